@@ -1,0 +1,36 @@
+/* A thread's registers, in the same form on every CPU. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { REGISTER_COUNT = 32 };
+
+typedef struct {
+    uint64_t pc;
+    uint64_t value[REGISTER_COUNT]; /* by DWARF register number */
+    uint32_t known;                 /* bit N: value[N] is known */
+    uint8_t word_size;              /* 8, or 4 in a 32-bit program */
+} Registers;
+
+/* DWARF numbers of the stack and frame pointers. */
+unsigned arch_sp_register(unsigned word_size);
+unsigned arch_fp_register(unsigned word_size);
+
+/* Bytes below the stack pointer that may still hold saved registers. */
+size_t arch_red_zone(void);
+
+/* From the NT_PRSTATUS register set of a stopped thread. Its size tells the word size. */
+bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers);
+
+static inline void registers_set(Registers *registers, unsigned number, uint64_t value)
+{
+    registers->value[number] = value;
+    registers->known |= (uint32_t)1 << number;
+}
+
+static inline uint64_t registers_sp(const Registers *registers)
+{
+    return registers->value[arch_sp_register(registers->word_size)];
+}

@@ -1,0 +1,25 @@
+/* System calls, as each CPU numbers them and passes their arguments. */
+#pragma once
+
+#include "arch/registers.h"
+
+enum { SYSCALL_NONE = -1 };
+
+/* What the kernel tells about a sleeping thread. */
+typedef struct {
+    long number; /* SYSCALL_NONE when it sleeps outside a call, as in a page fault */
+    uint64_t arguments[6];
+    uint64_t sp, pc;
+} Syscall;
+
+/* NULL if the number is not one that a thread can sleep in. */
+const char *arch_syscall_name(long number, unsigned word_size);
+
+/* The registers that follow from a sleeper's call: pc, sp and those that carry the arguments. */
+void arch_registers_from_syscall(const Syscall *call, unsigned word_size, Registers *registers);
+
+/* The call that a stopped thread is returning from, and its result. False if it is in none. */
+bool arch_syscall_from_regset(const void *regset, size_t size, Syscall *call, long *result);
+
+/* Edits the register set so that the call, which failed with EINTR, runs again unless a handler runs. */
+void arch_restart_syscall(void *regset, size_t size);

@@ -1,0 +1,95 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/vector.h"
+
+/* For kernels before 5.6, which cannot confine a lookup: follow no symlink and no "..". */
+static int locate_without_links(int root, const char *path)
+{
+    int at = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    for (path += strspn(path, "/"); at >= 0 && *path; path += strspn(path, "/")) {
+        char name[256];
+        size_t length = strcspn(path, "/");
+        snprintf(name, sizeof name, "%.*s", (int)length, path);
+        path += length;
+        errno = ENOENT;
+        int next = length < sizeof name && strcmp(name, "..") != 0
+                       ? openat(at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC)
+                       : -1;
+        close(at);
+        at = next;
+    }
+    return at;
+}
+
+/* An O_PATH descriptor: making one has no effect on a FIFO or a device. */
+static int locate(int root, const char *path)
+{
+    if (root < 0)
+        return open(path, O_PATH | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int place = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    return place < 0 && (errno == ENOSYS || errno == EPERM) ? locate_without_links(root, path) : place;
+}
+
+/* Some files of the kernel's own look regular, yet block or act when read. */
+static bool is_plain_file(int place)
+{
+    struct stat status;
+    struct statfs system;
+    if (fstat(place, &status) || !S_ISREG(status.st_mode) || fstatfs(place, &system))
+        return false;
+    return system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC &&
+           system.f_type != DEBUGFS_MAGIC && system.f_type != TRACEFS_MAGIC;
+}
+
+int file_open_regular(int root, const char *path)
+{
+    int place = locate(root, path);
+    if (place < 0)
+        return -1;
+    int fd = -1, cause = EINVAL;
+    if (is_plain_file(place)) {
+        char link[32];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", place);
+        fd = open(link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK); /* a lease must not block us */
+        cause = errno;
+    }
+    close(place);
+    errno = cause;
+    return fd;
+}
+
+char *file_read_all(int fd, size_t limit, size_t *size)
+{
+    VECTOR(char) text = {0};
+    for (;;) {
+        VECTOR_RESERVE(&text, text.count + 4097);
+        ssize_t got = read(fd, text.items + text.count, text.capacity - text.count - 1);
+        if (got == 0)
+            break;
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0 || (text.count += (size_t)got) > limit) {
+            int cause = got < 0 ? errno : EFBIG;
+            free(text.items);
+            errno = cause;
+            return NULL;
+        }
+    }
+    text.items[text.count] = '\0';
+    if (size)
+        *size = text.count;
+    return text.items;
+}

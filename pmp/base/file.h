@@ -1,0 +1,13 @@
+/* Opening and reading files whose paths come from the target or from a saved profile. */
+#pragma once
+
+#include <stddef.h>
+
+/* Opens `path` for reading only if it is a regular file: a FIFO or a device is never opened, and neither is a
+ * file of /proc or /sys. With a `root` directory descriptor, the path and its symlinks stay inside that
+ * directory; with -1, it is pmp's own path. Returns -1 and sets errno on failure. */
+int file_open_regular(int root, const char *path);
+
+/* The rest of `fd`, with a NUL after it, for the caller to free. NULL and errno on failure; EFBIG past
+ * `limit` bytes. `size` may be NULL. */
+char *file_read_all(int fd, size_t limit, size_t *size);

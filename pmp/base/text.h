@@ -1,0 +1,17 @@
+/* Names come from the target, so they are arbitrary bytes until they pass through here. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Length of the valid UTF-8 character at `text`, or 0 at a NUL or an invalid byte. */
+size_t text_decode(const char *text, uint32_t *character);
+
+/* A copy, for the caller to free, that is valid UTF-8 and safe on a terminal: each byte of a control
+ * character, a direction override or an invalid sequence becomes \xNN. Applying it again changes nothing. */
+char *text_printable(const char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+const char *text_base_name(const char *path);

@@ -1,0 +1,8 @@
+/* Opening saved profiles: pmp's own, other tools' pprof files, and folded stacks. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Reads and merges the files, telling their kinds by content. "-" is standard input. NULL on failure. */
+Profile *load_profiles(const char *const *paths, size_t count, Error *error);

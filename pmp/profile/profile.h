@@ -1,0 +1,129 @@
+/* A profile: how often each thread was seen in each stack. It keeps everything; queries fold and filter.
+ *
+ * Tables refer to each other by id, and ids stay valid for the profile's life. Strings are stored
+ * printable (see text_printable), and id 0 is the empty string. Nothing here locks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/kinds.h"
+#include "base/vector.h"
+
+typedef uint32_t StringId, FunctionId, FrameId, StackId, ProcessId, ThreadId, SampleId;
+
+#define NO_ID UINT32_MAX
+
+typedef struct {
+    StringId name;     /* clean, without a place: "take_gil", "solver::relax", "spin", "futex_wait_[k]" */
+    StringId raw_name; /* the linker's; 0 if that is the same */
+    StringId module;   /* a path; 0 for Python code and markers */
+    StringId file;     /* a path, or 0 */
+    uint32_t first_line;
+    uint32_t language; /* a Language */
+} Function;
+
+typedef struct {
+    FunctionId function;
+    StringId file;     /* of `line`, which an #include can put outside the function's file; or 0 */
+    uint32_t line;     /* 0 if unknown */
+    uint16_t readings; /* the set of Reading that shows this frame */
+    uint16_t inlined;  /* 1 if it has no machine frame apart from its caller's */
+} Frame;
+
+typedef struct {
+    GilKind kind;
+    uint64_t ticks, held_ticks; /* on which it was read; and found held */
+    bool counts_handovers;
+    uint64_t handovers;
+} GilFacts;
+
+typedef struct {
+    int32_t pid; /* 0 if unknown */
+    StringId name, command;
+    uint64_t ticks; /* on which it was looked at */
+    GilFacts gil;
+} Process;
+
+typedef struct {
+    ProcessId process;
+    int32_t tid; /* 0 if unknown */
+    StringId name;
+    SampleId latest; /* NO_ID before its first sample */
+    bool exited;
+} Thread;
+
+typedef struct {
+    StackId stack;
+    ThreadId thread;
+    StringId wait;  /* what it waits in, such as "read pipe" or "futex"; or 0 */
+    uint16_t state; /* a ThreadState */
+    uint16_t gil;   /* a GilRole */
+} SampleKey;
+
+typedef struct {
+    FunctionId function;
+    uint64_t calls;
+} CallCount;
+
+typedef struct {
+    StringId host;
+    StringId command;   /* pmp's own command line */
+    double frequency;   /* asked for, in Hz; 0 if unknown */
+    int64_t start_time; /* nanoseconds since 1970 */
+    int64_t duration;   /* nanoseconds of sampling, pauses left out */
+    int64_t suspended;  /* nanoseconds for which a thread was held; -1 if unknown */
+    uint64_t ticks;
+    uint64_t missed_ticks;  /* all that were due and not taken */
+    uint64_t skipped_ticks; /* those of them given up so that the target could run */
+    uint64_t lost_records;  /* that perf events dropped */
+} RunFacts;
+
+typedef struct ProfileTables ProfileTables;
+
+typedef struct {
+    RunFacts run;
+    VECTOR(Process) processes; /* by id */
+    VECTOR(Thread) threads;    /* by id */
+    VECTOR(CallCount) calls;
+    VECTOR(StringId) notes; /* for the user, such as which module lacks symbols */
+    ProfileTables *tables;
+} Profile;
+
+Profile *profile_create(void);
+void profile_destroy(Profile *profile);
+
+/* Equal things get the same id. Stacks are leaf first; a cut one ends in a marker named "[truncated]". */
+StringId profile_add_string(Profile *profile, const char *text);
+FunctionId profile_add_function(Profile *profile, const Function *function);
+FrameId profile_add_frame(Profile *profile, const Frame *frame);
+StackId profile_add_stack(Profile *profile, const FrameId *frames, size_t depth);
+void profile_add_note(Profile *profile, const char *text);
+
+/* Each call makes a new one. */
+ProcessId profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command);
+ThreadId profile_add_thread(Profile *profile, ProcessId process, int32_t tid, const char *name);
+
+/* Counts samples, and makes them their thread's latest. */
+void profile_add_samples(Profile *profile, const SampleKey *key, uint64_t count);
+
+/* Bounds a recording's memory: past `bytes`, new stacks are counted under one marker, "[overflow]". */
+void profile_limit_memory(Profile *profile, size_t bytes);
+
+/* Says that the samples added since the last call were taken up to `run.duration`. Only a profile that gets
+ * these calls keeps the recent past that the live view shows. */
+void profile_mark_time(Profile *profile);
+
+/* Forgets every count, and the run's ticks and times. Ids stay valid. */
+void profile_reset(Profile *profile);
+
+/* These pointers live as long as the profile. */
+const char *profile_string(const Profile *profile, StringId id);
+const Function *profile_function(const Profile *profile, FunctionId id);
+const Frame *profile_frame(const Profile *profile, FrameId id);
+const FrameId *profile_stack(const Profile *profile, StackId id, size_t *depth);
+
+/* Distinct keys, numbered from 0. After a reset, a key's count can be 0. */
+size_t profile_sample_count(const Profile *profile);
+const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *count);

@@ -1,0 +1,27 @@
+/* Which samples to look at, and how to shape their stacks. All zeros is everything, as by default. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/kinds.h"
+
+typedef enum { FRAMES_MIXED, FRAMES_NATIVE, FRAMES_PYTHON } FrameChoice;
+
+typedef enum { BY_THREAD = 1, BY_PROCESS = 2, BY_WAIT = 4 } Split;
+
+typedef struct {
+    unsigned states;            /* bit N: ThreadState N; 0 is all */
+    GilRole gil;                /* GIL_UNRELATED is all */
+    const char *thread;         /* a thread id or a glob on names, or NULL */
+    const char *module;         /* a glob, or NULL */
+    const char *focus, *ignore; /* extended regular expressions, or NULL */
+    size_t depth;               /* 0 is whole stacks */
+    unsigned splits;            /* a set of Split */
+    FrameChoice frames;
+    bool lines, raw;
+} Selection;
+
+/* False if a pattern is malformed. */
+bool selection_check(const Selection *selection, Error *error);

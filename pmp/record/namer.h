@@ -1,0 +1,26 @@
+/* Turns traces into the profile's stacks. It may take seconds over large debug files, so it runs on a thread
+ * of its own, and takes the profile's lock only to add what it has found. */
+#pragma once
+
+#include <pthread.h>
+
+#include "profile/profile.h"
+#include "record/trace.h"
+#include "symbols/debug_search.h"
+
+typedef struct Namer Namer;
+
+/* Without `wants_lines` it skips debug information that only lines would need. `search` outlives it. */
+Namer *namer_create(Profile *profile, pthread_mutex_t *profile_lock, const DebugSearch *search,
+                    bool wants_lines);
+void namer_destroy(Namer *namer);
+
+/* Says where the perf map for frames with this `jit_source` would be: in the file system at `root`, which
+ * the namer takes and closes, under the id that the process has for itself, and owned by `owner` or root. */
+void namer_add_jit_source(Namer *namer, uint64_t jit_source, int root, pid_t inner_pid, uid_t owner);
+void namer_forget_jit_source(Namer *namer, uint64_t jit_source);
+
+StackId namer_name(Namer *namer, const TraceFrame *frames, size_t depth);
+
+/* Adds the closing notes, such as how to get the symbols that much of the profile lacks. */
+void namer_add_notes(Namer *namer);

@@ -1,0 +1,61 @@
+/* A recording in progress. It samples and names on threads of its own, and fills a profile. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "profile/profile.h"
+#include "unwind/unwind.h"
+
+typedef enum { STOP_RUNNING, STOP_ALL, STOP_NEVER } StopMode;
+
+typedef struct {
+    const pid_t *pids;
+    size_t pid_count;
+    bool whole_system, children;
+    double frequency;
+    uint64_t max_ticks; /* 0 is no limit */
+    int64_t duration;   /* nanoseconds; 0 is no limit */
+    StopMode stop;
+    UnwindMethod unwind;
+    DebugSearch search;
+    bool paused, kernel;
+    bool running_only; /* nobody will look at the sleepers */
+    bool wants_lines;
+    bool watched; /* someone looks at the profile as it grows: keep it fresh, and keep its recent past */
+    const char *const *counted; /* GLOB[@MODULE] */
+    size_t counted_count;
+    const char *command_line;
+} RecorderOptions;
+
+typedef enum {
+    RECORDER_SAMPLING,
+    RECORDER_PAUSED,
+    RECORDER_REACHED_LIMIT, /* of ticks or time, or was told to finish */
+    RECORDER_TARGET_GONE,
+} RecorderState;
+
+typedef struct Recorder Recorder;
+
+/* NULL if a target cannot be sampled. What `options` points to outlives the recorder. */
+Recorder *recorder_start(const RecorderOptions *options, Error *error);
+void recorder_destroy(Recorder *recorder);
+
+/* Holding the lock delays naming, never a tick. */
+Profile *recorder_lock(Recorder *recorder);
+void recorder_unlock(Recorder *recorder);
+
+/* The two final states are reported only once the profile is complete. */
+RecorderState recorder_state(const Recorder *recorder);
+
+/* Becomes readable, for good, in a final state. */
+int recorder_finished_fd(const Recorder *recorder);
+
+/* Safe in a signal handler. */
+void recorder_set_paused(Recorder *recorder, bool paused);
+
+/* Forgets the samples so far. Call without the lock. */
+void recorder_reset(Recorder *recorder);
+
+/* Ends the sampling, and waits until the profile is complete. Call without the lock. */
+void recorder_finish(Recorder *recorder);

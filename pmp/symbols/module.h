@@ -1,0 +1,44 @@
+/* A module is one ELF file, wherever and however often it is mapped. A file address is one as the file's
+ * own headers give it; a runtime address is that plus the mapping's bias.
+ *
+ * A module does not change once created, so any thread may call these. libelf and libdw handles are not
+ * thread-safe: each user opens its own. */
+#pragma once
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct Module Module;
+
+typedef struct {
+    Module *module;
+    uint64_t bias;
+} LoadedModule;
+
+/* `path` is the name in the target's own file system, and `root` that file system's directory or -1, for
+ * finding debug files. The descriptors stay the caller's. NULL if this is no ELF file. */
+Module *module_create_from_file(int fd, const char *path, int root);
+
+/* For the vdso, or a file that can only be read from the target's memory: `image` is laid out as the file
+ * was, maybe without its section headers. Takes the malloc'd `image`, also when it returns NULL. */
+Module *module_create_from_image(void *image, size_t size, const char *path, int root);
+
+void module_destroy(Module *module);
+
+const char *module_path(const Module *module);
+unsigned module_word_size(const Module *module);
+size_t module_build_id(const Module *module, const uint8_t **id); /* its length; 0 if there is none */
+
+/* The file address at which the executable mapping that starts at `file_offset` belongs. */
+bool module_address_of_offset(const Module *module, uint64_t file_offset, uint64_t *file_address);
+
+/* The file's bytes from `file_address` to the end of their segment, or NULL. They live with the module. */
+const uint8_t *module_bytes_at(const Module *module, uint64_t file_address, size_t *size);
+
+/* A new handle on the file, to be ended with elf_end before the module is destroyed; or NULL. */
+Elf *module_open_elf(const Module *module);
+
+/* A defined symbol of the file itself, by linker name. Never looks for debug files. `size` may be NULL. */
+bool module_find_named(const Module *module, const char *name, uint64_t *file_address, uint64_t *size);

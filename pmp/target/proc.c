@@ -1,0 +1,81 @@
+#include "target/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum { LARGEST_FILE = 256 << 20 };
+
+char *proc_read(size_t *size, const char *path_format, ...)
+{
+    char path[128];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    char *text = file_read_all(fd, LARGEST_FILE, size);
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return text;
+}
+
+const char *proc_field(const char *text, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (!strncmp(line, key, length) && line[length] == ':')
+            return line + length + 1 + strspn(line + length + 1, " \t");
+    }
+    return NULL;
+}
+
+pid_t proc_inner_id(pid_t id)
+{
+    char *status = proc_read(NULL, "/proc/%d/status", id);
+    const char *next = proc_field(status, "NSpid");
+    while (next && *next >= '0' && *next <= '9') {
+        char *end = NULL;
+        id = (pid_t)strtol(next, &end, 10);
+        next = end + strspn(end, " \t");
+    }
+    free(status);
+    return id;
+}
+
+static bool list_numbered_entries(const char *path, PidList *ids)
+{
+    ids->count = 0;
+    DIR *directory = opendir(path);
+    if (!directory)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            VECTOR_PUSH(ids, id);
+    }
+    closedir(directory);
+    return ids->count > 0;
+}
+
+bool proc_list_threads(pid_t pid, PidList *threads)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return list_numbered_entries(path, threads);
+}
+
+bool proc_list_processes(PidList *processes)
+{
+    return list_numbered_entries("/proc", processes);
+}

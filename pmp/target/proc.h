@@ -1,0 +1,23 @@
+/* One-off questions to /proc. What is asked on every tick is in thread_probe.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+typedef VECTOR(pid_t) PidList;
+
+/* A whole file under /proc, for the caller to free; NULL and errno on failure. `size` may be NULL. */
+char *proc_read(size_t *size, const char *path_format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The text after "KEY:" and its blanks in a file such as `status`, up to the end of the text; or NULL. */
+const char *proc_field(const char *text, const char *key);
+
+/* A process's or thread's id as it sees it, in its own PID namespace. */
+pid_t proc_inner_id(pid_t id);
+
+/* These replace the list's contents. False if the process is gone. */
+bool proc_list_threads(pid_t pid, PidList *threads);
+bool proc_list_processes(PidList *processes);

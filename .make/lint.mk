@@ -1,0 +1,39 @@
+# Each check of each file is a target, so that they run in parallel and one failure hides no other.
+
+FILES = $(shell find pmp tui tests man .ci .make -type f -not -name '*.pyc' 2>/dev/null)
+LINTED := $(shell find $(FILES) -type f)
+OTHER_ARCHES = $(filter-out pmp/arch/$(ARCH)/%,$(wildcard pmp/arch/*/*.c))
+
+# Test programs do odd things on purpose, and each is built with its own flags: only their layout is checked.
+COMPILED = $(filter-out tests/programs/% $(OTHER_ARCHES),$(filter %.c,$(LINTED)))
+
+LINTS = $(addprefix lint/format/,$(filter %.c %.h %.cc %.cpp,$(LINTED))) \
+	$(addprefix lint/python/,$(filter %.py,$(LINTED))) \
+	$(addprefix lint/shell/,$(filter %.sh %.bash .ci/run,$(LINTED))) \
+	$(addprefix lint/man/,$(filter man/%.1 man/%.5,$(LINTED))) \
+	$(addprefix lint/gcc/,$(COMPILED)) $(addprefix lint/clang/,$(COMPILED)) \
+	$(addprefix lint/tidy/,$(COMPILED)) lint/layers
+
+.PHONY: lint lints
+lint: $(GENERATED)
+	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(shell nproc) lints
+	@echo 'lint: $(words $(LINTS)) checks passed'
+
+lints: $(LINTS)
+
+lint/format/%:
+	@clang-format --dry-run --Werror $*
+lint/python/%:
+	@flake8 $*
+lint/shell/%:
+	@shellcheck --external-sources $*
+lint/man/%:
+	@mandoc -T lint -W warning $*
+lint/gcc/%:
+	@gcc $(ALL_CPPFLAGS) $(ALL_CFLAGS) -O2 -g0 -Werror -S -o /dev/null $*
+lint/clang/%:
+	@clang $(ALL_CPPFLAGS) $(ALL_CFLAGS) -Werror -fsyntax-only $*
+lint/tidy/%:
+	@clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
+lint/layers:
+	@python3 .make/check_layers.py $(filter pmp/%.c pmp/%.h tui/%.c tui/%.h,$(LINTED))

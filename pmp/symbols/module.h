@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "symbols/elf_file.h"
+
 typedef struct Module Module;
 
 typedef struct {
@@ -28,6 +30,8 @@ Module *module_create_from_image(void *image, size_t size, const char *path, int
 void module_destroy(Module *module);
 
 const char *module_path(const Module *module);
+const ElfFile *module_file(const Module *module);
+int module_root(const Module *module); /* for file_open_regular; -1 if it is pmp's own */
 unsigned module_word_size(const Module *module);
 size_t module_build_id(const Module *module, const uint8_t **id); /* its length; 0 if there is none */
 
@@ -37,7 +41,8 @@ bool module_address_of_offset(const Module *module, uint64_t file_offset, uint64
 /* The file's bytes from `file_address` to the end of their segment, or NULL. They live with the module. */
 const uint8_t *module_bytes_at(const Module *module, uint64_t file_address, size_t *size);
 
-/* A new handle on the file, to be ended with elf_end before the module is destroyed; or NULL. */
+/* A new handle on the file, to be ended with elf_end before the module is destroyed; or NULL. Its bytes
+ * are read-only, and dwarf_begin_elf writes to compressed sections: for DWARF, see dwarf_view.h. */
 Elf *module_open_elf(const Module *module);
 
 /* A defined symbol of the file itself, by linker name. Never looks for debug files. `size` may be NULL. */

@@ -1,0 +1,136 @@
+#include "symbols/module.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/shared_root.h"
+
+struct Module {
+    ElfFile *file;
+    char *path;
+    int root;
+};
+
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+static Module *create(ElfFile *file, const char *path, int root)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libelf);
+    if (!file)
+        return NULL;
+    Module *module = xmalloc(sizeof *module);
+    *module = (Module){.file = file, .path = xstrdup(path), .root = shared_root_acquire(root)};
+    return module;
+}
+
+Module *module_create_from_file(int fd, const char *path, int root)
+{
+    return create(elf_file_map(fd), path, root);
+}
+
+Module *module_create_from_image(void *image, size_t size, const char *path, int root)
+{
+    return create(elf_file_adopt(image, size), path, root);
+}
+
+void module_destroy(Module *module)
+{
+    if (!module)
+        return;
+    shared_root_release(module->root);
+    elf_file_destroy(module->file);
+    free(module->path);
+    free(module);
+}
+
+const char *module_path(const Module *module)
+{
+    return module->path;
+}
+
+const ElfFile *module_file(const Module *module)
+{
+    return module->file;
+}
+
+int module_root(const Module *module)
+{
+    return module->root;
+}
+
+unsigned module_word_size(const Module *module)
+{
+    return module->file->word_size;
+}
+
+size_t module_build_id(const Module *module, const uint8_t **id)
+{
+    *id = module->file->build_id.next;
+    return module->file->build_id.left;
+}
+
+/* lld packs segments into the same pages of the file, so an executable one wins over one that is not. */
+bool module_address_of_offset(const Module *module, uint64_t file_offset, uint64_t *file_address)
+{
+    uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+    const GElf_Phdr *best = NULL;
+    VECTOR_FOR_EACH (segment, &module->file->segments) {
+        uint64_t slack = segment->p_offset % page_size;
+        if (segment->p_type == PT_LOAD &&
+            file_offset - (segment->p_offset - slack) < slack + segment->p_filesz &&
+            (!best || (segment->p_flags & PF_X) > (best->p_flags & PF_X)))
+            best = segment;
+    }
+    if (best)
+        *file_address = best->p_vaddr + (file_offset - best->p_offset);
+    return best != NULL;
+}
+
+const uint8_t *module_bytes_at(const Module *module, uint64_t file_address, size_t *size)
+{
+    Cursor bytes = elf_file_at(module->file, file_address);
+    *size = bytes.left;
+    return bytes.left ? bytes.next : NULL;
+}
+
+Elf *module_open_elf(const Module *module)
+{
+    /* Without a count in the header, libelf would allocate for whatever count the first section claims. */
+    Cursor offset = elf_file_range(
+        module->file,
+        module->file->word_size == 8 ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff), 8);
+    Cursor count = elf_file_range(
+        module->file,
+        module->file->word_size == 8 ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum), 2);
+    if (cursor_unsigned(&offset, module->file->word_size) && !cursor_unsigned(&count, 2))
+        return NULL;
+    return elf_memory((char *)module->file->bytes, module->file->size);
+}
+
+static bool find_in(ElfSymbols symbols, const char *name, ElfSymbol *found)
+{
+    for (size_t i = 0; i < symbols.count; i++) {
+        *found = elf_symbols_get(&symbols, i);
+        if (found->section != SHN_UNDEF && !strcmp(found->name, name))
+            return true;
+    }
+    return false;
+}
+
+bool module_find_named(const Module *module, const char *name, uint64_t *file_address, uint64_t *size)
+{
+    ElfSymbol symbol;
+    if (!find_in(elf_symbols_dynamic(module->file), name, &symbol) &&
+        !find_in(elf_symbols_full(module->file), name, &symbol))
+        return false;
+    *file_address = symbol.address;
+    if (size)
+        *size = symbol.size;
+    return true;
+}

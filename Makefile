@@ -6,22 +6,35 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
-LIBRARIES = libunwind-ptrace libunwind-generic libelf libdw ncursesw zlib liblzma libprotobuf-c jansson
+# The tools may be absent until `make demo` or `make test` has installed them, hence the silence.
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+LIBRARIES = libunwind-ptrace libunwind-generic libelf libdw ncursesw zlib liblzma libzstd libprotobuf-c jansson
+LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
+LIBRARY_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null)
+
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef
 
-ALL_CPPFLAGS := -D_GNU_SOURCE -Ipmp -I. -isystem $(BUILD)/generated $(shell $(PKG_CONFIG) --cflags $(LIBRARIES)) $(CPPFLAGS)
-ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
-ALL_LDLIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm $(LDLIBS)
+# _FORTIFY_SOURCE needs optimization, and a level that the caller chose stands.
+FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
+	$(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDENING_x86_64 = -fcf-protection
+HARDENING_aarch64 = -mbranch-protection=standard
+HARDENING = $(FORTIFY) -fPIE -fstack-protector-strong $(HARDENING_$(ARCH))
+LINK_MODE = -pie
+
+ALL_CPPFLAGS = -D_GNU_SOURCE -Ipmp -I. -isystem $(BUILD)/generated $(LIBRARY_CFLAGS) $(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(HARDENING) $(CFLAGS)
+ALL_LDFLAGS = $(LINK_MODE) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
-LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+LINK = $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBRARY_LIBS) -liberty -lm $(LDLIBS)
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 SOURCES = $(filter-out pmp/cli/main.c,$(wildcard pmp/*/*.c pmp/arch/$(ARCH)/*.c tui/*.c))
 GENERATED = $(patsubst pmp/formats/%.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard pmp/formats/*.proto))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
-.PHONY: all clean
+.PHONY: all demo clean always
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -34,19 +47,40 @@ $(BUILD)/libpmp.a: $(call objects,$(SOURCES)) $(GENERATED:.c=.o)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/objects/%.o: %.c | $(GENERATED)
+$(BUILD)/objects/%.o: %.c $(BUILD)/flags | $(GENERATED)
 	@mkdir -p $(@D)
 	$(COMPILE)
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: pmp/formats/%.proto
+# The compiler does not list what .incbin reads.
+$(call objects,pmp/formats/flamegraph.c): $(wildcard pmp/formats/flamegraph*.js pmp/formats/flamegraph*.css)
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: pmp/formats/%.proto | $(BUILD)/flags
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c $(BUILD)/flags
 	$(COMPILE) -w
+
+# Changes when the compiler or its flags do, so that everything is rebuilt, and the libraries checked, just then.
+$(BUILD)/flags: export FLAGS = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(LIBRARY_LIBS) $(LDLIBS)
+$(BUILD)/flags: always
+	@mkdir -p $(@D)
+	@echo "$$FLAGS" | cmp -s - $@ || { \
+		sh .make/check_needs.sh '$(CC)' '$(PKG_CONFIG)' '$(ARCH)' $(LIBRARIES) && echo "$$FLAGS" > $@; }
+
+$(BUILD)/demo: $(call objects,tests/programs/demo.c)
+	$(LINK)
+
+demo: packages/build
+	+@$(SUBMAKE) $(BUILD)/pmp $(BUILD)/demo
+	@sh .make/demo.sh $(BUILD)
+
+# Installs what is missing from one group of .make/packages.txt.
+packages/%:
+	@sh .make/install_packages.sh $*
 
 clean:
 	rm -rf $(BUILD)
 
-include .make/test.mk .make/lint.mk
+include .make/test.mk .make/lint.mk .make/package.mk
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

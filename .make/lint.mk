@@ -1,7 +1,7 @@
 # Each check of each file is a target, so that they run in parallel and one failure hides no other.
 
-FILES = $(shell find pmp tui tests man .ci .make -type f -not -name '*.pyc' 2>/dev/null)
-LINTED := $(shell find $(FILES) -type f)
+FILES = $(wildcard pmp tui tests man .ci .make)
+LINTED = $(shell find $(FILES) -type f)
 OTHER_ARCHES = $(filter-out pmp/arch/$(ARCH)/%,$(wildcard pmp/arch/*/*.c))
 
 # Test programs do odd things on purpose, and each is built with its own flags: only their layout is checked.
@@ -15,8 +15,9 @@ LINTS = $(addprefix lint/format/,$(filter %.c %.h %.cc %.cpp,$(LINTED))) \
 	$(addprefix lint/tidy/,$(COMPILED)) lint/layers
 
 .PHONY: lint lints
-lint: $(GENERATED)
-	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(shell nproc) lints
+lint: packages/lint
+	+@$(SUBMAKE) --silent $(BUILD)/flags $(GENERATED)
+	+@$(SUBMAKE) --keep-going --output-sync lints
 	@echo 'lint: $(words $(LINTS)) checks passed'
 
 lints: $(LINTS)
@@ -36,4 +37,4 @@ lint/clang/%:
 lint/tidy/%:
 	@clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
 lint/layers:
-	@python3 .make/check_layers.py $(filter pmp/%.c pmp/%.h tui/%.c tui/%.h,$(LINTED))
+	@$(PYTHON) .make/check_layers.py $(filter pmp/%.c pmp/%.h tui/%.c tui/%.h,$(LINTED))

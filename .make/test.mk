@@ -1,5 +1,12 @@
-# Unit tests, fuzzers and benchmark programs.
+# Tests, fuzzers and benchmarks.
 
+PYTHON ?= /usr/bin/python3
+PYTEST = $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+FUZZ_SECONDS ?= 60
+
+UNIT_TESTS = $(patsubst tests/%.c,%,$(wildcard tests/unit/test_*.c))
+FUZZERS = $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+BENCH_PROGRAMS = $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 UNIT_HELPERS = $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 FUZZ_HELPERS = $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
 SANITIZERS = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -23,12 +30,38 @@ $(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(BUILD)/libfuzz.a $(BUILD
 	$(LINK) -fsanitize=fuzzer
 
 # `make build/asan/pmp`, `make build/asan/unit/test_NAME` and `make build/fuzz/fuzz_NAME` use trees of their own.
-SANITIZED_MAKE = $(MAKE) --no-print-directory BUILD=$(BUILD)/asan CFLAGS='$(SANITIZERS)'
-FUZZING_MAKE = $(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link'
+SANITIZED_MAKE = $(SUBMAKE) BUILD=$(BUILD)/asan FORTIFY= CFLAGS='$(SANITIZERS)'
+FUZZING_MAKE = $(SUBMAKE) BUILD=$(BUILD)/fuzz FORTIFY= CC=clang CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link'
 
-.PHONY: always
 $(BUILD)/asan/%: always
-	+$(SANITIZED_MAKE) $@
+	+@$(SANITIZED_MAKE) $@
 
 $(BUILD)/fuzz/%: always
-	+$(FUZZING_MAKE) $@
+	+@$(FUZZING_MAKE) $@
+
+.PHONY: test test-programs test-plain test-sanitized fuzz bench
+
+test-programs: $(BUILD)/pmp $(addprefix $(BUILD)/,$(UNIT_TESTS))
+
+test:
+	+@$(MAKE) --no-print-directory test-sanitized
+	+@$(MAKE) --no-print-directory test-plain
+
+test-plain: packages/test
+	+@$(SUBMAKE) test-programs
+	PMP=$(BUILD)/pmp $(PYTEST) tests
+
+test-sanitized: packages/test
+	+@$(SANITIZED_MAKE) test-programs
+	PMP=$(BUILD)/asan/pmp PMP_TEST_SANITIZED=1 $(PYTEST) -m 'not unsanitized' tests
+
+fuzz: packages/fuzz
+	+@$(FUZZING_MAKE) $(FUZZERS:%=$(BUILD)/fuzz/fuzz_%)
+	+@$(SUBMAKE) --keep-going --output-sync $(FUZZERS:%=run-fuzzer/%)
+
+run-fuzzer/%:
+	@sh .make/fuzz.sh $(BUILD)/fuzz $* -max_total_time=$(FUZZ_SECONDS) $(FUZZ_FLAGS)
+
+bench: packages/bench
+	+@$(SUBMAKE) --silent $(BUILD)/pmp $(BENCH_PROGRAMS)
+	@PMP=$(BUILD)/pmp PYTHONPATH=tests/live $(PYTHON) -B tests/bench/bench.py $(if $(BRIEF),--brief) $(SECTIONS)

@@ -1,0 +1,44 @@
+# Installing and packaging.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
+BASH_COMPLETION_DIR ?= $(PREFIX)/share/bash-completion/completions
+ZSH_COMPLETION_DIR ?= $(PREFIX)/share/zsh/site-functions
+
+VERSION = $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' pmp/base/version.h)
+DISTRIBUTED = Makefile README.md man pmp tests tui .ci .make .clang-format .clang-tidy .flake8 .gitignore
+
+.PHONY: install uninstall dist deb static
+
+install: $(BUILD)/pmp
+	install -D -m 755 $< '$(DESTDIR)$(BINDIR)/pmp'
+	install -D -m 644 man/pmp.1 '$(DESTDIR)$(MANDIR)/man1/pmp.1'
+	install -D -m 644 man/pmp-profile.5 '$(DESTDIR)$(MANDIR)/man5/pmp-profile.5'
+	install -D -m 644 pmp/cli/completion/pmp.bash '$(DESTDIR)$(BASH_COMPLETION_DIR)/pmp'
+	install -D -m 644 pmp/cli/completion/pmp.zsh '$(DESTDIR)$(ZSH_COMPLETION_DIR)/_pmp'
+
+uninstall:
+	rm -f '$(DESTDIR)$(BINDIR)/pmp' '$(DESTDIR)$(MANDIR)/man1/pmp.1' '$(DESTDIR)$(MANDIR)/man5/pmp-profile.5' \
+		'$(DESTDIR)$(BASH_COMPLETION_DIR)/pmp' '$(DESTDIR)$(ZSH_COMPLETION_DIR)/_pmp'
+
+dist:
+	@mkdir -p $(BUILD)
+	tar --create --gzip --file=$(BUILD)/pmp-$(VERSION).tar.gz --transform='s,^,pmp-$(VERSION)/,S' \
+		--sort=name --owner=0 --group=0 --numeric-owner --exclude=__pycache__ $(DISTRIBUTED)
+
+DEB_ROOT = $(BUILD)/deb/debian/pmp
+
+deb: packages/deb
+	rm -rf $(BUILD)/deb
+	+@$(SUBMAKE) install DESTDIR=$(DEB_ROOT) PREFIX=/usr ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
+	sh .make/deb.sh $(BUILD)/deb $(VERSION)
+
+# The same objects, linked with the static libraries.
+$(BUILD)/pmp-static: private LINK_MODE = -static
+$(BUILD)/pmp-static: private LIBRARY_LIBS = -Wl,--start-group $(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -Wl,--end-group
+$(BUILD)/pmp-static: $(call objects,pmp/cli/main.c) $(BUILD)/libpmp.a
+	$(LINK)
+
+static: packages/static
+	+@$(SUBMAKE) $(BUILD)/pmp-static

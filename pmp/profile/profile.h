@@ -1,7 +1,7 @@
 /* A profile: how often each thread was seen in each stack. It keeps everything; queries fold and filter.
  *
- * Tables refer to each other by id, and ids stay valid for the profile's life. Strings are stored
- * printable (see text_printable), and id 0 is the empty string. Nothing here locks. */
+ * Tables refer to each other by id, and ids stay valid for the profile's life, but for what is retired.
+ * Strings are stored printable (see text_printable), and id 0 is the empty string. Nothing here locks. */
 #pragma once
 
 #include <stdbool.h>
@@ -44,6 +44,7 @@ typedef struct {
     StringId name, command;
     uint64_t ticks; /* on which it was looked at */
     GilFacts gil;
+    uint64_t serial; /* from 1, and never reused; 0 marks a vacant slot, which nothing refers to */
 } Process;
 
 typedef struct {
@@ -52,6 +53,7 @@ typedef struct {
     StringId name;
     SampleId latest; /* NO_ID before its first sample */
     bool exited;
+    uint64_t serial; /* as for a process */
 } Thread;
 
 typedef struct {
@@ -104,6 +106,14 @@ void profile_add_note(Profile *profile, const char *text);
 /* Each call makes a new one. */
 ProcessId profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command);
 ThreadId profile_add_thread(Profile *profile, ProcessId process, int32_t tid, const char *name);
+void profile_rename_process(Profile *profile, ProcessId id, const char *name, const char *command);
+void profile_rename_thread(Profile *profile, ThreadId id, const char *name);
+
+/* Says that it has exited, and that the caller will not use its id again; a process takes its threads with
+ * it. Once there are many, the earliest are merged by name under pid or tid 0 and their ids are reused, so
+ * that memory stays flat while they come and go. That renumbers the samples. */
+void profile_retire_thread(Profile *profile, ThreadId id);
+void profile_retire_process(Profile *profile, ProcessId id);
 
 /* Counts samples, and makes them their thread's latest. */
 void profile_add_samples(Profile *profile, const SampleKey *key, uint64_t count);
@@ -118,7 +128,17 @@ void profile_mark_time(Profile *profile);
 /* Forgets every count, and the run's ticks and times. Ids stay valid. */
 void profile_reset(Profile *profile);
 
-/* These pointers live as long as the profile. */
+/* Adds all of `from`. Where the rates differ, counts are scaled to the higher one, so that a second weighs
+ * the same in both. */
+void profile_merge(Profile *into, const Profile *from);
+
+/* The time that one sample stands for, missed ticks allowed for; 0 if unknown. */
+double profile_sample_seconds(const Profile *profile);
+
+/* Samples that were counted under "[overflow]". */
+uint64_t profile_overflow(const Profile *profile);
+
+/* These pointers live as long as the profile; the name of a thread or process, as long as it has it. */
 const char *profile_string(const Profile *profile, StringId id);
 const Function *profile_function(const Profile *profile, FunctionId id);
 const Frame *profile_frame(const Profile *profile, FrameId id);
@@ -127,3 +147,9 @@ const FrameId *profile_stack(const Profile *profile, StackId id, size_t *depth);
 /* Distinct keys, numbered from 0. After a reset, a key's count can be 0. */
 size_t profile_sample_count(const Profile *profile);
 const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *count);
+
+/* One past the highest id of each kind. */
+size_t profile_string_count(const Profile *profile);
+size_t profile_function_count(const Profile *profile);
+size_t profile_frame_count(const Profile *profile);
+size_t profile_stack_count(const Profile *profile);

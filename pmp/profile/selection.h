@@ -4,8 +4,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/kinds.h"
+
+#define LONGEST_WINDOW (30 * SECOND)
 
 typedef enum { FRAMES_MIXED, FRAMES_NATIVE, FRAMES_PYTHON } FrameChoice;
 
@@ -21,6 +24,8 @@ typedef struct {
     unsigned splits;            /* a set of Split */
     FrameChoice frames;
     bool lines, raw;
+    int64_t window;                     /* only the last nanoseconds, up to LONGEST_WINDOW; 0 is all */
+    uint64_t only_thread, only_process; /* a serial; 0 is all */
 } Selection;
 
 /* False if a pattern is malformed. */

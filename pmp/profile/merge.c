@@ -1,0 +1,218 @@
+/* Adds one profile to another. */
+#include <math.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "profile/tables.h"
+
+/* Keeps sums of scaled counts far from wrapping. */
+#define LARGEST_COUNT 0x1p53
+
+/* Rounding errors are carried from one count to the next, so that a sum of many small ones stays right. */
+typedef struct {
+    double factor, carry;
+} Scale;
+
+static uint64_t scale_next(Scale *scale, uint64_t count)
+{
+    if (scale->factor == 1 || !count)
+        return count;
+    double exact = fmin((double)count * scale->factor + scale->carry, LARGEST_COUNT);
+    double rounded = fmax(1, round(exact));
+    scale->carry = exact - rounded;
+    return (uint64_t)rounded;
+}
+
+static uint64_t scaled(uint64_t count, double factor)
+{
+    return scale_next(&(Scale){.factor = factor}, count);
+}
+
+static void scale_process(Process *process, double factor)
+{
+    process->ticks = scaled(process->ticks, factor);
+    process->gil.ticks = scaled(process->gil.ticks, factor);
+    process->gil.held_ticks = scaled(process->gil.held_ticks, factor);
+}
+
+/* The factor covers the missed ticks too, so none are left. */
+static void scale_run(RunFacts *run, double factor)
+{
+    run->ticks = scaled(run->ticks, factor);
+    run->missed_ticks = run->skipped_ticks = 0;
+}
+
+static void scale_profile(Profile *profile, double factor)
+{
+    Scale scale = {.factor = factor};
+    VECTOR_FOR_EACH (sample, &profile->tables->counts)
+        sample->count = scale_next(&scale, sample->count);
+    VECTOR_FOR_EACH (process, &profile->processes)
+        scale_process(process, factor);
+    scale_run(&profile->run, factor);
+}
+
+static StringId copy_string(Profile *into, const Profile *from, StringId id)
+{
+    return profile_add_string(into, profile_string(from, id));
+}
+
+static FunctionId copy_function(Profile *into, const Profile *from, FunctionId id)
+{
+    Function function = *profile_function(from, id);
+    function.name = copy_string(into, from, function.name);
+    function.raw_name = copy_string(into, from, function.raw_name);
+    function.module = copy_string(into, from, function.module);
+    function.file = copy_string(into, from, function.file);
+    return profile_add_function(into, &function);
+}
+
+/* The new id of each stack, for the caller to free. */
+static StackId *copy_stacks(Profile *into, const Profile *from)
+{
+    FrameId *frames = xcalloc(profile_frame_count(from), sizeof *frames);
+    for (FrameId id = 0; id < profile_frame_count(from); id++) {
+        Frame frame = *profile_frame(from, id);
+        frame.function = copy_function(into, from, frame.function);
+        frame.file = copy_string(into, from, frame.file);
+        frames[id] = profile_add_frame(into, &frame);
+    }
+    StackId *stacks = xcalloc(profile_stack_count(from), sizeof *stacks);
+    Ids copy = {0};
+    for (StackId id = 0; id < profile_stack_count(from); id++) {
+        size_t depth = 0;
+        const FrameId *stack = profile_stack(from, id, &depth);
+        copy.count = 0;
+        for (size_t i = 0; i < depth; i++)
+            VECTOR_PUSH(&copy, frames[stack[i]]);
+        stacks[id] = profile_add_stack(into, copy.items, depth);
+    }
+    VECTOR_FREE(&copy);
+    free(frames);
+    return stacks;
+}
+
+/* The new id of each thread, for the caller to free. */
+static ThreadId *copy_threads(Profile *into, const Profile *from, double factor)
+{
+    ProcessId *processes = xcalloc(from->processes.count, sizeof *processes);
+    for (ProcessId id = 0; id < from->processes.count; id++) {
+        const Process *process = &from->processes.items[id];
+        if (!process->serial)
+            continue;
+        processes[id] = profile_add_process(into, process->pid, profile_string(from, process->name),
+                                            profile_string(from, process->command));
+        Process *copy = &into->processes.items[processes[id]];
+        copy->ticks = process->ticks;
+        copy->gil = process->gil;
+        scale_process(copy, factor);
+    }
+    ThreadId *threads = xcalloc(from->threads.count, sizeof *threads);
+    for (ThreadId id = 0; id < from->threads.count; id++) {
+        const Thread *thread = &from->threads.items[id];
+        if (!thread->serial)
+            continue;
+        threads[id] = profile_add_thread(into, processes[thread->process], thread->tid,
+                                         profile_string(from, thread->name));
+        into->threads.items[threads[id]].exited = thread->exited;
+    }
+    free(processes);
+    return threads;
+}
+
+static void copy_samples(Profile *into, const Profile *from, double factor)
+{
+    StackId *stacks = copy_stacks(into, from);
+    ThreadId *threads = copy_threads(into, from, factor);
+    Scale scale = {.factor = factor};
+    for (SampleId id = 0; id < profile_sample_count(from); id++) {
+        uint64_t count = 0;
+        const SampleKey *key = profile_sample(from, id, &count);
+        SampleKey copy = {stacks[key->stack], threads[key->thread], copy_string(into, from, key->wait),
+                          key->state, key->gil};
+        SampleId added = tables_add_key(into->tables, &copy);
+        into->tables->counts.items[added].count += scale_next(&scale, count);
+        if (from->threads.items[key->thread].latest == id)
+            into->threads.items[copy.thread].latest = added;
+    }
+    free(threads);
+    free(stacks);
+}
+
+static void copy_calls(Profile *into, const Profile *from)
+{
+    Map places = {0}; /* from function to index + 1 */
+    for (size_t i = 0; i < into->calls.count; i++)
+        *map_insert(&places, into->calls.items[i].function) = i + 1;
+    VECTOR_FOR_EACH (call, &from->calls) {
+        FunctionId function = copy_function(into, from, call->function);
+        uint64_t *place = map_insert(&places, function);
+        if (!*place) {
+            VECTOR_PUSH(&into->calls, (CallCount){.function = function});
+            *place = into->calls.count;
+        }
+        into->calls.items[*place - 1].calls += call->calls;
+    }
+    map_deinit(&places);
+}
+
+static int64_t add_times(int64_t left, int64_t right)
+{
+    int64_t sum = 0;
+    return __builtin_add_overflow(left, right, &sum) ? INT64_MAX : sum;
+}
+
+static void add_run(RunFacts *sum, const RunFacts *run)
+{
+    if (sum->host != run->host)
+        sum->host = 0;
+    if (sum->command != run->command)
+        sum->command = 0;
+    if (!sum->start_time || (run->start_time && run->start_time < sum->start_time))
+        sum->start_time = run->start_time;
+    sum->duration = sum->duration && run->duration ? add_times(sum->duration, run->duration) : 0;
+    sum->suspended =
+        sum->suspended < 0 || run->suspended < 0 ? -1 : add_times(sum->suspended, run->suspended);
+    sum->ticks += run->ticks;
+    sum->missed_ticks += run->missed_ticks;
+    sum->skipped_ticks += run->skipped_ticks;
+    sum->lost_records += run->lost_records;
+}
+
+/* Brings `into` and `run` to one rate, and returns the factor for the samples of `from`. */
+static double equalize_rates(Profile *into, const Profile *from, RunFacts *run)
+{
+    if (into->run.frequency == run->frequency)
+        return 1;
+    if (into->run.frequency <= 0 || run->frequency <= 0) {
+        profile_add_note(into,
+                         "not all merged profiles say their rate, so their counts were added as they are");
+        into->run.frequency = 0;
+        return 1;
+    }
+    profile_add_note(into, "the merged profiles differ in rate, so their counts were weighted by time");
+    double rate = fmax(into->run.frequency, run->frequency), factor = rate * profile_sample_seconds(from);
+    scale_profile(into, rate * profile_sample_seconds(into));
+    into->run.frequency = rate;
+    scale_run(run, factor);
+    return factor;
+}
+
+void profile_merge(Profile *into, const Profile *from)
+{
+    RunFacts run = from->run;
+    run.host = copy_string(into, from, run.host);
+    run.command = copy_string(into, from, run.command);
+    double factor = 1;
+    if (!into->processes.count && !into->run.ticks) {
+        into->run = run;
+    } else {
+        factor = equalize_rates(into, from, &run);
+        add_run(&into->run, &run);
+    }
+    copy_samples(into, from, factor);
+    copy_calls(into, from);
+    VECTOR_FOR_EACH (note, &from->notes)
+        profile_add_note(into, profile_string(from, *note));
+}

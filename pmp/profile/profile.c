@@ -1,0 +1,295 @@
+#include "profile/profile.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "profile/tables.h"
+
+#define OVERFLOW_NAME "[overflow]"
+
+enum { MOST_NOTES = 100 };
+
+Profile *profile_create(void)
+{
+    Profile *profile = xcalloc(1, sizeof *profile);
+    profile->tables = xcalloc(1, sizeof *profile->tables);
+    names_keep(&profile->tables->names, "");
+    return profile;
+}
+
+static void turnover_deinit(Turnover *turnover)
+{
+    VECTOR_FREE(&turnover->retired);
+    VECTOR_FREE(&turnover->vacant);
+    map_deinit(&turnover->groups);
+}
+
+void profile_destroy(Profile *profile)
+{
+    if (!profile)
+        return;
+    ProfileTables *tables = profile->tables;
+    names_deinit(&tables->names);
+    interner_deinit(&tables->functions);
+    interner_deinit(&tables->frames);
+    interner_deinit(&tables->stacks);
+    interner_deinit(&tables->sample_keys);
+    VECTOR_FREE(&tables->counts);
+    turnover_deinit(&tables->threads);
+    turnover_deinit(&tables->processes);
+    tables_drop_slices(tables);
+    free(tables);
+    VECTOR_FREE(&profile->processes);
+    VECTOR_FREE(&profile->threads);
+    VECTOR_FREE(&profile->calls);
+    VECTOR_FREE(&profile->notes);
+    free(profile);
+}
+
+static bool is_full(const ProfileTables *tables)
+{
+    return tables->memory_limit &&
+           tables->names.memory + interner_memory(&tables->functions) + interner_memory(&tables->frames) +
+                   interner_memory(&tables->stacks) + interner_memory(&tables->sample_keys) +
+                   tables->counts.capacity * sizeof(SampleCount) >
+               tables->memory_limit;
+}
+
+void profile_limit_memory(Profile *profile, size_t bytes)
+{
+    ProfileTables *tables = profile->tables;
+    tables->memory_limit = 0;
+    tables->overflow_name = profile_add_string(profile, OVERFLOW_NAME);
+    tables->overflow_function = profile_add_function(
+        profile, &(Function){.name = tables->overflow_name, .language = LANGUAGE_MARKER});
+    tables->overflow_frame =
+        profile_add_frame(profile, &(Frame){.function = tables->overflow_function, .readings = READING_ALL});
+    tables->memory_limit = bytes;
+}
+
+static StackId overflow_stack(ProfileTables *tables)
+{
+    return interner_add(&tables->stacks, &tables->overflow_frame, sizeof tables->overflow_frame);
+}
+
+/* NO_ID for new bytes once the profile is full. */
+static uint32_t add_if_room(ProfileTables *tables, Interner *interner, const void *bytes, size_t size)
+{
+    if (!is_full(tables))
+        return interner_add(interner, bytes, size);
+    uint32_t id = NO_ID;
+    return interner_find(interner, bytes, size, &id) ? id : NO_ID;
+}
+
+StringId profile_add_string(Profile *profile, const char *text)
+{
+    ProfileTables *tables = profile->tables;
+    if (!text)
+        return 0;
+    if (is_full(tables) && names_find(&tables->names, text) == NO_ID)
+        return tables->overflow_name;
+    return names_keep(&tables->names, text);
+}
+
+FunctionId profile_add_function(Profile *profile, const Function *function)
+{
+    ProfileTables *tables = profile->tables;
+    FunctionId id = add_if_room(tables, &tables->functions, function, sizeof *function);
+    return id == NO_ID ? tables->overflow_function : id;
+}
+
+FrameId profile_add_frame(Profile *profile, const Frame *frame)
+{
+    ProfileTables *tables = profile->tables;
+    FrameId id = add_if_room(tables, &tables->frames, frame, sizeof *frame);
+    return id == NO_ID ? tables->overflow_frame : id;
+}
+
+StackId profile_add_stack(Profile *profile, const FrameId *frames, size_t depth)
+{
+    ProfileTables *tables = profile->tables;
+    StackId id = add_if_room(tables, &tables->stacks, frames, depth * sizeof *frames);
+    return id == NO_ID ? overflow_stack(tables) : id;
+}
+
+void profile_add_note(Profile *profile, const char *text)
+{
+    if (profile->notes.count > MOST_NOTES)
+        return;
+    Names *names = &profile->tables->names;
+    StringId known = names_find(names, text);
+    VECTOR_FOR_EACH (note, &profile->notes)
+        if (*note == known)
+            return;
+    if (profile->notes.count == MOST_NOTES)
+        text = "further notes were left out";
+    VECTOR_PUSH(&profile->notes, names_keep(names, text));
+}
+
+static uint32_t take_vacancy(Turnover *turnover, size_t otherwise)
+{
+    return turnover->vacant.count ? turnover->vacant.items[--turnover->vacant.count] : (uint32_t)otherwise;
+}
+
+ProcessId profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command)
+{
+    ProcessId id = take_vacancy(&profile->tables->processes, profile->processes.count);
+    if (id == profile->processes.count)
+        VECTOR_PUSH(&profile->processes, (Process){0});
+    profile->processes.items[id] = (Process){.pid = pid, .serial = ++profile->tables->last_serial};
+    profile_rename_process(profile, id, name, command);
+    return id;
+}
+
+ThreadId profile_add_thread(Profile *profile, ProcessId process, int32_t tid, const char *name)
+{
+    ThreadId id = take_vacancy(&profile->tables->threads, profile->threads.count);
+    if (id == profile->threads.count)
+        VECTOR_PUSH(&profile->threads, (Thread){0});
+    profile->threads.items[id] =
+        (Thread){.process = process, .tid = tid, .latest = NO_ID, .serial = ++profile->tables->last_serial};
+    profile_rename_thread(profile, id, name);
+    return id;
+}
+
+static void replace_name(Profile *profile, StringId *name, const char *text)
+{
+    StringId old = *name;
+    *name = names_hold(&profile->tables->names, text ? text : "");
+    names_release(&profile->tables->names, old);
+}
+
+void profile_rename_process(Profile *profile, ProcessId id, const char *name, const char *command)
+{
+    replace_name(profile, &profile->processes.items[id].name, name);
+    replace_name(profile, &profile->processes.items[id].command, command);
+}
+
+void profile_rename_thread(Profile *profile, ThreadId id, const char *name)
+{
+    replace_name(profile, &profile->threads.items[id].name, name);
+}
+
+SampleId tables_add_key(ProfileTables *tables, const SampleKey *key)
+{
+    SampleId id = interner_add(&tables->sample_keys, key, sizeof *key);
+    if (id == tables->counts.count)
+        VECTOR_PUSH(&tables->counts, (SampleCount){0});
+    return id;
+}
+
+static SampleId sample_for(Profile *profile, const SampleKey *key)
+{
+    ProfileTables *tables = profile->tables;
+    SampleId id = profile->threads.items[key->thread].latest;
+    if (id != NO_ID && !memcmp(interner_bytes(&tables->sample_keys, id), key, sizeof *key))
+        return id;
+    if (!is_full(tables) || interner_find(&tables->sample_keys, key, sizeof *key, &id))
+        return tables_add_key(tables, key);
+    SampleKey spilled = {overflow_stack(tables), key->thread, 0, key->state, key->gil};
+    return tables_add_key(tables, &spilled);
+}
+
+void profile_add_samples(Profile *profile, const SampleKey *key, uint64_t count)
+{
+    ProfileTables *tables = profile->tables;
+    SampleId id = sample_for(profile, key);
+    SampleCount *sample = &tables->counts.items[id];
+    if (tables->slices.count && count && sample->count == sample->marked)
+        VECTOR_PUSH(&tables->unmarked, id);
+    sample->count += count;
+    profile->threads.items[key->thread].latest = id;
+}
+
+void profile_reset(Profile *profile)
+{
+    VECTOR_FOR_EACH (sample, &profile->tables->counts)
+        *sample = (SampleCount){0};
+    tables_drop_slices(profile->tables);
+    VECTOR_FOR_EACH (process, &profile->processes)
+        process->ticks = process->gil.ticks = process->gil.held_ticks = process->gil.handovers = 0;
+    VECTOR_FOR_EACH (call, &profile->calls)
+        call->calls = 0;
+    RunFacts *run = &profile->run;
+    run->ticks = run->missed_ticks = run->skipped_ticks = run->lost_records = 0;
+    run->duration = 0;
+    if (run->suspended > 0)
+        run->suspended = 0;
+}
+
+double profile_sample_seconds(const Profile *profile)
+{
+    const RunFacts *run = &profile->run;
+    if (run->frequency <= 0)
+        return 0;
+    return (run->ticks ? 1 + (double)run->missed_ticks / (double)run->ticks : 1) / run->frequency;
+}
+
+uint64_t profile_overflow(const Profile *profile)
+{
+    StringId name = names_find(&profile->tables->names, OVERFLOW_NAME);
+    uint64_t overflow = 0;
+    for (SampleId id = 0; name != NO_ID && id < profile_sample_count(profile); id++) {
+        uint64_t count = 0;
+        size_t depth = 0;
+        const FrameId *frames = profile_stack(profile, profile_sample(profile, id, &count)->stack, &depth);
+        if (depth == 1 &&
+            profile_function(profile, profile_frame(profile, frames[0])->function)->name == name)
+            overflow += count;
+    }
+    return overflow;
+}
+
+const char *profile_string(const Profile *profile, StringId id)
+{
+    const char *text = profile->tables->names.entries.items[id].text;
+    return text ? text : "";
+}
+
+const Function *profile_function(const Profile *profile, FunctionId id)
+{
+    return interner_bytes(&profile->tables->functions, id);
+}
+
+const Frame *profile_frame(const Profile *profile, FrameId id)
+{
+    return interner_bytes(&profile->tables->frames, id);
+}
+
+const FrameId *profile_stack(const Profile *profile, StackId id, size_t *depth)
+{
+    *depth = interner_size(&profile->tables->stacks, id) / sizeof(FrameId);
+    return interner_bytes(&profile->tables->stacks, id);
+}
+
+const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *count)
+{
+    if (count)
+        *count = profile->tables->counts.items[id].count;
+    return interner_bytes(&profile->tables->sample_keys, id);
+}
+
+size_t profile_sample_count(const Profile *profile)
+{
+    return profile->tables->counts.count;
+}
+
+size_t profile_string_count(const Profile *profile)
+{
+    return profile->tables->names.entries.count;
+}
+
+size_t profile_function_count(const Profile *profile)
+{
+    return profile->tables->functions.entries.count;
+}
+
+size_t profile_frame_count(const Profile *profile)
+{
+    return profile->tables->frames.entries.count;
+}
+
+size_t profile_stack_count(const Profile *profile)
+{
+    return profile->tables->stacks.entries.count;
+}

@@ -1,0 +1,55 @@
+/* The inside of a profile, for this folder only. */
+#pragma once
+
+#include "base/interner.h"
+#include "profile/names.h"
+#include "profile/profile.h"
+
+typedef struct {
+    uint64_t count;
+    uint64_t marked; /* the count at the last mark of time */
+} SampleCount;
+
+typedef struct {
+    SampleId sample;
+    uint32_t count;
+} Gain;
+
+/* The samples between two marks of time. */
+typedef struct {
+    int64_t start, end; /* values of `run.duration` */
+    VECTOR(Gain) gains;
+} Slice;
+
+typedef VECTOR(uint32_t) Ids;
+
+/* Threads, or processes, that come and go. */
+typedef struct {
+    Ids retired; /* earliest first */
+    Ids vacant;
+    Map groups; /* what retired ones are merged into: from owner and name to id + 1 */
+} Turnover;
+
+struct ProfileTables {
+    Names names;
+    Interner functions, frames, stacks, sample_keys;
+    VECTOR(SampleCount) counts; /* by SampleId */
+    uint64_t numbering;         /* changes when samples are renumbered */
+
+    size_t memory_limit; /* 0 is none */
+    StringId overflow_name;
+    FunctionId overflow_function;
+    FrameId overflow_frame;
+
+    uint64_t last_serial;
+    Turnover threads, processes;
+
+    VECTOR(Slice) slices; /* oldest first */
+    Ids unmarked;         /* samples that gained since the last mark, once there has been one */
+};
+
+/* The id of a key, which starts with a count of 0 if it is new. */
+SampleId tables_add_key(ProfileTables *tables, const SampleKey *key);
+
+/* Forgets the recent past. */
+void tables_drop_slices(ProfileTables *tables);

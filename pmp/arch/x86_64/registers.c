@@ -1,0 +1,77 @@
+#include "arch/registers.h"
+
+#include <string.h>
+
+#include "arch/x86_64/regset.h"
+
+static const RegsetLayout wide = {
+    .word_size = 8,
+    .word_count = 27,
+    .register_count = 16,
+    /* rax rdx rcx rbx rsi rdi rbp rsp r8 to r15 */
+    .word_of_register = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0},
+    .pc_word = 16,
+    .syscall_word = 15,
+    .argument_registers = {5, 4, 1, 10, 8, 9},
+    .sp_register = 7,
+    .fp_register = 6,
+};
+
+static const RegsetLayout narrow = {
+    .word_size = 4,
+    .word_count = 17,
+    .register_count = 8,
+    /* eax ecx edx ebx esp ebp esi edi */
+    .word_of_register = {6, 1, 2, 0, 15, 5, 3, 4},
+    .pc_word = 12,
+    .syscall_word = 11,
+    .argument_registers = {3, 1, 2, 6, 7, 5},
+    .sp_register = 4,
+    .fp_register = 5,
+};
+
+const RegsetLayout *regset_layout_for(unsigned word_size)
+{
+    return word_size == narrow.word_size ? &narrow : &wide;
+}
+
+const RegsetLayout *regset_layout_of_size(size_t size)
+{
+    if (size == (size_t)wide.word_size * wide.word_count)
+        return &wide;
+    return size == (size_t)narrow.word_size * narrow.word_count ? &narrow : NULL;
+}
+
+uint64_t regset_word(const RegsetLayout *layout, const void *regset, unsigned index)
+{
+    uint64_t word = 0;
+    memcpy(&word, (const uint8_t *)regset + (size_t)index * layout->word_size, layout->word_size);
+    return word;
+}
+
+unsigned arch_sp_register(unsigned word_size)
+{
+    return regset_layout_for(word_size)->sp_register;
+}
+
+unsigned arch_fp_register(unsigned word_size)
+{
+    return regset_layout_for(word_size)->fp_register;
+}
+
+size_t arch_red_zone(void)
+{
+    return 128;
+}
+
+bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers)
+{
+    const RegsetLayout *layout = regset_layout_of_size(size);
+    if (!layout)
+        return false;
+    *registers = (Registers){.pc = regset_word(layout, regset, layout->pc_word),
+                             .word_size = (uint8_t)layout->word_size};
+    for (unsigned number = 0; number < layout->register_count; number++)
+        registers_set(registers, number, regset_word(layout, regset, layout->word_of_register[number]));
+    return true;
+}

@@ -1,0 +1,63 @@
+#include "arch/syscalls.h"
+
+#include <asm/unistd_64.h>
+#include <string.h>
+
+#include "arch/syscall_names.h"
+#include "arch/x86_64/regset.h"
+#include "arch/x86_64/syscalls_32.h"
+#include "base/alloc.h"
+
+enum { RESULT_REGISTER = 0, KERNEL_ERESTARTNOHAND = 514 };
+
+/* clang-format off */
+static const char *const names[] = {
+    SYSCALLS_OF_EVERY_CPU(SYSCALL_NAME) SYSCALLS_OF_OLD_CPUS(SYSCALL_NAME)
+    SYSCALLS_OF_64_BIT_CPUS(SYSCALL_NAME) NEW_SYSCALL_NAMES
+};
+/* clang-format on */
+
+const char *arch_syscall_name(long number, unsigned word_size)
+{
+    if (word_size == 4)
+        return syscall_name_32(number);
+    return (unsigned long)number < COUNT_OF(names) ? names[number] : NULL;
+}
+
+void arch_registers_from_syscall(const Syscall *call, unsigned word_size, Registers *registers)
+{
+    const RegsetLayout *layout = regset_layout_for(word_size);
+    *registers = (Registers){.pc = call->pc, .word_size = (uint8_t)word_size};
+    registers_set(registers, layout->sp_register, call->sp);
+    for (size_t i = 0; call->number != SYSCALL_NONE && i < COUNT_OF(call->arguments); i++)
+        registers_set(registers, layout->argument_registers[i], call->arguments[i]);
+}
+
+static long signed_word(const RegsetLayout *layout, const void *regset, unsigned index)
+{
+    uint64_t word = regset_word(layout, regset, index);
+    return layout->word_size == 4 ? (int32_t)word : (long)word;
+}
+
+bool arch_syscall_from_regset(const void *regset, size_t size, Syscall *call, long *result)
+{
+    const RegsetLayout *layout = regset_layout_of_size(size);
+    if (!layout || signed_word(layout, regset, layout->syscall_word) < 0)
+        return false;
+    call->number = signed_word(layout, regset, layout->syscall_word);
+    for (size_t i = 0; i < COUNT_OF(call->arguments); i++)
+        call->arguments[i] =
+            regset_word(layout, regset, layout->word_of_register[layout->argument_registers[i]]);
+    call->sp = regset_word(layout, regset, layout->word_of_register[layout->sp_register]);
+    call->pc = regset_word(layout, regset, layout->pc_word);
+    *result = signed_word(layout, regset, layout->word_of_register[RESULT_REGISTER]);
+    return true;
+}
+
+void arch_restart_syscall(void *regset, size_t size)
+{
+    const RegsetLayout *layout = regset_layout_of_size(size);
+    int64_t result = -KERNEL_ERESTARTNOHAND;
+    size_t offset = (size_t)layout->word_of_register[RESULT_REGISTER] * layout->word_size;
+    memcpy((uint8_t *)regset + offset, &result, layout->word_size);
+}

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -92,4 +93,20 @@ char *file_read_all(int fd, size_t limit, size_t *size)
     if (size)
         *size = text.count;
     return text.items;
+}
+
+void file_close_all_but(const int *kept, size_t count)
+{
+    DIR *open_files = opendir("/proc/self/fd");
+    if (!open_files)
+        return;
+    for (const struct dirent *entry; (entry = readdir(open_files));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        bool keep = entry->d_name[0] == '.' || fd == dirfd(open_files);
+        for (size_t i = 0; i < count; i++)
+            keep |= fd == kept[i];
+        if (!keep)
+            close(fd);
+    }
+    closedir(open_files);
 }

@@ -11,3 +11,6 @@ int file_open_regular(int root, const char *path);
 /* The rest of `fd`, with a NUL after it, for the caller to free. NULL and errno on failure; EFBIG past
  * `limit` bytes. `size` may be NULL. */
 char *file_read_all(int fd, size_t limit, size_t *size);
+
+/* For a fork that lives on, which must not keep pmp's pipes and terminal open. */
+void file_close_all_but(const int *kept, size_t count);

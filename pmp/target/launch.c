@@ -1,0 +1,188 @@
+#include "target/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+enum { READ_END, WRITE_END };
+enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED = 128 };
+
+struct Launch {
+    char *const *command;
+    int output;
+    pid_t profiler, waiter, pid;
+    sigset_t blocked, ignored;
+    struct rlimit descriptors;
+    int gate[2];       /* one byte lets the command exec */
+    int exec_error[2]; /* an errno, or closed by the exec */
+    int news[2];       /* from the waiter: its id, the command's, and later the exit status */
+    bool released;
+};
+
+static void close_end(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static bool send_number(int fd, int number)
+{
+    return write(fd, &number, sizeof number) == sizeof number;
+}
+
+static bool receive_number(int fd, int *number)
+{
+    ssize_t got = 0;
+    do
+        got = read(fd, number, sizeof *number);
+    while (got < 0 && errno == EINTR);
+    return got == sizeof *number;
+}
+
+Launch *launch_create(char *const *command, int output, Error *error)
+{
+    Launch *launch = xmalloc(sizeof *launch);
+    *launch = (Launch){.command = command,
+                       .output = output,
+                       .profiler = getpid(),
+                       .gate = {-1, -1},
+                       .exec_error = {-1, -1},
+                       .news = {-1, -1}};
+    getrlimit(RLIMIT_NOFILE, &launch->descriptors);
+    sigprocmask(SIG_BLOCK, NULL, &launch->blocked);
+    sigemptyset(&launch->ignored);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
+            sigaddset(&launch->ignored, number);
+    }
+    if (!pipe2(launch->gate, O_CLOEXEC) && !pipe2(launch->exec_error, O_CLOEXEC) &&
+        !pipe2(launch->news, O_CLOEXEC))
+        return launch;
+    error_set(error, "cannot run %s: %s", command[0], strerror(errno));
+    launch_destroy(launch);
+    return NULL;
+}
+
+void launch_destroy(Launch *launch)
+{
+    if (!launch)
+        return;
+    for (int end = READ_END; end <= WRITE_END; end++) {
+        close_end(&launch->gate[end]);
+        close_end(&launch->exec_error[end]);
+        close_end(&launch->news[end]);
+    }
+    free(launch);
+}
+
+static _Noreturn void become_command(Launch *launch)
+{
+    close_end(&launch->gate[WRITE_END]);
+    /* For Yama, should a later tracer not be our ancestor. */
+    prctl(PR_SET_PTRACER, launch->profiler);
+    int go = 0;
+    if (!receive_number(launch->gate[READ_END], &go))
+        _exit(1);
+
+    char profiler[16];
+    snprintf(profiler, sizeof profiler, "%d", launch->profiler);
+    setenv("PMP_PID", profiler, 1);
+    if (launch->output >= 0) {
+        if (isatty(STDIN_FILENO))
+            dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+            if (isatty(stream))
+                dup2(launch->output, stream);
+    }
+    setrlimit(RLIMIT_NOFILE, &launch->descriptors);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, sigismember(&launch->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+    sigprocmask(SIG_SETMASK, &launch->blocked, NULL);
+    execvp(launch->command[0], launch->command);
+    int cause = errno;
+    send_number(launch->exec_error[WRITE_END], cause);
+    _exit(cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
+}
+
+static _Noreturn void become_waiter(Launch *launch)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t command = fork();
+    if (command == 0)
+        become_command(launch);
+    prctl(PR_SET_NAME, "pmp-waiter");
+    int news = launch->news[WRITE_END];
+    file_close_all_but(&news, 1);
+    if (command > 0 && send_number(news, getpid()) && send_number(news, command)) {
+        int status = 0;
+        for (pid_t exited; (exited = wait(&status)) > 0;)
+            if (exited == command)
+                send_number(news, WIFSIGNALED(status) ? KILLED + WTERMSIG(status) : WEXITSTATUS(status));
+    }
+    _exit(0);
+}
+
+void launch_fork(Launch *launch)
+{
+    if (fork() == 0)
+        become_waiter(launch);
+}
+
+bool launch_meet(Launch *launch, Error *error)
+{
+    close_end(&launch->gate[READ_END]);
+    close_end(&launch->exec_error[WRITE_END]);
+    close_end(&launch->news[WRITE_END]);
+    if (receive_number(launch->news[READ_END], &launch->waiter) &&
+        receive_number(launch->news[READ_END], &launch->pid))
+        return true;
+    return error_set(error, "cannot run %s: no new process can be made", launch->command[0]);
+}
+
+pid_t launch_pid(const Launch *launch)
+{
+    return launch->pid;
+}
+
+pid_t launch_waiter_pid(const Launch *launch)
+{
+    return launch->waiter;
+}
+
+bool launch_release(Launch *launch, Error *error)
+{
+    launch->released = send_number(launch->gate[WRITE_END], 1);
+    int cause = errno;
+    if (launch->released && !receive_number(launch->exec_error[READ_END], &cause))
+        return true;
+    bool searched = cause == ENOENT && !strchr(launch->command[0], '/');
+    return error_set(error, "cannot run %s: %s", launch->command[0],
+                     searched ? "command not found" : strerror(cause));
+}
+
+int launch_exit_fd(const Launch *launch)
+{
+    return launch->news[READ_END];
+}
+
+int launch_wait(Launch *launch)
+{
+    int status = 1;
+    return launch->released && receive_number(launch->news[READ_END], &status) ? status : 1;
+}

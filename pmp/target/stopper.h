@@ -1,0 +1,24 @@
+/* Pauses threads and copies them, by way of the tracer process, which it replaces if that dies. */
+#pragma once
+
+#include "base/error.h"
+#include "target/launch.h"
+#include "target/stop_request.h"
+
+typedef struct Stopper Stopper;
+
+/* With a `launch`, the command is made a descendant of the tracer, as Yama's default requires. */
+Stopper *stopper_create(StopCopier *copier, Launch *launch, Error *error);
+void stopper_destroy(Stopper *stopper);
+
+pid_t stopper_tracer_pid(const Stopper *stopper);
+
+/* Starts a new list of threads. The slots and copies of the last one are void. */
+void stopper_clear(Stopper *stopper);
+
+/* A slot for the caller to complete; NULL if the list is full. */
+StopSlot *stopper_add(Stopper *stopper, pid_t tid);
+
+/* Pauses the listed threads together and fills their slots. Returns the nanoseconds for which any was held.
+ */
+int64_t stopper_run(Stopper *stopper);

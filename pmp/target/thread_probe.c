@@ -1,0 +1,170 @@
+#include "target/thread_probe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+typedef enum { SCHEDSTAT, SYSCALL, STAT, CHILDREN, STATUS, STACK } ProbeFile;
+
+static const char *const file_names[] = {"schedstat", "syscall", "stat", "children", "status", "stack"};
+
+/* The descriptor table is the process's, so its budget is too. */
+static long spare_descriptors;
+
+void thread_probe_claim_descriptors(void)
+{
+    enum { MOST_KEPT = 1 << 15 }; /* each costs the kernel a page */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit))
+        return;
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    rlim_t allowed = setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
+    spare_descriptors = allowed / 4 < MOST_KEPT ? (long)(allowed / 4) : MOST_KEPT;
+}
+
+void thread_probe_init(ThreadProbe *probe, int task_directory, pid_t tid)
+{
+    *probe = (ThreadProbe){.task_directory = task_directory, .tid = tid};
+    for (size_t i = 0; i < COUNT_OF(probe->files); i++)
+        probe->files[i] = -1;
+}
+
+void thread_probe_deinit(ThreadProbe *probe)
+{
+    for (size_t i = 0; i < COUNT_OF(probe->files); i++) {
+        if (probe->files[i] >= 0) {
+            close(probe->files[i]);
+            spare_descriptors++;
+        }
+        probe->files[i] = -1;
+    }
+}
+
+static int open_file(const ThreadProbe *probe, ProbeFile file)
+{
+    char path[32];
+    snprintf(path, sizeof path, "%d/%s", probe->tid, file_names[file]);
+    return openat(probe->task_directory, path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Reads from `offset` and adds a NUL. The length, or -1 and errno. */
+static ssize_t read_at(ThreadProbe *probe, ProbeFile file, off_t offset, char *text, size_t size)
+{
+    bool keepable = file < COUNT_OF(probe->files), kept = keepable && probe->files[file] >= 0;
+    int fd = kept ? probe->files[file] : open_file(probe, file);
+    if (fd < 0)
+        return -1;
+    ssize_t length = pread(fd, text, size - 1, offset);
+    int cause = errno;
+    text[length > 0 ? length : 0] = '\0';
+    if (!kept && keepable && spare_descriptors > 0) {
+        probe->files[file] = fd;
+        spare_descriptors--;
+    } else if (!kept) {
+        close(fd);
+    }
+    errno = cause;
+    return length;
+}
+
+Found thread_probe_call(ThreadProbe *probe, Syscall *call)
+{
+    char text[256];
+    if (read_at(probe, SYSCALL, 0, text, sizeof text) <= 0)
+        return errno == EPERM || errno == EACCES ? FOUND_DENIED : FOUND_GONE;
+    if (text[0] == 'r')
+        return FOUND_RUNNABLE;
+    char *next = text;
+    *call = (Syscall){.number = strtol(text, &next, 10)};
+    if (call->number < 0)
+        call->number = SYSCALL_NONE;
+    for (size_t i = 0; call->number != SYSCALL_NONE && i < COUNT_OF(call->arguments); i++)
+        call->arguments[i] = strtoull(next, &next, 16);
+    call->sp = strtoull(next, &next, 16);
+    call->pc = strtoull(next, &next, 16);
+    return FOUND_ASLEEP;
+}
+
+/* Without scheduler statistics. These counts move when a run ends, so the state stands in for its start. */
+static bool progress_from_status(ThreadProbe *probe, Progress *progress)
+{
+    char text[16384];
+    if (read_at(probe, STATUS, 0, text, sizeof text) <= 0)
+        return false;
+    const char *state = proc_field(text, "State");
+    const char *voluntary = proc_field(text, "voluntary_ctxt_switches");
+    const char *forced = proc_field(text, "nonvoluntary_ctxt_switches");
+    if (!state || !voluntary || !forced)
+        return false;
+    uint64_t switches = strtoull(voluntary, NULL, 10) + strtoull(forced, NULL, 10);
+    *progress = (Progress){.run_time = -1, .switches = 2 * switches + (*state == 'R')};
+    return true;
+}
+
+bool thread_probe_progress(ThreadProbe *probe, Progress *progress)
+{
+    char text[96], *next = text;
+    if (read_at(probe, SCHEDSTAT, 0, text, sizeof text) <= 0)
+        return errno == ENOENT && progress_from_status(probe, progress);
+    progress->run_time = strtoll(next, &next, 10);
+    next += strcspn(next + 1, " ") + 1; /* the time spent waiting for a CPU */
+    progress->switches = strtoull(next, NULL, 10);
+    /* All zeros: the statistics are switched off, or the thread has yet to run. */
+    return progress->switches || progress_from_status(probe, progress);
+}
+
+bool thread_probe_status(ThreadProbe *probe, ThreadStatus *status)
+{
+    char text[160];
+    if (read_at(probe, STAT, 0, text, sizeof text) <= 0)
+        return false;
+    const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+    if (!name || !name_end || !name_end[1])
+        return false;
+    snprintf(status->name, sizeof status->name, "%.*s", (int)(name_end - name - 1), name + 1);
+    status->state = name_end[2];
+    return true;
+}
+
+void thread_probe_children(ThreadProbe *probe, PidList *children)
+{
+    char text[4096];
+    pid_t child = 0;
+    ssize_t length = 0;
+    for (off_t offset = 0; (length = read_at(probe, CHILDREN, offset, text, sizeof text)) > 0;
+         offset += length) {
+        for (const char *next = text; *next; next++) {
+            if (*next != ' ') {
+                child = 10 * child + (*next - '0');
+            } else {
+                VECTOR_PUSH(children, child);
+                child = 0;
+            }
+        }
+        if (length < (ssize_t)sizeof text / 2)
+            break;
+    }
+}
+
+int thread_probe_kernel_stack(ThreadProbe *probe, char *buffer, size_t size, const char **names, int most)
+{
+    if (read_at(probe, STACK, 0, buffer, size) < 0)
+        return -1;
+    int count = 0;
+    char *rest = NULL;
+    /* Each line reads "[<0>] futex_wait+0x79/0x120". */
+    for (char *line = strtok_r(buffer, "\n", &rest); line && count < most;
+         line = strtok_r(NULL, "\n", &rest)) {
+        char *name = strchr(line, ' '), *offset = strchr(line, '+');
+        if (name && offset > name) {
+            *offset = '\0';
+            names[count++] = name + 1;
+        }
+    }
+    return count;
+}

@@ -1,0 +1,54 @@
+/* Looks at a thread through /proc, without waking it.
+ *
+ * Files stay open while descriptors last: that makes a read a microsecond, and ties it to this thread even if
+ * its id is reused. Used by one thread at a time. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "arch/syscalls.h"
+#include "target/proc.h"
+
+enum { THREAD_NAME_SIZE = 64, THREAD_PROBE_FILES = 5 };
+
+typedef struct {
+    int task_directory; /* the process's; borrowed */
+    pid_t tid;
+    int files[THREAD_PROBE_FILES];
+} ThreadProbe;
+
+/* If two readings are equal, the thread did not run in between. */
+typedef struct {
+    int64_t run_time; /* nanoseconds; -1 on a kernel that does not say */
+    uint64_t switches;
+} Progress;
+
+typedef struct {
+    char state; /* as ps shows it */
+    char name[THREAD_NAME_SIZE];
+} ThreadStatus;
+
+typedef enum { FOUND_RUNNABLE, FOUND_ASLEEP, FOUND_GONE, FOUND_DENIED } Found;
+
+/* Raises the descriptor limit, and sets how many of them probes may keep open. */
+void thread_probe_claim_descriptors(void);
+
+void thread_probe_init(ThreadProbe *probe, int task_directory, pid_t tid);
+void thread_probe_deinit(ThreadProbe *probe);
+
+Found thread_probe_call(ThreadProbe *probe, Syscall *call);
+
+/* These are false once the thread is gone. */
+bool thread_probe_progress(ThreadProbe *probe, Progress *progress);
+bool thread_probe_status(ThreadProbe *probe, ThreadStatus *status);
+
+/* Appends the processes that this thread is the parent of. */
+void thread_probe_children(ThreadProbe *probe, PidList *children);
+
+/* The kernel functions that a sleeper is in, leaf first, as pointers into `buffer`. -1 if not allowed. */
+int thread_probe_kernel_stack(ThreadProbe *probe, char *buffer, size_t size, const char **names, int most);
+
+static inline bool progress_equal(Progress a, Progress b)
+{
+    return a.run_time == b.run_time && a.switches == b.switches;
+}

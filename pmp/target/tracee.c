@@ -1,0 +1,67 @@
+#include "target/tracee.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "target/syscall_traits.h"
+
+bool tracee_calls_allowed(void)
+{
+    return ptrace(PTRACE_INTERRUPT, getpid(), NULL, NULL) < 0 && errno == ESRCH;
+}
+
+bool tracee_seize(pid_t tid)
+{
+    return ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
+}
+
+bool tracee_interrupt(pid_t tid)
+{
+    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+}
+
+TraceeState tracee_poll(pid_t tid, TraceeStop *stop)
+{
+    /* WNOWAIT leaves a signal with its thread, so that it is delivered even if the tracer dies now. */
+    siginfo_t event = {0};
+    if (waitid(P_PID, (id_t)tid, &event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL))
+        return TRACEE_LOST;
+    if (!event.si_pid)
+        return TRACEE_PENDING;
+    if (event.si_code != CLD_TRAPPED && event.si_code != CLD_STOPPED) {
+        waitid(P_PID, (id_t)tid, &event, WEXITED | WNOHANG | __WALL);
+        return TRACEE_EXITED;
+    }
+    int signal = event.si_status & 0xff;
+    bool is_event = event.si_status >> 8 == PTRACE_EVENT_STOP;
+    *stop = (TraceeStop){.signal = is_event ? 0 : signal, .job_control = is_event && signal != SIGTRAP};
+    return TRACEE_STOPPED;
+}
+
+bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call)
+{
+    uint64_t words[64];
+    struct iovec regset = {words, sizeof words};
+    if (ptrace(PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &regset) ||
+        !arch_registers_from_regset(words, regset.iov_len, registers))
+        return false;
+    long result = 0;
+    if (!arch_syscall_from_regset(words, regset.iov_len, call, &result)) {
+        call->number = SYSCALL_NONE;
+    } else if (result == -EINTR && !stop->job_control &&
+               (syscall_traits(call->number, registers->word_size) & SYSCALL_REPEATABLE)) {
+        /* It fell asleep just as we stopped it, so starting its timeout again loses next to nothing. */
+        arch_restart_syscall(words, regset.iov_len);
+        ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS, &regset);
+    }
+    return true;
+}
+
+bool tracee_release(pid_t tid, const TraceeStop *stop)
+{
+    return ptrace(PTRACE_DETACH, tid, NULL, (void *)(intptr_t)stop->signal) == 0;
+}

@@ -1,0 +1,34 @@
+/* Single ptrace steps on one thread. Only the thread that seized it may take the others. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "arch/syscalls.h"
+
+typedef enum {
+    TRACEE_PENDING,
+    TRACEE_STOPPED,
+    TRACEE_EXITED, /* and reaped */
+    TRACEE_LOST,   /* an exec took its id; it may still be traced under another */
+} TraceeState;
+
+typedef struct {
+    int signal;       /* that was on its way to the thread, and must be passed on; or 0 */
+    bool job_control; /* its process is being stopped anyway */
+} TraceeStop;
+
+/* False, with errno, if a seccomp filter or the like forbids ptrace altogether. */
+bool tracee_calls_allowed(void);
+
+/* Seizing, unlike attaching, sends no signal: a tracer that dies at any moment leaves nothing behind. */
+bool tracee_seize(pid_t tid);
+bool tracee_interrupt(pid_t tid);
+
+TraceeState tracee_poll(pid_t tid, TraceeStop *stop);
+
+/* Reads a stopped thread's registers, and undoes an EINTR that the stop has caused. */
+bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call);
+
+/* False if it was killed while held, and so has yet to be reaped. */
+bool tracee_release(pid_t tid, const TraceeStop *stop);

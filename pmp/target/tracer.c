@@ -1,0 +1,154 @@
+#include "target/tracer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "target/hold.h"
+#include "target/priority.h"
+
+#define SEIZE_LIMIT (20 * MILLISECOND)
+#define KILL_LIMIT (2 * HOLD_PATIENCE)
+#define LIMIT_PER_THREAD (200 * MICROSECOND)
+
+typedef struct {
+    Holder holder;
+    int requests, answers, child_events;
+    timer_t seize_timer, kill_timer;
+    bool answer_due, closed;
+} Tracer;
+
+static sigjmp_buf stuck_in_seize;
+static volatile sig_atomic_t seizing;
+
+static void on_seize_timer(int signal)
+{
+    (void)signal;
+    if (seizing)
+        siglongjmp(stuck_in_seize, 1);
+}
+
+static void set_timer(timer_t timer, int64_t delay)
+{
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = clock_timespec(delay)}, NULL);
+}
+
+static void answer(Tracer *tracer, uint8_t byte)
+{
+    tracer->answer_due = false;
+    tracer->closed |= write(tracer->answers, &byte, 1) != 1;
+}
+
+/* Stragglers stop when they please, and must be let go at once. */
+static void tend_stragglers(Tracer *tracer, int64_t deadline)
+{
+    Holder *holder = &tracer->holder;
+    for (;;) {
+        hold_release_stragglers(holder);
+        if (!holder->stragglers.count || holder->lost_track || clock_now() > deadline)
+            return;
+        struct pollfd watched[] = {{tracer->child_events, POLLIN, 0},
+                                   {tracer->closed ? -1 : tracer->requests, POLLIN, 0}};
+        struct signalfd_siginfo event;
+        if (poll(watched, COUNT_OF(watched), HOLD_PATIENCE / MILLISECOND) < 0 || watched[1].revents)
+            return;
+        if (watched[0].revents && read(tracer->child_events, &event, sizeof event) < 0)
+            return;
+    }
+}
+
+static void serve_request(Tracer *tracer)
+{
+    Holder *holder = &tracer->holder;
+    int64_t allowance = (int64_t)holder->request->count * LIMIT_PER_THREAD;
+    tracer->answer_due = true;
+    set_timer(tracer->kill_timer, KILL_LIMIT + allowance);
+
+    /* An exec waits for us to reap the threads that it has killed, while our next seize waits for the exec.
+     */
+    bool can_deadlock = holder->request->count + holder->stragglers.count > 1;
+    if (can_deadlock)
+        set_timer(tracer->seize_timer, SEIZE_LIMIT + allowance / 10);
+    seizing = can_deadlock;
+    hold_seize(holder);
+    seizing = false;
+    if (can_deadlock)
+        set_timer(tracer->seize_timer, 0);
+
+    hold_capture(holder);
+    if (!holder->lost_track) {
+        set_timer(tracer->kill_timer, 0);
+        answer(tracer, 0);
+    }
+}
+
+static void *trace(void *argument)
+{
+    Tracer *tracer = argument;
+    if (sigsetjmp(stuck_in_seize, 1))
+        return NULL;
+    priority_run_through();
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    for (uint8_t byte; !tracer->closed && !tracer->holder.lost_track;) {
+        if (read(tracer->requests, &byte, 1) == 1)
+            serve_request(tracer);
+        else
+            tracer->closed = errno != EINTR;
+        tend_stragglers(tracer, tracer->closed ? clock_now() + HOLD_PATIENCE : INT64_MAX);
+        errno = 0;
+    }
+    return NULL;
+}
+
+static bool create_timer(int signal, timer_t *timer)
+{
+    return !timer_create(CLOCK_MONOTONIC,
+                         &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal}, timer);
+}
+
+static bool set_up(Tracer *tracer)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_seize_timer}, NULL);
+    alloc_set_failure_hook(NULL);
+    setsid();
+    prctl(PR_SET_NAME, "pmp-tracer");
+    file_close_all_but((int[]){tracer->requests, tracer->answers}, 2);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    tracer->child_events = signalfd(-1, &signals, SFD_NONBLOCK);
+    return tracer->child_events >= 0 && create_timer(SIGALRM, &tracer->seize_timer) &&
+           create_timer(SIGKILL, &tracer->kill_timer) && tracee_calls_allowed();
+}
+
+_Noreturn void tracer_main(StopRequest *request, int requests, int answers)
+{
+    Tracer tracer = {.holder.request = request, .requests = requests, .answers = answers};
+    bool ready = set_up(&tracer);
+    answer(&tracer, ready ? 0 : (uint8_t)errno);
+    tracer.holder.threads = xcalloc(request->capacity, sizeof *tracer.holder.threads);
+    for (pthread_t thread; ready && !tracer.closed && !pthread_create(&thread, NULL, trace, &tracer);) {
+        pthread_join(thread, NULL);
+        seizing = false;
+        tracer.holder.stragglers.count = 0;
+        tracer.holder.lost_track = false;
+        set_timer(tracer.kill_timer, 0);
+        if (tracer.answer_due)
+            answer(&tracer, 0);
+    }
+    _exit(0);
+}

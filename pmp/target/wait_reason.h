@@ -1,0 +1,11 @@
+/* What a sleeping thread waits for, in words: "futex", "read pipe", "recvfrom socket (TCP)", "fsync /a/file".
+ */
+#pragma once
+
+#include "target/thread_probe.h"
+
+enum { WAIT_REASON_SIZE = 320 };
+
+/* `state` is the letter from ThreadStatus. */
+void wait_reason_describe(const ThreadProbe *probe, char state, const Syscall *call, unsigned word_size,
+                          char reason[WAIT_REASON_SIZE]);

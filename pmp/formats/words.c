@@ -1,0 +1,40 @@
+#include "formats/words.h"
+
+#include <string.h>
+
+#include "base/kinds.h"
+
+const char *const state_words[] = {
+    [STATE_RUNNING] = "running", [STATE_WAITING] = "waiting", [STATE_DISK] = "disk",
+    [STATE_UNKNOWN] = "unknown", [STATE_COUNT] = NULL,
+};
+
+const char *const gil_role_words[] = {
+    [GIL_UNRELATED] = "unrelated",
+    [GIL_HELD] = "held",
+    [GIL_WAITING] = "waiting",
+    [GIL_ROLE_COUNT] = NULL,
+};
+
+const char *const gil_kind_words[] = {
+    [GIL_NOT_PYTHON] = "none",
+    [GIL_UNREADABLE] = "unreadable",
+    [GIL_FREE_THREADED] = "free-threaded",
+    [GIL_PRESENT] = "present",
+    NULL,
+};
+
+const char *const language_words[] = {
+    [LANGUAGE_NATIVE] = "native", [LANGUAGE_CPP] = "c++",         [LANGUAGE_RUST] = "rust",
+    [LANGUAGE_GO] = "go",         [LANGUAGE_FORTRAN] = "fortran", [LANGUAGE_CYTHON] = "cython",
+    [LANGUAGE_PYTHON] = "python", [LANGUAGE_JIT] = "jit",         [LANGUAGE_KERNEL] = "kernel",
+    [LANGUAGE_MARKER] = "marker", [LANGUAGE_COUNT] = NULL,
+};
+
+unsigned word_index(const char *const *words, const char *word, unsigned otherwise)
+{
+    for (unsigned index = 0; words[index]; index++)
+        if (!strcmp(words[index], word))
+            return index;
+    return otherwise;
+}

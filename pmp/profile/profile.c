@@ -13,7 +13,9 @@ Profile *profile_create(void)
 {
     Profile *profile = xcalloc(1, sizeof *profile);
     profile->tables = xcalloc(1, sizeof *profile->tables);
-    names_keep(&profile->tables->names, "");
+    profile->tables->store = xcalloc(1, sizeof(Store));
+    profile->tables->store->users = 1;
+    names_keep(&profile->tables->store->names, "");
     return profile;
 }
 
@@ -24,15 +26,30 @@ static void turnover_deinit(Turnover *turnover)
     map_deinit(&turnover->groups);
 }
 
+static void leave_store(Profile *profile)
+{
+    Store *store = profile->tables->store;
+    VECTOR_FOR_EACH (process, &profile->processes) {
+        names_release(&store->names, process->name);
+        names_release(&store->names, process->command);
+    }
+    VECTOR_FOR_EACH (thread, &profile->threads)
+        names_release(&store->names, thread->name);
+    if (--store->users)
+        return;
+    names_deinit(&store->names);
+    interner_deinit(&store->functions);
+    interner_deinit(&store->frames);
+    interner_deinit(&store->stacks);
+    free(store);
+}
+
 void profile_destroy(Profile *profile)
 {
     if (!profile)
         return;
     ProfileTables *tables = profile->tables;
-    names_deinit(&tables->names);
-    interner_deinit(&tables->functions);
-    interner_deinit(&tables->frames);
-    interner_deinit(&tables->stacks);
+    leave_store(profile);
     interner_deinit(&tables->sample_keys);
     VECTOR_FREE(&tables->counts);
     turnover_deinit(&tables->threads);
@@ -49,9 +66,9 @@ void profile_destroy(Profile *profile)
 static bool is_full(const ProfileTables *tables)
 {
     return tables->memory_limit &&
-           tables->names.memory + interner_memory(&tables->functions) + interner_memory(&tables->frames) +
-                   interner_memory(&tables->stacks) + interner_memory(&tables->sample_keys) +
-                   tables->counts.capacity * sizeof(SampleCount) >
+           tables->store->names.memory + interner_memory(&tables->store->functions) +
+                   interner_memory(&tables->store->frames) + interner_memory(&tables->store->stacks) +
+                   interner_memory(&tables->sample_keys) + tables->counts.capacity * sizeof(SampleCount) >
                tables->memory_limit;
 }
 
@@ -69,7 +86,7 @@ void profile_limit_memory(Profile *profile, size_t bytes)
 
 static StackId overflow_stack(ProfileTables *tables)
 {
-    return interner_add(&tables->stacks, &tables->overflow_frame, sizeof tables->overflow_frame);
+    return interner_add(&tables->store->stacks, &tables->overflow_frame, sizeof tables->overflow_frame);
 }
 
 /* NO_ID for new bytes once the profile is full. */
@@ -86,29 +103,29 @@ StringId profile_add_string(Profile *profile, const char *text)
     ProfileTables *tables = profile->tables;
     if (!text)
         return 0;
-    if (is_full(tables) && names_find(&tables->names, text) == NO_ID)
+    if (is_full(tables) && names_find(&tables->store->names, text) == NO_ID)
         return tables->overflow_name;
-    return names_keep(&tables->names, text);
+    return names_keep(&tables->store->names, text);
 }
 
 FunctionId profile_add_function(Profile *profile, const Function *function)
 {
     ProfileTables *tables = profile->tables;
-    FunctionId id = add_if_room(tables, &tables->functions, function, sizeof *function);
+    FunctionId id = add_if_room(tables, &tables->store->functions, function, sizeof *function);
     return id == NO_ID ? tables->overflow_function : id;
 }
 
 FrameId profile_add_frame(Profile *profile, const Frame *frame)
 {
     ProfileTables *tables = profile->tables;
-    FrameId id = add_if_room(tables, &tables->frames, frame, sizeof *frame);
+    FrameId id = add_if_room(tables, &tables->store->frames, frame, sizeof *frame);
     return id == NO_ID ? tables->overflow_frame : id;
 }
 
 StackId profile_add_stack(Profile *profile, const FrameId *frames, size_t depth)
 {
     ProfileTables *tables = profile->tables;
-    StackId id = add_if_room(tables, &tables->stacks, frames, depth * sizeof *frames);
+    StackId id = add_if_room(tables, &tables->store->stacks, frames, depth * sizeof *frames);
     return id == NO_ID ? overflow_stack(tables) : id;
 }
 
@@ -116,7 +133,7 @@ void profile_add_note(Profile *profile, const char *text)
 {
     if (profile->notes.count > MOST_NOTES)
         return;
-    Names *names = &profile->tables->names;
+    Names *names = &profile->tables->store->names;
     StringId known = names_find(names, text);
     VECTOR_FOR_EACH (note, &profile->notes)
         if (*note == known)
@@ -155,8 +172,8 @@ ThreadId profile_add_thread(Profile *profile, ProcessId process, int32_t tid, co
 static void replace_name(Profile *profile, StringId *name, const char *text)
 {
     StringId old = *name;
-    *name = names_hold(&profile->tables->names, text ? text : "");
-    names_release(&profile->tables->names, old);
+    *name = names_hold(&profile->tables->store->names, text ? text : "");
+    names_release(&profile->tables->store->names, old);
 }
 
 void profile_rename_process(Profile *profile, ProcessId id, const char *name, const char *command)
@@ -227,7 +244,7 @@ double profile_sample_seconds(const Profile *profile)
 
 uint64_t profile_overflow(const Profile *profile)
 {
-    StringId name = names_find(&profile->tables->names, OVERFLOW_NAME);
+    StringId name = names_find(&profile->tables->store->names, OVERFLOW_NAME);
     uint64_t overflow = 0;
     for (SampleId id = 0; name != NO_ID && id < profile_sample_count(profile); id++) {
         uint64_t count = 0;
@@ -242,24 +259,24 @@ uint64_t profile_overflow(const Profile *profile)
 
 const char *profile_string(const Profile *profile, StringId id)
 {
-    const char *text = profile->tables->names.entries.items[id].text;
+    const char *text = profile->tables->store->names.entries.items[id].text;
     return text ? text : "";
 }
 
 const Function *profile_function(const Profile *profile, FunctionId id)
 {
-    return interner_bytes(&profile->tables->functions, id);
+    return interner_bytes(&profile->tables->store->functions, id);
 }
 
 const Frame *profile_frame(const Profile *profile, FrameId id)
 {
-    return interner_bytes(&profile->tables->frames, id);
+    return interner_bytes(&profile->tables->store->frames, id);
 }
 
 const FrameId *profile_stack(const Profile *profile, StackId id, size_t *depth)
 {
-    *depth = interner_size(&profile->tables->stacks, id) / sizeof(FrameId);
-    return interner_bytes(&profile->tables->stacks, id);
+    *depth = interner_size(&profile->tables->store->stacks, id) / sizeof(FrameId);
+    return interner_bytes(&profile->tables->store->stacks, id);
 }
 
 const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *count)
@@ -276,20 +293,20 @@ size_t profile_sample_count(const Profile *profile)
 
 size_t profile_string_count(const Profile *profile)
 {
-    return profile->tables->names.entries.count;
+    return profile->tables->store->names.entries.count;
 }
 
 size_t profile_function_count(const Profile *profile)
 {
-    return profile->tables->functions.entries.count;
+    return profile->tables->store->functions.entries.count;
 }
 
 size_t profile_frame_count(const Profile *profile)
 {
-    return profile->tables->frames.entries.count;
+    return profile->tables->store->frames.entries.count;
 }
 
 size_t profile_stack_count(const Profile *profile)
 {
-    return profile->tables->stacks.entries.count;
+    return profile->tables->store->stacks.entries.count;
 }

@@ -128,6 +128,10 @@ void profile_mark_time(Profile *profile);
 /* Forgets every count, and the run's ticks and times. Ids stay valid. */
 void profile_reset(Profile *profile);
 
+/* The counts as they are now, for reading only. It shares the stacks and strings, so it is cheap, and must
+ * not be read or destroyed while `profile` is changing. */
+Profile *profile_snapshot(const Profile *profile);
+
 /* Adds all of `from`. Where the rates differ, counts are scaled to the higher one, so that a second weighs
  * the same in both. */
 void profile_merge(Profile *into, const Profile *from);

@@ -10,6 +10,7 @@
 #include "profile/selection.h"
 
 typedef uint32_t ItemId;
+typedef VECTOR(ItemId) ItemIds;
 typedef uint64_t Key; /* never 0 */
 
 /* What a frame is shown as: a function, or with `lines` a line of one. Markers such as "[truncated]", the
@@ -67,6 +68,9 @@ void query_destroy(Query *query);
 /* Reads the profile, and keeps no pointer into `selection`. A malformed pattern matches nothing. */
 void query_update(Query *query, const Selection *selection);
 
+/* The path that one of the profile's samples was counted in; NULL if it was not selected. */
+const Path *query_path_of(const Query *query, SampleId id);
+
 /* The item of a function, line, module or process; NO_ID if the query has not met it. */
 ItemId query_find_item(const Query *query, Key key);
 
@@ -80,6 +84,13 @@ const char *query_why_empty(const Query *query);
 static inline bool item_is_in(const Item *item, Key key)
 {
     return item->key == key || item->function_key == key || item->module_key == key;
+}
+
+static inline void tally_count(Tally *tally, const SampleKey *key, uint64_t count)
+{
+    tally->count += count;
+    tally->states[key->state] += count;
+    tally->gil[key->gil] += count;
 }
 
 static inline void tally_add(Tally *sum, const Tally *more)

@@ -1,6 +1,7 @@
 /* The recent past, as the gains of each sample between marks of time. */
 #include <string.h>
 
+#include "base/alloc.h"
 #include "profile/selection.h"
 #include "profile/tables.h"
 
@@ -46,4 +47,15 @@ void tables_drop_slices(ProfileTables *tables)
         VECTOR_FREE(&slice->gains);
     VECTOR_FREE(&tables->slices);
     VECTOR_FREE(&tables->unmarked);
+}
+
+uint64_t *tables_recent_counts(const ProfileTables *tables, int64_t window)
+{
+    uint64_t *counts = xcalloc(tables->counts.count, sizeof *counts);
+    int64_t since = tables->slices.items[tables->slices.count - 1].end - window;
+    VECTOR_FOR_EACH (slice, &tables->slices)
+        if (slice->start + (slice->end - slice->start) / 2 >= since)
+            VECTOR_FOR_EACH (gain, &slice->gains)
+                counts[gain->sample] += gain->count;
+    return counts;
 }

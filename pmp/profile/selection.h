@@ -18,7 +18,7 @@ typedef struct {
     unsigned states;            /* bit N: ThreadState N; 0 is all */
     GilRole gil;                /* GIL_UNRELATED is all */
     const char *thread;         /* a thread id or a glob on names, or NULL */
-    const char *module;         /* a glob, or NULL */
+    const char *module;         /* a glob on the module's path, base name or stem, or NULL */
     const char *focus, *ignore; /* extended regular expressions, or NULL */
     size_t depth;               /* 0 is whole stacks */
     unsigned splits;            /* a set of Split */

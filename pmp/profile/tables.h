@@ -30,9 +30,16 @@ typedef struct {
     Map groups; /* what retired ones are merged into: from owner and name to id + 1 */
 } Turnover;
 
-struct ProfileTables {
+/* What a profile shares with its snapshots. */
+typedef struct {
     Names names;
-    Interner functions, frames, stacks, sample_keys;
+    Interner functions, frames, stacks;
+    size_t users;
+} Store;
+
+struct ProfileTables {
+    Store *store;
+    Interner sample_keys;
     VECTOR(SampleCount) counts; /* by SampleId */
     uint64_t numbering;         /* changes when samples are renumbered */
 
@@ -50,6 +57,9 @@ struct ProfileTables {
 
 /* The id of a key, which starts with a count of 0 if it is new. */
 SampleId tables_add_key(ProfileTables *tables, const SampleKey *key);
+
+/* Each sample's count in the last `window` nanoseconds, for the caller to free. */
+uint64_t *tables_recent_counts(const ProfileTables *tables, int64_t window);
 
 /* Forgets the recent past. */
 void tables_drop_slices(ProfileTables *tables);

@@ -32,8 +32,6 @@ typedef VECTOR(ThreadRow) ThreadRows;
  * and that were ever sampled. Replaces the rows that the vector had. */
 void threads_list(const Query *query, ThreadRows *rows);
 
-typedef VECTOR(ItemId) ItemIds;
-
 /* The thread's latest stack, leaf first, in the query's reading and without split roots. False if the
  * selection's filters would leave that sample out; `stack` is filled all the same. It can add items, which
  * moves `query->items`. */

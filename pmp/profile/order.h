@@ -1,0 +1,26 @@
+/* Sorting rows by numbers that were worked out beforehand, so that a comparison touches nothing else. */
+#pragma once
+
+#include "profile/query.h"
+
+#define ORDER_OF(left, right) (((left) > (right)) - ((left) < (right)))
+
+typedef struct {
+    uint64_t first, second; /* higher comes first */
+    uint64_t tie;           /* lower comes first; the last word, so it must tell any two rows apart */
+    uint32_t row;
+} Rank;
+
+typedef VECTOR(Rank) Ranks;
+
+/* Sorts the ranks, puts the rows in their order, and frees the ranks. */
+void order_rows(void *rows, size_t row_size, Ranks *ranks);
+
+/* How hot a row is or, against a baseline, how much its share has changed. */
+uint64_t order_weight(const Query *query, uint64_t count, uint64_t baseline);
+
+/* A number that is higher the earlier the text's first bytes come in the alphabet. */
+uint64_t order_text(const char *text);
+
+/* By label, then module and line. */
+int order_compare_items(const Item *left, const Item *right);

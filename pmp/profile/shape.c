@@ -1,0 +1,118 @@
+/* Turns a stack of frames into the items that the selection shows. */
+#include "profile/shape.h"
+
+#include <string.h>
+
+#define EXTEND(vector, wanted, ...)                                                                          \
+    while ((vector)->count < (wanted))                                                                       \
+    VECTOR_PUSH(vector, __VA_ARGS__)
+
+void shape_prepare(Side *side)
+{
+    size_t functions = profile_function_count(side->profile), frames = profile_frame_count(side->profile);
+    size_t samples = profile_sample_count(side->profile);
+    VECTOR_RESERVE(&side->samples, samples);
+    EXTEND(&side->function_items, functions, NO_ID);
+    EXTEND(&side->looks, frames, 0);
+    EXTEND(&side->samples, samples, (SampleState){.shape = NO_ID});
+}
+
+bool shape_admits(const Query *query, const Side *side, const SampleKey *key)
+{
+    const Selection *selection = &query->cache->selection;
+    return side->threads.items[key->thread].admitted &&
+           (!selection->states || selection->states & 1U << key->state) &&
+           (selection->gil == GIL_UNRELATED || selection->gil == key->gil);
+}
+
+unsigned shape_verdict(const Query *query, ItemId id)
+{
+    ItemFacts *facts = &query->cache->facts.items[id];
+    if (!facts->verdict)
+        facts->verdict = (uint8_t)(filter_judge(&query->cache->filter, &query->items.items[id]) | LOOK_KNOWN);
+    return facts->verdict;
+}
+
+static bool is_in_reading(const Selection *selection, const Profile *profile, const Frame *frame)
+{
+    if (selection->frames == FRAMES_PYTHON)
+        return frame->readings & READING_PYTHON;
+    if (selection->frames == FRAMES_MIXED)
+        return frame->readings & (selection->raw ? READING_RAW : READING_MIXED);
+    if (!selection->raw)
+        return frame->readings & READING_NATIVE;
+    return frame->readings & READING_RAW &&
+           profile_function(profile, frame->function)->language != LANGUAGE_PYTHON;
+}
+
+static uint32_t look_at(Query *query, Side *side, FrameId id)
+{
+    const Frame *frame = profile_frame(side->profile, id);
+    if (!is_in_reading(&query->cache->selection, side->profile, frame))
+        return side->looks.items[id] = LOOK_HIDDEN;
+    ItemId item = items_for_frame(query, side, frame);
+    return side->looks.items[id] = item << LOOK_BITS | shape_verdict(query, item);
+}
+
+/* Stands in for a stack that has no frame in this reading, so that its samples still count. */
+static uint32_t look_of_nothing(Query *query)
+{
+    static const char *const labels[] = {[FRAMES_MIXED] = "[no frames]",
+                                         [FRAMES_NATIVE] = "[no native frames]",
+                                         [FRAMES_PYTHON] = "[no Python frames]"};
+    ItemId item = items_for_marker(query, labels[query->cache->selection.frames]);
+    return item << LOOK_BITS | shape_verdict(query, item);
+}
+
+bool shape_stack(Query *query, Side *side, StackId stack, ItemIds *shaped)
+{
+    QueryCache *cache = query->cache;
+    size_t depth = 0, shown = 0, most = cache->selection.depth ? cache->selection.depth : SIZE_MAX;
+    const FrameId *frames = profile_stack(side->profile, stack, &depth);
+    VECTOR_RESERVE(shaped, shaped->count + depth + 1 + MOST_ROOTS);
+    ItemId *items = shaped->items + shaped->count;
+    const uint32_t *looks = side->looks.items;
+    size_t enough = cache->filter.focus.text || cache->filter.ignore.text ? SIZE_MAX : most;
+    uint32_t seen = 0;
+    for (size_t i = 0; i < depth && shown < enough; i++) {
+        uint32_t look = looks[frames[i]] ? looks[frames[i]] : look_at(query, side, frames[i]);
+        seen |= look;
+        items[shown] = look >> LOOK_BITS;
+        shown += look_is_shown(look);
+    }
+    if (!(seen & LOOK_KNOWN)) {
+        seen = look_of_nothing(query);
+        items[0] = seen >> LOOK_BITS;
+        shown = look_is_shown(seen);
+    }
+    shaped->count += shown < most ? shown : most;
+    return shown && !(seen & VERDICT_IGNORED) && (!cache->filter.focus.text || seen & VERDICT_FOCUSED);
+}
+
+uint32_t shape_sample(Query *query, Side *side, StackId stack, ItemId group)
+{
+    QueryCache *cache = query->cache;
+    size_t offset = cache->pool.count;
+    if (!shape_stack(query, side, stack, &cache->pool)) {
+        cache->pool.count = offset;
+        return SHAPE_REJECTED;
+    }
+    for (size_t i = 0; group != NO_ID && i < cache->facts.items[group].root_count; i++)
+        cache->pool.items[cache->pool.count++] = cache->facts.items[group].roots[i];
+
+    Key key = 0, label_key = 0;
+    for (size_t i = offset; i < cache->pool.count; i++) {
+        const ItemKeys *keys = &cache->keys.items[cache->pool.items[i]];
+        key = key_extend(key, keys->key);
+        label_key = key_extend(label_key, keys->label_key);
+    }
+    uint64_t *known = map_insert(&cache->shapes_by_key, key);
+    if (*known) {
+        cache->pool.count = offset;
+    } else {
+        VECTOR_PUSH(&cache->shapes,
+                    (Shape){offset, (uint32_t)(cache->pool.count - offset), group, label_key, NO_ID});
+        *known = cache->shapes.count;
+    }
+    return (uint32_t)(*known - 1);
+}

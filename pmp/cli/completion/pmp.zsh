@@ -1,0 +1,52 @@
+#compdef pmp
+
+local dashes=${words[(i)--]}
+if (( dashes < CURRENT )); then
+    shift $dashes words
+    (( CURRENT -= dashes ))
+    _normal
+    return
+fi
+
+local operands='*:process:_pids'
+(( ${words[(I)--load(|=*)]} )) && operands='*:profile:_files'
+
+_arguments -s \
+    '(- *)'{-h,--help}'[show the options]' \
+    '(- *)'{-V,--version}'[show the version]' \
+    '(--load *)--all[sample every process]' \
+    '(--all)--load[open saved profiles]' \
+    '(--tui)--text[draw nothing, and report at the end]' \
+    '(--text)--tui[force the live view]' \
+    '(-F --freq)'{-F+,--freq=}'[ticks a second]:rate in Hz:' \
+    '(-n --max)'{-n+,--max=}'[stop after this many ticks]:ticks:' \
+    '(-d --duration)'{-d+,--duration=}'[stop after this long]:time (500ms, 10s, 2m, 1h):' \
+    '--stop=[which threads to pause]:threads:(running all never)' \
+    '(--no-children)--children[follow descendants]' \
+    '(--children)--no-children[do not follow descendants]' \
+    '--paused[start idle, until SIGUSR1]' \
+    '--frames=[which frames to show]:frames:(mixed native python)' \
+    '--kernel[add kernel frames]' \
+    '*--count=[count calls exactly]:GLOB[@MODULE]:' \
+    '(--framepointer)--libunwind[unwind with libunwind only]' \
+    '(--libunwind)--framepointer[unwind by frame pointers only]' \
+    '*--debug-dir=[another place for debug files]:directory:_files -/' \
+    '--debuginfod[fetch debug files from the network]' \
+    '--state=[only samples in this state]:state:(all running waiting disk)' \
+    '--gil=[only samples that hold or wait for the GIL]:relation:(held waiting)' \
+    '--thread=[only these threads]:thread id or glob:' \
+    '--module=[only the frames of this module]:glob:' \
+    '--focus=[keep stacks with a matching frame]:regular expression:' \
+    '--ignore=[drop stacks with a matching frame]:regular expression:' \
+    '--depth=[collapse on the frames nearest the leaf]:frames:' \
+    '--by=[split stacks]:key:(thread process wait)' \
+    '--lines[add file and line]' \
+    '--raw[show every frame under its linker name]' \
+    '*--source-dir=[where to find sources]:directory:_files -/' \
+    '--diff=[compare with a saved baseline]:profile:_files' \
+    '(-f --format)'{-f+,--format=}'[report or file format]:format:(stacks dump functions callers tree lines threads gil
+        calls folded json pprof callgrind dot flamegraph speedscope)' \
+    '*'{-o+,--output=}'[write to a file, in the format of its name]:file:_files' \
+    '--top=[rows in a report, 0 for all]:rows:' \
+    '--interval=[also report this often]:time:' \
+    $operands

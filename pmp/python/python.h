@@ -16,6 +16,12 @@ typedef struct {
     uint32_t first_line;
 } PythonFunction;
 
+/* Stands for a frame whose code could not be read, or not be vouched for. It has no file. */
+extern const PythonFunction python_unknown_function;
+
+/* No frame: it tells fold_interpreter that the next native frame waits for the GIL, named or not. */
+extern const PythonFunction python_gil_wait;
+
 typedef struct PythonNames PythonNames;
 
 PythonNames *python_names_create(void);
@@ -48,7 +54,7 @@ const char *python_thread_name(Python *python, pid_t tid);
 
 /* Plain bytes that tell the tracer, which is another process, what to copy from a paused thread. */
 typedef struct {
-    uint64_t words[128];
+    uint64_t words[384];
 } PythonPlan;
 
 /* Returns the room that the copy may need, or 0 if the thread has no interpreter state. */
@@ -76,10 +82,11 @@ typedef struct {
     const NativeStack *native;
     const Syscall *call; /* the one that it sleeps in or was stopped in, or NULL */
     /* From python_copy_frames. NULL if the thread was not paused: then its frames are read in place, and
-     * unless `capture->asleep` they are validated against the capture or left out. */
+     * unless `capture->asleep` they are validated against the capture or marked unknown. */
     const void *copy;
     size_t copy_size;
 } PythonSample;
 
-/* Frames that cannot be read are left out. A `native_index` of `native->count` means beyond a cut stack. */
+/* If the chain cannot be read there are no frames. A `native_index` of `native->count` means beyond a cut
+ * stack. */
 void python_read_stack(Python *python, const PythonSample *sample, PythonStack *stack);

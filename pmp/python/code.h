@@ -1,0 +1,25 @@
+/* Reading one code object. Nothing here allocates, so the tracer can do it. */
+#pragma once
+
+#include "python/text_objects.h"
+
+/* The fields that never change in a code object's life. It has no padding, and compares as bytes. */
+typedef struct {
+    uint64_t type, name, file, line_table;
+    uint64_t bytecode_size; /* from 3.11 */
+    uint32_t first_line;
+    uint32_t serial; /* from 3.12; tells apart code objects that follow each other at one address */
+} CodeHead;
+
+CodeHead code_head(const Layout *layout, const uint8_t *bytes);
+
+typedef struct {
+    CodeHead head;
+    char name[1024], file[LONGEST_TEXT];
+    Proof name_proof, file_proof;
+    Span line_table;
+    uint32_t fingerprint; /* of what pmp shows of it; never 0 */
+} CodeText;
+
+/* False if it is unreadable or has been freed. The caller judges `head.type`. */
+bool code_read(const Heap *heap, uint64_t address, CodeText *code);

@@ -1,0 +1,231 @@
+#include "python/code_cache.h"
+
+#include "base/alloc.h"
+#include "python/code.h"
+#include "python/line_table.h"
+#include "python/names.h"
+
+enum {
+    MOST_MEMORY = 16 << 20,
+    LARGEST_LINE_TABLE = 4 << 20,
+    LINE_TABLE_PROOF = 64,
+    PROOF_COUNT = 3,
+    BATCH = 32,
+    SUSPECT_TICKS = 200,
+};
+
+struct CodeEntry {
+    uint64_t address;
+    CodeHead head;
+    Proof proofs[PROOF_COUNT];
+    uint32_t fingerprint;
+    const PythonFunction *function;
+    LineTable lines;
+    uint64_t replaced_at, checked_at; /* ticks */
+    bool intact;                      /* when last checked */
+    uint32_t copy_index;              /* of the thread's own bytecode that was last met */
+    uint64_t copy;
+};
+
+void code_cache_clear(CodeCache *cache)
+{
+    VECTOR_FOR_EACH (entry, &cache->entries)
+        VECTOR_FREE(&entry->lines);
+    VECTOR_FREE(&cache->entries);
+    map_deinit(&cache->indexes);
+    cache->memory = 0;
+}
+
+static CodeEntry *find(const CodeCache *cache, uint64_t address)
+{
+    const uint64_t *index = map_find(&cache->indexes, address);
+    return index ? &cache->entries.items[*index - 1] : NULL;
+}
+
+static void suspect(CodeCache *cache, uint64_t address)
+{
+    size_t last = 0;
+    while (last < MOST_SUSPECTS - 1 && cache->suspects[last] != address)
+        last++;
+    memmove(cache->suspects + 1, cache->suspects, last * sizeof *cache->suspects);
+    memmove(cache->suspected_at + 1, cache->suspected_at, last * sizeof *cache->suspected_at);
+    cache->suspects[0] = address;
+    cache->suspected_at[0] = cache->tick;
+}
+
+void code_cache_list_suspects(const CodeCache *cache, uint64_t suspects[MOST_SUSPECTS])
+{
+    for (size_t i = 0; i < MOST_SUSPECTS; i++)
+        suspects[i] = cache->tick - cache->suspected_at[i] < SUSPECT_TICKS ? cache->suspects[i] : 0;
+}
+
+/* Without a serial number, equal pointers prove little: strings are freed and reused along with the code. */
+static size_t proof_count(const CodeEntry *entry)
+{
+    return entry->head.serial ? 0 : PROOF_COUNT;
+}
+
+static void check_batch(const Heap *heap, CodeEntry *const *entries, size_t count)
+{
+    struct {
+        uint8_t head[LARGEST_HEAD], proofs[PROOF_COUNT][LONGEST_PROOF];
+    } now[BATCH];
+    MemoryRange ranges[BATCH * (1 + PROOF_COUNT)];
+    size_t range_count = 0, head_size = layout_code_size(heap->layout);
+    for (size_t i = 0; i < count; i++) {
+        const Proof *proofs = entries[i]->proofs;
+        ranges[range_count++] = (MemoryRange){entries[i]->address, head_size, now[i].head};
+        for (size_t p = 0; p < proof_count(entries[i]); p++)
+            ranges[range_count++] =
+                (MemoryRange){proofs[p].span.address, proofs[p].span.size, now[i].proofs[p]};
+    }
+    heap_read_each(heap, ranges, range_count);
+    for (size_t i = 0; i < count; i++) {
+        CodeEntry *entry = entries[i];
+        CodeHead head = code_head(heap->layout, now[i].head);
+        entry->intact = !memcmp(&head, &entry->head, sizeof head);
+        for (size_t p = 0; p < proof_count(entry); p++)
+            entry->intact &=
+                hash_bytes(now[i].proofs[p], entry->proofs[p].span.size) == entry->proofs[p].hash;
+    }
+}
+
+static void check_entries(CodeCache *cache, const Heap *heap, const Walk *walk)
+{
+    CodeEntry *batch[BATCH];
+    size_t count = 0;
+    for (size_t i = 0; i < walk->count; i++) {
+        CodeEntry *entry = find(cache, walk->frames[i].code);
+        if (entry && entry->checked_at != cache->tick) {
+            entry->checked_at = cache->tick;
+            batch[count++] = entry;
+        }
+        if (count == BATCH || (count && i + 1 == walk->count)) {
+            check_batch(heap, batch, count);
+            count = 0;
+        }
+    }
+}
+
+static bool is_code_type(CodeCache *cache, const Heap *heap, uint64_t type)
+{
+    char name[sizeof "code"];
+    if (!cache->code_type &&
+        memory_read(heap->tid, heap_word(heap, type, heap->layout->type.name), name, sizeof name) &&
+        !memcmp(name, "code", sizeof name))
+        cache->code_type = type;
+    return type && type == cache->code_type;
+}
+
+/* From 3.13 a stub, whose file is its name, runs between a class's caller and its __init__. */
+static bool is_hidden(const Layout *layout, const CodeText *code)
+{
+    return layout->version >= PYTHON(3, 13) && code->head.name == code->head.file &&
+           !strcmp(code->name, "__init__");
+}
+
+static void read_lines(const Heap *heap, const CodeText *code, CodeEntry *entry)
+{
+    Span table = code->line_table;
+    size_t size = table.size < LARGEST_LINE_TABLE ? table.size + 1 : 1; /* with its terminator */
+    uint8_t *bytes = xcalloc(size, 1);
+    if (memory_read(heap->tid, table.address, bytes, size) && size > table.size)
+        line_table_decode(&entry->lines, heap->layout->version, code->head.first_line, bytes, table.size);
+    entry->proofs[2] = proof_of(table.address, bytes, size < LINE_TABLE_PROOF ? size : LINE_TABLE_PROOF);
+    free(bytes);
+}
+
+static CodeEntry *store(CodeCache *cache, const Heap *heap, uint64_t address, const CodeText *code)
+{
+    if (cache->memory > MOST_MEMORY)
+        code_cache_clear(cache);
+    CodeEntry *entry = find(cache, address);
+    if (!entry) {
+        VECTOR_PUSH(&cache->entries, (CodeEntry){0});
+        *map_insert(&cache->indexes, address) = cache->entries.count;
+        entry = &cache->entries.items[cache->entries.count - 1];
+        cache->memory += sizeof *entry;
+    }
+    cache->memory -= entry->lines.capacity * sizeof(LineRun);
+    VECTOR_FREE(&entry->lines);
+    *entry = (CodeEntry){.address = address,
+                         .head = code->head,
+                         .proofs = {code->name_proof, code->file_proof},
+                         .fingerprint = code->fingerprint,
+                         .checked_at = cache->tick,
+                         .intact = true};
+    if (!is_hidden(heap->layout, code))
+        entry->function = names_add_function(cache->names, code->name, code->file, code->head.first_line);
+    read_lines(heap, code, entry);
+    cache->memory += entry->lines.capacity * sizeof(LineRun);
+    return entry;
+}
+
+static CodeEntry *load(CodeCache *cache, const Heap *heap, uint64_t address, uint32_t former_fingerprint)
+{
+    CodeText code;
+    bool alive = code_read(heap, address, &code) && is_code_type(cache, heap, code.head.type);
+    bool replaced = !alive || (former_fingerprint && former_fingerprint != code.fingerprint);
+    if (replaced)
+        suspect(cache, address);
+    CodeEntry *entry = alive ? store(cache, heap, address, &code) : NULL;
+    if (entry && replaced)
+        entry->replaced_at = cache->tick;
+    return entry;
+}
+
+/* The code that the frame ran when it was walked, or NULL. */
+static CodeEntry *identify(CodeCache *cache, const Heap *heap, const RawFrame *frame, bool moved_on)
+{
+    CodeEntry *entry = find(cache, frame->code);
+    if (!entry || (frame->fingerprint ? frame->fingerprint != entry->fingerprint : !entry->intact))
+        entry = load(cache, heap, frame->code, entry ? entry->fingerprint : 0);
+    if (!entry)
+        return NULL;
+    if (frame->fingerprint)
+        return frame->fingerprint == entry->fingerprint ? entry : NULL;
+    /* Nothing says whether it was replaced before the walk or since. */
+    return moved_on && entry->replaced_at == cache->tick ? NULL : entry;
+}
+
+/* A free-threaded build gives each thread its own copy of the bytecode, in an array that starts with its
+ * size. */
+static Span find_bytecode(const Heap *heap, CodeEntry *entry, const RawFrame *frame)
+{
+    const Layout *layout = heap->layout;
+    if (!frame->copy_index)
+        return (Span){entry->address + layout->code.bytecode, entry->head.bytecode_size};
+    Span copy = {entry->copy, entry->head.bytecode_size};
+    if (entry->copy_index != frame->copy_index || !span_contains(copy, frame->instruction)) {
+        uint64_t array = heap_word(heap, entry->address, layout->code.copies);
+        entry->copy_index = frame->copy_index;
+        copy.address = entry->copy = heap_word(heap, array, 8 * (1 + (int64_t)frame->copy_index));
+    }
+    return copy;
+}
+
+static DecodedFrame decode(const Heap *heap, CodeEntry *entry, const RawFrame *frame)
+{
+    DecodedFrame decoded = {.function = entry->function};
+    int64_t offset = (int64_t)frame->instruction;
+    if (heap->layout->version >= PYTHON(3, 11)) {
+        decoded.bytecode = find_bytecode(heap, entry, frame);
+        offset = (int64_t)(frame->instruction - decoded.bytecode.address);
+        /* Between two stores, or in code that the interpreter made for itself. */
+        if (offset < -2 || offset >= (int64_t)decoded.bytecode.size)
+            return decoded;
+    }
+    decoded.line = offset < 0 ? entry->head.first_line : line_table_find(&entry->lines, (uint32_t)offset);
+    return decoded;
+}
+
+void code_cache_decode(CodeCache *cache, const Heap *heap, const Walk *walk, bool moved_on,
+                       DecodedFrame *frames)
+{
+    check_entries(cache, heap, walk);
+    for (size_t i = 0; i < walk->count; i++) {
+        CodeEntry *entry = identify(cache, heap, &walk->frames[i], moved_on);
+        frames[i] = entry ? decode(heap, entry, &walk->frames[i])
+                          : (DecodedFrame){.function = &python_unknown_function};
+    }
+}

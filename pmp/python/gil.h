@@ -1,0 +1,26 @@
+/* The GIL of the main interpreter: whether it is held, by whom, and who waits for it. */
+#pragma once
+
+#include "python/binary.h"
+#include "python/python.h"
+#include "python/snapshot.h"
+
+enum { LARGEST_GIL = LARGEST_HEAD };
+
+/* How much to read at the GIL's address. Before 3.7 that is the address of _PyThreadState_Current. */
+size_t gil_size(const Layout *layout);
+
+/* Fills in `kind` and `held`, and from 3.7 the handovers since the interpreter started. */
+GilReading gil_decode(const Layout *layout, const uint8_t *bytes);
+
+/* The thread state that holds it, or 0. */
+uint64_t gil_read_holder(Snapshot *snapshot, const Layout *layout, uint64_t gil);
+
+typedef struct {
+    bool waits;
+    bool in_take_gil;    /* rather than in 2.7's lock, or waiting for another thread to take over */
+    size_t native_index; /* the interpreter's innermost frame */
+} GilWait;
+
+/* For a thread that does not hold it. `gil` is a runtime address. */
+GilWait gil_find_wait(const Binary *binary, uint64_t bias, uint64_t gil, const PythonSample *sample);

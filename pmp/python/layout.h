@@ -1,0 +1,70 @@
+/* Where one version of CPython keeps the fields that pmp reads, in a 64-bit build.
+ * tests/programs/python/check_layout.c says which C expression each number stands for. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Versions compare as numbers: PYTHON(3, 9) < PYTHON(3, 10). */
+#define PYTHON(major, minor) ((major) << 8 | (minor))
+
+enum {
+    DEBUG_OFFSETS_SIZE = 1024, /* enough of the start of _PyRuntime to hold _Py_DebugOffsets */
+    LARGEST_HEAD = 320,        /* the fields that are read of a thread state, frame or code end before this */
+};
+
+/* Byte offsets. A field that a version lacks is 0. */
+typedef struct {
+    uint32_t version;
+    bool free_threaded;
+    struct {
+        uint32_t interpreters, gil;
+    } runtime;
+    struct {
+        uint32_t next, threads, modules, gil;
+    } interpreter;
+    struct {
+        uint32_t holder, locked, switches, condition;
+    } gil;
+    struct {
+        uint32_t next, thread_id, native_id;
+        uint32_t frame; /* in 3.11 and 3.12 it leads to a _PyCFrame */
+    } thread;
+    struct {
+        uint32_t frame, previous;
+    } cframe;
+    struct {
+        uint32_t previous, code, instruction;
+        uint32_t entry; /* the byte that marks where a call of the eval loop began: is_entry, or owner */
+        uint32_t copy_index;
+    } frame;
+    struct {
+        uint32_t name, file, first_line, line_table, bytecode, serial, copies;
+    } code;
+    struct {
+        uint32_t type, size;
+    } object;
+    struct {
+        uint32_t name, flags, basic_size, dict_offset, shared_keys;
+    } type;
+    struct {
+        uint32_t length, state, kind_bit, ascii_data, compact_data;
+    } unicode;
+    struct {
+        uint32_t used, keys, values;
+    } dict;
+    uint32_t bytes_data, module_dict;
+} Layout;
+
+/* From 3.13, `debug_offsets` holds the first DEBUG_OFFSETS_SIZE bytes of _PyRuntime. False for an unknown
+ * version, and for offsets that make no sense. */
+bool layout_init(Layout *layout, uint32_t version, const uint8_t *debug_offsets);
+
+/* The version that these bytes describe, or 0 if they are no _Py_DebugOffsets. */
+uint32_t layout_described_version(const uint8_t *debug_offsets);
+
+/* How much of each structure must be read; at most LARGEST_HEAD. */
+size_t layout_thread_size(const Layout *layout);
+size_t layout_frame_size(const Layout *layout);
+size_t layout_code_size(const Layout *layout);

@@ -1,0 +1,207 @@
+#include "record/named_frame.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* Functions that only pass a call on, or set up and tear down its frame. */
+static const char *const plumbing[] = {
+    "*[Vv]ector[Cc]all*",
+    "*Py*_FastCall*",
+    "*PyObject_Call*",
+    "*PyObject_MakeTpCall",
+    "*PyEval_Eval*",
+    "*PyEval_Call*",
+    "_PyEval_Vector",
+    "_PyEvalFramePushAndInit*",
+    "_PyEvalFrameClearAndPop",
+    "_PyEval_FrameClearAndPop",
+    "_TAIL_CALL_*",
+    "_Py_*Call*_StackRef*",
+    "_PyCall*_StackRef*",
+    "*PyCFunction_Call",
+    "_PyMethodDef_RawFastCall*",
+    "*PyGen_Send*",
+    "PyIter_Send",
+    "PyIter_Next",
+    "_PyForIter_*",
+    "call_function",
+    "call_method*",
+    "call_unbound*",
+    "call_attribute",
+    "callmethod",
+    "cfunction_call*",
+    "do_call*",
+    "ext_do_call",
+    "fast_function",
+    "function_call",
+    "function_code_fastcall",
+    "instance_call",
+    "instancemethod_call",
+    "method_call",
+    "methoddescr_call",
+    "object_vacall",
+    "partial_call*",
+    "partial_fastcall",
+    "trace_call_function",
+    "type_call",
+    "wrapper_call",
+    "wrapperdescr_call",
+    "wrapperdescr_raw_call",
+    "wrap_*",
+    "slot_*",
+    "_Py_slot_*",
+    "gen_send*",
+    "gen_iternext",
+    "coro_wrapper_*",
+    "async_gen_asend_*",
+    "context_run",
+    "py_trampoline_evaluator",
+};
+
+/* Work where it is the leaf, but between two frames only the way to a method, a property or some code. */
+static const char *const dispatch[] = {
+    "*Py*_[GS]etAttr*",
+    "*PyObject_GetMethod*",
+    "PyObject_GetOptionalAttr",
+    "_PyObject_LookupAttr",
+    "PyObject_*Item",
+    "PyObject_GetIter",
+    "PyObject_IsTrue",
+    "PyObject_RichCompare*",
+    "PyNumber_*",
+    "binary_*op*",
+    "do_richcompare",
+    "property_descr_*",
+    "*PyRun_*",
+    "pyrun_*",
+    "run_mod",
+    "run_eval_code_obj",
+    "builtin_exec*",
+    "builtin_eval*",
+    "builtin_next",
+    "builtin___build_class__",
+    "exec_statement",
+};
+
+static const char *const entry_points[] = {"Py_Main", "Py_BytesMain", "_Py_UnixMain", "Py_RunMain",
+                                           "pymain_*"};
+
+static bool matches(const NamedFrame *frame, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; frame->has_symbol && i < count; i++)
+        if (!fnmatch(patterns[i], frame->name, 0))
+            return true;
+    return false;
+}
+
+#define IS_ONE_OF(frame, patterns) matches(frame, patterns, COUNT_OF(patterns))
+
+static void hide(NamedFrame *frame)
+{
+    frame->readings &= ~(unsigned)READING_MIXED;
+}
+
+static bool is_python(const NamedFrame *frame)
+{
+    return frame->origin && frame->origin->kind == TRACE_PYTHON;
+}
+
+static bool is_named(const NamedStack *stack, size_t index, const char *name)
+{
+    return index < stack->count && stack->items[index].has_symbol && !strcmp(stack->items[index].name, name);
+}
+
+/* The mark before a waiter's innermost interpreter frame names that frame, or becomes take_gil where that was
+ * inlined, or is not needed. */
+static void name_gil_wait(NamedStack *stack)
+{
+    size_t at = 0;
+    while (at + 1 < stack->count &&
+           !(is_python(&stack->items[at]) && stack->items[at].origin->function == &python_gil_wait))
+        at++;
+    if (at + 1 >= stack->count)
+        return;
+    const char *name = python_gil_wait.name;
+    NamedFrame *mark = &stack->items[at], *next = mark + 1;
+    if (!is_python(next) && !next->has_symbol) {
+        next->raw_name = next->name;
+        next->name = name;
+        next->has_symbol = true;
+    }
+    if (is_named(stack, at + 1, name) || is_named(stack, at + 2, name)) {
+        memmove(mark, next, (--stack->count - at) * sizeof *mark);
+        return;
+    }
+    while (next + 1 < stack->items + stack->count && is_python(next))
+        next++;
+    *mark = (NamedFrame){.name = name,
+                         .module = next->module,
+                         .readings = READING_MIXED | READING_NATIVE,
+                         .inlined = true,
+                         .has_symbol = true,
+                         .in_interpreter = true};
+}
+
+/* The native frame after a run of Python frames is the eval loop, whether or not it has a name. */
+static void hide_eval_loops(NamedStack *stack)
+{
+    const TraceFrame *eval = NULL;
+    for (size_t i = 1; i < stack->count; i++) {
+        NamedFrame *frame = &stack->items[i];
+        if (is_python(frame - 1) && frame->origin && frame->origin->kind == TRACE_NATIVE)
+            eval = frame->origin;
+        if (eval && frame->origin == eval)
+            hide(frame);
+    }
+}
+
+/* At the leaf end, a frame without a name may be the work itself: it stays, unless plumbing called it and it
+ * called on into the interpreter. Returns the index of the first frame that is not at the leaf end. */
+static size_t fold_leaf_end(NamedStack *stack)
+{
+    size_t i = 0;
+    while (i < stack->count && (stack->items[i].in_c_library || stack->items[i].language == LANGUAGE_KERNEL))
+        i++;
+    for (size_t first = i; i < stack->count && stack->items[i].in_interpreter; i++) {
+        NamedFrame *frame = &stack->items[i];
+        bool passes_on =
+            !frame->has_symbol && i > first && i + 1 < stack->count && IS_ONE_OF(frame + 1, plumbing);
+        if (passes_on || IS_ONE_OF(frame, plumbing))
+            hide(frame);
+    }
+    return i;
+}
+
+static void fold_between(NamedFrame *frame, const NamedFrame *end)
+{
+    for (; frame < end; frame++)
+        if (frame->in_interpreter &&
+            (!frame->has_symbol || IS_ONE_OF(frame, plumbing) || IS_ONE_OF(frame, dispatch)))
+            hide(frame);
+}
+
+/* What lies under the outermost Python frame. A program that embeds Python keeps its own frames. */
+static void fold_start_up(NamedFrame *frame, const NamedFrame *end)
+{
+    for (bool is_launcher = false; frame < end; frame++) {
+        if (frame->in_interpreter || (is_launcher && frame->language != LANGUAGE_MARKER))
+            hide(frame);
+        is_launcher |= frame->in_interpreter && IS_ONE_OF(frame, entry_points);
+    }
+}
+
+void fold_interpreter(NamedStack *stack)
+{
+    name_gil_wait(stack);
+    size_t root = stack->count;
+    while (root && !is_python(&stack->items[root - 1]))
+        root--;
+    if (!root)
+        return;
+    hide_eval_loops(stack);
+    fold_between(stack->items + fold_leaf_end(stack), stack->items + root);
+    fold_start_up(stack->items + root, stack->items + stack->count);
+}

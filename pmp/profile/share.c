@@ -15,14 +15,14 @@ double share_margin(uint64_t part, uint64_t whole)
 }
 
 /* A two-proportion z-test at 95%, with the continuity correction that small counts need. */
-Change share_change(const Query *query, uint64_t count, uint64_t baseline)
+Change share_compare(uint64_t part, uint64_t whole, uint64_t baseline_part, uint64_t baseline_whole)
 {
-    Change change = {share_percent(baseline, query->total.baseline), share_percent(count, query->total.count),
-                     true};
-    if (!query->total.count || !query->total.baseline)
+    Change change = {share_percent(baseline_part, baseline_whole), share_percent(part, whole), true};
+    if (!whole || !baseline_whole)
         return change;
-    double after = (double)query->total.count, before = (double)query->total.baseline;
-    double pooled = ((double)count + (double)baseline) / (after + before), spread = 1 / after + 1 / before;
+    double after = (double)whole, before = (double)baseline_whole;
+    double pooled = ((double)part + (double)baseline_part) / (after + before),
+           spread = 1 / after + 1 / before;
     double difference = fabs(change.after - change.before) / 100 - spread / 2;
     change.within_noise = difference <= Z_95 * sqrt(pooled * (1 - pooled) * spread);
     return change;

@@ -17,4 +17,9 @@ typedef struct {
     bool within_noise;    /* two runs of the same program would often differ by as much */
 } Change;
 
-Change share_change(const Query *query, uint64_t count, uint64_t baseline);
+Change share_compare(uint64_t part, uint64_t whole, uint64_t baseline_part, uint64_t baseline_whole);
+
+static inline Change share_change(const Query *query, uint64_t count, uint64_t baseline)
+{
+    return share_compare(count, query->total.count, baseline, query->total.baseline);
+}

@@ -1,0 +1,249 @@
+/* The source of the hottest functions, with each line's share of the samples. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "formats/page.h"
+#include "formats/reports.h"
+#include "profile/lines.h"
+#include "profile/order.h"
+#include "profile/rank.h"
+
+enum { CONTEXT_LINES = 2 };
+
+typedef struct {
+    const Page *page;
+    LineRows lines;
+    Map first_rows; /* from a function's key to its first row in `lines` */
+    Map baseline;   /* from line_key to samples */
+    Map readable;   /* from a file name's hash to 1 + whether it can be read */
+} Listing;
+
+static uint64_t line_key(Key function, const char *file, uint32_t line)
+{
+    const char *name = text_base_name(file);
+    return hash_number(function + line) + hash_bytes(name, strlen(name));
+}
+
+/* Swapping the two sides gives the same keys. */
+static void count_baseline(Listing *listing, const Selection *selection)
+{
+    const Report *report = listing->page->report;
+    Query *query = query_create(report->baseline, report->profile);
+    query_update(query, selection);
+    LineRows rows = {0};
+    lines_list(query, 0, &rows);
+    VECTOR_FOR_EACH (row, &rows)
+        *map_insert(&listing->baseline, line_key(row->function, row->file, row->line)) += row->total;
+    VECTOR_FREE(&rows);
+    query_destroy(query);
+}
+
+static const LineRow *rows_of(const Listing *listing, Key function, const LineRow **end)
+{
+    const uint64_t *first = map_find(&listing->first_rows, function);
+    if (!first)
+        return *end = NULL;
+    *end = listing->lines.items + *first;
+    while (*end < listing->lines.items + listing->lines.count && (*end)->function == function)
+        ++*end;
+    return listing->lines.items + *first;
+}
+
+static bool can_read(Listing *listing, const char *file)
+{
+    const Report *report = listing->page->report;
+    uint64_t *known = map_insert(&listing->readable, hash_bytes(file, strlen(file)));
+    if (!*known) {
+        Source source;
+        Error why;
+        *known = 1 + source_read(file, report->source_dirs, report->source_dir_count, &source, &why);
+        source_deinit(&source);
+    }
+    return *known == 2;
+}
+
+static bool has_source(Listing *listing, const Item *item)
+{
+    const LineRow *end = NULL;
+    for (const LineRow *row = rows_of(listing, item->key, &end); row != end; row++)
+        if (row->line && can_read(listing, row->file))
+            return true;
+    return false;
+}
+
+/* By item: the samples in which it is the innermost function with source. That puts a call into a library
+ * down to the line that made it. */
+static uint64_t *charge_samples(Listing *listing)
+{
+    const Query *query = listing->page->query;
+    uint64_t *charges = xcalloc(query->items.count, sizeof *charges);
+    uint8_t *known = xcalloc(query->items.count, sizeof *known); /* 1 + whether it has source */
+    VECTOR_FOR_EACH (path, &query->paths) {
+        for (const ItemId *item = path->items; item < path->items + path->own_depth; item++) {
+            if (!known[*item])
+                known[*item] = 1 + has_source(listing, &query->items.items[*item]);
+            if (known[*item] == 2) {
+                charges[*item] += path->tally.count;
+                break;
+            }
+        }
+    }
+    free(known);
+    return charges;
+}
+
+/* Those that match the focus, or else those with time of their own, hottest first. */
+static void choose_functions(Listing *listing, FunctionRows *rows)
+{
+    const Query *query = listing->page->query;
+    uint64_t *charges = charge_samples(listing);
+    rank_functions(query, ROWS_FUNCTIONS, ORDER_TOTAL, rows);
+    bool focused = listing->page->report->selection.focus;
+    Ranks ranks = {0};
+    VECTOR_FOR_EACH (row, rows) {
+        if (focused ? !row->total || !query_item_is_focused(query, row->item)
+                    : !row->self.count && !charges[row->item])
+            continue;
+        VECTOR_PUSH(&ranks,
+                    (Rank){charges[row->item] > row->self.count ? charges[row->item] : row->self.count,
+                           charges[row->item], ranks.count, (uint32_t)ranks.count});
+        rows->items[ranks.count - 1] = *row;
+    }
+    rows->count = ranks.count;
+    order_rows(rows->items, sizeof *rows->items, &ranks);
+    free(charges);
+}
+
+static void write_line(const Listing *listing, const LineRow *place, uint32_t line, uint64_t count,
+                       const Source *source)
+{
+    const Query *query = listing->page->query;
+    FILE *out = listing->page->out;
+    const uint64_t *before = map_find(&listing->baseline, line_key(place->function, place->file, line));
+    Change change = share_change(query, count, before ? *before : 0);
+    if (!count && !before)
+        fprintf(out, "%*s", query->baseline ? 27 : 8, "");
+    else if (query->baseline)
+        fprintf(out, "%7.2f%% %7.2f%% %9s", change.after, change.before, change_text(change).text);
+    else
+        fprintf(out, "%7.2f%%", change.after);
+    const char *text = line && line <= source->lines.count ? source->lines.items[line - 1] : "";
+    if (line)
+        fprintf(out, " %6u%s%s\n", line, *text ? "  " : "", text);
+    else
+        fprintf(out, " %6s  (line unknown)\n", "?");
+}
+
+typedef struct {
+    const Listing *listing;
+    const LineRow *place;
+    Source source;
+    uint64_t next; /* the first line not yet written or skipped; 0 before any */
+} Excerpt;
+
+/* Writes the lines from `first` to `last` that the source has and that are not written yet. */
+static void write_context(Excerpt *excerpt, uint64_t first, uint64_t last)
+{
+    if (last > excerpt->source.lines.count)
+        last = excerpt->source.lines.count;
+    if (excerpt->next && first <= excerpt->next + 1)
+        first = excerpt->next;
+    else if (excerpt->next && first <= last)
+        fprintf(excerpt->listing->page->out, "%*s\n", excerpt->listing->page->query->baseline ? 34 : 15,
+                "...");
+    for (; first <= last; excerpt->next = ++first)
+        write_line(excerpt->listing, excerpt->place, (uint32_t)first, 0, &excerpt->source);
+}
+
+static void write_file(const Listing *listing, const Item *item, const LineRow *rows, const LineRow *end)
+{
+    const Report *report = listing->page->report;
+    FILE *out = listing->page->out;
+    Excerpt excerpt = {.listing = listing, .place = rows};
+    Error why;
+    if (!end[-1].line) {
+        write_line(listing, rows, 0, rows->total, &excerpt.source);
+        return;
+    }
+    if (source_read(rows->file, report->source_dirs, report->source_dir_count, &excerpt.source, &why)) {
+        char *path = text_printable(excerpt.source.path);
+        fprintf(out, "# %s%s\n", path,
+                end[-1].line > excerpt.source.lines.count ? " (shorter than when it was built or run)" : "");
+        free(path);
+    } else {
+        fprintf(out, "# No source: %s. %s\n", why.message, why.advice);
+    }
+    uint32_t start = strcmp(rows->file, item->function_file) ? 0 : item->first_line;
+    for (const LineRow *row = rows; row < end; row++) {
+        uint64_t line = row->line;
+        if (line && !excerpt.next && start && start + CONTEXT_LINES < line)
+            write_context(&excerpt, start, start);
+        uint64_t first = line > CONTEXT_LINES ? line - CONTEXT_LINES : 1;
+        if (line)
+            write_context(&excerpt, first < start && start <= line ? start : first, line - 1);
+        write_line(listing, row, row->line, row->total, &excerpt.source);
+        if (!line)
+            continue;
+        excerpt.next = line + 1;
+        bool next_is_near = row + 1 < end && row[1].line <= line + CONTEXT_LINES;
+        if (!next_is_near)
+            write_context(&excerpt, line + 1, line + CONTEXT_LINES);
+    }
+    source_deinit(&excerpt.source);
+}
+
+static void write_function(const Listing *listing, const FunctionRow *function)
+{
+    const Query *query = listing->page->query;
+    FILE *out = listing->page->out;
+    const Item *item = &query->items.items[function->item];
+    fprintf(out, "\n%s%s%s: %.2f%% total, %.2f%% self\n", item->label, *item->module ? " in " : "",
+            *item->module ? item->module_label : "", share_percent(function->total, query->total.count),
+            share_percent(function->self.count, query->total.count));
+    const LineRow *end = NULL, *rows = rows_of(listing, item->key, &end);
+    bool has_lines = false;
+    for (const LineRow *row = rows; row != end; row++)
+        has_lines |= row->line != 0;
+    if (!has_lines) {
+        bool compiled = *item->module && item->language != LANGUAGE_KERNEL && item->language != LANGUAGE_JIT;
+        fprintf(out, "# No line numbers%s\n",
+                compiled ? ": they need a build with -g, or its debug package" : "");
+        return;
+    }
+    for (const LineRow *next = rows; rows != end; rows = next) {
+        while (next != end && !strcmp(next->file, rows->file))
+            next++;
+        write_file(listing, item, rows, next);
+    }
+}
+
+static void write_listings(const Page *page)
+{
+    Listing listing = {.page = page};
+    lines_list(page->query, 0, &listing.lines);
+    for (size_t i = listing.lines.count; i-- > 0;)
+        *map_insert(&listing.first_rows, listing.lines.items[i].function) = i;
+    if (page->query->baseline)
+        count_baseline(&listing, &page->report->selection);
+    FunctionRows functions = {0};
+    choose_functions(&listing, &functions);
+    fprintf(page->out, "#  share%s   line  source; a line's share includes what it calls\n",
+            page->query->baseline ? "   before   change " : "");
+    for (size_t i = 0; i < page_top(page, functions.count); i++)
+        write_function(&listing, &functions.items[i]);
+    page_write_left_out(page, functions.count, "function");
+    VECTOR_FREE(&functions);
+    VECTOR_FREE(&listing.lines);
+    map_deinit(&listing.first_rows);
+    map_deinit(&listing.baseline);
+    map_deinit(&listing.readable);
+}
+
+bool write_lines(const Report *report, FILE *out, Error *error __attribute__((unused)))
+{
+    Report by_function = *report;
+    by_function.selection.lines = false;
+    return page_write(&by_function, out, write_listings);
+}

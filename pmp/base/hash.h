@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 static inline uint64_t hash_number(uint64_t number)
 {
@@ -12,6 +13,11 @@ static inline uint64_t hash_number(uint64_t number)
 }
 
 uint64_t hash_bytes(const void *bytes, size_t size);
+
+static inline uint64_t hash_text(const char *text)
+{
+    return hash_bytes(text, strlen(text));
+}
 
 typedef struct {
     uint64_t key, value;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "formats/page.h"
 #include "formats/reports.h"
 #include "profile/order.h"

@@ -22,8 +22,7 @@ typedef struct {
 
 static uint64_t line_key(Key function, const char *file, uint32_t line)
 {
-    const char *name = text_base_name(file);
-    return hash_number(function + line) + hash_bytes(name, strlen(name));
+    return hash_number(function + line) + hash_text(text_base_name(file));
 }
 
 /* Swapping the two sides gives the same keys. */
@@ -54,7 +53,7 @@ static const LineRow *rows_of(const Listing *listing, Key function, const LineRo
 static bool can_read(Listing *listing, const char *file)
 {
     const Report *report = listing->page->report;
-    uint64_t *known = map_insert(&listing->readable, hash_bytes(file, strlen(file)));
+    uint64_t *known = map_insert(&listing->readable, hash_text(file));
     if (!*known) {
         Source source;
         Error why;

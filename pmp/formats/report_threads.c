@@ -14,8 +14,7 @@ typedef struct {
 
 static uint64_t name_hash(const Profile *profile, StringId name)
 {
-    const char *text = profile_string(profile, name);
-    return hash_bytes(text, strlen(text));
+    return hash_text(profile_string(profile, name));
 }
 
 /* Thread ids change from run to run, so a thread is compared with all the baseline's of its name. */

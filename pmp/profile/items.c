@@ -7,7 +7,7 @@
 
 static Key key_with_text(Key key, const char *text)
 {
-    return key_extend(key, hash_bytes(text, strlen(text)));
+    return key_extend(key, hash_text(text));
 }
 
 /* Paths change from build to build, so a comparison goes by base names. */

@@ -8,14 +8,9 @@
 
 enum { BYTES_AROUND_A_NAME = 80 };
 
-static uint64_t hash_of(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 static StringId find_exactly(const Names *names, const char *text)
 {
-    const uint64_t *first = map_find(&names->by_hash, hash_of(text));
+    const uint64_t *first = map_find(&names->by_hash, hash_text(text));
     StringId id = first ? (StringId)*first : NO_ID;
     while (id != NO_ID && strcmp(names->entries.items[id].text, text) != 0)
         id = names->entries.items[id].next;
@@ -45,7 +40,7 @@ static StringId find_or_add(Names *names, const char *text)
         VECTOR_PUSH(&names->entries, (Name){0});
     }
     char *printable = text_printable(text);
-    uint64_t hash = hash_of(printable);
+    uint64_t hash = hash_text(printable);
     const uint64_t *first = map_find(&names->by_hash, hash);
     names->entries.items[id] = (Name){.text = printable, .next = first ? (StringId)*first : NO_ID};
     *map_insert(&names->by_hash, hash) = id;
@@ -71,7 +66,7 @@ StringId names_hold(Names *names, const char *text)
 static void unlink_name(Names *names, StringId id)
 {
     Name *entries = names->entries.items;
-    uint64_t hash = hash_of(entries[id].text), *first = map_insert(&names->by_hash, hash);
+    uint64_t hash = hash_text(entries[id].text), *first = map_insert(&names->by_hash, hash);
     if (*first != id) {
         Name *before = &entries[*first];
         while (before->next != id)

@@ -26,7 +26,7 @@ static char *without_numbers(const char *name)
 
 static uint64_t group_key(ProcessId owner, const char *name)
 {
-    return hash_bytes(name, strlen(name)) + hash_number(owner);
+    return hash_text(name) + hash_number(owner);
 }
 
 /* The name of the group to join, for the caller to free. */

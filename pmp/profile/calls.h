@@ -1,0 +1,17 @@
+/* The functions whose calls were counted, with their time from the samples. */
+#pragma once
+
+#include "profile/query.h"
+
+typedef struct {
+    ItemId item;
+    uint64_t calls, baseline_calls; /* from all threads, since the start */
+    uint64_t samples;               /* selected ones with it anywhere on the stack */
+    double seconds;                 /* 0 if it is in no sample, or the rate is unknown */
+} CallRow;
+
+typedef VECTOR(CallRow) CallRows;
+
+/* Those in the selected modules, by time and then by calls. Replaces the rows that the vector had. Reads the
+ * profile, which must not have changed since the query's update, and can move `query->items`. */
+void calls_list(Query *query, CallRows *rows);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "symbols/module.h"
+#include "target/maps.h"
 
 /* Owns every module, so that processes share them. Modules live as long as the cache. */
 typedef struct ModuleCache ModuleCache;
@@ -19,9 +20,17 @@ typedef enum {
     SPACE_REPLACED, /* the process called exec: all that is known about its memory is void */
 } SpaceChange;
 
-/* `tid` is any live thread of the process, here and below. */
+/* `tid` is any live thread of the process, here and below. With 0 for both, the space reads no process, and
+ * holds only what space_add_mapping puts in it. */
 AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid);
 void space_destroy(AddressSpace *space);
+
+/* Replaces whatever the mapping overlaps. `module` is the caller's, or NULL for code in no file. */
+void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *module);
+
+/* Call just before a tick's captures are taken. It does nothing unless the process has lately unloaded a
+ * library; then it notes which ones are in place, so that a swap during the tick is noticed. */
+void space_prepare(AddressSpace *space, pid_t tid);
 
 /* Call once a tick, after the captures are taken and before they are unwound. Notices exec, and makes sure
  * that no stale mapping names an address. Also reports what unwinding has found since the last call. */
@@ -31,3 +40,18 @@ unsigned space_word_size(const AddressSpace *space);
 
 /* The main program, then each library whose base name starts with `prefix`. Returns how many. */
 size_t space_find_modules(AddressSpace *space, const char *prefix, LoadedModule *modules, size_t most);
+
+typedef struct {
+    uint64_t start, end;
+    LoadedModule loaded; /* all zeros for code in no file */
+} CodeRange;
+
+typedef enum {
+    ADDRESS_OF_MOVING, /* from a thread that has run on since its capture */
+    ADDRESS_OF_ASLEEP, /* from one that is still there, so its code is too */
+    ADDRESS_GUESSED,   /* most likely no code at all: not worth listing the mappings again */
+} AddressSource;
+
+/* The executable mapping that held `address` when the tick's captures were taken. False if there was none, or
+ * if that cannot be known. */
+bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, CodeRange *range);

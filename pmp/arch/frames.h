@@ -1,0 +1,34 @@
+/* The conventions of stack frames, and the few pieces of system code that break them. */
+#pragma once
+
+#include "arch/frame_rule.h"
+
+/* Instructions to read: `bytes` hold the addresses from `start` up to `end`. */
+typedef struct {
+    const uint8_t *bytes;
+    uint64_t start, end;
+    unsigned word_size;
+} Code;
+
+/* The registers that a call leaves as they were, the stack pointer aside; a bit for each. */
+uint32_t arch_preserved_registers(unsigned word_size);
+
+/* For a function that has set up its frame pointer. */
+FrameRule arch_frame_pointer_rule(unsigned word_size);
+
+/* If `pc` is in the code that a signal handler returns to, gives the rule for the interrupted frame. */
+bool arch_signal_rule(const Code *code, uint64_t pc, FrameRule *rule);
+
+/* Whether `pc` is in the code that a new thread starts in, judging by the instructions alone. */
+bool arch_is_thread_start(const Code *code, uint64_t pc);
+
+/* Whether `pc` follows the clone system call, where a new thread has a result of 0 and no caller yet. */
+bool arch_is_clone_return(const Code *code, uint64_t pc);
+unsigned arch_result_register(void);
+
+/* Whether `pc` is the address that makecontext leaves for its function to return to. */
+bool arch_is_context_start(const Code *code, uint64_t pc);
+
+/* libunwind's number for a register is its DWARF number, up to this many. 0 if it cannot walk such a program.
+ */
+unsigned arch_libunwind_registers(unsigned word_size);

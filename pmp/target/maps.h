@@ -1,0 +1,21 @@
+/* The executable mappings of a process, as /proc/PID/maps lists them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+typedef struct {
+    uint64_t start, end, file_offset;
+    uint64_t device, inode;  /* both 0 without a file */
+    uint64_t header_address; /* where the file's first byte is mapped; 0 if that is not known */
+    const char *path;        /* also "[vdso]", or ""; without " (deleted)" */
+} Mapping;
+
+typedef VECTOR(Mapping) MappingList;
+
+/* Appends the executable mappings, which are in order and do not overlap; lines that would break that, or
+ * make no sense, are skipped. Edits `text`, and the paths point into it. */
+void maps_parse(char *text, MappingList *mappings);

@@ -1,0 +1,160 @@
+/* libunwind sees each module at an address of pmp's choosing, beyond any that a process can have. Its cache
+ * of rows thus holds for every process, and its reads of the tables come from the file. */
+#include "unwind/general.h"
+
+#include <dwarf.h>
+#include <libunwind-ptrace.h>
+
+#include "base/alloc.h"
+#include "base/hash.h"
+
+/* Exported for libunwind-ptrace, but declared in no installed header. */
+#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+extern int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int,
+                               void *);
+
+enum { MODULE_BITS = 40, MOST_MODULES = 1 << 20, READS_PER_STEP = 1 << 20 };
+#define FIRST_MODULE (UINT64_C(1) << 62)
+#define MODULE_MASK ((UINT64_C(1) << MODULE_BITS) - 1)
+
+struct GeneralUnwinder {
+    RuleCache *rules;
+    unw_addr_space_t space; /* NULL until the first step */
+    Map bases;              /* Module *: where libunwind sees it */
+
+    /* The step in progress. */
+    const Stepper *stepper;
+    const Registers *registers;
+    Site site;
+    uint64_t base;
+    size_t reads_left; /* an expression can loop */
+    StepResult failure;
+};
+
+static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int wants_rows,
+                          void *context)
+{
+    const GeneralUnwinder *general = context;
+    const ElfFile *file = module_file(general->site.module);
+    const GElf_Phdr *segment = elf_file_segment(file, PT_GNU_EH_FRAME);
+    Cursor header = segment ? elf_file_at(file, segment->p_vaddr) : (Cursor){0};
+    if (cursor_unsigned(&header, 4) != 0x3b031b01)
+        return -UNW_EINVAL;
+    cursor_take(&header, 4);
+    unw_dyn_info_t table = {.start_ip = general->base,
+                            .end_ip = general->base + MODULE_MASK,
+                            .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+                            .u.rti = {.segbase = general->base + segment->p_vaddr,
+                                      .table_len = cursor_unsigned(&header, 4),
+                                      .table_data = general->base + segment->p_vaddr + 12}};
+    /* Any other error would make libunwind guess. */
+    return search_unwind_table(space, ip, &table, info, wants_rows, context) < 0 ? -UNW_EINVAL : 0;
+}
+
+static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writes,
+                      void *context)
+{
+    (void)space;
+    GeneralUnwinder *general = context;
+    if (writes || !general->reads_left)
+        return -UNW_EINVAL;
+    general->reads_left--;
+    if ((address & ~MODULE_MASK) == general->base) {
+        Cursor bytes = elf_file_at(module_file(general->site.module), address & MODULE_MASK);
+        *value =
+            bytes.left ? cursor_unsigned(&bytes, bytes.left < sizeof *value ? bytes.left : sizeof *value) : 0;
+        return 0;
+    }
+    if (stack_reader_read(general->stepper->reader, address, value))
+        return 0;
+    general->failure = STEP_NO_MEMORY;
+    return -UNW_EINVAL;
+}
+
+static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int writes,
+                      void *context)
+{
+    (void)space;
+    GeneralUnwinder *general = context;
+    if (writes || number < 0 || number >= REGISTER_COUNT)
+        return -UNW_EBADREG;
+    if (number == UNW_REG_IP) {
+        *value = general->base + general->site.address - general->site.is_return;
+    } else if (registers_have(general->registers, (unsigned)number)) {
+        *value = general->registers->value[number];
+    } else {
+        general->failure = STEP_NO_REGISTER;
+        return -UNW_EBADREG;
+    }
+    return 0;
+}
+
+GeneralUnwinder *general_create(RuleCache *rules)
+{
+    GeneralUnwinder *general = xcalloc(1, sizeof *general);
+    general->rules = rules;
+    return general;
+}
+
+void general_destroy(GeneralUnwinder *general)
+{
+    if (general->space) {
+        unw_destroy_addr_space(general->space);
+    }
+    map_deinit(&general->bases);
+    free(general);
+}
+
+/* Of libunwind-ptrace's accessors, only those that leave the target alone will do: it runs by now. */
+static bool open_space(GeneralUnwinder *general)
+{
+    unw_accessors_t accessors = {.find_proc_info = find_proc_info,
+                                 .put_unwind_info = _UPT_put_unwind_info,
+                                 .get_dyn_info_list_addr = _UPT_get_dyn_info_list_addr,
+                                 .access_mem = access_mem,
+                                 .access_reg = access_reg};
+    general->space = unw_create_addr_space(&accessors, 0);
+    if (general->space)
+        unw_set_caching_policy(general->space, UNW_CACHE_GLOBAL);
+    return general->space;
+}
+
+static StepResult read_caller(GeneralUnwinder *general, unw_cursor_t *cursor, Registers *caller)
+{
+    const Stepper *stepper = general->stepper;
+    *caller = (Registers){.word_size = general->registers->word_size};
+    unw_get_reg(cursor, UNW_REG_IP, &caller->pc);
+    for (uint32_t left = stepper->preserved | 1U << stepper->sp; left; left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctz(left);
+        unw_word_t value = 0;
+        general->failure = STEP_FAILED;
+        if (!unw_get_reg(cursor, (unw_regnum_t)number, &value))
+            registers_set(caller, number, value);
+        else if (general->failure == STEP_NO_MEMORY)
+            return STEP_FAILED;
+    }
+    return registers_have(caller, stepper->sp) ? STEP_DONE : STEP_FAILED;
+}
+
+StepResult general_step(GeneralUnwinder *general, const Stepper *stepper, Site site, const Registers *callee,
+                        Registers *caller)
+{
+    if (!arch_libunwind_registers(callee->word_size) || module_word_size(site.module) != callee->word_size ||
+        site.address > MODULE_MASK || general->bases.count == MOST_MODULES ||
+        (!general->space && !open_space(general)))
+        return STEP_FAILED;
+    uint64_t *base = map_insert(&general->bases, (uintptr_t)site.module);
+    if (!*base)
+        *base = FIRST_MODULE + ((uint64_t)general->bases.count << MODULE_BITS);
+    general->base = *base;
+    general->stepper = stepper;
+    general->registers = callee;
+    general->site = site;
+    general->reads_left = READS_PER_STEP;
+    general->failure = STEP_FAILED;
+
+    unw_cursor_t cursor;
+    if (unw_init_remote(&cursor, general->space, general) < 0 || unw_step(&cursor) < 0)
+        return general->failure;
+    return read_caller(general, &cursor, caller);
+}

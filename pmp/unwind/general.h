@@ -1,0 +1,14 @@
+/* The general path: libunwind runs one row of .eh_frame, whatever its expressions, on the capture. */
+#pragma once
+
+#include "unwind/rules.h"
+#include "unwind/step.h"
+
+typedef struct GeneralUnwinder GeneralUnwinder;
+
+GeneralUnwinder *general_create(RuleCache *rules);
+void general_destroy(GeneralUnwinder *general);
+
+/* `site` must be in its module's .eh_frame. STEP_FAILED also where libunwind cannot read that. */
+StepResult general_step(GeneralUnwinder *general, const Stepper *stepper, Site site, const Registers *callee,
+                        Registers *caller);

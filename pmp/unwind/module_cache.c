@@ -1,0 +1,222 @@
+#include "unwind/module_cache.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/interner.h"
+#include "target/memory.h"
+#include "unwind/fingerprint.h"
+
+enum { HEADERS_SIZE = 4096, LARGEST_IMAGE = 512 << 20, ALL_IMAGES = 1 << 30 };
+
+/* A file that was rewritten in place keeps its inode, so the key also has what a write changes. */
+typedef struct {
+    uint64_t device, inode, size, content;
+} ModuleKey;
+
+struct ModuleCache {
+    Interner keys;
+    VECTOR(Module *) modules; /* by the key's id; NULL for a file that is not ELF */
+    size_t image_bytes;
+};
+
+/* One attempt to open a mapping. */
+typedef struct {
+    ModuleCache *cache;
+    pid_t tid;
+    const Mapping *mapping;
+    int root;
+} Request;
+
+ModuleCache *module_cache_create(void)
+{
+    return xcalloc(1, sizeof(ModuleCache));
+}
+
+void module_cache_destroy(ModuleCache *cache)
+{
+    if (!cache)
+        return;
+    VECTOR_FOR_EACH (module, &cache->modules)
+        if (*module)
+            module_destroy(*module);
+    VECTOR_FREE(&cache->modules);
+    interner_deinit(&cache->keys);
+    free(cache);
+}
+
+static bool recall(const ModuleCache *cache, const ModuleKey *key, Module **module)
+{
+    uint32_t id = 0;
+    if (!interner_find(&cache->keys, key, sizeof *key, &id))
+        return false;
+    *module = cache->modules.items[id];
+    return true;
+}
+
+static Module *remember(ModuleCache *cache, const ModuleKey *key, Module *module)
+{
+    interner_add(&cache->keys, key, sizeof *key);
+    VECTOR_PUSH(&cache->modules, module);
+    return module;
+}
+
+LoadedModule module_placed_at(Module *module, const Mapping *mapping)
+{
+    uint64_t file_address = 0;
+    if (!module || !module_address_of_offset(module, mapping->file_offset, &file_address))
+        return (LoadedModule){0};
+    return (LoadedModule){module, mapping->start - file_address};
+}
+
+void mapping_link(pid_t tid, const Mapping *mapping, char link[MAPPING_LINK_SIZE])
+{
+    snprintf(link, MAPPING_LINK_SIZE, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+             mapping->end);
+}
+
+static LoadedModule if_in_memory(const Request *request, Module *module, bool needs_build_id)
+{
+    LoadedModule loaded = module_placed_at(module, request->mapping);
+    if (!loaded.module)
+        return loaded;
+    Fingerprint fingerprint = fingerprint_of(loaded);
+    if ((needs_build_id && !fingerprint.is_build_id) || !fingerprint_is_in_memory(&fingerprint, request->tid))
+        return (LoadedModule){0};
+    return loaded;
+}
+
+/* Devices are not compared: btrfs and overlayfs show one in the maps and another to stat. A file with another
+ * inode will do if it is `named` like the mapping and is the same build. */
+static LoadedModule try_file(const Request *request, int root, const char *path, bool named)
+{
+    int fd = file_open_regular(root, path);
+    if (fd < 0)
+        return (LoadedModule){0};
+    struct stat status = {0};
+    Module *module = NULL;
+    if (!fstat(fd, &status) && (named || status.st_ino == request->mapping->inode)) {
+        ModuleKey key = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                         hash_bytes(&status.st_mtim, sizeof status.st_mtim)};
+        if (!recall(request->cache, &key, &module))
+            module = remember(request->cache, &key,
+                              module_create_from_file(fd, request->mapping->path, request->root));
+    }
+    close(fd);
+    return if_in_memory(request, module, status.st_ino != request->mapping->inode);
+}
+
+static LoadedModule open_file(const Request *request)
+{
+    /* Only root may follow map_files. The maps give paths as pmp sees them where it can, as for a chroot. */
+    char link[MAPPING_LINK_SIZE];
+    mapping_link(request->tid, request->mapping, link);
+    LoadedModule loaded = try_file(request, -1, link, false);
+    if (!loaded.module && request->root >= 0)
+        loaded = try_file(request, request->root, request->mapping->path, true);
+    if (!loaded.module)
+        loaded = try_file(request, -1, request->mapping->path, false);
+    snprintf(link, sizeof link, "/proc/%d/exe", request->tid);
+    return loaded.module ? loaded : try_file(request, -1, link, false);
+}
+
+static ElfFile *read_headers(const Request *request)
+{
+    void *page = xcalloc(HEADERS_SIZE + 1, 1);
+    memory_read_some(request->tid, request->mapping->header_address, page, HEADERS_SIZE);
+    return elf_file_adopt(page, HEADERS_SIZE);
+}
+
+static size_t image_size(const ElfFile *headers)
+{
+    size_t size = 0;
+    VECTOR_FOR_EACH (segment, &headers->segments) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (segment->p_offset > LARGEST_IMAGE || segment->p_filesz > LARGEST_IMAGE - segment->p_offset)
+            return 0;
+        if (segment->p_offset + segment->p_filesz > size)
+            size = segment->p_offset + segment->p_filesz;
+    }
+    return size;
+}
+
+/* Puts the loaded segments back where they were in the file. */
+static Module *rebuild_image(const Request *request, const ElfFile *headers, size_t size)
+{
+    const GElf_Phdr *first = elf_file_segment(headers, PT_LOAD);
+    uint64_t bias = request->mapping->header_address - (first->p_vaddr - first->p_offset);
+    uint8_t *image = xcalloc(size, 1);
+    size_t allowance = size;
+    VECTOR_FOR_EACH (segment, &headers->segments) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (segment->p_filesz > allowance || !memory_read(request->tid, bias + segment->p_vaddr,
+                                                          image + segment->p_offset, segment->p_filesz)) {
+            free(image);
+            return NULL;
+        }
+        allowance -= segment->p_filesz;
+    }
+    request->cache->image_bytes += size;
+    return module_create_from_image(image, size, request->mapping->path, request->root);
+}
+
+static LoadedModule open_image(const Request *request)
+{
+    ElfFile *headers = request->mapping->header_address ? read_headers(request) : NULL;
+    if (!headers)
+        return (LoadedModule){0};
+    size_t size = image_size(headers);
+    ModuleKey key = {request->mapping->device, request->mapping->inode, size,
+                     hash_bytes(headers->bytes, HEADERS_SIZE)};
+    Module *module = NULL;
+    if (size && !recall(request->cache, &key, &module) && request->cache->image_bytes + size <= ALL_IMAGES &&
+        (module = rebuild_image(request, headers, size)))
+        remember(request->cache, &key, module);
+    elf_file_destroy(headers);
+    return if_in_memory(request, module, false);
+}
+
+/* Unlike other modules, the vdso is mapped whole, with its section headers. */
+static LoadedModule open_vdso(const Request *request)
+{
+    enum { LARGEST_VDSO = 1 << 20 };
+    size_t size = request->mapping->end - request->mapping->start;
+    if (size > LARGEST_VDSO)
+        return (LoadedModule){0};
+    void *image = xmalloc(size);
+    Module *module = NULL;
+    if (memory_read(request->tid, request->mapping->start, image, size)) {
+        ModuleKey key = {.size = size, .content = hash_bytes(image, size)};
+        if (!recall(request->cache, &key, &module)) {
+            module = module_create_from_image(image, size, request->mapping->path, -1);
+            return module_placed_at(remember(request->cache, &key, module), request->mapping);
+        }
+    }
+    free(image);
+    return module_placed_at(module, request->mapping);
+}
+
+LoadedModule module_cache_open(ModuleCache *cache, pid_t tid, const Mapping *mapping)
+{
+    Request request = {cache, tid, mapping, -1};
+    if (!mapping->inode)
+        return strcmp(mapping->path, "[vdso]") == 0 ? open_vdso(&request) : (LoadedModule){0};
+
+    char root[32];
+    snprintf(root, sizeof root, "/proc/%d/root", tid);
+    request.root = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    LoadedModule loaded = open_file(&request);
+    if (!loaded.module)
+        loaded = open_image(&request);
+    if (request.root >= 0)
+        close(request.root);
+    return loaded;
+}

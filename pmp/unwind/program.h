@@ -1,0 +1,17 @@
+/* Which program a process runs: the facts that hold from one exec to the next. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+    unsigned word_size;
+    uint64_t entry;
+    /* The kernel draws these for each exec, so they tell runs apart even of one file at one address. */
+    uint64_t random_address;
+    uint8_t random[16];
+} Program;
+
+/* False if the thread is gone, or in the middle of an exec. */
+bool program_read(pid_t tid, Program *program);

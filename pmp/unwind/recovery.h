@@ -1,0 +1,7 @@
+/* Finds the frame pointer of a sleeping thread, which the kernel does not tell. */
+#pragma once
+
+#include "unwind/walk.h"
+
+/* Sets it in `frame`, or returns false if it cannot be known. `scratch` is for trial walks. */
+bool recover_frame_pointer(Walk *walk, Frame *frame, NativeStack *scratch);

@@ -1,0 +1,252 @@
+#include "unwind/rules.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/interner.h"
+#include "base/text.h"
+#include "target/memory.h"
+#include "unwind/functions.h"
+#include "unwind/tables.h"
+
+/* Past these, the cache starts again. Real programs need a tenth of them. */
+enum { MOST_SITES = 1 << 19, MOST_RULES = 1 << 15 };
+
+#define GENERATED_CODE_TRUSTED SECOND
+
+typedef struct {
+    Module *module;
+    Map rules; /* site: const Rule * */
+    Map spans; /* site: a FrameSpan's bytes */
+    UnwindTables tables;
+    Functions functions;
+    bool is_c_library, is_go;
+} ModuleRules;
+
+struct RuleCache {
+    const DebugSearch *search;
+    Map modules; /* Module *: ModuleRules * */
+    ModuleRules *last;
+    Interner distinct;
+    size_t site_count;
+
+    Map generated; /* hash of process and site: const Rule * */
+    int64_t generated_since;
+    uint64_t process;
+    pid_t tid;
+    unsigned word_size;
+};
+
+RuleCache *rules_create(const DebugSearch *search)
+{
+    RuleCache *cache = xcalloc(1, sizeof *cache);
+    cache->search = search;
+    return cache;
+}
+
+static void forget_all(RuleCache *cache)
+{
+    for (size_t i = 0; i < cache->modules.capacity; i++) {
+        ModuleRules *rules = (ModuleRules *)(uintptr_t)cache->modules.slots[i].value;
+        if (!cache->modules.slots[i].used)
+            continue;
+        map_deinit(&rules->rules);
+        map_deinit(&rules->spans);
+        tables_deinit(&rules->tables);
+        functions_deinit(&rules->functions);
+        free(rules);
+    }
+    map_deinit(&cache->modules);
+    map_deinit(&cache->generated);
+    interner_deinit(&cache->distinct);
+    cache->last = NULL;
+    cache->site_count = 0;
+}
+
+void rules_destroy(RuleCache *cache)
+{
+    forget_all(cache);
+    free(cache);
+}
+
+void rules_begin_walk(RuleCache *cache, uint64_t process, pid_t tid, unsigned word_size)
+{
+    if (cache->site_count > MOST_SITES || cache->distinct.entries.count > MOST_RULES)
+        forget_all(cache);
+    if (cache->generated.count && clock_now() - cache->generated_since > GENERATED_CODE_TRUSTED)
+        map_deinit(&cache->generated);
+    cache->process = process;
+    cache->tid = tid;
+    cache->word_size = word_size;
+}
+
+static bool is_c_library(const Module *module)
+{
+    static const char *const prefixes[] = {"libc.so", "libc-", "libpthread", "ld-", "[vdso]"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(text_base_name(module_path(module)), prefixes[i]))
+            return true;
+    return false;
+}
+
+static ModuleRules *rules_of(RuleCache *cache, Module *module)
+{
+    if (cache->last && cache->last->module == module)
+        return cache->last;
+    uint64_t *slot = map_insert(&cache->modules, (uintptr_t)module);
+    if (!*slot) {
+        ModuleRules *rules = xcalloc(1, sizeof *rules);
+        rules->module = module;
+        rules->is_c_library = is_c_library(module);
+        rules->is_go = elf_file_section(module_file(module), ".go.buildinfo") ||
+                       elf_file_section(module_file(module), ".gopclntab");
+        *slot = (uintptr_t)rules;
+    }
+    return cache->last = (ModuleRules *)(uintptr_t)*slot;
+}
+
+Code module_code_at(const Module *module, uint64_t file_address)
+{
+    const ElfFile *file = module_file(module);
+    VECTOR_FOR_EACH (segment, &file->segments) {
+        if (segment->p_type != PT_LOAD || file_address - segment->p_vaddr >= segment->p_filesz)
+            continue;
+        Cursor bytes = elf_file_range(file, segment->p_offset, segment->p_filesz);
+        if (bytes.left <= UINT64_MAX - segment->p_vaddr)
+            return (Code){bytes.next, segment->p_vaddr, segment->p_vaddr + bytes.left, file->word_size};
+    }
+    return (Code){.word_size = file->word_size};
+}
+
+Call call_before(const Code *code, uint64_t return_address)
+{
+    if (return_address <= code->start || return_address > code->end)
+        return (Call){CALL_NONE, 0};
+    size_t offset = return_address - code->start, size = offset < CALL_LOOKBEHIND ? offset : CALL_LOOKBEHIND;
+    return arch_call_before(code->bytes + offset - size, size, return_address, code->word_size);
+}
+
+/* A call may be a function's last instruction, so a return address counts as the byte before it. */
+static uint64_t inside(Site site)
+{
+    return site.address - site.is_return;
+}
+
+static uint64_t key_of(Site site)
+{
+    return site.address << 1 | site.is_return;
+}
+
+static RuleKind infer(ModuleRules *rules, const Code *code, Site site, FrameRule *frame)
+{
+    if (arch_runs_straight_to(code, module_file(site.module)->entry, site.address, site.is_return) ||
+        arch_is_thread_start(code, site.address))
+        return RULE_ROOT;
+    AddressRange function;
+    bool is_bounded = functions_find(&rules->functions, site.module, inside(site), &function);
+    if ((is_bounded && arch_rule_from_entry(code, function, site.address, site.is_return, frame)) ||
+        arch_rule_from_exit(code, site.address, site.is_return, frame) ||
+        (!is_bounded && arch_rule_from_likely_entry(code, site.address, site.is_return, frame)))
+        return RULE_INFERRED;
+    *frame = arch_frame_pointer_rule(code->word_size);
+    return RULE_UNKNOWN;
+}
+
+static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code *code, Site site, Rule *rule)
+{
+    if (arch_signal_rule(code, site.address, &rule->frame)) {
+        rule->is_trampoline = true;
+        return RULE_SIGNAL;
+    }
+    if (site.is_return && !rule->follows_call && arch_is_context_start(code, site.address)) {
+        rule->is_trampoline = true;
+        return RULE_ROOT;
+    }
+    RowKind row = tables_eh_frame_row(&rules->tables, site.module, inside(site), &rule->frame);
+    rule->in_eh_frame = row != ROW_NONE;
+    /* Go's .debug_frame is large, and leaves out the frame pointer, which alone leads across its stacks. */
+    rule->in_go = rules->is_go && row == ROW_NONE;
+    if (row == ROW_NONE && !rules->is_go)
+        row = tables_debug_frame_row(&rules->tables, site.module, cache->search, inside(site), &rule->frame);
+    if (row == ROW_COMPACT || row == ROW_ROOT)
+        return row == ROW_ROOT ? RULE_ROOT : RULE_TABLE;
+    RuleKind inferred = infer(rules, code, site, &rule->frame);
+    return row == ROW_GENERAL && rule->in_eh_frame ? RULE_GENERAL : inferred;
+}
+
+static Rule rule_in_module(RuleCache *cache, ModuleRules *rules, Site site)
+{
+    Code code = module_code_at(site.module, inside(site));
+    Rule rule = {.follows_call = site.is_return && call_before(&code, site.address).kind != CALL_NONE,
+                 .in_c_library = rules->is_c_library,
+                 .after_clone = !site.is_return && arch_is_clone_return(&code, site.address)};
+    rule.kind = (uint8_t)kind_in_module(cache, rules, &code, site, &rule);
+    return rule;
+}
+
+/* Generated code mostly keeps frame pointers. What does not is short, as CPython's trampolines are. */
+static Rule rule_in_generated_code(const RuleCache *cache, Site site)
+{
+    uint8_t bytes[CALL_LOOKBEHIND + 32];
+    uint64_t start = site.address - (site.is_return ? CALL_LOOKBEHIND : 0);
+    size_t size = memory_read_some(cache->tid, start, bytes, sizeof bytes);
+    Code code = {bytes, start, start + size, cache->word_size};
+    Rule rule = {.kind = RULE_INFERRED, .follows_call = call_before(&code, site.address).kind != CALL_NONE};
+    if ((site.is_return || !arch_rule_in_frame_setup(&code, site.address, &rule.frame)) &&
+        !arch_rule_from_exit(&code, site.address, site.is_return, &rule.frame)) {
+        rule.kind = RULE_UNKNOWN;
+        rule.frame = arch_frame_pointer_rule(code.word_size);
+    }
+    return rule;
+}
+
+static __attribute__((noinline)) const Rule *learn(RuleCache *cache, Site site, Map *map, uint64_t key)
+{
+    if (!site.module && !map->count)
+        cache->generated_since = clock_now();
+    Rule rule = site.module ? rule_in_module(cache, rules_of(cache, site.module), site)
+                            : rule_in_generated_code(cache, site);
+    const Rule *stored = interner_bytes(&cache->distinct, interner_add(&cache->distinct, &rule, sizeof rule));
+    *map_insert(map, key) = (uintptr_t)stored;
+    cache->site_count += site.module != NULL;
+    return stored;
+}
+
+const Rule *rules_find(RuleCache *cache, Site site)
+{
+    Map *map = site.module ? &rules_of(cache, site.module)->rules : &cache->generated;
+    uint64_t key = site.module ? key_of(site) : key_of(site) ^ hash_number(cache->process);
+    const uint64_t *known = map_find(map, key);
+    return known ? (const Rule *)(uintptr_t)*known : learn(cache, site, map, key);
+}
+
+bool rules_function_at(RuleCache *cache, Site site, AddressRange *function)
+{
+    return site.module &&
+           functions_find(&rules_of(cache, site.module)->functions, site.module, inside(site), function);
+}
+
+FrameSpan rules_frame_span(RuleCache *cache, Site site)
+{
+    FrameSpan span = ANY_FRAME_SPAN;
+    if (!site.module)
+        return span;
+    Map *spans = &rules_of(cache, site.module)->spans;
+    const uint64_t *known = map_find(spans, key_of(site));
+    if (known)
+        return (FrameSpan){(uint32_t)*known, (uint32_t)(*known >> 32)};
+    AddressRange function;
+    Code code = module_code_at(site.module, inside(site));
+    if (rules_function_at(cache, site, &function))
+        span = arch_frame_span(&code, function, site.address, site.is_return);
+    FrameRule exit;
+    /* A compiler leaves through the stack pointer only where it knows how far that is from the frame. */
+    if (span.least != span.most && arch_rule_from_exit(&code, site.address, site.is_return, &exit) &&
+        exit.cfa.base == arch_sp_register(code.word_size)) {
+        const FrameRule *frame = &rules_find(cache, site)->frame;
+        if (frame->cfa.how == SAVED_AS && frame->cfa.offset >= 0 && exit.cfa.offset >= frame->cfa.offset)
+            span.least = span.most = (uint32_t)(exit.cfa.offset - frame->cfa.offset);
+    }
+    *map_insert(spans, key_of(site)) = (uint64_t)span.most << 32 | span.least;
+    return span;
+}

@@ -1,0 +1,53 @@
+/* Decides, once for each address, how to step out of a frame that is there. */
+#pragma once
+
+#include "arch/analysis.h"
+#include "arch/calls.h"
+#include "symbols/debug_search.h"
+#include "symbols/module.h"
+
+typedef enum {
+    RULE_TABLE,    /* `frame` is from an unwind table */
+    RULE_GENERAL,  /* the table's row is for libunwind to run; `frame` is a fallback */
+    RULE_INFERRED, /* `frame` is from the instructions */
+    RULE_UNKNOWN,  /* `frame` assumes a frame pointer */
+    RULE_SIGNAL,   /* `frame` leads to where a signal interrupted */
+    RULE_ROOT,
+} RuleKind;
+
+typedef struct {
+    uint8_t kind;       /* a RuleKind */
+    bool follows_call;  /* so a return address can point here */
+    bool is_trampoline; /* a return address was made to point here, at the first instruction to run */
+    bool in_eh_frame;
+    bool in_c_library;
+    bool in_go;
+    bool after_clone;
+    bool unused; /* rules are compared as bytes */
+    FrameRule frame;
+} Rule;
+
+/* An address in a module, or with a NULL module in the memory of the process that `tid` belongs to. */
+typedef struct {
+    Module *module;
+    uint64_t address;
+    bool is_return;
+} Site;
+
+typedef struct RuleCache RuleCache;
+
+RuleCache *rules_create(const DebugSearch *search);
+void rules_destroy(RuleCache *cache);
+
+/* Call between walks. Rules live until the next call. `process` is any number that stands for it. */
+void rules_begin_walk(RuleCache *cache, uint64_t process, pid_t tid, unsigned word_size);
+
+const Rule *rules_find(RuleCache *cache, Site site);
+
+/* These need a module, and give nothing of use without one. */
+bool rules_function_at(RuleCache *cache, Site site, AddressRange *function);
+FrameSpan rules_frame_span(RuleCache *cache, Site site);
+
+/* The segment of a module that holds an address. */
+Code module_code_at(const Module *module, uint64_t file_address);
+Call call_before(const Code *code, uint64_t return_address);

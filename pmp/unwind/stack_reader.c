@@ -1,0 +1,30 @@
+#include "unwind/stack_reader.h"
+
+#include "target/memory.h"
+
+enum { FIRST_CHUNK = 8 << 10, PAGE = 4096, FRAME_HEAD = 128 };
+
+void stack_reader_start(StackReader *reader, const Capture *capture)
+{
+    reader->capture = capture;
+    reader->chunk = (StackWindow){0};
+    reader->next_chunk_size = FIRST_CHUNK;
+    reader->missed = 0;
+    memset(reader->used_up_to, 0, sizeof reader->used_up_to);
+}
+
+bool stack_reader_read_in_place(StackReader *reader, uint64_t address, uint64_t *word)
+{
+    reader->missed = address;
+    if (!reader->capture->asleep)
+        return false;
+    /* A frame's return address is read before the registers that are saved just below it. */
+    uint64_t start = address - (address % PAGE < FRAME_HEAD ? address % PAGE : FRAME_HEAD);
+    size_t size = reader->next_chunk_size - start % PAGE;
+    size = memory_read_some(reader->capture->tid, start, reader->buffer, size);
+    if (size)
+        reader->chunk = (StackWindow){start, reader->buffer, size};
+    if (reader->next_chunk_size < LARGEST_CHUNK)
+        reader->next_chunk_size *= 2;
+    return window_read(&reader->chunk, address, reader->capture->registers.word_size, word);
+}

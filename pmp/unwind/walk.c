@@ -1,0 +1,140 @@
+#include "unwind/walk.h"
+
+#include "target/memory.h"
+
+/* No frame is larger than this, so a step that goes further has gone astray. */
+enum { LARGEST_FRAME = 1 << 30, LARGEST_GUESSED_FRAME = 8 << 20 };
+
+static bool locate(Walk *walk, uint64_t address)
+{
+    return (address >= walk->code.start && address < walk->code.end) ||
+           space_locate(walk->space, address, walk->source, &walk->code);
+}
+
+bool walk_enter(Walk *walk, Frame *frame, bool is_return)
+{
+    uint64_t pc = frame->registers.pc;
+    if (!locate(walk, pc - is_return))
+        return false;
+    frame->bias = walk->code.loaded.bias;
+    frame->site = (Site){walk->code.loaded.module, pc - frame->bias, is_return};
+    frame->rule = rules_find(walk->rules, frame->site);
+    return true;
+}
+
+/* A return address follows a call, unless a runtime has planted it. */
+static bool is_credible(const Frame *caller, RuleKind by)
+{
+    const Rule *rule = caller->rule;
+    if (rule->follows_call || rule->is_trampoline || by == RULE_SIGNAL)
+        return true;
+    if (!caller->site.module)
+        return by != RULE_INFERRED;
+    return rule->in_go ? by != RULE_TABLE : rule->kind == RULE_ROOT && by == RULE_TABLE;
+}
+
+/* Stacks grow down, except across a signal or Go's switch to its system stack. */
+static bool moves_up(const Walk *walk, const Frame *callee, uint64_t caller_sp, RuleKind by)
+{
+    uint64_t growth = caller_sp - callee->registers.value[walk->stepper.sp];
+    if (by == RULE_SIGNAL || callee->rule->in_go)
+        return true;
+    return growth <= (by == RULE_UNKNOWN ? LARGEST_GUESSED_FRAME : LARGEST_FRAME) &&
+           (growth || !callee->site.is_return);
+}
+
+/* Judges a step that was made by a rule of this kind. */
+static StepResult arrive(Walk *walk, const Frame *callee, Frame *caller, StepResult result, RuleKind by)
+{
+    if (result == STEP_NO_MEMORY)
+        return moves_up(walk, callee, walk->stepper.reader->missed, by) ? result : STEP_FAILED;
+    if (result != STEP_DONE)
+        return result;
+    if (!moves_up(walk, callee, caller->registers.value[walk->stepper.sp], by))
+        return STEP_FAILED;
+    /* Coroutine libraries end a stack with a return address of 0, in a slot that their tables describe. */
+    if (!caller->registers.pc && by == RULE_TABLE)
+        return STEP_AT_ROOT;
+    return walk_enter(walk, caller, by != RULE_SIGNAL) && is_credible(caller, by) ? STEP_DONE : STEP_FAILED;
+}
+
+static StepResult step_with(Walk *walk, const Frame *callee, Frame *caller, const FrameRule *rule,
+                            RuleKind by)
+{
+    StepResult result = step_by_rule(&walk->stepper, rule, &callee->registers, &caller->registers);
+    return arrive(walk, callee, caller, result, by);
+}
+
+static StepResult step_by_frame_pointer(Walk *walk, const Frame *callee, Frame *caller)
+{
+    const Registers *registers = &callee->registers;
+    unsigned fp = walk->stepper.fp;
+    if (callee->rule->in_go && registers_have(registers, fp) && !registers->value[fp])
+        return STEP_AT_ROOT;
+    FrameRule rule = arch_frame_pointer_rule(registers->word_size);
+    return step_with(walk, callee, caller, &rule, RULE_UNKNOWN);
+}
+
+static bool is_root(const Frame *frame)
+{
+    if (!frame->rule->after_clone)
+        return frame->rule->kind == RULE_ROOT;
+    unsigned result = arch_result_register();
+    return registers_have(&frame->registers, result) && !frame->registers.value[result];
+}
+
+static StepResult step(Walk *walk, const Frame *callee, Frame *caller)
+{
+    const Rule *rule = callee->rule;
+    RuleKind kind = rule->kind;
+    if (is_root(callee))
+        return STEP_AT_ROOT;
+    if (kind == RULE_UNKNOWN ||
+        (walk->method == UNWIND_FRAME_POINTER && kind != RULE_SIGNAL && !rule->in_c_library && !rule->in_go))
+        return step_by_frame_pointer(walk, callee, caller);
+    if (kind == RULE_GENERAL || (walk->method == UNWIND_LIBUNWIND && rule->in_eh_frame)) {
+        StepResult result =
+            general_step(walk->general, &walk->stepper, callee->site, &callee->registers, &caller->registers);
+        if (result != STEP_FAILED)
+            return arrive(walk, callee, caller, result, RULE_TABLE);
+    }
+    StepResult result =
+        step_with(walk, callee, caller, &rule->frame, kind == RULE_GENERAL ? RULE_INFERRED : kind);
+    return result == STEP_FAILED && kind == RULE_INFERRED ? step_by_frame_pointer(walk, callee, caller)
+                                                          : result;
+}
+
+/* Asking for more of the stack is of use only if the address can be read. */
+static UnwindEnd end_after(const Walk *walk, StepResult result)
+{
+    const StackReader *reader = walk->stepper.reader;
+    const Capture *capture = reader->capture;
+    uint64_t word = 0;
+    if (result == STEP_NO_MEMORY && !capture->asleep &&
+        (!capture->tid || memory_read(capture->tid, reader->missed, &word, capture->registers.word_size)))
+        return UNWIND_OUT_OF_COPY;
+    return result == STEP_AT_ROOT       ? UNWIND_AT_ROOT
+           : result == STEP_NO_REGISTER ? UNWIND_NEEDS_REGISTER
+                                        : UNWIND_LOST;
+}
+
+void walk_from(Walk *walk, Frame *frame, NativeStack *stack)
+{
+    Frame other, *callee = frame, *caller = &other;
+    stack->end = UNWIND_TOO_DEEP;
+    while (stack->count < MAX_NATIVE_FRAMES) {
+        stack->frames[stack->count++] = (NativeFrame){callee->site.module, callee->site.address,
+                                                      callee->registers.value[walk->stepper.sp],
+                                                      callee->site.is_return && !callee->rule->is_trampoline};
+        StepResult result = step(walk, callee, caller);
+        if (result != STEP_DONE) {
+            stack->end = end_after(walk, result);
+            break;
+        }
+        Frame *done = callee;
+        callee = caller;
+        caller = done;
+    }
+    if (callee != frame)
+        *frame = *callee;
+}

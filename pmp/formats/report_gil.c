@@ -128,8 +128,8 @@ static void find_culprits(const Query *query, GilRole role, Culprits *culprits)
     map_deinit(&leaves);
     Ranks ranks = {0};
     VECTOR_FOR_EACH (culprit, culprits)
-        VECTOR_PUSH(&ranks, (Rank){culprit->count, order_text(items[culprit->item].label),
-                                   items[culprit->item].key, (uint32_t)ranks.count});
+        VECTOR_PUSH(&ranks, (Rank){culprit->count, culprit->leaf_count, items[culprit->item].key,
+                                   (uint32_t)ranks.count});
     order_rows(culprits->items, sizeof *culprits->items, &ranks);
 }
 

@@ -41,7 +41,7 @@ static ItemId add_item(Query *query, Item item, ItemId library)
     ItemId id = (ItemId)query->items.count;
     item.label_key = key_with_text(0, item.label);
     VECTOR_PUSH(&query->items, item);
-    VECTOR_PUSH(&cache->keys, (ItemKeys){item.key, item.label_key});
+    VECTOR_PUSH(&cache->label_keys, item.label_key);
     VECTOR_PUSH(&cache->facts, (ItemFacts){.library = library == NO_ID ? id : library});
     *map_insert(&cache->items_by_key, item.key) = id;
     return id;
@@ -238,7 +238,7 @@ void items_forget(Query *query)
 {
     QueryCache *cache = query->cache;
     VECTOR_FREE(&query->items);
-    VECTOR_FREE(&cache->keys);
+    VECTOR_FREE(&cache->label_keys);
     VECTOR_FREE(&cache->facts);
     map_deinit(&cache->items_by_key);
     arena_deinit(&cache->texts);

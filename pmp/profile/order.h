@@ -13,14 +13,20 @@ typedef struct {
 
 typedef VECTOR(Rank) Ranks;
 
+void order_ranks(Ranks *ranks);
+
+/* Makes equally hot rows come in the order that `compare` gives them, by name. That is slow, so a table too
+ * long for anyone to read through keeps its ties, which are hashes. */
+typedef int (*RowComparison)(const void *left, const void *right, const Item *items);
+
+void order_ties_by_name(Ranks *ranks, const void *rows, size_t row_size, RowComparison compare,
+                        const Query *query);
+
 /* Sorts the ranks, puts the rows in their order, and frees the ranks. */
 void order_rows(void *rows, size_t row_size, Ranks *ranks);
 
 /* How hot a row is or, against a baseline, how much its share has changed. */
 uint64_t order_weight(const Query *query, uint64_t count, uint64_t baseline);
-
-/* A number that is higher the earlier the text's first bytes come in the alphabet. */
-uint64_t order_text(const char *text);
 
 /* By label, then module and line. */
 int order_compare_items(const Item *left, const Item *right);

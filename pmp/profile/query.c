@@ -36,7 +36,7 @@ void query_destroy(Query *query)
     filter_deinit(&cache->filter);
     VECTOR_FREE(&cache->pool);
     VECTOR_FREE(&cache->shapes);
-    map_deinit(&cache->shapes_by_key);
+    free(cache->shape_slots);
     VECTOR_FREE(&cache->processes);
     VECTOR_FREE(&query->paths);
     free(cache);
@@ -76,8 +76,7 @@ static void forget(Query *query, Staleness stale)
         if (stale >= STALE_FUNCTIONS)
             side->function_items.count = 0;
     }
-    cache->pool.count = cache->shapes.count = 0;
-    map_empty(&cache->shapes_by_key);
+    shape_forget(cache);
     if (stale == STALE_ITEMS)
         items_forget(query);
     cache->sides[PROFILE_SIDE].numbering = query->profile->tables->numbering;
@@ -112,7 +111,7 @@ static void choose_threads(Query *query, Side *side, bool is_baseline)
 {
     const Profile *profile = side->profile;
     side->threads.count = 0;
-    map_empty(&side->groups);
+    map_deinit(&side->groups);
     VECTOR_FOR_EACH (thread, &profile->threads) {
         bool admitted =
             thread->serial &&

@@ -1,94 +1,101 @@
 #include "profile/rank.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "profile/order.h"
 #include "profile/shape.h"
 
-/* Usually no two items share a label, and then no two paths read the same. */
-static bool labels_are_shared(const Query *query)
+static int compare_paths(const void *left_path, const void *right_path, const Item *items)
 {
-    Map labels = {0};
-    bool shared = false;
-    VECTOR_FOR_EACH (item, &query->items) {
-        bool is_library = item->key == item->module_key && *item->module;
-        if (!is_library && (*map_insert(&labels, item->label_key))++) {
-            shared = true;
-            break;
-        }
+    const Path *left = left_path, *right = right_path;
+    for (uint32_t i = 0; i < left->depth && i < right->depth; i++) {
+        const Item *left_item = &items[left->items[i]], *right_item = &items[right->items[i]];
+        if (left_item->label_key != right_item->label_key)
+            return strcmp(left_item->label, right_item->label);
     }
-    map_deinit(&labels);
-    return shared;
+    return ORDER_OF(left->depth, right->depth);
 }
 
-static void collapse_by_label(const Query *query, StackRows *rows)
+static void sort_paths(const Query *query, const Path *paths, size_t count, StackRows *rows)
 {
-    bool shared = labels_are_shared(query);
-    Map places = {0};
-    rows->count = 0;
-    VECTOR_RESERVE(rows, query->paths.count);
-    VECTOR_FOR_EACH (path, &query->paths) {
-        uint64_t unshared = 0, *place = shared ? map_insert(&places, path->label_key) : &unshared;
-        if (*place) {
-            tally_add(&rows->items[*place - 1].tally, &path->tally);
-        } else {
-            VECTOR_PUSH(rows, *path);
-            *place = rows->count;
-        }
+    Ranks ranks = {0};
+    VECTOR_RESERVE(&ranks, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const Tally *tally = &paths[i].tally;
+        VECTOR_PUSH(&ranks, (Rank){order_weight(query, tally->count, tally->baseline), tally->count,
+                                   paths[i].label_key, i});
     }
-    map_deinit(&places);
+    order_ties_by_name(&ranks, paths, sizeof *paths, compare_paths, query);
+    order_ranks(&ranks);
+    VECTOR_RESERVE(rows, count);
+    rows->count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count) {
+            const Path *soon = &paths[ranks.items[i + PREFETCH_DISTANCE].row];
+            __builtin_prefetch(soon);
+            __builtin_prefetch(&soon->tally.baseline);
+        }
+        rows->items[i] = paths[ranks.items[i].row];
+    }
+    VECTOR_FREE(&ranks);
 }
 
 void rank_stacks(const Query *query, StackRows *rows)
 {
-    collapse_by_label(query, rows);
-    Ranks ranks = {0};
-    VECTOR_RESERVE(&ranks, rows->count);
-    VECTOR_FOR_EACH (row, rows) {
-        uint64_t second =
-            query->baseline ? row->tally.count : order_text(query->items.items[row->items[0]].label);
-        VECTOR_PUSH(&ranks, (Rank){order_weight(query, row->tally.count, row->tally.baseline), second,
-                                   row->label_key, (uint32_t)ranks.count});
+    if (!query->cache->shapes_read_alike) {
+        sort_paths(query, query->paths.items, query->paths.count, rows);
+        return;
     }
-    order_rows(rows->items, sizeof *rows->items, &ranks);
+    StackRows collapsed = {0};
+    Map places = {0};
+    VECTOR_FOR_EACH (path, &query->paths) {
+        uint64_t *place = map_insert(&places, path->label_key);
+        if (*place) {
+            tally_add(&collapsed.items[*place - 1].tally, &path->tally);
+        } else {
+            VECTOR_PUSH(&collapsed, *path);
+            *place = collapsed.count;
+        }
+    }
+    map_deinit(&places);
+    sort_paths(query, collapsed.items, collapsed.count, rows);
+    VECTOR_FREE(&collapsed);
 }
 
-typedef struct {
-    const Query *query;
-    RowOrder order;
-} Ordering;
-
-static uint64_t row_weight(const Query *query, const FunctionRow *row, bool self)
-{
-    return self ? order_weight(query, row->self.count, row->self.baseline)
-                : order_weight(query, row->total, row->baseline_total);
-}
-
-static int compare_function_rows(const void *left_row, const void *right_row, void *context)
+static int compare_functions(const void *left_row, const void *right_row, const Item *items)
 {
     const FunctionRow *left = left_row, *right = right_row;
-    const Ordering *ordering = context;
-    const Query *query = ordering->query;
-    bool self = ordering->order == ORDER_SELF;
-    int order = 0;
-    if (ordering->order != ORDER_NAME) {
-        order = ORDER_OF(row_weight(query, right, self), row_weight(query, left, self));
-        if (!order)
-            order = ORDER_OF(row_weight(query, right, !self), row_weight(query, left, !self));
-        if (!order)
-            order = ORDER_OF(right->total, left->total);
-    }
-    const Item *items = query->items.items;
-    if (!order)
-        order = order_compare_items(&items[left->item], &items[right->item]);
+    int order = order_compare_items(&items[left->item], &items[right->item]);
     return order || left->group == NO_ID ? order
                                          : order_compare_items(&items[left->group], &items[right->group]);
 }
 
+static int compare_names(const void *left, const void *right, void *items)
+{
+    return compare_functions(left, right, items);
+}
+
 static void sort_function_rows(const Query *query, RowOrder order, FunctionRows *rows)
 {
-    if (rows->count)
-        qsort_r(rows->items, rows->count, sizeof *rows->items, compare_function_rows,
-                &(Ordering){query, order});
+    if (order == ORDER_NAME) {
+        if (rows->count)
+            qsort_r(rows->items, rows->count, sizeof *rows->items, compare_names, query->items.items);
+        return;
+    }
+    Ranks ranks = {0};
+    VECTOR_RESERVE(&ranks, rows->count);
+    VECTOR_FOR_EACH (row, rows) {
+        uint64_t self = order_weight(query, row->self.count, row->self.baseline);
+        uint64_t total = order_weight(query, row->total, row->baseline_total);
+        Key key = query->items.items[row->item].key;
+        if (row->group != NO_ID)
+            key = key_extend(key, query->items.items[row->group].key);
+        VECTOR_PUSH(&ranks, (Rank){order == ORDER_SELF ? self : total, order == ORDER_SELF ? total : self,
+                                   key, (uint32_t)ranks.count});
+    }
+    order_ties_by_name(&ranks, rows->items, sizeof *rows->items, compare_functions, query);
+    order_rows(rows->items, sizeof *rows->items, &ranks);
 }
 
 /* Sums by item. `seen_on` makes a path count once for an item, however often the item is on it. */

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
+
 #define EXTEND(vector, wanted, ...)                                                                          \
     while ((vector)->count < (wanted))                                                                       \
     VECTOR_PUSH(vector, __VA_ARGS__)
@@ -89,6 +91,62 @@ bool shape_stack(Query *query, Side *side, StackId stack, ItemIds *shaped)
     return shown && !(seen & VERDICT_IGNORED) && (!cache->filter.focus.text || seen & VERDICT_FOCUSED);
 }
 
+void shape_forget(QueryCache *cache)
+{
+    cache->pool.count = cache->shapes.count = 0;
+    cache->shapes_read_alike = false;
+    if (cache->shape_slots)
+        memset(cache->shape_slots, 0, cache->shape_slot_count * sizeof(ShapeSlot));
+}
+
+static void grow_slots(QueryCache *cache)
+{
+    free(cache->shape_slots);
+    cache->shape_slot_count = cache->shape_slot_count ? 2 * cache->shape_slot_count : 64;
+    cache->shape_slots = xcalloc(cache->shape_slot_count, sizeof(ShapeSlot));
+    size_t mask = cache->shape_slot_count - 1;
+    for (uint32_t i = 0; i < cache->shapes.count; i++) {
+        uint32_t hash = (uint32_t)(cache->shapes.items[i].label_key >> 32);
+        size_t place = hash & mask;
+        while (cache->shape_slots[place].shape)
+            place = (place + 1) & mask;
+        cache->shape_slots[place] = (ShapeSlot){i + 1, hash};
+    }
+}
+
+/* The new shape's items are the last in the pool, and leave it again if an equal shape is known. */
+static uint32_t intern_shape(QueryCache *cache, const Shape *shape)
+{
+    if (2 * cache->shapes.count >= cache->shape_slot_count)
+        grow_slots(cache);
+    const ItemId *pool = cache->pool.items;
+    uint32_t hash = (uint32_t)(shape->label_key >> 32);
+    size_t mask = cache->shape_slot_count - 1, place = hash & mask;
+    for (; cache->shape_slots[place].shape; place = (place + 1) & mask) {
+        const Shape *known = &cache->shapes.items[cache->shape_slots[place].shape - 1];
+        if (cache->shape_slots[place].hash != hash || known->label_key != shape->label_key)
+            continue;
+        if (known->depth == shape->depth &&
+            !memcmp(pool + known->offset, pool + shape->offset, shape->depth * sizeof *pool)) {
+            cache->pool.count = shape->offset;
+            return cache->shape_slots[place].shape - 1;
+        }
+        cache->shapes_read_alike = true;
+    }
+    VECTOR_PUSH(&cache->shapes, *shape);
+    cache->shape_slots[place] = (ShapeSlot){(uint32_t)cache->shapes.count, hash};
+    return (uint32_t)cache->shapes.count - 1;
+}
+
+/* The labels' keys are well mixed already, so one multiplication a frame is enough. */
+static Key label_key_of(const QueryCache *cache, const ItemId *items, size_t depth)
+{
+    Key key = 0;
+    for (size_t i = 0; i < depth; i++)
+        key = (key << 23 | key >> 41) * 0x9e3779b97f4a7c15U + cache->label_keys.items[items[i]];
+    return key_extend(key, depth);
+}
+
 uint32_t shape_sample(Query *query, Side *side, StackId stack, ItemId group)
 {
     QueryCache *cache = query->cache;
@@ -99,20 +157,7 @@ uint32_t shape_sample(Query *query, Side *side, StackId stack, ItemId group)
     }
     for (size_t i = 0; group != NO_ID && i < cache->facts.items[group].root_count; i++)
         cache->pool.items[cache->pool.count++] = cache->facts.items[group].roots[i];
-
-    Key key = 0, label_key = 0;
-    for (size_t i = offset; i < cache->pool.count; i++) {
-        const ItemKeys *keys = &cache->keys.items[cache->pool.items[i]];
-        key = key_extend(key, keys->key);
-        label_key = key_extend(label_key, keys->label_key);
-    }
-    uint64_t *known = map_insert(&cache->shapes_by_key, key);
-    if (*known) {
-        cache->pool.count = offset;
-    } else {
-        VECTOR_PUSH(&cache->shapes,
-                    (Shape){offset, (uint32_t)(cache->pool.count - offset), group, label_key, NO_ID});
-        *known = cache->shapes.count;
-    }
-    return (uint32_t)(*known - 1);
+    const ItemId *items = cache->pool.items + offset;
+    uint32_t depth = (uint32_t)(cache->pool.count - offset);
+    return intern_shape(cache, &(Shape){offset, depth, group, NO_ID, label_key_of(cache, items, depth)});
 }

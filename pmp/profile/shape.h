@@ -1,8 +1,6 @@
 /* The inside of a query, for this folder only: from frames to items, and from stacks to paths. */
 #pragma once
 
-#include <string.h>
-
 #include "base/arena.h"
 #include "base/hash.h"
 #include "profile/filter.h"
@@ -11,11 +9,7 @@
  * LOOK_BITS of Verdict and these flags. */
 enum { LOOK_HIDDEN = 8, LOOK_KNOWN = 16, LOOK_BITS = 5 };
 
-enum { MOST_ROOTS = 3 };
-
-typedef struct {
-    Key key, label_key;
-} ItemKeys;
+enum { MOST_ROOTS = 3, PREFETCH_DISTANCE = 16 };
 
 typedef struct {
     ItemId library;  /* the item of its module */
@@ -29,9 +23,14 @@ typedef struct {
     size_t offset; /* in the pool */
     uint32_t depth;
     ItemId group;
-    Key label_key;
     uint32_t path; /* its index in `query->paths`, or NO_ID */
+    Key label_key;
 } Shape;
+
+typedef struct {
+    uint32_t shape; /* index + 1, or 0 when free */
+    uint32_t hash;
+} ShapeSlot;
 
 #define SHAPE_REJECTED (NO_ID - 1)
 
@@ -72,24 +71,18 @@ struct QueryCache {
 
     Arena texts;
     Map items_by_key;
-    VECTOR(ItemKeys) keys;   /* by ItemId; apart from the items, so that shaping stays in the CPU's cache */
+    VECTOR(Key) label_keys;  /* by ItemId; apart from the items, so that shaping stays in the CPU's cache */
     VECTOR(ItemFacts) facts; /* by ItemId */
 
     ItemIds pool;
     VECTOR(Shape) shapes;
-    Map shapes_by_key;
+    ShapeSlot *shape_slots; /* a hash table by label_key, compact for the same reason */
+    size_t shape_slot_count;
+    bool shapes_read_alike; /* two have one label_key, as same-named functions of two modules can make them */
 
     VECTOR(ProcessTally) processes;
     uint64_t admitted; /* samples that passed the tests of state, GIL and thread */
 };
-
-/* Empties a map and keeps its room, which the next update will need again. */
-static inline void map_empty(Map *map)
-{
-    if (map->count)
-        memset(map->slots, 0, map->capacity * sizeof *map->slots);
-    map->count = 0;
-}
 
 static inline Key key_extend(Key key, Key more)
 {
@@ -107,6 +100,7 @@ bool *items_inside(const Query *query, Key key); /* item_is_in by ItemId, for th
 
 /* shape.c. Makes room in the side's caches for all that its profile now has. */
 void shape_prepare(Side *side);
+void shape_forget(QueryCache *cache);
 
 /* A set of Verdict. */
 unsigned shape_verdict(const Query *query, ItemId id);

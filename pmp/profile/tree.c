@@ -63,17 +63,43 @@ TreeNode *tree_root(Tree *tree)
     return &tree->root;
 }
 
+static TreeNode new_child(const Tree *tree, TreeNode *node, ItemId item)
+{
+    Key key = key_extend(node->key, tree->query->items.items[item].key);
+    return (TreeNode){.item = item, .level = node->level + 1, .key = key, .parent = node};
+}
+
+/* Most nodes near the root have one child and no samples of their own, and then nothing has to be summed or
+ * moved. */
+static bool find_only_child(Tree *tree, TreeNode *node)
+{
+    const Member *members = tree->members.items + node->first_member;
+    ItemId item = members->items[members->length - 1 - node->level];
+    if (node->self || node->baseline_self)
+        return false;
+    for (const Member *member = members; member < members + node->member_count; member++)
+        if (member->length == node->level + 1 || member->items[member->length - 1 - node->level] != item)
+            return false;
+    TreeNode child = new_child(tree, node, item);
+    child.total = node->total;
+    child.first_member = node->first_member;
+    child.member_count = node->member_count;
+    VECTOR_PUSH(&tree->found, child);
+    return true;
+}
+
 static void find_children(Tree *tree, TreeNode *node)
 {
     Member *members = tree->members.items + node->first_member;
-    tree->found.count = 0;
     for (Member *member = members; member < members + node->member_count; member++) {
+        if (member + PREFETCH_DISTANCE < members + node->member_count) {
+            const Member *soon = member + PREFETCH_DISTANCE;
+            __builtin_prefetch(&soon->items[soon->length - 1 - node->level]);
+        }
         ItemId item = member->items[member->length - 1 - node->level];
         uint32_t *index = &tree->child_of_item[item];
         if (!*index) {
-            Key key = key_extend(node->key, tree->query->items.items[item].key);
-            VECTOR_PUSH(&tree->found,
-                        (TreeNode){.item = item, .level = node->level + 1, .key = key, .parent = node});
+            VECTOR_PUSH(&tree->found, new_child(tree, node, item));
             *index = (uint32_t)tree->found.count;
         }
         TreeNode *child = &tree->found.items[*index - 1];
@@ -106,25 +132,36 @@ static void regroup_members(Tree *tree, const TreeNode *node)
     memcpy(members, tree->spare, used * sizeof *members);
 }
 
-static int compare_nodes(const void *left_node, const void *right_node, void *context)
+static int compare_nodes(const void *left_node, const void *right_node, const Item *items)
 {
     const TreeNode *left = left_node, *right = right_node;
-    const Item *items = context;
-    int order = ORDER_OF(right->total.count, left->total.count);
-    if (!order)
-        order = ORDER_OF(right->total.baseline, left->total.baseline);
-    return order ? order : order_compare_items(&items[left->item], &items[right->item]);
+    return order_compare_items(&items[left->item], &items[right->item]);
+}
+
+static void keep_children(Tree *tree, TreeNode *node)
+{
+    Ranks ranks = {0};
+    VECTOR_RESERVE(&ranks, tree->found.count);
+    VECTOR_FOR_EACH (child, &tree->found)
+        VECTOR_PUSH(&ranks,
+                    (Rank){child->total.count, child->total.baseline, child->key, (uint32_t)ranks.count});
+    order_ties_by_name(&ranks, tree->found.items, sizeof(TreeNode), compare_nodes, tree->query);
+    order_ranks(&ranks);
+    node->children = arena_allocate(&tree->nodes, ranks.count * sizeof(TreeNode));
+    VECTOR_FOR_EACH (rank, &ranks)
+        node->children[node->child_count++] = tree->found.items[rank->row];
+    VECTOR_FREE(&ranks);
 }
 
 TreeNode *tree_children(Tree *tree, TreeNode *node, size_t *count)
 {
     if (!node->children && node->member_count) {
-        find_children(tree, node);
-        regroup_members(tree, node);
-        size_t size = tree->found.count * sizeof(TreeNode);
-        node->children = memcpy(arena_allocate(&tree->nodes, size), tree->found.items, size);
-        node->child_count = (uint32_t)tree->found.count;
-        qsort_r(node->children, node->child_count, sizeof(TreeNode), compare_nodes, tree->query->items.items);
+        tree->found.count = 0;
+        if (!find_only_child(tree, node)) {
+            find_children(tree, node);
+            regroup_members(tree, node);
+        }
+        keep_children(tree, node);
     }
     *count = node->child_count;
     return node->children;

@@ -22,6 +22,13 @@ static const Format formats[] = {
     {"folded", "stacks for flamegraph.pl", .for_programs = true, .write = write_folded},
     {"pprof", "the whole profile, for --load and go tool pprof", .for_programs = true, .binary = true,
      .shows_lines = true, .write = write_pprof},
+    {"json", "run facts, threads, functions and stacks, for jq", .for_programs = true, .write = write_json},
+    {"callgrind", "for KCachegrind and gprof2dot", .for_programs = true, .shows_lines = true,
+     .write = write_callgrind},
+    {"dot", "a call graph for Graphviz", .for_programs = true, .write = write_dot},
+    {"flamegraph", "an interactive SVG flame graph", .for_programs = true, .compares = true,
+     .write = write_flamegraph},
+    {"speedscope", "for the speedscope viewer", .for_programs = true, .write = write_speedscope},
 };
 
 /* The first that matches a file's base name decides. */

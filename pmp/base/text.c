@@ -70,3 +70,21 @@ const char *text_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+size_t text_distance(const char *a, const char *b)
+{
+    enum { LONGEST = 127 };
+    size_t row[LONGEST + 1], width = strnlen(b, LONGEST);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 0; i < LONGEST && a[i]; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            size_t replaced = diagonal + (a[i] != b[j - 1]);
+            size_t edited = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = replaced < edited ? replaced : edited;
+        }
+    }
+    return row[width];
+}

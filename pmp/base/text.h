@@ -15,3 +15,7 @@ char *text_printable(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 const char *text_base_name(const char *path);
+
+/* The fewest insertions, deletions and replacements that turn one into the other, for suggestions. Only the
+ * first 127 bytes count. */
+size_t text_distance(const char *a, const char *b);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "profile/profile.h"
+#include "target/launch.h"
 #include "unwind/unwind.h"
 
 typedef enum { STOP_RUNNING, STOP_ALL, STOP_NEVER } StopMode;
@@ -12,7 +13,9 @@ typedef enum { STOP_RUNNING, STOP_ALL, STOP_NEVER } StopMode;
 typedef struct {
     const pid_t *pids;
     size_t pid_count;
-    bool whole_system, children;
+    Launch *launch; /* instead of `pids`; or NULL */
+    bool children;
+    bool outlast_command; /* go on until its descendants have exited too */
     double frequency;
     uint64_t max_ticks; /* 0 is no limit */
     int64_t duration;   /* nanoseconds; 0 is no limit */
@@ -20,11 +23,8 @@ typedef struct {
     UnwindMethod unwind;
     DebugSearch search;
     bool paused, kernel;
-    bool running_only; /* nobody will look at the sleepers */
     bool wants_lines;
     bool watched; /* someone looks at the profile as it grows: keep it fresh, and keep its recent past */
-    const char *const *counted; /* GLOB[@MODULE] */
-    size_t counted_count;
     const char *command_line;
 } RecorderOptions;
 
@@ -56,6 +56,9 @@ void recorder_set_paused(Recorder *recorder, bool paused);
 
 /* Forgets the samples so far. Call without the lock. */
 void recorder_reset(Recorder *recorder);
+
+/* Waits a moment, at most, for the samples so far to reach the profile. Call without the lock. */
+void recorder_catch_up(Recorder *recorder);
 
 /* Ends the sampling, and waits until the profile is complete. Call without the lock. */
 void recorder_finish(Recorder *recorder);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "target/proc.h"
 
 enum { READ_END, WRITE_END };
 enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED = 128 };
@@ -174,6 +176,23 @@ bool launch_release(Launch *launch, Error *error)
     bool searched = cause == ENOENT && !strchr(launch->command[0], '/');
     return error_set(error, "cannot run %s: %s", launch->command[0],
                      searched ? "command not found" : strerror(cause));
+}
+
+void launch_pass_signal(const Launch *launch, int number)
+{
+    /* The waiter blocks every signal, so one that went to the job is still pending there. */
+    enum { FOR_SLOW_SENDER_US = 20000 };
+    usleep(FOR_SLOW_SENDER_US);
+    char *status = proc_read(NULL, "/proc/%d/status", launch->waiter);
+    const char *pending = proc_field(status, "ShdPnd");
+    if (pending && !(strtoull(pending, NULL, 16) >> (number - 1) & 1) && !launch_has_exited(launch))
+        kill(launch->pid, number);
+    free(status);
+}
+
+bool launch_has_exited(const Launch *launch)
+{
+    return poll(&(struct pollfd){.fd = launch_exit_fd(launch), .events = POLLIN}, 1, 0) > 0;
 }
 
 int launch_exit_fd(const Launch *launch)

@@ -27,8 +27,11 @@ pid_t launch_waiter_pid(const Launch *launch);
 /* Lets the command exec, and returns once it has. */
 bool launch_release(Launch *launch, Error *error);
 
-/* Readable once the command has exited. */
-int launch_exit_fd(const Launch *launch);
+/* Sends the command a signal that pmp got, unless it went to the whole job, as one from the terminal does. */
+void launch_pass_signal(const Launch *launch, int number);
+
+bool launch_has_exited(const Launch *launch);
+int launch_exit_fd(const Launch *launch); /* readable once it has */
 
 /* Waits for the exit, and returns its status as a shell would. 1 if the command was never released. */
 int launch_wait(Launch *launch);

@@ -5,7 +5,7 @@
 #include "arch/syscalls.h"
 #include "target/capture.h"
 
-enum { STOP_PLAN_WORDS = 128 };
+enum { STOP_PLAN_WORDS = 384 };
 
 /* Copies more of a held thread, such as its Python frames. Returns the bytes used. */
 typedef size_t StopCopier(pid_t tid, const void *plan, void *copy, size_t room);

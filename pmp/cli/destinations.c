@@ -1,0 +1,213 @@
+#include "cli/destinations.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "cli/messages.h"
+
+static bool is_saved_profile(const Format *format)
+{
+    return format == format_named("pprof");
+}
+
+static void add(Destinations *destinations, const char *pattern, const Format *format)
+{
+    bool is_standard = !pattern || !strcmp(pattern, "-") || !strcmp(pattern, "/dev/stdout");
+    VECTOR_PUSH(&destinations->all, (Destination){.pattern = is_standard ? NULL : pattern,
+                                                  .format = format,
+                                                  .progress = report_progress_create()});
+}
+
+/* A file's name decides, unless it only says "text", or it is the one place for a named format for programs.
+ */
+static const Format *format_of_file(const Options *options, const char *path, const Format *fallback)
+{
+    const Format *implied = format_for_path(path);
+    bool overruled = options->format && options->format->for_programs && options->outputs.count == 1;
+    return implied && implied->for_programs && !overruled ? implied : fallback;
+}
+
+static bool is_narrowed(const Selection *selection)
+{
+    return selection->states || selection->gil || selection->thread || selection->module ||
+           selection->focus || selection->ignore || selection->depth;
+}
+
+static bool check_plan(const Destinations *destinations, const Options *options, Error *error)
+{
+    bool compares = false, selects = false;
+    VECTOR_FOR_EACH (destination, &destinations->all) {
+        compares |= destination->format->compares;
+        selects |= !is_saved_profile(destination->format);
+        if (!destination->pattern && destination->format->binary && isatty(STDOUT_FILENO)) {
+            error_set(error, "cannot write %s to a terminal: it is binary", destination->format->name);
+            return error_advise(error, "Name a file with -o.");
+        }
+        if (!destination->pattern && destination->format->for_programs && options->interval)
+            return error_set(error, "--interval cannot repeat %s on standard output: name a file with -o",
+                             destination->format->name);
+    }
+    if (options->diff && !compares)
+        return error_set(error, "--diff: the %s format cannot show a comparison",
+                         destinations->all.items[0].format->name);
+    if (!selects && is_narrowed(&options->selection))
+        message_remark("a saved profile keeps every sample and frame; select when you --load it");
+    return true;
+}
+
+bool destinations_plan(Destinations *destinations, const Options *options, bool with_view, Error *error)
+{
+    *destinations = (Destinations){.report = {.selection = options->selection,
+                                              .top = options->top,
+                                              .source_dirs = options->source_dirs.items,
+                                              .source_dir_count = options->source_dirs.count}};
+    const Format *format = options->format
+                               ? options->format
+                               : format_named(options->recording.max_ticks == 1 ? "dump" : "stacks");
+    bool format_placed = false;
+    VECTOR_FOR_EACH (path, &options->outputs) {
+        add(destinations, *path, format_of_file(options, *path, format));
+        format_placed |= destinations->all.items[destinations->all.count - 1].format == format;
+    }
+    if (!format_placed && (options->format || !options->outputs.count || with_view))
+        add(destinations, NULL, format);
+    return check_plan(destinations, options, error);
+}
+
+void destinations_deinit(Destinations *destinations)
+{
+    VECTOR_FOR_EACH (destination, &destinations->all) {
+        if (destination->output)
+            output_close(destination->output);
+        report_progress_destroy(destination->progress);
+        free(destination->path);
+    }
+    VECTOR_FREE(&destinations->all);
+}
+
+static char *expand(const char *pattern, pid_t pid)
+{
+    struct utsname system = {0};
+    uname(&system);
+    char number[16];
+    snprintf(number, sizeof number, "%d", pid);
+    char *path = xmalloc(strlen(pattern) * sizeof system.nodename + 1), *end = path;
+    for (; *pattern; pattern++) {
+        if (pattern[0] == '%' && pattern[1] && strchr("ph%", pattern[1])) {
+            pattern++;
+            end = stpcpy(end, *pattern == 'p' ? number : *pattern == 'h' ? system.nodename : "%");
+        } else {
+            *end++ = *pattern;
+        }
+    }
+    *end = '\0';
+    return path;
+}
+
+bool destinations_open(Destinations *destinations, pid_t pid, Error *error)
+{
+    VECTOR_FOR_EACH (destination, &destinations->all) {
+        char *path = destination->pattern ? expand(destination->pattern, pid) : NULL;
+        if (destination->output && (!path || !strcmp(path, destination->path))) {
+            free(path);
+            continue;
+        }
+        if (destination->output)
+            output_close(destination->output);
+        free(destination->path);
+        destination->path = path;
+        destination->output = output_open(path, destination->format, error);
+        if (!destination->output)
+            return false;
+    }
+    return true;
+}
+
+static bool is_due(const Destination *destination, WriteOccasion occasion)
+{
+    if (destination->closed || !destination->output)
+        return false;
+    bool replaceable = output_is_replaceable(destination->output);
+    switch (occasion) {
+    case WRITE_CHECKPOINT:
+        return replaceable && is_saved_profile(destination->format);
+    case WRITE_INTERIM:
+        return replaceable || !destination->format->for_programs;
+    case WRITE_FILES:
+        return destination->pattern != NULL;
+    case WRITE_STANDARD_OUTPUT:
+        return destination->pattern == NULL;
+    }
+    return false;
+}
+
+/* Formats for programs have no place for the notes that a report ends with. */
+static void print_notes(const Destinations *destinations, const Profile *profile)
+{
+    VECTOR_FOR_EACH (destination, &destinations->all)
+        if (!destination->format->for_programs)
+            return;
+    VECTOR_FOR_EACH (note, &profile->notes)
+        message_remark("%s", profile_string(profile, *note));
+}
+
+static void write_one(const Destinations *destinations, Destination *destination, WriteOccasion occasion,
+                      Recorder *recorder)
+{
+    Error error;
+    Report report = destinations->report;
+    if (!destination->format->compares)
+        report.baseline = NULL;
+    if (recorder)
+        report.profile = recorder_lock(recorder);
+    bool rendered = output_render(destination->output, &report,
+                                  occasion == WRITE_INTERIM ? destination->progress : NULL, &error);
+    if (recorder)
+        recorder_unlock(recorder);
+    Delivery delivery = rendered ? output_deliver(destination->output, &error) : DELIVERY_FAILED;
+    if (delivery == DELIVERY_FAILED && (!destination->failed || occasion >= WRITE_FILES))
+        message_error(&error);
+    destination->failed = delivery == DELIVERY_FAILED;
+    /* A stream that has lost a part is past saving; a file can be written whole next time. */
+    destination->closed = delivery == DELIVERY_PIPE_CLOSED ||
+                          (destination->failed && !output_is_replaceable(destination->output));
+    if (delivery == DELIVERED && occasion == WRITE_FILES && isatty(STDERR_FILENO))
+        message_remark("wrote %s (%s)", destination->path, destination->format->name);
+}
+
+void destinations_write(Destinations *destinations, WriteOccasion occasion, Recorder *recorder)
+{
+    VECTOR_FOR_EACH (destination, &destinations->all)
+        if (is_due(destination, occasion))
+            write_one(destinations, destination, occasion, recorder);
+    if (occasion == WRITE_STANDARD_OUTPUT && recorder && !destinations_all_closed(destinations)) {
+        print_notes(destinations, recorder_lock(recorder));
+        recorder_unlock(recorder);
+    }
+}
+
+bool destinations_show_lines(const Destinations *destinations)
+{
+    VECTOR_FOR_EACH (destination, &destinations->all)
+        if (destination->format->shows_lines)
+            return true;
+    return destinations->report.selection.lines;
+}
+
+bool destinations_all_closed(const Destinations *destinations)
+{
+    VECTOR_FOR_EACH (destination, &destinations->all)
+        if (!destination->closed)
+            return false;
+    return true;
+}
+
+bool destinations_failed(const Destinations *destinations)
+{
+    VECTOR_FOR_EACH (destination, &destinations->all)
+        if (destination->failed)
+            return true;
+    return false;
+}

@@ -1,0 +1,194 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/option_table.h"
+#include "cli/values.h"
+
+enum { DEFAULT_FREQUENCY = 100, DEFAULT_TOP = 20, OPERAND = 1, FIRST_LONG_CODE = 256, MOST_OPTIONS = 64 };
+
+typedef struct {
+    char letters[3 * MOST_OPTIONS];
+    struct option names[MOST_OPTIONS];
+} GetoptTables;
+
+static void build_getopt_tables(GetoptTables *tables)
+{
+    /* "-" keeps operands in order, so that what follows "--" is known; ":" leaves the messages to us. */
+    *tables = (GetoptTables){.letters = "-:"};
+    char *letter = tables->letters + strlen(tables->letters);
+    for (size_t i = 0; i < option_count; i++) {
+        const OptionSpec *spec = &option_table[i];
+        tables->names[i] = (struct option){spec->name, spec->value ? required_argument : no_argument, NULL,
+                                           FIRST_LONG_CODE + (int)i};
+        if (spec->letter)
+            *letter++ = spec->letter;
+        if (spec->letter && spec->value)
+            *letter++ = ':';
+    }
+}
+
+static const OptionSpec *spec_for(int code)
+{
+    for (size_t i = 0; code && i < option_count; i++)
+        if (code == FIRST_LONG_CODE + (int)i || code == option_table[i].letter)
+            return &option_table[i];
+    return NULL;
+}
+
+static bool refuse_option(int code, const char *word, Error *error)
+{
+    const OptionSpec *spec = spec_for(optopt);
+    if (spec && code == ':')
+        return error_set(error, "--%s needs a value: --%s=%s", spec->name, spec->name, spec->value);
+    if (spec)
+        return error_set(error, "--%s takes no value", spec->name);
+    if (optopt)
+        return error_set(error, "unknown option -%c", optopt);
+    char *name = xstrndup(word + 2, strcspn(word + 2, "="));
+    const char *nearest = NULL;
+    size_t least = 3, completions = 0;
+    for (size_t i = 0; i < option_count; i++) {
+        completions += text_starts_with(option_table[i].name, name);
+        size_t distance = text_distance(name, option_table[i].name);
+        if (distance < least) {
+            least = distance;
+            nearest = option_table[i].name;
+        }
+    }
+    error_set(error, "%s option --%s", completions > 1 ? "ambiguous" : "unknown", name);
+    free(name);
+    return nearest && completions <= 1 ? error_advise(error, "Did you mean --%s?", nearest) : false;
+}
+
+static bool apply_option(const OptionSpec *spec, const char *text, Options *options, Error *error)
+{
+    Error cause;
+    OptionValue value = {.options = options, .text = text, .error = &cause};
+    if (spec->needs_sampling && !options->sampling_option)
+        options->sampling_option = spec->name;
+    if (spec->value && !*text)
+        return error_set(error, "--%s needs a value: --%s=%s", spec->name, spec->name, spec->value);
+    bool has_words = spec->value && islower((unsigned char)spec->value[0]);
+    if ((!has_words || value_choice(text, spec->value, &value.choice, &cause)) && spec->apply(&value))
+        return true;
+    return error_set(error, "--%s%s%s: %s", spec->name, spec->value ? "=" : "", spec->value ? text : "",
+                     cause.message);
+}
+
+static bool refuse_operand(const char *word, Error *error)
+{
+    error_set(error, "not a process id: '%s'", word);
+    if (!*word || isdigit((unsigned char)*word))
+        return false;
+    if (access(word, R_OK) == 0 && access(word, X_OK) != 0)
+        return error_advise(error, "To open a saved profile: pmp --load %s", word);
+    return error_advise(error, "To run a command: pmp -- %s ...\nTo sample it where it runs: pmp $(pidof %s)",
+                        word, text_base_name(word));
+}
+
+static bool read_words(int argc, char **argv, Options *options, WordList *operands, Error *error)
+{
+    GetoptTables tables;
+    build_getopt_tables(&tables);
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
+        const OptionSpec *spec = spec_for(code);
+        if (code == OPERAND)
+            VECTOR_PUSH(operands, optarg);
+        else if (spec ? !apply_option(spec, optarg, options, error)
+                      : !refuse_option(code, argv[optind - 1], error))
+            return false;
+    }
+    if (optind < argc)
+        options->command = argv + optind;
+    return true;
+}
+
+static bool read_operands(const WordList *operands, Options *options, Error *error)
+{
+    VECTOR_FOR_EACH (word, operands) {
+        if (options->loads.count)
+            VECTOR_PUSH(&options->loads, *word);
+        else if (!value_pids(*word, &options->pids))
+            return refuse_operand(*word, error);
+    }
+    return true;
+}
+
+static bool choose_action(Options *options, Error *error)
+{
+    int sources = (options->pids.count > 0) + (options->command != NULL) + (options->loads.count > 0);
+    if (!sources)
+        return error_set(error, "nothing to sample: give a process id, -- COMMAND, or --load FILE");
+    if (sources > 1)
+        return error_set(error, "too much to sample: give only one of process ids, -- COMMAND and --load");
+    options->action = options->command ? ACTION_LAUNCH : options->loads.count ? ACTION_LOAD : ACTION_ATTACH;
+    if (options->action == ACTION_LOAD && options->sampling_option)
+        return error_set(error, "--%s is for sampling, and cannot be used with --load",
+                         options->sampling_option);
+    if (options->view == CHOICE_YES && options->interval)
+        return error_set(error, "--interval is for text, and cannot be used with --tui");
+    return true;
+}
+
+static char *join_words(int count, char **words)
+{
+    char *line = xstrdup("pmp");
+    for (int i = 1; i < count && strlen(line) < 4096; i++) {
+        char *longer = xasprintf("%s %s", line, words[i]);
+        free(line);
+        line = longer;
+    }
+    return line;
+}
+
+static void complete_recording(Options *options)
+{
+    RecorderOptions *recording = &options->recording;
+    recording->pids = options->pids.items;
+    recording->pid_count = options->pids.count;
+    recording->children =
+        options->children == CHOICE_DEFAULT ? options->command != NULL : options->children == CHOICE_YES;
+    recording->outlast_command = options->children == CHOICE_YES;
+    recording->search.debug_dirs = options->debug_dirs.items;
+    recording->search.debug_dir_count = options->debug_dirs.count;
+    recording->search.source_dirs = options->source_dirs.items;
+    recording->search.source_dir_count = options->source_dirs.count;
+    recording->command_line = options->command_line;
+}
+
+bool options_parse(int argc, char **argv, Options *options, Error *error)
+{
+    *options = (Options){
+        .recording.frequency = DEFAULT_FREQUENCY, .top = DEFAULT_TOP, .command_line = join_words(argc, argv)};
+    WordList operands = {0};
+    bool valid = read_words(argc, argv, options, &operands, error);
+    if (options->action == ACTION_HELP || options->action == ACTION_VERSION) {
+        valid = true;
+    } else if (valid) {
+        valid = read_operands(&operands, options, error) && choose_action(options, error) &&
+                selection_check(&options->selection, error);
+    } else if (operands.count && !options->loads.count && !value_pids(operands.items[0], &options->pids)) {
+        /* In `pmp python3 -m x`, the missing "--" is the mistake, and not the -m. */
+        refuse_operand(operands.items[0], error);
+    }
+    VECTOR_FREE(&operands);
+    complete_recording(options);
+    return valid;
+}
+
+void options_deinit(Options *options)
+{
+    VECTOR_FREE(&options->pids);
+    VECTOR_FREE(&options->loads);
+    VECTOR_FREE(&options->debug_dirs);
+    VECTOR_FREE(&options->source_dirs);
+    VECTOR_FREE(&options->outputs);
+    free(options->command_line);
+}

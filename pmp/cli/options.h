@@ -1,0 +1,41 @@
+/* The command line, parsed and checked. */
+#pragma once
+
+#include "formats/format.h"
+#include "record/recorder.h"
+#include "target/proc.h"
+
+enum { EXIT_USAGE = 2 };
+
+typedef VECTOR(const char *) WordList;
+
+typedef enum { ACTION_ATTACH, ACTION_LAUNCH, ACTION_LOAD, ACTION_HELP, ACTION_VERSION } Action;
+
+typedef enum { CHOICE_DEFAULT, CHOICE_YES, CHOICE_NO } Choice;
+
+/* Strings point into argv. */
+typedef struct {
+    Action action;
+    PidList pids;
+    char *const *command;
+    WordList loads;
+    char *command_line;
+
+    RecorderOptions recording;
+    Choice children;
+    WordList debug_dirs, source_dirs;
+    const char *sampling_option; /* the first given of those that make no sense with --load */
+
+    Selection selection;
+    const char *diff;
+
+    const Format *format; /* NULL if none was named */
+    WordList outputs;
+    size_t top;
+    int64_t interval;
+    Choice view;
+} Options;
+
+/* Call options_deinit even if this fails. */
+bool options_parse(int argc, char **argv, Options *options, Error *error);
+void options_deinit(Options *options);

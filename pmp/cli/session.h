@@ -1,0 +1,17 @@
+/* One run of pmp, from a parsed command line to an exit status. */
+#pragma once
+
+#include "cli/destinations.h"
+#include "target/launch.h"
+
+typedef struct {
+    const Options *options;
+    Destinations destinations;
+    bool with_view;
+    Profile *baseline;
+    Recorder *recorder;
+    Launch *launch;
+    FILE *command_output; /* where a command writes while the view has the terminal */
+} Session;
+
+int session_run(const Options *options);

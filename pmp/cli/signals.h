@@ -1,0 +1,17 @@
+/* How pmp takes signals. SIGUSR1 and SIGUSR2 start and pause the sampling; the usual ones ask it to end. */
+#pragma once
+
+#include "record/recorder.h"
+
+/* Holds SIGUSR1 and SIGUSR2 back until there is a recorder. If `impatient`, a second request to end, a second
+ * or more after the first, is fatal. */
+bool signals_install(bool impatient, Error *error);
+
+/* NULL before the recorder is destroyed. */
+void signals_control(Recorder *recorder);
+
+/* Readable while there is a request to end. */
+int signals_quit_fd(void);
+
+/* Takes one such request, and returns its signal; 0 if there is none. */
+int signals_take_quit(void);

@@ -1,0 +1,160 @@
+#include "record/collector.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "record/namer.h"
+
+typedef struct {
+    Profile *profile;
+    const RecorderOptions *options;
+    Namer *namer;
+    Map processes;          /* key to ProcessId */
+    Map threads;            /* key to the SampleKey, on the heap, of where it is now */
+    VECTOR(StackId) stacks; /* of the batch's EVENT_STACKs, in order */
+} Collector;
+
+static ProcessId process_of(const Collector *collector, uint64_t key)
+{
+    return (ProcessId)*map_find(&collector->processes, key);
+}
+
+static SampleKey *thread_of(const Collector *collector, uint64_t key)
+{
+    return (SampleKey *)(uintptr_t)*map_find(&collector->threads, key);
+}
+
+/* The slow part, done without the lock. */
+static void name_stacks(Collector *collector, const Batch *batch)
+{
+    collector->stacks.count = 0;
+    VECTOR_FOR_EACH (event, &batch->events) {
+        if (event->kind == EVENT_STACK)
+            VECTOR_PUSH(&collector->stacks,
+                        namer_name(collector->namer, event->stack.frames, event->stack.depth));
+        else if (event->kind == EVENT_JIT_SOURCE)
+            namer_add_jit_source(collector->namer, event->key, event->jit.root, event->jit.inner_pid,
+                                 event->jit.owner);
+        else if (event->kind == EVENT_PROCESS_GONE)
+            namer_forget_jit_source(collector->namer, event->key);
+    }
+}
+
+static void add_ticks(Process *process, uint64_t ticks, const GilFacts *gil)
+{
+    process->ticks += ticks;
+    if (gil->kind > process->gil.kind)
+        process->gil.kind = gil->kind;
+    process->gil.ticks += gil->ticks;
+    process->gil.held_ticks += gil->held_ticks;
+    process->gil.counts_handovers |= gil->counts_handovers;
+    process->gil.handovers += gil->handovers;
+}
+
+static void add_run_counts(Collector *collector, const RunCounts *counts)
+{
+    RunFacts *run = &collector->profile->run;
+    run->ticks += counts->ticks;
+    run->missed_ticks += counts->missed_ticks;
+    run->skipped_ticks += counts->skipped_ticks;
+    run->lost_records += counts->lost_records;
+    run->duration += counts->duration;
+    run->suspended += counts->suspended;
+    if (collector->options->watched)
+        profile_mark_time(collector->profile);
+}
+
+static void add_thread(Collector *collector, const Event *event)
+{
+    SampleKey *place = xcalloc(1, sizeof *place);
+    place->thread = profile_add_thread(collector->profile, process_of(collector, event->thread.process),
+                                       event->thread.tid, event->thread.name);
+    *map_insert(&collector->threads, event->key) = (uintptr_t)place;
+}
+
+static void move_thread(Collector *collector, const Event *event, StackId stack)
+{
+    SampleKey *place = thread_of(collector, event->key);
+    place->stack = stack;
+    place->wait = profile_add_string(collector->profile, event->stack.wait);
+    place->state = (uint16_t)event->stack.state;
+    place->gil = (uint16_t)event->stack.gil;
+}
+
+static void remove_thread(Collector *collector, uint64_t key)
+{
+    SampleKey *place = thread_of(collector, key);
+    profile_retire_thread(collector->profile, place->thread);
+    map_remove(&collector->threads, key);
+    free(place);
+}
+
+static void apply(Collector *collector, const Event *event, size_t *next_stack)
+{
+    Profile *profile = collector->profile;
+    switch (event->kind) {
+    case EVENT_PROCESS:
+        *map_insert(&collector->processes, event->key) =
+            profile_add_process(profile, event->process.pid, event->process.name, event->process.command);
+        break;
+    case EVENT_PROCESS_TICKS:
+        add_ticks(&profile->processes.items[process_of(collector, event->key)], event->ticks.count,
+                  &event->ticks.gil);
+        break;
+    case EVENT_PROCESS_GONE:
+        profile_retire_process(profile, process_of(collector, event->key));
+        map_remove(&collector->processes, event->key);
+        break;
+    case EVENT_JIT_SOURCE:
+        break;
+    case EVENT_THREAD:
+        add_thread(collector, event);
+        break;
+    case EVENT_THREAD_NAME:
+        profile_rename_thread(profile, thread_of(collector, event->key)->thread, event->text);
+        break;
+    case EVENT_THREAD_GONE:
+        remove_thread(collector, event->key);
+        break;
+    case EVENT_STACK:
+        move_thread(collector, event, collector->stacks.items[(*next_stack)++]);
+        break;
+    case EVENT_SAMPLES:
+        profile_add_samples(profile, thread_of(collector, event->key), event->samples);
+        break;
+    case EVENT_RUN:
+        add_run_counts(collector, &event->run);
+        break;
+    case EVENT_NOTE:
+        profile_add_note(profile, event->text);
+        break;
+    case EVENT_RESET:
+        profile_reset(profile);
+        break;
+    }
+}
+
+void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_lock,
+                   const RecorderOptions *options)
+{
+    Collector collector = {.profile = profile,
+                           .options = options,
+                           .namer =
+                               namer_create(profile, profile_lock, &options->search, options->wants_lines)};
+    for (Batch *batch; (batch = journal_receive(journal)); journal_finish_batch(journal, batch)) {
+        name_stacks(&collector, batch);
+        /* A batch holds whole ticks, so under one lock the counts always agree with each other. */
+        size_t next_stack = 0;
+        pthread_mutex_lock(profile_lock);
+        VECTOR_FOR_EACH (event, &batch->events)
+            apply(&collector, event, &next_stack);
+        pthread_mutex_unlock(profile_lock);
+    }
+    namer_add_notes(collector.namer);
+    namer_destroy(collector.namer);
+    for (size_t i = 0; i < collector.threads.capacity; i++)
+        if (collector.threads.slots[i].used)
+            free(thread_of(&collector, collector.threads.slots[i].key));
+    map_deinit(&collector.threads);
+    map_deinit(&collector.processes);
+    VECTOR_FREE(&collector.stacks);
+}

@@ -1,0 +1,85 @@
+#include "record/family.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void family_init(Family *family, Workbench *bench)
+{
+    *family = (Family){.bench = bench, .adopter_directory = -1};
+    thread_probe_init(&family->adopter, -1, 0);
+}
+
+void family_deinit(Family *family)
+{
+    VECTOR_FOR_EACH (member, &family->members)
+        watched_process_destroy(*member);
+    VECTOR_FREE(&family->members);
+    VECTOR_FREE(&family->found);
+    map_deinit(&family->pids);
+    thread_probe_deinit(&family->adopter);
+    if (family->adopter_directory >= 0)
+        close(family->adopter_directory);
+}
+
+bool family_add(Family *family, pid_t pid)
+{
+    if (map_find(&family->pids, (uint64_t)pid))
+        return true;
+    WatchedProcess *process = watched_process_create(family->bench, pid);
+    if (process) {
+        VECTOR_PUSH(&family->members, process);
+        map_insert(&family->pids, (uint64_t)pid);
+    }
+    return process != NULL;
+}
+
+void family_set_adopter(Family *family, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    family->adopter_directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    thread_probe_init(&family->adopter, family->adopter_directory, pid);
+}
+
+static void add_children_of(Family *family, ThreadProbe *parent)
+{
+    family->found.count = 0;
+    thread_probe_children(parent, &family->found);
+    VECTOR_FOR_EACH (child, &family->found)
+        if (!map_find(&family->pids, (uint64_t)*child) && *child != getpid())
+            family_add(family, *child);
+}
+
+void family_add_children(Family *family)
+{
+    if (family->adopter_directory >= 0)
+        add_children_of(family, &family->adopter);
+    for (size_t i = 0; i < family->members.count; i++) {
+        WatchedProcess *process = family->members.items[i];
+        VECTOR_FOR_EACH (entry, &process->threads) {
+            WatchedThread *thread = *entry;
+            /* The children of a thread that exits go to the first one alive. */
+            if (thread->may_have_forked || thread->probe.tid == process->live_tid)
+                add_children_of(family, &thread->probe);
+            thread->may_have_forked = false;
+        }
+    }
+}
+
+void family_list_threads(Family *family)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH (member, &family->members) {
+        WatchedProcess *process = *member;
+        watched_process_list_threads(process);
+        if (!process->gone) {
+            family->members.items[kept++] = process;
+            continue;
+        }
+        watched_process_tell(process);
+        map_remove(&family->pids, (uint64_t)process->pid);
+        watched_process_destroy(process);
+    }
+    family->members.count = kept;
+}

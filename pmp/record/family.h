@@ -1,0 +1,27 @@
+/* The set of processes being sampled, and how descendants join it. */
+#pragma once
+
+#include "record/watched.h"
+
+typedef struct {
+    Workbench *bench;
+    VECTOR(WatchedProcess *) members;
+    Map pids;
+    /* A launched command's waiter, which adopts orphans and is not sampled itself. */
+    int adopter_directory;
+    ThreadProbe adopter;
+    PidList found;
+} Family;
+
+void family_init(Family *family, Workbench *bench);
+void family_deinit(Family *family);
+
+/* False if the process is gone. */
+bool family_add(Family *family, pid_t pid);
+void family_set_adopter(Family *family, pid_t pid);
+
+/* Adds the children of every thread that has run since the last call, and theirs. pmp is never among them. */
+void family_add_children(Family *family);
+
+/* Brings the lists of threads up to date, and drops the processes that are gone. */
+void family_list_threads(Family *family);

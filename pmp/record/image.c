@@ -1,0 +1,107 @@
+#include "record/image.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+
+static void unsettle(WatchedProcess *process, bool whole_stacks_too)
+{
+    VECTOR_FOR_EACH (thread, &process->threads)
+        if (whole_stacks_too || !(*thread)->whole)
+            (*thread)->settled = false;
+    process->idle_cpu_time = -1;
+}
+
+static void seek_python(WatchedProcess *process)
+{
+    if (process->python || process->python_sought)
+        return;
+    process->python_sought = true;
+    LoadedModule modules[8];
+    size_t count = space_find_modules(process->space, "libpython", modules, COUNT_OF(modules));
+    process->python =
+        python_attach(process->bench->python_names, process->pid, process->live_tid, modules, count);
+    if (process->python)
+        unsettle(process, true);
+}
+
+static GilReading begin_python_tick(WatchedProcess *process)
+{
+    seek_python(process);
+    if (!process->python)
+        return (GilReading){.kind = GIL_NOT_PYTHON};
+    GilReading gil = python_begin_tick(process->python, process->live_tid);
+    const char *problem = python_problem(process->python);
+    if (problem && !process->python_problem_noted) {
+        process->python_problem_noted = true;
+        journal_note(process->bench->journal, "%s: %s", process->name, problem);
+    }
+    return gil;
+}
+
+void image_begin_tick(WatchedProcess *process)
+{
+    GilReading reading = begin_python_tick(process);
+    GilFacts *facts = &process->gil;
+    if (reading.kind > facts->kind)
+        facts->kind = reading.kind;
+    if (reading.kind == GIL_PRESENT) {
+        facts->ticks++;
+        facts->held_ticks += reading.held;
+        facts->counts_handovers = reading.counts_handovers;
+        facts->handovers += reading.handovers;
+    }
+}
+
+static void start_over(WatchedProcess *process, pid_t tid)
+{
+    if (process->python)
+        python_detach(process->python);
+    process->python = NULL;
+    process->python_problem_noted = false;
+    process->live_tid = tid;
+    process->threads_changed = true;
+    VECTOR_FOR_EACH (thread, &process->threads) {
+        (*thread)->wish = (StackWish){0};
+        (*thread)->stopped_in.number = SYSCALL_NONE;
+        (*thread)->has_python_name = false;
+        (*thread)->named_at = 0;
+    }
+    watched_process_read_identity(process);
+}
+
+bool image_check(WatchedProcess *process, pid_t tid)
+{
+    if (process->space_checked)
+        return true;
+    process->space_checked = true;
+    SpaceChange change = space_check(process->space, tid);
+    if (change == SPACE_SAME)
+        return true;
+    if (change == SPACE_REPLACED)
+        start_over(process, tid);
+    unsettle(process, change == SPACE_REPLACED);
+    process->python_sought = false;
+    if (!process->python)
+        begin_python_tick(process);
+    return change != SPACE_REPLACED;
+}
+
+void image_note_anonymous_code(WatchedProcess *process, pid_t tid)
+{
+    if (process->has_jit_source)
+        return;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/root", tid);
+    struct stat owner;
+    int root = fstat(process->task_directory, &owner) ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return;
+    process->has_jit_source = true;
+    Event *event = journal_add(process->bench->journal, EVENT_JIT_SOURCE, process->key);
+    event->jit.root = root;
+    event->jit.inner_pid = proc_inner_id(process->pid);
+    event->jit.owner = owner.st_uid;
+}

@@ -1,0 +1,13 @@
+/* Keeps up with what a process has loaded: its modules, its interpreter, and exec. */
+#pragma once
+
+#include "record/watched.h"
+
+/* Before the process's threads are looked at. Reads the GIL, if there is one. */
+void image_begin_tick(WatchedProcess *process);
+
+/* Between looking at threads and unwinding them. False if there was an exec: earlier captures are void. */
+bool image_check(WatchedProcess *process, pid_t tid);
+
+/* Tells the naming thread where to look for the names of code that is in no file. */
+void image_note_anonymous_code(WatchedProcess *process, pid_t tid);

@@ -1,0 +1,98 @@
+/* How the tick thread tells the naming thread what it saw, without ever waiting for it.
+ *
+ * A thread's stack is sent when it changes, and its samples are counted in runs, so an idle thread costs
+ * nothing here. Threads and processes go by keys that are never reused. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/arena.h"
+#include "profile/profile.h"
+#include "record/trace.h"
+
+typedef enum {
+    EVENT_PROCESS,       /* a new one */
+    EVENT_PROCESS_TICKS, /* since the last such event */
+    EVENT_PROCESS_GONE,
+    EVENT_JIT_SOURCE, /* the process has code in no file */
+    EVENT_THREAD,     /* a new one */
+    EVENT_THREAD_NAME,
+    EVENT_THREAD_GONE,
+    EVENT_STACK,   /* where the thread is from now on */
+    EVENT_SAMPLES, /* of the thread, there */
+    EVENT_RUN,     /* ticks and times since the last such event */
+    EVENT_NOTE,
+    EVENT_RESET,
+} EventKind;
+
+typedef struct {
+    uint64_t ticks, missed_ticks, skipped_ticks, lost_records;
+    int64_t duration, suspended;
+} RunCounts;
+
+/* Strings and frames belong to the batch. */
+typedef struct {
+    EventKind kind;
+    uint64_t key;
+    union {
+        struct {
+            pid_t pid;
+            const char *name, *command;
+        } process;
+        struct {
+            uint64_t count;
+            GilFacts gil;
+        } ticks;
+        struct {
+            int root; /* a descriptor, which the reader takes */
+            pid_t inner_pid;
+            uid_t owner;
+        } jit;
+        struct {
+            uint64_t process;
+            pid_t tid;
+            const char *name;
+        } thread;
+        struct {
+            const TraceFrame *frames;
+            size_t depth;
+            ThreadState state;
+            GilRole gil;
+            const char *wait;
+        } stack;
+        uint64_t samples;
+        RunCounts run;
+        const char *text; /* a thread's name, or a note */
+    };
+} Event;
+
+typedef struct Batch {
+    VECTOR(Event) events;
+    Arena arena;
+    struct Batch *next;
+} Batch;
+
+typedef struct {
+    Batch *open; /* the tick thread's */
+    pthread_mutex_t lock;
+    pthread_cond_t arrived;
+    Batch *first, *last;
+    _Atomic size_t backlog; /* bytes sent and not yet finished with */
+    bool closed;
+} Journal;
+
+void journal_init(Journal *journal);
+void journal_deinit(Journal *journal);
+
+/* For the tick thread. The event is the caller's to complete until the next is added. */
+Event *journal_add(Journal *journal, EventKind kind, uint64_t key);
+const void *journal_copy(Journal *journal, const void *bytes, size_t size);
+const char *journal_copy_text(Journal *journal, const char *text);
+void journal_note(Journal *journal, const char *format, ...) __attribute__((format(printf, 2, 3)));
+size_t journal_unsent_size(const Journal *journal);
+void journal_send(Journal *journal);
+void journal_close(Journal *journal);
+
+/* For the naming thread. Waits for the next batch; NULL after the last. */
+Batch *journal_receive(Journal *journal);
+void journal_finish_batch(Journal *journal, Batch *batch);

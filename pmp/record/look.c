@@ -1,0 +1,234 @@
+#include "record/look.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "record/idle.h"
+#include "record/image.h"
+#include "record/tracing.h"
+#include "target/syscall_traits.h"
+
+/* A woken thread shows no progress until it gets a CPU. For one that ran this recently, ask. */
+#define LIKELY_TO_WAKE (2 * SECOND)
+
+enum { READ_ATTEMPTS = 3, SWITCHES_OF_ONE_STOP = 2 };
+
+static unsigned word_size_of(const WatchedThread *thread)
+{
+    return space_word_size(thread->process->space);
+}
+
+static void mark_gone(WatchedThread *thread)
+{
+    watched_thread_clear_stack(thread);
+    thread->gone = thread->process->threads_changed = true;
+    thread->settled = false;
+}
+
+static void want(WatchedThread *thread, ThreadState state, const char *wait, WantedList *list)
+{
+    thread->settled = false;
+    VECTOR_RESERVE(list, list->count + 1);
+    Wanted *wanted = &list->items[list->count++];
+    wanted->thread = thread;
+    wanted->state = state;
+    wanted->seen_at = clock_now();
+    memcpy(wanted->wait, wait, strlen(wait) + 1);
+}
+
+static void want_runnable(WatchedThread *thread, WantedList *wanted)
+{
+    idle_note_movement(thread);
+    thread->was_runnable = true;
+    want(thread, STATE_RUNNING, "", wanted);
+}
+
+static void set_unknown_stack(WatchedThread *thread, ThreadState state, const char *wait)
+{
+    tracing_begin(thread->process->bench);
+    tracing_add_truncation(thread->process->bench);
+    thread->whole = false;
+    watched_thread_set_stack(thread, state, GIL_UNRELATED, wait);
+}
+
+static bool is_dead(const ThreadStatus *status)
+{
+    return status->state == 'Z' || status->state == 'X';
+}
+
+void look_give_up(const Wanted *wanted)
+{
+    ThreadStatus status;
+    if (thread_probe_status(&wanted->thread->probe, &status) && !is_dead(&status))
+        set_unknown_stack(wanted->thread, wanted->state, wanted->wait);
+    else
+        watched_thread_clear_stack(wanted->thread);
+}
+
+static bool is_where_we_stopped_it(const WatchedThread *thread, const Syscall *call)
+{
+    const Syscall *stopped = &thread->stopped_in;
+    return stopped->number != SYSCALL_NONE && stopped->pc == call->pc && stopped->sp == call->sp &&
+           stopped->arguments[0] == call->arguments[0];
+}
+
+/* After a stop, the kernel carries on with a timed sleep under another call's number. */
+static void see_through_restart(const WatchedThread *thread, Syscall *call)
+{
+    if (!is_where_we_stopped_it(thread, call))
+        return;
+    const char *name = arch_syscall_name(call->number, word_size_of(thread));
+    if (name && !strcmp(name, "restart_syscall"))
+        call->number = thread->stopped_in.number;
+}
+
+void look_note_stop(WatchedThread *thread, Syscall *call)
+{
+    see_through_restart(thread, call);
+    thread->stopped_in = *call;
+    thread->before_stop = thread->progress;
+}
+
+static bool stayed_put(WatchedThread *thread)
+{
+    Progress after;
+    return thread_probe_progress(&thread->probe, &after) && progress_equal(after, thread->progress);
+}
+
+static bool may_pause_sleeper(const WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
+{
+    return thread->process->bench->options->stop != STOP_NEVER && status->state == 'S' &&
+           (syscall_traits(call->number, word_size_of(thread)) & SYSCALL_RESUMES);
+}
+
+/* The stack that a stop has given still holds if the thread has only gone back to the same sleep. */
+static bool slept_on_after_stop(const WatchedThread *thread, const Syscall *call)
+{
+    return thread->paused_asleep && thread->has_stack && is_where_we_stopped_it(thread, call) &&
+           thread->progress.switches - thread->before_stop.switches <= SWITCHES_OF_ONE_STOP;
+}
+
+/* A zombie, a thread in the middle of exiting, or one of the kernel's workers inside the process. */
+static void note_stackless(WatchedThread *thread, const ThreadStatus *status, ThreadState state)
+{
+    if (is_dead(status) || !text_starts_with(status->name, "iou-")) {
+        watched_thread_clear_stack(thread);
+        thread->process->threads_changed = true;
+    } else {
+        set_unknown_stack(thread, state, "");
+    }
+    thread->settled = true;
+    thread->whole = true;
+}
+
+/* False if the thread moved while it was being read. */
+static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wanted)
+{
+    WatchedProcess *process = thread->process;
+    Workbench *bench = process->bench;
+    ThreadStatus status;
+    if (!thread_probe_status(&thread->probe, &status))
+        return false;
+    watched_thread_set_kernel_name(thread, status.name);
+    ThreadState state = status.state == 'D' ? STATE_DISK : STATE_WAITING;
+    if (!call->sp || !call->pc || is_dead(&status)) {
+        note_stackless(thread, &status, state);
+        return true;
+    }
+    image_check(process, thread->probe.tid);
+    see_through_restart(thread, call);
+    char wait[WAIT_REASON_SIZE];
+    wait_reason_describe(&thread->probe, status.state, call, word_size_of(thread), wait);
+    if (bench->options->stop == STOP_ALL && may_pause_sleeper(thread, call, &status)) {
+        want(thread, state, wait, wanted);
+        return true;
+    }
+
+    Capture capture = {.tid = thread->probe.tid, .asleep = true};
+    arch_registers_from_syscall(call, word_size_of(thread), &capture.registers);
+    unwinder_walk(bench->unwinder, process->space, &capture, &bench->native);
+    if (bench->native.end == UNWIND_NEEDS_REGISTER && may_pause_sleeper(thread, call, &status)) {
+        thread->settled = slept_on_after_stop(thread, call);
+        if (!thread->settled)
+            want(thread, state, wait, wanted);
+        return true;
+    }
+    tracing_begin(bench);
+    tracing_add_kernel_stack(thread);
+    GilRole gil = tracing_add_user_stack(thread, (PythonSample){.capture = &capture, .call = call});
+    if (!stayed_put(thread))
+        return false;
+    watched_thread_set_stack(thread, state, gil, wait);
+    thread->settled = true;
+    thread->paused_asleep = false;
+    return true;
+}
+
+static void note_denial(WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    ThreadStatus status;
+    if (!thread_probe_status(&thread->probe, &status) || is_dead(&status)) {
+        watched_thread_clear_stack(thread);
+        process->threads_changed = true;
+        return;
+    }
+    if (!process->refusal_noted)
+        journal_note(process->bench->journal,
+                     "%s could not be read for a time, so some of its stacks are unknown: it may have "
+                     "changed its user.",
+                     process->name);
+    process->refusal_noted = true;
+    set_unknown_stack(thread,
+                      status.state == 'R'   ? STATE_RUNNING
+                      : status.state == 'D' ? STATE_DISK
+                                            : STATE_WAITING,
+                      "");
+    thread->settled = status.state != 'R';
+}
+
+/* False if it is gone. */
+static bool update_progress(WatchedThread *thread)
+{
+    Progress progress;
+    if (!thread_probe_progress(&thread->probe, &progress))
+        return false;
+    if (!progress_equal(progress, thread->progress)) {
+        if (thread->progress.switches)
+            idle_note_movement(thread);
+        thread->settled = false;
+        thread->progress = progress;
+    }
+    return true;
+}
+
+void look_at_thread(WatchedThread *thread, WantedList *wanted)
+{
+    const Workbench *bench = thread->process->bench;
+    thread->was_runnable = false;
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        if (!update_progress(thread)) {
+            mark_gone(thread);
+            return;
+        }
+        if (thread->settled && (!thread->moved_at || bench->now - thread->moved_at > LIKELY_TO_WAKE))
+            return;
+        Syscall call;
+        switch (thread_probe_call(&thread->probe, &call)) {
+        case FOUND_RUNNABLE:
+            want_runnable(thread, wanted);
+            return;
+        case FOUND_GONE:
+            mark_gone(thread);
+            return;
+        case FOUND_DENIED:
+            note_denial(thread);
+            return;
+        case FOUND_ASLEEP:
+            if (thread->settled || read_sleeper(thread, &call, wanted))
+                return;
+        }
+    }
+    want_runnable(thread, wanted);
+}

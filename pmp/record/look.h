@@ -1,0 +1,23 @@
+/* Looks at one thread without disturbing it, and samples it in place if it is asleep. */
+#pragma once
+
+#include "record/watched.h"
+#include "target/wait_reason.h"
+
+/* A thread that has to be caught some other way. */
+typedef struct {
+    WatchedThread *thread;
+    ThreadState state; /* as it was seen */
+    char wait[WAIT_REASON_SIZE];
+    int64_t seen_at;
+} Wanted;
+
+typedef VECTOR(Wanted) WantedList;
+
+void look_at_thread(WatchedThread *thread, WantedList *wanted);
+
+/* For a wanted thread that could not be caught: its sample still counts, with an unknown stack. */
+void look_give_up(const Wanted *wanted);
+
+/* Says that the thread was stopped in `call`, so that its restart is known for what it is. */
+void look_note_stop(WatchedThread *thread, Syscall *call);

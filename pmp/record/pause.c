@@ -1,0 +1,100 @@
+#include "record/pause.h"
+
+#include "base/clock.h"
+#include "record/image.h"
+#include "record/stack_wish.h"
+#include "record/tracing.h"
+
+/* After copies that never sufficed, stop a thread only once a tick for this long. */
+#define RETRY_BAN SECOND
+
+_Static_assert(sizeof(PythonPlan) <= sizeof(uint64_t) * STOP_PLAN_WORDS, "a slot has room for the plan");
+
+static size_t fill_slots(Stopper *stopper, const WantedList *wanted, StopSlot **first)
+{
+    stopper_clear(stopper);
+    size_t count = 0;
+    VECTOR_FOR_EACH (entry, wanted) {
+        WatchedThread *thread = entry->thread;
+        StopSlot *slot = stopper_add(stopper, thread->probe.tid);
+        if (!slot)
+            break;
+        if (!count++)
+            *first = slot;
+        if (!thread->wish.reach)
+            thread->wish = stack_wish_first();
+        slot->stack = thread->wish;
+        if (thread->process->python)
+            slot->extra_room = python_plan_copy(thread->process->python, slot->tid, (PythonPlan *)slot->plan);
+        thread->process->space_checked = false;
+        thread->process->captures_void = false;
+    }
+    return count;
+}
+
+static void note_refusal(WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    if (process->refusal_noted)
+        return;
+    char *status = proc_read(NULL, "/proc/%d/status", thread->probe.tid);
+    const char *tracer = proc_field(status, "TracerPid");
+    process->refusal_noted = tracer && *tracer != '0' && ++process->refusals > 2;
+    if (process->refusal_noted)
+        journal_note(
+            process->bench->journal,
+            "%s was traced by another program for a time, so some of its running stacks are unknown.",
+            process->name);
+    free(status);
+}
+
+/* False if another try could do better. */
+static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
+{
+    WatchedThread *thread = wanted->thread;
+    WatchedProcess *process = thread->process;
+    Workbench *bench = process->bench;
+    process->captures_void |= !image_check(process, slot->tid);
+    if (process->captures_void)
+        return false;
+    look_note_stop(thread, &slot->call);
+    unwinder_walk(bench->unwinder, process->space, &slot->capture, &bench->native);
+    if (stack_wish_learn(&thread->wish, &slot->capture, &bench->native) &&
+        bench->now - thread->wish_failed_at > RETRY_BAN) {
+        if (!last_try)
+            return false;
+        thread->wish_failed_at = bench->now;
+    }
+    PythonSample sample = {
+        .capture = &slot->capture,
+        .call = slot->call.number == SYSCALL_NONE ? NULL : &slot->call,
+        .copy = slot->extra,
+        .copy_size = slot->extra_size,
+    };
+    tracing_begin(bench);
+    GilRole gil = tracing_add_user_stack(thread, sample);
+    watched_thread_set_stack(thread, wanted->state, gil, wanted->wait);
+    thread->paused_asleep = wanted->state != STATE_RUNNING;
+    return true;
+}
+
+int64_t pause_threads(Stopper *stopper, WantedList *wanted, bool last_try)
+{
+    StopSlot *slots = NULL;
+    size_t count = fill_slots(stopper, wanted, &slots), kept = 0;
+    int64_t held = stopper_run(stopper);
+    for (size_t i = 0; i < wanted->count; i++) {
+        const Wanted *entry = &wanted->items[i];
+        bool captured = i < count && slots[i].outcome == STOP_CAPTURED;
+        if (captured && read_capture(entry, &slots[i], last_try))
+            continue;
+        if (i < count && slots[i].outcome == STOP_REFUSED)
+            note_refusal(entry->thread);
+        if (last_try)
+            look_give_up(entry);
+        else
+            wanted->items[kept++] = *entry;
+    }
+    wanted->count = kept;
+    return held;
+}

@@ -1,0 +1,185 @@
+#include "record/sampler.h"
+
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "record/family.h"
+#include "record/idle.h"
+#include "record/image.h"
+#include "record/pause.h"
+#include "target/access.h"
+
+/* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
+#define FRESH_SIGHTING (150 * MICROSECOND)
+
+enum { TRIES = 4 };
+
+struct Sampler {
+    Workbench bench;
+    Family family;
+    Stopper *stopper;
+    WantedList wanted;
+    ThreadList to_look_at, lately_runnable;
+};
+
+static bool add_targets(Sampler *sampler, Error *error)
+{
+    const RecorderOptions *options = sampler->bench.options;
+    for (size_t i = 0; i < options->pid_count; i++) {
+        pid_t pid = 0;
+        if (options->pids[i] == getpid())
+            return error_set(error, "cannot sample %d: that is pmp itself", options->pids[i]);
+        if (!access_check(options->pids[i], options->stop != STOP_NEVER, &pid, error))
+            return false;
+        if (pid != options->pids[i])
+            journal_note(sampler->bench.journal, "%d is a thread of process %d; --thread=%d shows it alone.",
+                         options->pids[i], pid, options->pids[i]);
+        if (!family_add(&sampler->family, pid))
+            return error_set(error, "cannot sample %d: it has just exited", pid);
+    }
+    return true;
+}
+
+static bool start_command(Sampler *sampler, Launch *launch, Error *error)
+{
+    pid_t pid = 0;
+    if (!launch_meet(launch, error) || !access_check(launch_pid(launch), sampler->stopper, &pid, error) ||
+        !launch_release(launch, error))
+        return false;
+    family_add(&sampler->family, pid);
+    if (sampler->bench.options->children)
+        family_set_adopter(&sampler->family, launch_waiter_pid(launch));
+    return true;
+}
+
+static bool attach(Sampler *sampler, Error *error)
+{
+    const RecorderOptions *options = sampler->bench.options;
+    sampler->stopper = stopper_create(python_copy_frames, options->launch, error);
+    if (!sampler->stopper)
+        return false;
+    thread_probe_claim_descriptors();
+    return options->launch ? start_command(sampler, options->launch, error) : add_targets(sampler, error);
+}
+
+Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error *error)
+{
+    Sampler *sampler = xcalloc(1, sizeof *sampler);
+    Workbench *bench = &sampler->bench;
+    bench->options = options;
+    bench->journal = journal;
+    bench->modules = module_cache_create();
+    bench->unwinder = unwinder_create(options->unwind, &options->search);
+    bench->python_names = python_names_create();
+    bench->now = clock_now();
+    family_init(&sampler->family, bench);
+    if (attach(sampler, error))
+        return sampler;
+    sampler_destroy(sampler);
+    return NULL;
+}
+
+void sampler_detach(Sampler *sampler)
+{
+    stopper_destroy(sampler->stopper);
+    sampler->stopper = NULL;
+    family_deinit(&sampler->family);
+    family_init(&sampler->family, &sampler->bench);
+}
+
+void sampler_destroy(Sampler *sampler)
+{
+    sampler_detach(sampler);
+    Workbench *bench = &sampler->bench;
+    unwinder_destroy(bench->unwinder);
+    python_names_destroy(bench->python_names);
+    module_cache_destroy(bench->modules);
+    interner_deinit(&bench->kernel_names);
+    VECTOR_FREE(&bench->trace);
+    VECTOR_FREE(&sampler->wanted);
+    VECTOR_FREE(&sampler->to_look_at);
+    VECTOR_FREE(&sampler->lately_runnable);
+    free(sampler);
+}
+
+bool sampler_survey(Sampler *sampler)
+{
+    const RecorderOptions *options = sampler->bench.options;
+    sampler->bench.now = clock_now();
+    family_list_threads(&sampler->family);
+    if (options->children)
+        family_add_children(&sampler->family);
+    return sampler->family.members.count &&
+           (!options->launch || options->outlast_command || !launch_has_exited(options->launch));
+}
+
+/* Those that ran last time go last, so that the stop follows right after they are seen. */
+static void look_at_threads(Sampler *sampler)
+{
+    sampler->wanted.count = sampler->lately_runnable.count = 0;
+    VECTOR_FOR_EACH (member, &sampler->family.members)
+        (*member)->space_checked = false;
+    VECTOR_FOR_EACH (thread, &sampler->to_look_at) {
+        if ((*thread)->was_runnable)
+            VECTOR_PUSH(&sampler->lately_runnable, *thread);
+        else
+            look_at_thread(*thread, &sampler->wanted);
+    }
+    VECTOR_FOR_EACH (thread, &sampler->lately_runnable)
+        look_at_thread(*thread, &sampler->wanted);
+}
+
+static void choose_threads(Sampler *sampler)
+{
+    sampler->to_look_at.count = 0;
+    VECTOR_FOR_EACH (member, &sampler->family.members) {
+        image_begin_tick(*member);
+        space_prepare((*member)->space, (*member)->live_tid);
+        const ThreadList *threads = idle_choose_threads(*member);
+        VECTOR_FOR_EACH (thread, threads)
+            VECTOR_PUSH(&sampler->to_look_at, *thread);
+    }
+}
+
+/* Looking again at the runnable alone would favour sleep, so all that have moved get a second look. It is
+ * quick, as the first has read the sleepers' stacks. */
+static void look_again_if_stale(Sampler *sampler)
+{
+    const WantedList *wanted = &sampler->wanted;
+    int64_t allowance = FRESH_SIGHTING + (int64_t)wanted->count * 5 * MICROSECOND;
+    if (!wanted->count || clock_now() - wanted->items[0].seen_at < allowance ||
+        sampler->bench.options->stop == STOP_ALL)
+        return;
+    size_t kept = 0;
+    VECTOR_FOR_EACH (thread, &sampler->to_look_at)
+        if (!(*thread)->settled || (*thread)->moved_at)
+            sampler->to_look_at.items[kept++] = *thread;
+    sampler->to_look_at.count = kept;
+    look_at_threads(sampler);
+}
+
+void sampler_tick(Sampler *sampler, RunCounts *counts)
+{
+    choose_threads(sampler);
+    look_at_threads(sampler);
+    look_again_if_stale(sampler);
+    for (int try = 1; sampler->wanted.count; try++) {
+        counts->suspended += pause_threads(sampler->stopper, &sampler->wanted, try == TRIES);
+        sampler->to_look_at.count = 0;
+        VECTOR_FOR_EACH (wanted, &sampler->wanted)
+            VECTOR_PUSH(&sampler->to_look_at, wanted->thread);
+        look_at_threads(sampler);
+    }
+    VECTOR_FOR_EACH (member, &sampler->family.members)
+        if (++(*member)->ticks == 1)
+            idle_sort_threads(*member);
+}
+
+void sampler_tell(Sampler *sampler)
+{
+    VECTOR_FOR_EACH (member, &sampler->family.members) {
+        watched_process_tell(*member);
+        idle_sort_threads(*member);
+    }
+}

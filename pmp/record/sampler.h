@@ -1,0 +1,23 @@
+/* One tick: a sample of every thread of every process. It belongs to the tick thread. */
+#pragma once
+
+#include "record/journal.h"
+#include "record/recorder.h"
+
+typedef struct Sampler Sampler;
+
+/* Checks that the targets can be sampled, and lets a launched command start. NULL on failure. */
+Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error *error);
+
+/* Lets go of the targets, but keeps the modules and names that traces point to. */
+void sampler_detach(Sampler *sampler);
+void sampler_destroy(Sampler *sampler);
+
+/* Notices births and deaths. False once there is nothing left to sample. */
+bool sampler_survey(Sampler *sampler);
+
+/* Call after a survey. Adds to `counts` the time for which threads were held. */
+void sampler_tick(Sampler *sampler, RunCounts *counts);
+
+/* Puts every sample so far into the journal. */
+void sampler_tell(Sampler *sampler);

@@ -1,0 +1,65 @@
+#include "record/schedule.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+
+/* Waking takes time, so a moment at the very end of a slot would be missed. Moments keep clear of the end by
+ * this much, or at high rates by half the slot. */
+#define WAKING_TIME (100 * MICROSECOND)
+
+void schedule_start(Schedule *schedule, double frequency, int64_t now, uint64_t seed)
+{
+    *schedule =
+        (Schedule){.period = (double)SECOND / frequency, .origin = now, .moment = now, .random = seed};
+}
+
+static void choose_moment(Schedule *schedule)
+{
+    schedule->random += 0x9e3779b97f4a7c15U;
+    double fraction = (double)(hash_number(hash_number(schedule->random)) >> 11) / 0x1p53;
+    double span = schedule->period > 2 * WAKING_TIME ? schedule->period - WAKING_TIME : schedule->period / 2;
+    schedule->moment =
+        schedule->origin + (int64_t)((double)schedule->slot * schedule->period + fraction * span) + 1;
+}
+
+void schedule_delay_first(Schedule *schedule)
+{
+    choose_moment(schedule);
+}
+
+int64_t schedule_due(const Schedule *schedule)
+{
+    return schedule->moment > schedule->rest_until ? schedule->moment : schedule->rest_until;
+}
+
+static uint64_t slot_at(const Schedule *schedule, int64_t time)
+{
+    return time > schedule->origin ? (uint64_t)((double)(time - schedule->origin) / schedule->period) : 0;
+}
+
+Lapse schedule_catch_up(Schedule *schedule, int64_t now)
+{
+    uint64_t current = slot_at(schedule, now);
+    Lapse lapse = {0};
+    if (current > schedule->slot) {
+        lapse.missed = current - schedule->slot;
+        lapse.skipped = schedule->rested_slots < lapse.missed ? schedule->rested_slots : lapse.missed;
+        schedule->slot = current;
+    }
+    schedule->rested_slots = 0;
+    return lapse;
+}
+
+void schedule_advance(Schedule *schedule, int64_t now, int64_t work, int64_t held)
+{
+    /* The target runs at least as long as it was held, and gets time even if it shares our CPU. */
+    int64_t for_sharing = work / 2 < (int64_t)schedule->period ? work / 2 : (int64_t)schedule->period;
+    schedule->rest_until = now + (held > for_sharing ? held : for_sharing);
+
+    schedule->slot++;
+    uint64_t free_slot = slot_at(schedule, now) > schedule->slot ? slot_at(schedule, now) : schedule->slot;
+    uint64_t rested_slot = slot_at(schedule, schedule->rest_until);
+    schedule->rested_slots = rested_slot > free_slot ? rested_slot - free_slot : 0;
+
+    choose_moment(schedule);
+}

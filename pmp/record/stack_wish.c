@@ -1,0 +1,60 @@
+#include "record/stack_wish.h"
+
+enum {
+    FIRST_REACH = 32 << 10,
+    LONGEST_REACH = 8 << 20,
+    MARGIN = 256,
+};
+
+StackWish stack_wish_first(void)
+{
+    return (StackWish){.reach = FIRST_REACH};
+}
+
+static uint32_t reach_for(uint64_t needed)
+{
+    return needed < LONGEST_REACH ? (uint32_t)needed : LONGEST_REACH;
+}
+
+/* Whether a window that was cut short by our choice, rather than by the end of its mapping, could get there.
+ */
+static bool could_extend_to(const StackWindow *window, uint64_t wished_end, uint64_t address)
+{
+    return window->size && window->address + window->size >= wished_end && address >= window->address &&
+           address - window->address < LONGEST_REACH;
+}
+
+static bool grow(StackWish *wish, const Capture *capture, uint64_t missing)
+{
+    StackWish old = *wish;
+    uint64_t sp = registers_sp(&capture->registers);
+    uint64_t wished_end = wish->top > sp && wish->top - sp < wish->reach ? wish->top : sp + wish->reach;
+    if (could_extend_to(&capture->windows[1], wish->second_address + wish->second_size, missing)) {
+        wish->second_size = reach_for(4 * (missing - wish->second_address));
+    } else if (missing > sp && could_extend_to(&capture->windows[0], wished_end, missing)) {
+        wish->top = 0;
+        wish->reach = reach_for(4 * (missing - sp) + FIRST_REACH);
+    } else {
+        wish->second_address = missing - MARGIN;
+        wish->second_size = FIRST_REACH;
+    }
+    return wish->top != old.top || wish->reach > old.reach || wish->second_address != old.second_address ||
+           wish->second_size > old.second_size;
+}
+
+bool stack_wish_learn(StackWish *wish, const Capture *capture, const NativeStack *stack)
+{
+    if (stack->end == UNWIND_OUT_OF_COPY)
+        return grow(wish, capture, stack->missing_address);
+    uint64_t sp = registers_sp(&capture->registers), end = stack->used_up_to[0];
+    if (end > sp) {
+        /* The reach bounds the copy only on another stack, such as a coroutine's, so it can be generous. */
+        uint32_t reach = reach_for(2 * (end - sp));
+        wish->reach = reach > wish->reach ? reach : wish->reach;
+        if (stack->end == UNWIND_AT_ROOT || stack->end == UNWIND_TOO_DEEP)
+            wish->top = end + (stack->end == UNWIND_TOO_DEEP ? (end - sp) / 2 : MARGIN);
+    }
+    if (!stack->used_up_to[1])
+        wish->second_size = 0;
+    return false;
+}

@@ -1,0 +1,157 @@
+#include "record/ticker.h"
+
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "record/schedule.h"
+#include "target/priority.h"
+
+#define WATCHED_SEND_PERIOD (200 * MILLISECOND)
+#define UNWATCHED_SEND_PERIOD SECOND
+#define LONGEST_SLEEP (100 * MILLISECOND) /* so that an exit is noticed at any rate */
+
+enum {
+    FULL_BATCH = 512 << 10,
+    LARGEST_BACKLOG = 256 << 20, /* of unnamed stacks; past it, ticks are missed */
+};
+
+typedef struct {
+    Sampler *sampler;
+    Journal *journal;
+    Controls *controls;
+    const RecorderOptions *options;
+    Schedule schedule;
+    bool sampling;
+    RunCounts unsent;
+    int64_t timed_to, sent_at;
+    uint64_t ticks;   /* towards the limits, */
+    int64_t duration; /* which a reset does not move */
+} Ticker;
+
+static void account_time(Ticker *ticker, int64_t now)
+{
+    if (ticker->sampling) {
+        ticker->unsent.duration += now - ticker->timed_to;
+        ticker->duration += now - ticker->timed_to;
+    }
+    ticker->timed_to = now;
+}
+
+static void account_lapse(Ticker *ticker, int64_t now)
+{
+    Lapse lapse = schedule_catch_up(&ticker->schedule, now);
+    ticker->unsent.missed_ticks += lapse.missed;
+    ticker->unsent.skipped_ticks += lapse.skipped;
+}
+
+static void send(Ticker *ticker)
+{
+    sampler_tell(ticker->sampler);
+    journal_add(ticker->journal, EVENT_RUN, 0)->run = ticker->unsent;
+    ticker->unsent = (RunCounts){0};
+    journal_send(ticker->journal);
+    ticker->sent_at = clock_now();
+}
+
+static void send_if_due(Ticker *ticker, int64_t now)
+{
+    int64_t period = ticker->options->watched ? WATCHED_SEND_PERIOD : UNWATCHED_SEND_PERIOD;
+    /* The first tick goes at once, so that debug files load while we sample. */
+    bool first = ticker->ticks == 1 && ticker->unsent.ticks;
+    if (first || now - ticker->sent_at >= period || journal_unsent_size(ticker->journal) >= FULL_BATCH)
+        send(ticker);
+}
+
+static void obey_controls(Ticker *ticker, int64_t now)
+{
+    if (ticker->controls->send) {
+        send(ticker);
+        ticker->controls->send = false;
+    }
+    if (atomic_exchange(&ticker->controls->reset, false)) {
+        send(ticker);
+        journal_add(ticker->journal, EVENT_RESET, 0);
+        send(ticker);
+    }
+    bool sampling = !ticker->controls->paused;
+    if (sampling == ticker->sampling)
+        return;
+    ticker->sampling = sampling;
+    if (!sampling) {
+        send(ticker);
+        return;
+    }
+    schedule_start(&ticker->schedule, ticker->options->frequency, now, (uint64_t)now ^ (uint64_t)getpid());
+    /* A region shorter than a period must be sampled with a chance in proportion to its length. */
+    if (ticker->options->paused || ticker->ticks)
+        schedule_delay_first(&ticker->schedule);
+}
+
+static void tick(Ticker *ticker, int64_t start)
+{
+    account_lapse(ticker, start);
+    int64_t held_before = ticker->unsent.suspended;
+    if (ticker->journal->backlog < LARGEST_BACKLOG) {
+        sampler_tick(ticker->sampler, &ticker->unsent);
+        ticker->unsent.ticks++;
+        ticker->ticks++;
+    } else {
+        ticker->unsent.missed_ticks++;
+    }
+    int64_t end = clock_now();
+    account_time(ticker, end);
+    schedule_advance(&ticker->schedule, end, end - start, ticker->unsent.suspended - held_before);
+}
+
+static bool reached_limit(const Ticker *ticker)
+{
+    const RecorderOptions *options = ticker->options;
+    return ticker->controls->finish || (options->max_ticks && ticker->ticks >= options->max_ticks) ||
+           (options->duration && ticker->duration >= options->duration);
+}
+
+static void sleep_until_needed(Ticker *ticker)
+{
+    int64_t until = ticker->timed_to + LONGEST_SLEEP;
+    if (ticker->sampling) {
+        int64_t due = schedule_due(&ticker->schedule), left = ticker->options->duration - ticker->duration;
+        until = due < until ? due : until;
+        if (ticker->options->duration && ticker->timed_to + left < until)
+            until = ticker->timed_to + left;
+    }
+    struct timespec deadline = clock_timespec(until);
+    sem_clockwait(&ticker->controls->changed, CLOCK_MONOTONIC, &deadline);
+}
+
+RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
+                         const RecorderOptions *options)
+{
+    priority_wake_on_time();
+    Ticker ticker = {.sampler = sampler,
+                     .journal = journal,
+                     .controls = controls,
+                     .options = options,
+                     .sent_at = clock_now()};
+    RecorderState state = RECORDER_REACHED_LIMIT;
+    for (;; sleep_until_needed(&ticker)) {
+        int64_t now = clock_now();
+        account_time(&ticker, now);
+        obey_controls(&ticker, now);
+        if (reached_limit(&ticker))
+            break;
+        if (!sampler_survey(sampler)) {
+            state = RECORDER_TARGET_GONE;
+            break;
+        }
+        if (ticker.sampling && now >= schedule_due(&ticker.schedule))
+            tick(&ticker, now);
+        if (reached_limit(&ticker))
+            break;
+        send_if_due(&ticker, ticker.timed_to);
+    }
+    if (ticker.sampling && !(options->max_ticks && ticker.ticks >= options->max_ticks))
+        account_lapse(&ticker, ticker.timed_to);
+    send(&ticker);
+    return state;
+}

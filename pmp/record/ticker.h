@@ -1,0 +1,16 @@
+/* The tick thread's work: it keeps time, and obeys the controls. */
+#pragma once
+
+#include <semaphore.h>
+
+#include "record/sampler.h"
+
+/* Set a flag, then post `changed`. That is safe in a signal handler. */
+typedef struct {
+    _Atomic bool paused, send, reset, finish;
+    sem_t changed;
+} Controls;
+
+/* Returns the final state, having sent the journal everything. */
+RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
+                         const RecorderOptions *options);

@@ -1,0 +1,15 @@
+/* Building the workbench's trace, leaf first. */
+#pragma once
+
+#include "record/watched.h"
+
+void tracing_begin(Workbench *bench);
+
+/* A sleeper's kernel frames, if they were asked for. */
+void tracing_add_kernel_stack(WatchedThread *thread);
+
+/* Adds the workbench's native stack, which is the capture's, with the Python frames that it runs. */
+GilRole tracing_add_user_stack(WatchedThread *thread, PythonSample sample);
+
+/* Ends a trace whose rest is unknown. */
+void tracing_add_truncation(Workbench *bench);

@@ -1,0 +1,112 @@
+/* The processes and threads being sampled, and what the journal has been told of them. All of it belongs to
+ * the tick thread. */
+#pragma once
+
+#include <time.h>
+
+#include "base/hash.h"
+#include "base/interner.h"
+#include "record/journal.h"
+#include "record/recorder.h"
+#include "target/stop_request.h"
+#include "target/thread_probe.h"
+
+/* What every process's sampling shares. */
+typedef struct {
+    const RecorderOptions *options;
+    Journal *journal;
+    ModuleCache *modules;
+    Unwinder *unwinder;
+    PythonNames *python_names;
+    Interner kernel_names;
+    uint64_t last_key;
+    int64_t now; /* when this tick began */
+    bool kernel_stacks_refused;
+    NativeStack native;
+    PythonStack python;
+    VECTOR(TraceFrame) trace;
+} Workbench;
+
+typedef struct WatchedProcess WatchedProcess;
+
+typedef struct {
+    WatchedProcess *process;
+    ThreadProbe probe;
+    uint64_t key; /* 0 until the journal knows it */
+    bool gone;
+
+    char *name;
+    bool has_python_name;
+    int64_t named_at;
+
+    Progress progress; /* when it was last looked at */
+    bool settled;      /* it was asleep then, and its stack in the journal holds until `progress` moves */
+    bool whole;        /* that stack reached its root */
+    bool idle;         /* see idle.h */
+    bool was_runnable;
+    bool may_have_forked;
+    int64_t moved_at; /* 0 if it was never seen to run */
+    bool has_stack;
+    uint64_t counted_to; /* the process's tick up to which its samples are in the journal */
+
+    StackWish wish;
+    int64_t wish_failed_at;
+    /* The call that our last stop found it in, and its progress before that. */
+    Syscall stopped_in;
+    Progress before_stop;
+    bool paused_asleep; /* that stop woke it, and gave its present stack */
+} WatchedThread;
+
+typedef VECTOR(WatchedThread *) ThreadList;
+
+struct WatchedProcess {
+    Workbench *bench;
+    pid_t pid;
+    int task_directory; /* ties us to this process, even if its id is reused */
+    uint64_t key;
+    char *name, *command;
+    int64_t named_at; /* its threads */
+    bool gone;
+
+    ThreadList threads;
+    ThreadList active; /* those not idle */
+    Map thread_by_tid;
+    bool threads_changed; /* list them again */
+    pid_t live_tid;       /* one that has memory to read */
+
+    AddressSpace *space;
+    Python *python;
+    bool space_checked; /* since threads were last looked at */
+    bool captures_void; /* an exec came between the last hold and its check */
+    unsigned refusals;
+    bool python_sought, python_problem_noted, has_jit_source, refusal_noted;
+
+    clockid_t cpu_clock;
+    bool has_cpu_clock;
+    int64_t idle_cpu_time; /* -1 if unknown */
+    int64_t idle_distrusted_until;
+
+    uint64_t ticks, ticks_told;
+    GilFacts gil; /* since the journal was last told */
+};
+
+/* NULL if the process is gone. */
+WatchedProcess *watched_process_create(Workbench *bench, pid_t pid);
+void watched_process_destroy(WatchedProcess *process);
+
+/* Finds new threads and drops dead ones. Sets `gone` when none is left. */
+void watched_process_list_threads(WatchedProcess *process);
+
+/* Brings the journal up to date. For a process that is gone, that is the last that it hears. */
+void watched_process_tell(WatchedProcess *process);
+
+/* After an exec. Under another name, it is a new process in the profile. */
+void watched_process_read_identity(WatchedProcess *process);
+
+/* The workbench's trace is where the thread is, from this tick on. */
+void watched_thread_set_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
+
+/* It has exited or is exiting: it gives no more samples unless it is given a stack again. */
+void watched_thread_clear_stack(WatchedThread *thread);
+
+void watched_thread_set_kernel_name(WatchedThread *thread, const char *name);

@@ -117,17 +117,17 @@ static void write_function(Graph *graph, const Item *function, const char *const
 
 static void write_costs(Graph *graph)
 {
-    const Item *current = NULL;
+    const Cost *first = NULL; /* of the function in hand */
     const char *current_file = "";
     VECTOR_FOR_EACH (cost, &graph->costs) {
         /* The root is needed only by a function that is outermost on some stacks and called on others. */
         if (cost->function == NO_ID && !graph->is_called[cost->callee])
             continue;
         const Item *function = item_at(graph, cost->function), *line = item_at(graph, cost->line);
-        if (function != current) {
+        if (!first || first->function != cost->function) {
             fputc('\n', graph->out);
             write_function(graph, function, (const char *[]){"ob", "fl", "fn"});
-            current = function;
+            first = cost;
             current_file = file_of(function);
         }
         const char *file = line->line && *line->file ? line->file : file_of(function);

@@ -179,9 +179,8 @@ static bool parse_stack(Reader *reader, char *text, size_t length)
     return true;
 }
 
-static bool parse_line(Reader *reader)
+static bool parse_line(Reader *reader, char *text)
 {
-    char *text = reader->line.items;
     while (text_starts_with(text, BYTE_ORDER_MARK)) /* not only on line 1: files get concatenated */
         text += strlen(BYTE_ORDER_MARK);
     char *first = text + strspn(text, BLANKS);
@@ -210,9 +209,10 @@ bool read_folded(Input *input, Encoding encoding, Profile *profile)
     Reader reader = {.input = input, .encoding = encoding, .profile = profile};
     reader.thread = profile_add_thread(profile, profile_add_process(profile, 0, "", ""), 0, "");
     profile->run.suspended = -1;
+    VECTOR_PUSH(&reader.line, '\0');
     bool good = true;
     while (good && (input->size || !input->ended))
-        good = read_line(&reader) && parse_line(&reader);
+        good = read_line(&reader) && parse_line(&reader, reader.line.items);
     profile->threads.items[reader.thread].latest = NO_ID; /* the order of lines says nothing of time */
     VECTOR_FREE(&reader.line);
     VECTOR_FREE(&reader.frame_of_text);

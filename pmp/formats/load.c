@@ -125,14 +125,28 @@ static bool merge_path(Profile *into, const char *measure, const char *path, Err
     return alike;
 }
 
+/* A sum past the limit could be saved, and then not be opened. */
+static bool check_sum(const Profile *profile, Error *error)
+{
+    uint64_t room = INPUT_MAX_SAMPLES, count = 0;
+    for (SampleId id = 0; id < profile_sample_count(profile); id++, room -= count) {
+        profile_sample(profile, id, &count);
+        if (count > room)
+            return error_set(error,
+                             "cannot merge the profiles: the counts add up to more than the limit of 2^53");
+    }
+    return true;
+}
+
 Profile *load_profiles(const char *const *paths, size_t count, Error *error)
 {
     StringId measure = 0;
     Profile *profile = read_path(paths[0], &measure, error);
-    for (size_t i = 1; profile && i < count; i++)
-        if (!merge_path(profile, profile_string(profile, measure), paths[i], error)) {
-            profile_destroy(profile);
-            profile = NULL;
-        }
-    return profile;
+    bool good = profile != NULL;
+    for (size_t i = 1; good && i < count; i++)
+        good = merge_path(profile, profile_string(profile, measure), paths[i], error);
+    if (good && check_sum(profile, error))
+        return profile;
+    profile_destroy(profile);
+    return NULL;
 }

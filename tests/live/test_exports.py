@@ -99,7 +99,7 @@ def test_callgrind_annotates_source_lines(tmp_path):
     write(tmp_path / "app.py", "def spin():\n    first()\n    second()\nspin()\n")
     source = write(tmp_path / "p", "top (app.py:4);spin (app.py:2) 30\ntop (app.py:4);spin (app.py:3) 70\n")
     listing = annotate(export(source, tmp_path / "callgrind.out.1"), "--auto=yes")
-    assert re.search(r"^ *30 +first\(\)\n *70 +second\(\)\n.* spin\(\)\n *100 +=> app.py:spin \(app.py\)", listing, re.M)
+    assert re.search(r"\n *30 +first\(\)\n *70 +second\(\)\n.* spin\(\)\n *100 +=> app.py:spin \(app.py\)", listing)
 
 
 def test_callgrind_names_stay_text(tmp_path, hostile):

@@ -76,6 +76,12 @@ def test_kinds_are_merged(tmp_path):
     assert folded("--load", *paths) == {("main",): 3, ("other",): 1}
 
 
+def test_a_merged_sum_keeps_to_the_limit(tmp_path):
+    path = write(tmp_path / "p", f"main {2 ** 53}")
+    assert folded("--load", path) == {("main",): 2 ** 53}
+    assert "more than the limit of 2^53" in pmp("--load", path, path, status=1).stderr
+
+
 def test_an_address_without_a_name_is_an_offset_in_its_module(tmp_path):
     data = foreign_pprof([b"/lib/libfoo.so"]) + field(3, {1: 1, 2: 0x7000, 4: 0x1000, 5: 4})
     data += field(4, {1: 9, 2: 1, 3: 0x7A40}) + field(2, {1: 9, 2: 5})

@@ -179,9 +179,12 @@ static Profile *reopen(const Profile *profile, const char *format, Selection sel
 
 static void assert_same(const Format *format, Text expected, Text actual)
 {
-    if (expected.size != actual.size || memcmp(expected.bytes, actual.bytes, actual.size) != 0)
-        fail_msg("%s of seed %u differs:\n%s\nand:\n%s", format->name, (unsigned)(random_state >> 32),
-                 expected.bytes, actual.bytes);
+    size_t same = 0;
+    while (same < expected.size && same < actual.size && expected.bytes[same] == actual.bytes[same])
+        same++;
+    if (same < expected.size || same < actual.size)
+        fail_msg("%s of seed %u has, at byte %zu:\n%.200s\ninstead of:\n%.200s", format->name,
+                 (unsigned)(random_state >> 32), same, actual.bytes + same, expected.bytes + same);
     free(expected.bytes);
     free(actual.bytes);
 }
@@ -227,6 +230,29 @@ static void test_slots_left_by_retired_processes_are_not_saved(void **state)
     profile_destroy(loaded);
 }
 
+static int compare_lines(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* Stacks with equal counts go by name, and escaping changes names. */
+static Text sorted(Text text)
+{
+    VECTOR(char *) lines = {0};
+    for (char *rest = text.bytes, *line = NULL; (line = strsep(&rest, "\n"));)
+        VECTOR_PUSH(&lines, line);
+    if (lines.count)
+        qsort((void *)lines.items, lines.count, sizeof(char *), compare_lines);
+    Text result = {0};
+    FILE *out = open_memstream(&result.bytes, &result.size);
+    VECTOR_FOR_EACH (line, &lines)
+        fprintf(out, "%s\n", *line);
+    assert_int_equal(fclose(out), 0);
+    VECTOR_FREE(&lines);
+    free(text.bytes);
+    return result;
+}
+
 static void test_folded_stacks_load_as_they_were_written(void **state)
 {
     (void)state;
@@ -235,8 +261,8 @@ static void test_folded_stacks_load_as_they_were_written(void **state)
         Profile *profile = random_profile(seed);
         Selection selection = {.lines = seed % 2, .splits = seed % 3 ? 0 : BY_THREAD | BY_PROCESS};
         Profile *loaded = reopen(profile, "folded", selection);
-        assert_same(folded, render(folded, profile, NULL, selection),
-                    render(folded, loaded, NULL, (Selection){.lines = selection.lines}));
+        assert_same(folded, sorted(render(folded, profile, NULL, selection)),
+                    sorted(render(folded, loaded, NULL, (Selection){.lines = selection.lines})));
         profile_destroy(profile);
         profile_destroy(loaded);
     }

@@ -29,6 +29,26 @@ bool selection_check(const Selection *selection, Error *error)
     return check_pattern(selection->focus, error) && check_pattern(selection->ignore, error);
 }
 
+bool selection_shows_frame(const Selection *selection, const Profile *profile, const Frame *frame)
+{
+    if (selection->frames == FRAMES_PYTHON)
+        return frame->readings & READING_PYTHON;
+    if (selection->frames == FRAMES_MIXED)
+        return frame->readings & (selection->raw ? READING_RAW : READING_MIXED);
+    if (!selection->raw)
+        return frame->readings & READING_NATIVE;
+    return frame->readings & READING_RAW &&
+           profile_function(profile, frame->function)->language != LANGUAGE_PYTHON;
+}
+
+const char *selection_empty_label(const Selection *selection)
+{
+    static const char *const labels[] = {[FRAMES_MIXED] = "[no frames]",
+                                         [FRAMES_NATIVE] = "[no native frames]",
+                                         [FRAMES_PYTHON] = "[no Python frames]"};
+    return labels[selection->frames];
+}
+
 static bool replace_text(char **kept, const char *text)
 {
     if (*kept && text ? !strcmp(*kept, text) : *kept == text)

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/kinds.h"
+#include "profile/profile.h"
 
 #define LONGEST_WINDOW (30 * SECOND)
 
@@ -30,3 +30,9 @@ typedef struct {
 
 /* False if a pattern is malformed. */
 bool selection_check(const Selection *selection, Error *error);
+
+/* Whether the reading that `frames` and `raw` choose has this frame. */
+bool selection_shows_frame(const Selection *selection, const Profile *profile, const Frame *frame);
+
+/* The marker for a stack that has no frame in that reading. */
+const char *selection_empty_label(const Selection *selection);

@@ -35,22 +35,10 @@ unsigned shape_verdict(const Query *query, ItemId id)
     return facts->verdict;
 }
 
-static bool is_in_reading(const Selection *selection, const Profile *profile, const Frame *frame)
-{
-    if (selection->frames == FRAMES_PYTHON)
-        return frame->readings & READING_PYTHON;
-    if (selection->frames == FRAMES_MIXED)
-        return frame->readings & (selection->raw ? READING_RAW : READING_MIXED);
-    if (!selection->raw)
-        return frame->readings & READING_NATIVE;
-    return frame->readings & READING_RAW &&
-           profile_function(profile, frame->function)->language != LANGUAGE_PYTHON;
-}
-
 static uint32_t look_at(Query *query, Side *side, FrameId id)
 {
     const Frame *frame = profile_frame(side->profile, id);
-    if (!is_in_reading(&query->cache->selection, side->profile, frame))
+    if (!selection_shows_frame(&query->cache->selection, side->profile, frame))
         return side->looks.items[id] = LOOK_HIDDEN;
     ItemId item = items_for_frame(query, side, frame);
     return side->looks.items[id] = item << LOOK_BITS | shape_verdict(query, item);
@@ -59,10 +47,7 @@ static uint32_t look_at(Query *query, Side *side, FrameId id)
 /* Stands in for a stack that has no frame in this reading, so that its samples still count. */
 static uint32_t look_of_nothing(Query *query)
 {
-    static const char *const labels[] = {[FRAMES_MIXED] = "[no frames]",
-                                         [FRAMES_NATIVE] = "[no native frames]",
-                                         [FRAMES_PYTHON] = "[no Python frames]"};
-    ItemId item = items_for_marker(query, labels[query->cache->selection.frames]);
+    ItemId item = items_for_marker(query, selection_empty_label(&query->cache->selection));
     return item << LOOK_BITS | shape_verdict(query, item);
 }
 

@@ -1,0 +1,85 @@
+#include "sketch.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+Profile *sketch_create(void)
+{
+    Profile *profile = profile_create();
+    profile->run = (RunFacts){.frequency = 100, .ticks = 100, .duration = SECOND, .suspended = MILLISECOND};
+    ProcessId process = profile_add_process(profile, 100, "app", "app --serve");
+    profile_add_thread(profile, process, 100, "main");
+    profile_add_thread(profile, process, 101, "worker");
+    return profile;
+}
+
+/* Ends `text` at the mark, and returns what followed it, or NULL. */
+static const char *cut_at(char *text, char mark)
+{
+    char *found = strrchr(text, mark);
+    if (!found)
+        return NULL;
+    *found = '\0';
+    return found + 1;
+}
+
+static FrameId add_frame(Profile *profile, char *text)
+{
+    const char *line = cut_at(text, ':'), *file = cut_at(text, '#'), *module = cut_at(text, '@');
+    bool hidden = *text == '-', python = file && text_ends_with(file, ".py");
+    Function function = {.name = profile_add_string(profile, text + hidden),
+                         .module = python ? 0 : profile_add_string(profile, module ? module : "/bin/app"),
+                         .file = profile_add_string(profile, file),
+                         .language = python ? LANGUAGE_PYTHON : LANGUAGE_NATIVE};
+    unsigned readings =
+        READING_RAW | (hidden ? 0 : READING_MIXED) | (python ? READING_PYTHON : READING_NATIVE);
+    return profile_add_frame(profile,
+                             &(Frame){profile_add_function(profile, &function), function.file,
+                                      line ? (uint32_t)strtoul(line, NULL, 10) : 0, (uint16_t)readings, 0});
+}
+
+StackId sketch_stack(Profile *profile, const char *frames)
+{
+    char *text = xasprintf(";%s", frames);
+    VECTOR(FrameId) stack = {0};
+    for (char *last = strrchr(text, ';'); last && *frames; last = strrchr(text, ';')) {
+        VECTOR_PUSH(&stack, add_frame(profile, last + 1));
+        *last = '\0';
+    }
+    StackId id = profile_add_stack(profile, stack.items, stack.count);
+    VECTOR_FREE(&stack);
+    free(text);
+    return id;
+}
+
+void sketch_run(Profile *profile, ThreadId thread, const char *frames, uint64_t count)
+{
+    profile_add_samples(profile, &(SampleKey){.stack = sketch_stack(profile, frames), .thread = thread},
+                        count);
+}
+
+void sketch_wait(Profile *profile, ThreadId thread, const char *frames, const char *wait, uint64_t count)
+{
+    SampleKey key = {sketch_stack(profile, frames), thread, profile_add_string(profile, wait), STATE_WAITING,
+                     GIL_UNRELATED};
+    profile_add_samples(profile, &key, count);
+}
+
+const char *sketch_render(const char *format, const Report *report)
+{
+    static char *text;
+    free(text);
+    size_t size = 0;
+    Error error;
+    FILE *out = open_memstream(&text, &size);
+    if (!out || !format_named(format)->write(report, out, &error) || fclose(out))
+        abort();
+    return text;
+}
+
+const char *sketch_folded(const Profile *profile, Selection selection)
+{
+    return sketch_render("folded", &(Report){.profile = profile, .selection = selection});
+}

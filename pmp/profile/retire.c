@@ -66,7 +66,11 @@ static ProcessId merge_process(Profile *profile, ProcessId id)
 static ThreadId merge_thread(Profile *profile, ThreadId id, ProcessId owner)
 {
     Map *groups = &profile->tables->threads.groups;
-    char *name = group_name(groups, owner, profile_string(profile, profile->threads.items[id].name));
+    StringId own = profile->threads.items[id].name;
+    /* Most threads have their process's name, and that is only one group for each. */
+    char *name = own == profile->processes.items[owner].name
+                     ? xstrdup(profile_string(profile, own))
+                     : group_name(groups, owner, profile_string(profile, own));
     uint64_t *slot = map_insert(groups, group_key(owner, name));
     if (!*slot)
         *slot = profile_add_thread(profile, owner, 0, name) + 1;

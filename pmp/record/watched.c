@@ -11,7 +11,11 @@
 
 #define NAME_LIFE (SECOND / 2)
 
-enum { LONGEST_COMMAND = 4096, LINKS_OF_EMPTY_DIRECTORY = 2 };
+enum {
+    LONGEST_COMMAND = 4096,
+    LINKS_OF_EMPTY_DIRECTORY = 2,
+    EARLY_NAME_TRIES = 4, /* a Python thread gets its name a moment after it starts, and may not live long */
+};
 
 static void rename_thread(WatchedThread *thread, const char *name)
 {
@@ -81,6 +85,9 @@ void watched_thread_set_stack(WatchedThread *thread, ThreadState state, GilRole 
     Workbench *bench = thread->process->bench;
     if (!thread->key)
         tell_of_thread(thread);
+    else if (thread->process->python && !thread->has_python_name && thread->stacks_set < EARLY_NAME_TRIES)
+        refresh_name(thread);
+    thread->stacks_set++;
     tell_samples(thread);
     thread->has_stack = true;
     Event *event = journal_add(bench->journal, EVENT_STACK, thread->key);

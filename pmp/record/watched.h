@@ -47,6 +47,7 @@ typedef struct {
     bool may_have_forked;
     int64_t moved_at; /* 0 if it was never seen to run */
     bool has_stack;
+    uint64_t stacks_set;
     uint64_t counted_to; /* the process's tick up to which its samples are in the journal */
 
     StackWish wish;

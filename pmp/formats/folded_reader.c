@@ -69,7 +69,8 @@ static bool read_line(Reader *reader)
     Input *input = reader->input;
     size_t width = reader->encoding == ENCODING_UTF8 ? 1 : 2, size = 0;
     uint32_t unit = 0;
-    reader->line_number++;
+    if (++reader->line_number > INPUT_MAX_RECORDS)
+        return FAIL(reader, "there are more than the limit of %d lines", INPUT_MAX_RECORDS);
     for (;; size += width) {
         if (size + width > input->size) {
             if (size > INPUT_MAX_RECORD)

@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 /* Real profiles shrink up to some 100 times; a gzip bomb about 1,000. Small files may do as they like. */
-#define MAX_RATIO 400
+#define MAX_RATIO 200
 #define RATIO_GRACE (64 * MEBIBYTE)
 
 Input *input_create(FILE *file, const char *name, Error *error)

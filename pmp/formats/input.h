@@ -12,6 +12,7 @@
 
 #define INPUT_MAX_BYTES (2048 * MEBIBYTE)     /* once unzipped */
 #define INPUT_MAX_RECORD (16 * MEBIBYTE)      /* a folded line, or a field of a pprof file */
+#define INPUT_MAX_RECORDS 40000000            /* how many of those */
 #define INPUT_MAX_DEPTH 100000                /* frames in a stack */
 #define INPUT_MAX_FRAMES 250000000            /* in all stacks together */
 #define INPUT_MAX_ENTRIES 10000000            /* in one table */

@@ -8,7 +8,6 @@
 
 /* Unpacking can take 50 times a message's size. */
 #define MAX_MESSAGE (4 * MEBIBYTE)
-#define MAX_FIELDS (4 * (size_t)INPUT_MAX_ENTRIES)
 #define MAX_FIELD_HEAD 20 /* two varints */
 
 enum { FIELD_STRING = 6, FIELD_VERSION = 1000 };
@@ -131,7 +130,7 @@ static void scan(PprofFile *file, Bytes *header)
                             left < MAX_FIELD_HEAD ? "the file is cut short" : "no valid field starts here");
         else if (field.size > INPUT_MAX_RECORD)
             pprof_file_fail(file, "a field of %zu bytes is larger than the limit of 16 MiB", field.size);
-        else if (fields >= MAX_FIELDS || file->strings.count > INPUT_MAX_ENTRIES)
+        else if (fields >= INPUT_MAX_RECORDS || file->strings.count > INPUT_MAX_ENTRIES)
             pprof_file_fail(file, "a table has more than the limit of %d entries", INPUT_MAX_ENTRIES);
         else if (fetch(file, field.head + field.size) < field.head + field.size)
             pprof_file_fail(file, "the file is cut short, in a field of %zu bytes", field.size);

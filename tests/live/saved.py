@@ -10,7 +10,7 @@ FIRST_VERSION = ROOT / "tests/live/saved/version1.pprof"
 HOSTILE = {
     b"semi;colon": "semi;colon",
     b'say "hi" \\': 'say "hi" \\',
-    b"</title></text><script>window.hacked=1</script>": "</title></text><script>window.hacked=1</script>",
+    b"</title></text><script>window.hacked=1</script>x": "</title></text><script>window.hacked=1</script>x",
     b"]]>&amp;\\N{a|b}": "]]>&amp;\\N{a|b}",
     b"new\nfn=line": "new\\x0afn=line",
     b"bad\xff\0\x1b[0m": "bad\\xff\\x00\\x1b[0m",

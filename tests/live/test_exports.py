@@ -110,7 +110,7 @@ def test_callgrind_names_stay_text(tmp_path, hostile):
 def test_gprof2dot_reads_callgrind(tmp_path):
     source = write(tmp_path / "p", "main;walk;hash 40\nmain;walk 10\nmain;hash 30\nmain 20\n")
     graph = run(need("gprof2dot"), "-f", "callgrind", export(source, tmp_path / "p.callgrind"))
-    assert set(re.findall(r'(\w+)\\n([\d.]+)%\\n\(([\d.]+)%\)', graph)) == {
+    assert set(re.findall(r'\\n(\w+)\\n([\d.]+)%\\n\(([\d.]+)%\)', graph)) == {
         ("main", "100.00", "20.00"), ("walk", "50.00", "10.00"), ("hash", "70.00", "70.00")}
     assert "digraph" in run("gprof2dot", "-f", "callgrind", export(FIRST_VERSION, tmp_path / "q.callgrind"))
 

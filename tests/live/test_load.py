@@ -146,8 +146,8 @@ def test_the_deepest_stack_goes_through_every_export(tmp_path):
 
 @pytest.mark.parametrize("start, filling, cause", [
     (b"", b"a", "line 1: it is longer than the limit of 16 MiB"),
-    (b"", b"#" + b" " * 1022 + b"\n", "it unzips to more than 400 times its size, as a gzip bomb does"),
-    (GOOD, field(99, bytes(1 << 20)), "it unzips to more than 400 times its size, as a gzip bomb does"),
+    (b"", b"#" + b" " * 1022 + b"\n", "it unzips to more than 200 times its size, as a gzip bomb does"),
+    (GOOD, field(99, bytes(1 << 20)), "it unzips to more than 200 times its size, as a gzip bomb does"),
 ], ids=["one line", "many lines", "pprof"])
 def test_a_gzip_bomb_is_refused(tmp_path, start, filling, cause):
     member = zlib.compress(filling * ((8 << 20) // len(filling)), wbits=31)

@@ -65,8 +65,7 @@ uint64_t pprof_write_mapping(PprofWriter *writer, StringId path)
 
 static int64_t write_shown_name(PprofWriter *writer, const Function *function)
 {
-    StringId name =
-        writer->reading == READING_RAW && function->raw_name ? function->raw_name : function->name;
+    StringId name = writer->selection->raw && function->raw_name ? function->raw_name : function->name;
     if (function->language != LANGUAGE_PYTHON || !function->file)
         return pprof_write_string(writer, name);
     char *label = xasprintf("%s (%s)", profile_string(writer->profile, name),
@@ -103,7 +102,7 @@ static uint64_t write_placeholder(PprofWriter *writer)
     if (!*id) {
         Pprof__Function saved = PPROF__FUNCTION__INIT;
         saved.id = *id = writer->functions.count;
-        saved.name = pprof_sink_string(&writer->sink, "[no frames]");
+        saved.name = pprof_sink_string(&writer->sink, selection_empty_label(writer->selection));
         PPROF_SINK_ADD(&writer->sink, function, &saved);
     }
     return *id;
@@ -124,7 +123,7 @@ static void write_location(PprofWriter *writer, uint64_t id, const FrameId *fram
     for (size_t i = 0; i < count; i++) {
         const Frame *frame = profile_frame(writer->profile, frames[i]);
         location.frame[location.n_frame++] = write_frame(writer, frames[i]);
-        if (frame->readings & writer->reading) {
+        if (selection_shows_frame(writer->selection, writer->profile, frame)) {
             lines[location.n_line].function_id = write_function(writer, frame);
             lines[location.n_line++].line = frame->line;
             module = profile_function(writer->profile, frame->function)->module;
@@ -162,7 +161,7 @@ void pprof_write_stack(PprofWriter *writer, StackId id)
     writer->stack.count = 0;
     for (size_t i = 0; i < depth; i++) {
         const Frame *frame = profile_frame(writer->profile, frames[i]);
-        if (frame->readings & writer->reading) {
+        if (selection_shows_frame(writer->selection, writer->profile, frame)) {
             if (ended) {
                 push_location(writer, frames + start, i - start);
                 start = i;

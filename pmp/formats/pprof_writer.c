@@ -226,19 +226,10 @@ static void write_calls(PprofWriter *writer)
     }
 }
 
-static Reading shown_reading(const Selection *selection)
-{
-    if (selection->frames == FRAMES_PYTHON)
-        return READING_PYTHON;
-    if (selection->raw)
-        return READING_RAW;
-    return selection->frames == FRAMES_NATIVE ? READING_NATIVE : READING_MIXED;
-}
-
 bool write_pprof(const Report *report, FILE *out, Error *error)
 {
     const Profile *profile = report->profile;
-    PprofWriter writer = {.profile = profile, .reading = shown_reading(&report->selection)};
+    PprofWriter writer = {.profile = profile, .selection = &report->selection};
     if (!pprof_sink_open(&writer.sink, out, error))
         return false;
     writer.strings = xcalloc(profile_string_count(profile), sizeof *writer.strings);

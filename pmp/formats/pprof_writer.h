@@ -4,12 +4,13 @@
 #include "base/hash.h"
 #include "formats/pprof_sink.h"
 #include "profile/profile.h"
+#include "profile/selection.h"
 
 /* Each thing is written when it is first used. The arrays hold its number in the file plus 1, or 0. */
 typedef struct {
     PprofSink sink;
     const Profile *profile;
-    Reading reading; /* the frames that other tools see */
+    const Selection *selection; /* of the frames that other tools see */
     uint32_t *strings, *symbols, *frames;
     uint32_t symbol_count, frame_count;
 

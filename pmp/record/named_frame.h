@@ -4,6 +4,7 @@
 
 #include "base/vector.h"
 #include "record/trace.h"
+#include "symbols/symbolizer.h"
 
 typedef struct {
     const TraceFrame *origin; /* NULL for a frame that a fold added */
@@ -12,14 +13,23 @@ typedef struct {
     const char *function_file, *file;
     uint32_t first_line, line;
     Language language;
+    FunctionRole role;
     unsigned readings; /* a set of Reading */
     bool inlined;
     bool has_symbol;     /* false where `name` is module+offset */
-    bool in_c_library;   /* libc, its loader, libpthread or the vdso */
+    bool is_entry_point; /* of the program: `_start` */
+    bool in_c_library;   /* libc and its kin, its loader, or the vdso */
     bool in_interpreter; /* CPython's own code */
 } NamedFrame;
 
 typedef VECTOR(NamedFrame) NamedStack; /* leaf first */
+
+/* Shows each run of C library frames as the public function that was called, and hides the start-up ones. */
+void fold_c_library(NamedStack *stack, Symbolizer *symbolizer);
+
+/* Hides what compilers and binding generators put around a function: Cython's wrappers and helpers, f2py's
+ * wrappers, the head of a split function, and the trampolines of `python -X perf`. */
+void fold_glue(NamedStack *stack);
 
 /* Hides the eval loop, call plumbing and start-up frames from the mixed reading. Runs after the other folds.
  */

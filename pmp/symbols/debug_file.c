@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "symbols/decompress.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 #define MAX_CHECKSUMMED_SIZE (UINT64_C(4) << 30)
@@ -28,8 +29,7 @@ static bool matches(const Wanted *wanted, const ElfFile *file)
         !elf_file_section(file, ".zdebug_info") && !elf_file_section(file, ".debug_str"))
         return false;
     if (wanted->build_id.left && file->build_id.left)
-        return wanted->build_id.left == file->build_id.left &&
-               !memcmp(wanted->build_id.next, file->build_id.next, file->build_id.left);
+        return elf_file_has_build_id(file, wanted->build_id);
     return wanted->has_checksum && file->size <= MAX_CHECKSUMMED_SIZE &&
            crc32_z(0, file->bytes, file->size) == wanted->checksum;
 }
@@ -120,4 +120,49 @@ ElfFile *debug_file_open(const Module *module, const DebugSearch *search)
         try_path(&wanted, -1, "%s/%s", search->debug_dirs[i], name);
     }
     return wanted.found;
+}
+
+/* A path, then a build id. */
+static Cursor shared_link(const ElfFile *debug_file)
+{
+    return elf_file_contents(debug_file, elf_file_section(debug_file, ".gnu_debugaltlink"));
+}
+
+ElfFile *debug_file_open_shared(const Module *module, const ElfFile *debug_file, const DebugSearch *search)
+{
+    Cursor link = shared_link(debug_file);
+    const char *path = take_name(&link);
+    if (!path)
+        return NULL;
+    Wanted wanted = {.build_id = link};
+    try_build_id(&wanted, module, search);
+    if (*path == '/') {
+        try_path(&wanted, module_root(module), "%s", path);
+        try_path(&wanted, -1, "%s", path);
+    }
+    /* A relative path starts at the debug file, and leads to a .dwz directory at the top of the tree. */
+    const char *in_tree = strstr(path, ".dwz/");
+    if (in_tree) {
+        try_path(&wanted, module_root(module), SYSTEM_DEBUG_DIR "/%s", in_tree);
+        for (size_t i = 0; i < search->debug_dir_count; i++)
+            try_path(&wanted, -1, "%s/%s", search->debug_dirs[i], in_tree);
+    }
+    try_name(&wanted, module, search, *path == '/' ? text_base_name(path) : path);
+    return wanted.found;
+}
+
+Cursor debug_file_shared_id(const ElfFile *debug_file)
+{
+    Cursor link = shared_link(debug_file);
+    take_name(&link);
+    return link;
+}
+
+ElfFile *debug_file_open_embedded(const Module *module)
+{
+    const ElfFile *file = module_file(module);
+    Cursor compressed = elf_file_contents(file, elf_file_section(file, ".gnu_debugdata"));
+    size_t size = 0;
+    void *image = compressed.left ? decompress_xz(compressed, &size) : NULL;
+    return image ? elf_file_adopt(image, size) : NULL;
 }

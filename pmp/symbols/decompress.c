@@ -4,10 +4,12 @@
 #include <lzma.h>
 #include <stdlib.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include "base/alloc.h"
 
 enum {
+    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which glibc before 2.37 lacks */
     /* Real debug information shrinks 3 to 20 times; small, repetitive sections shrink more. */
     MAX_RATIO = 64,
     ALWAYS_ALLOWED_SIZE = 16 << 20,
@@ -33,6 +35,8 @@ static void *expand(Cursor compressed, uint64_t method, uint64_t size)
     if (method == ELFCOMPRESS_ZLIB) {
         uLongf written = size;
         whole = uncompress(bytes, &written, compressed.next, compressed.left) == Z_OK && written == size;
+    } else if (method == COMPRESSION_ZSTD) {
+        whole = ZSTD_decompress(bytes, size, compressed.next, compressed.left) == size;
     }
     if (!whole) {
         free(bytes);

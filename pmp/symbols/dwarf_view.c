@@ -98,6 +98,9 @@ DwarfView *dwarf_view_open(const ElfFile *file, const char *const *names)
         else
             free(section.allocation);
     }
+    /* libdw refuses a file of strings alone, which is all that dwz may find to share. */
+    if (dwarf_view_section(view, ".debug_str").left && !dwarf_view_section(view, ".debug_info").left)
+        VECTOR_PUSH(&view->sections, (Section){".debug_info", cursor_over("", 1), NULL});
     if (view->sections.count && assemble(view, file))
         view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
     if (view->dwarf)

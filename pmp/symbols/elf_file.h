@@ -48,3 +48,8 @@ enum { MAX_BUILD_ID_SIZE = 64, BUILD_ID_TEXT_SIZE = 2 * MAX_BUILD_ID_SIZE + 1 };
 
 /* In hexadecimal. False if `id` is too short or too long to be one. */
 bool build_id_text(Cursor id, char text[BUILD_ID_TEXT_SIZE]);
+
+static inline bool elf_file_has_build_id(const ElfFile *file, Cursor id)
+{
+    return id.left && id.left == file->build_id.left && !memcmp(id.next, file->build_id.next, id.left);
+}

@@ -1,0 +1,97 @@
+#include "symbols/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+enum { MAX_DEMANGLED_LENGTH = 4096 };
+
+typedef int Demangler(const char *name, int options, demangle_callbackref callback, void *argument);
+
+typedef struct {
+    char text[MAX_DEMANGLED_LENGTH + sizeof "..."];
+    size_t length;
+    jmp_buf full;
+} Output;
+
+/* Back-references let a short name expand without end, so this leaves the demangler once there is enough. */
+static void append(const char *piece, size_t length, void *argument)
+{
+    Output *output = argument;
+    size_t room = MAX_DEMANGLED_LENGTH - output->length, taken = length < room ? length : room;
+    memcpy(output->text + output->length, piece, taken);
+    output->length += taken;
+    output->text[output->length] = '\0';
+    if (taken < length) {
+        memcpy(output->text + output->length, "...", sizeof "...");
+        longjmp(output->full, 1);
+    }
+}
+
+static bool run(Demangler *demangler, const char *name, int options, Output *output)
+{
+    output->length = 0;
+    if (setjmp(output->full))
+        return true;
+    return demangler(name, options, append, output) && output->length;
+}
+
+static const char *after_parentheses(const char *text)
+{
+    size_t depth = 0;
+    do
+        depth += (size_t)(*text == '(') - (size_t)(*text == ')');
+    while (*++text && depth);
+    return text;
+}
+
+/* Past a parameter list that libiberty keeps: that of a lambda, or of the function around a local name. */
+static const char *skip_parameters(const char *name, const char *at)
+{
+    static const char *const qualifiers[] = {" const", " volatile", " &&", " &"};
+    bool names_operator = at - name >= 8 && text_starts_with(at - 8, "operator()");
+    if (*at != '(' || names_operator || text_starts_with(at, "(anonymous namespace)"))
+        return at;
+    const char *end = after_parentheses(at);
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (text_starts_with(end, qualifiers[i]))
+            end += strlen(qualifiers[i]);
+    bool ends_thunk = !*end && strstr(name, "thunk to ");
+    return text_starts_with(end, "::") || *end == '#' || ends_thunk ? end : at;
+}
+
+static char *without_parameters(const char *name)
+{
+    char *copy = xmalloc(strlen(name) + 1), *end = copy;
+    for (const char *at = name; *at;) {
+        const char *next = skip_parameters(name, at);
+        if (text_starts_with(at, "[abi:") && strchr(at, ']'))
+            next = strchr(at, ']') + 1;
+        if (next == at)
+            *end++ = *next++;
+        at = next;
+    }
+    *end = '\0';
+    return copy;
+}
+
+char *demangle(const char *name, Language *language)
+{
+    if (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R"))
+        return NULL;
+    Output output;
+    if (run(rust_demangle_callback, name, DMGL_NO_OPTS, &output)) {
+        *language = LANGUAGE_RUST;
+        return xstrdup(output.text);
+    }
+    /* libiberty's own limit refuses names over 1,024 bytes, which templates reach. Ours bounds its stack. */
+    if (strlen(name) <= MAX_DEMANGLED_LENGTH &&
+        run(cplus_demangle_v3_callback, name, DMGL_NO_RECURSE_LIMIT, &output)) {
+        *language = LANGUAGE_CPP;
+        return without_parameters(output.text);
+    }
+    return NULL;
+}

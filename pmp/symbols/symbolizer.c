@@ -1,0 +1,153 @@
+#include "symbols/symbolizer.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "symbols/locate.h"
+
+/* One question to the cache; `library` is set in those about calls. */
+typedef struct {
+    const Module *module, *library;
+    uint64_t address, is_return;
+} Question;
+
+struct Symbolizer {
+    IndexOptions options;
+    const char *problem;
+    VECTOR(ModuleIndex *) modules;
+    Map module_numbers; /* by address: 1 + the place in `modules` */
+    Interner questions;
+    VECTOR(const void *) answers; /* by question */
+    Locator locator;
+};
+
+Symbolizer *symbolizer_create(const DebugSearch *search, bool wants_lines)
+{
+    Symbolizer *symbolizer = xcalloc(1, sizeof *symbolizer);
+    symbolizer->options = (IndexOptions){.search = search, .wants_lines = wants_lines};
+    if (search->debuginfod)
+        symbolizer->options.debuginfod = debuginfod_create(&symbolizer->problem);
+    return symbolizer;
+}
+
+void symbolizer_destroy(Symbolizer *symbolizer)
+{
+    symbolizer_forget(symbolizer);
+    VECTOR_FOR_EACH (index, &symbolizer->modules)
+        module_index_destroy(*index);
+    VECTOR_FREE(&symbolizer->modules);
+    map_deinit(&symbolizer->module_numbers);
+    debuginfod_destroy(symbolizer->options.debuginfod);
+    free(symbolizer);
+}
+
+static ModuleIndex *index_of(Symbolizer *symbolizer, const Module *module)
+{
+    uint64_t *number = map_insert(&symbolizer->module_numbers, (uintptr_t)module);
+    if (!*number) {
+        VECTOR_PUSH(&symbolizer->modules, module_index_create(module, &symbolizer->options));
+        *number = symbolizer->modules.count;
+    }
+    return symbolizer->modules.items[*number - 1];
+}
+
+const Location *symbolizer_locate(Symbolizer *symbolizer, const Module *module, uint64_t file_address,
+                                  bool is_return)
+{
+    Question question = {module, NULL, file_address, is_return};
+    uint32_t id = interner_add(&symbolizer->questions, &question, sizeof question);
+    if (id == symbolizer->answers.count)
+        VECTOR_PUSH(&symbolizer->answers,
+                    locate(&symbolizer->locator, index_of(symbolizer, module), file_address, is_return));
+    return symbolizer->answers.items[id];
+}
+
+static const char *keep(Symbolizer *symbolizer, const char *text, size_t length)
+{
+    Interner *strings = &symbolizer->locator.strings;
+    return interner_bytes(strings, interner_add(strings, text, length));
+}
+
+/* Headers send calls to checked or standard-conforming twins: printf becomes __printf_chk. */
+static const char *as_written(Symbolizer *symbolizer, ModuleIndex *library, const char *name)
+{
+    static const char *const twins[][2] = {{"__", "_chk"}, {"__", "_finite"}, {"__", "_time64"}, {"__", "64"},
+                                           {"__", "_2"},   {"__isoc99_", ""}, {"__isoc23_", ""}};
+    for (size_t i = 0; i < COUNT_OF(twins); i++) {
+        size_t prefix = strlen(twins[i][0]), extra = prefix + strlen(twins[i][1]);
+        if (strlen(name) <= extra || !text_starts_with(name, twins[i][0]) ||
+            !text_ends_with(name, twins[i][1]))
+            continue;
+        const char *plain = keep(symbolizer, name + prefix, strlen(name) - extra);
+        if (module_index_exports(library, plain))
+            return plain;
+    }
+    return name;
+}
+
+static const char *find_callee(Symbolizer *symbolizer, ModuleIndex *caller, uint64_t return_address,
+                               ModuleIndex *library)
+{
+    Callee callee = imports_called_before(&caller->imports, return_address);
+    const char *name = callee.import;
+    if (callee.address && caller == library) {
+        Symbol function = symbol_table_find(&caller->symbols, callee.address);
+        if (function.start == callee.address &&
+            code_owners_find(&caller->owners, &function) == OWNER_C_LIBRARY)
+            name = function.name;
+    }
+    name = name ? keep(symbolizer, name, strnlen(name, MAX_NAME_LENGTH)) : NULL;
+    /* Another library's function may have ended by jumping into this one. */
+    return name && module_index_exports(library, name) ? as_written(symbolizer, library, name) : NULL;
+}
+
+const char *symbolizer_called_in(Symbolizer *symbolizer, const Module *caller, uint64_t return_address,
+                                 const Module *library)
+{
+    Question question = {caller, library, return_address, true};
+    uint32_t id = interner_add(&symbolizer->questions, &question, sizeof question);
+    if (id == symbolizer->answers.count)
+        VECTOR_PUSH(&symbolizer->answers, find_callee(symbolizer, index_of(symbolizer, caller),
+                                                      return_address, index_of(symbolizer, library)));
+    return symbolizer->answers.items[id];
+}
+
+const char *symbolizer_public_name(Symbolizer *symbolizer, const Module *library, const char *name)
+{
+    static const char *const variants[] = {"_sse",  "_ssse",    "_avx",  "_evex",  "_erms", "_fma",
+                                           "_ia32", "_generic", "_simd", "_asimd", "_sve",  "_mops"};
+    ModuleIndex *index = index_of(symbolizer, library);
+    if (module_index_exports(index, name)) {
+        name = as_written(symbolizer, index, name);
+        if (*name != '_')
+            return name;
+    }
+    for (size_t i = 0; text_starts_with(name, "__") && i < COUNT_OF(variants); i++) {
+        const char *variant = strstr(name + 2, variants[i]);
+        const char *plain = variant ? keep(symbolizer, name + 2, (size_t)(variant - name - 2)) : "";
+        if (module_index_exports(index, plain))
+            return plain;
+    }
+    return NULL;
+}
+
+size_t symbolizer_cache_size(const Symbolizer *symbolizer)
+{
+    return interner_memory(&symbolizer->questions) + locator_size(&symbolizer->locator);
+}
+
+void symbolizer_forget(Symbolizer *symbolizer)
+{
+    interner_deinit(&symbolizer->questions);
+    VECTOR_FREE(&symbolizer->answers);
+    locator_deinit(&symbolizer->locator);
+}
+
+const ModuleIndex *symbolizer_module(const Symbolizer *symbolizer, size_t number)
+{
+    return number < symbolizer->modules.count ? symbolizer->modules.items[number] : NULL;
+}
+
+const char *symbolizer_problem(const Symbolizer *symbolizer)
+{
+    return symbolizer->problem;
+}

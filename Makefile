@@ -5,10 +5,16 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PKG_CONFIG ?= pkg-config
 
 # The tools may be absent until `make demo` or `make test` has installed them, hence the silence.
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
+ARCH := $(firstword $(subst -, ,$(TRIPLET)))
+
+# To cross-compile, set CC: `make CC=aarch64-linux-gnu-gcc`.
+CROSS := $(if $(filter-out $(shell uname -m),$(ARCH)),$(ARCH)-linux-gnu-)
+PKG_CONFIG ?= $(CROSS)pkg-config
+STRIP ?= $(CROSS)strip
+
 LIBRARIES = libunwind-ptrace libunwind-generic libelf libdw ncursesw zlib liblzma libzstd libprotobuf-c jansson
 LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
 LIBRARY_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null)

@@ -8,7 +8,7 @@ BELOW = {
     "cli": ["tui"],
     "tui": ["record", "formats"],
     "record": ["python", "unwind", "profile"],
-    "python": ["symbols", "target"],
+    "python": ["unwind"],
     "unwind": ["symbols", "target"],
     "symbols": ["arch"],
     "target": ["arch"],

@@ -44,7 +44,7 @@ END
 
 gzip -9n <debian/changelog >$doc/changelog.gz
 gzip -9n $root/usr/share/man/man*/*
-"${STRIP:-strip}" --remove-section=.comment --remove-section=.note $root/usr/bin/pmp
+$STRIP --remove-section=.comment --remove-section=.note $root/usr/bin/pmp
 (cd $root && find usr -type f | sort | xargs md5sum >DEBIAN/md5sums)
 chmod -R u=rwX,go=rX $root
 

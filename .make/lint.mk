@@ -14,6 +14,9 @@ LINTS = $(addprefix lint/format/,$(filter %.c %.h %.cc %.cpp,$(LINTED))) \
 	$(addprefix lint/gcc/,$(COMPILED)) $(addprefix lint/clang/,$(COMPILED)) \
 	$(addprefix lint/tidy/,$(COMPILED)) lint/layers
 
+# Paths explored in each function: a fifth of the default, which takes minutes.
+ANALYZER_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=45000
+
 .PHONY: lint lints
 lint: packages/lint
 	+@$(SUBMAKE) --silent $(BUILD)/flags $(GENERATED)
@@ -35,6 +38,6 @@ lint/gcc/%:
 lint/clang/%:
 	@clang $(ALL_CPPFLAGS) $(ALL_CFLAGS) -Werror -fsyntax-only $*
 lint/tidy/%:
-	@clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
+	@clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics $(ANALYZER_BUDGET)
 lint/layers:
 	@$(PYTHON) .make/check_layers.py $(filter pmp/%.c pmp/%.h tui/%.c tui/%.h,$(LINTED))

@@ -32,7 +32,7 @@ DEB_ROOT = $(BUILD)/deb/debian/pmp
 deb: packages/deb
 	rm -rf $(BUILD)/deb
 	+@$(SUBMAKE) install DESTDIR=$(DEB_ROOT) PREFIX=/usr ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
-	sh .make/deb.sh $(BUILD)/deb $(VERSION)
+	CC='$(CC)' STRIP='$(STRIP)' sh .make/deb.sh $(BUILD)/deb $(VERSION)
 
 # The same objects, linked with the static libraries.
 $(BUILD)/pmp-static: private LINK_MODE = -static

@@ -1,0 +1,40 @@
+/* The parts of rows and panes that several views share. */
+#pragma once
+
+#include "profile/query.h"
+#include "tui/draw.h"
+#include "tui/figure.h"
+
+enum { MARK_WIDTH = 8, CHANGE_WIDTH = 7, BREAKDOWN_SIZE = 160 };
+
+/* What most of some samples were doing. */
+typedef struct {
+    const char *word;
+    Style style;
+} Mark;
+
+Mark cells_mark(const Tally *tally);
+
+/* ", running 60.0%, waiting 40.0%": the states and GIL roles that the samples have. */
+void cells_breakdown(const Tally *tally, char text[BREAKDOWN_SIZE]);
+
+/* A share of the selected samples; faint if it is none. */
+void cells_share(Pen *pen, const Query *query, uint64_t count);
+
+/* Against the baseline, in points; after a "~" if that is within noise. Nothing without a baseline. */
+void cells_change(Pen *pen, const Query *query, uint64_t count, uint64_t baseline);
+void cells_change_title(Pen *pen, const Query *query);
+
+/* How wide a bar can be in a row of this width. */
+int cells_bar_width(int row_width);
+
+/* Leaf first, joined by ":". The frames that do not fit are counted. */
+void cells_stack(Pen *pen, const Query *query, const ItemId *items, size_t depth);
+
+/* Every frame of a stack: one a line if they fit, or else flowing. Scrolls to `marked`, which may be past
+ * the last. */
+void cells_full_stack(Rect area, const Query *query, const ItemId *items, size_t depth, size_t marked,
+                      const char *highlight);
+
+/* Splits off, below or beside a list of `row_count` rows, the pane for the selected stack. */
+Rect cells_take_stack_pane(Rect *area, size_t row_count);

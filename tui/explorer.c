@@ -1,0 +1,220 @@
+#include "tui/explorer.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "formats/output.h"
+#include "profile/rank.h"
+#include "tui/view.h"
+
+enum { LONGEST_HISTORY = 256 };
+
+/* A snapshot shares tables with the live profile, so it too is read under the lock. */
+static const Profile *hold_profile(const Explorer *explorer)
+{
+    Recorder *recorder = explorer->options->recorder;
+    const Profile *profile = recorder ? recorder_lock(recorder) : explorer->options->report.profile;
+    return explorer->frozen ? explorer->frozen : profile;
+}
+
+static void release_profile(const Explorer *explorer)
+{
+    if (explorer->options->recorder)
+        recorder_unlock(explorer->options->recorder);
+}
+
+void explorer_init(Explorer *explorer, const TuiOptions *options)
+{
+    *explorer =
+        (Explorer){.options = options, .selection = options->report.selection, .query_is_stale = true};
+    for (ViewId id = 0; id < VIEW_COUNT; id++)
+        explorer->view_states[id] = xcalloc(1, view_get(id)->state_size);
+}
+
+static void drop_queries(Explorer *explorer)
+{
+    query_destroy(explorer->whole_stacks);
+    query_destroy(explorer->cut_stacks);
+    explorer->query = explorer->whole_stacks = explorer->cut_stacks = NULL;
+    explorer->query_is_stale = true;
+}
+
+void explorer_deinit(Explorer *explorer)
+{
+    for (ViewId id = 0; id < VIEW_COUNT; id++) {
+        view_get(id)->deinit(explorer->view_states[id]);
+        free(explorer->view_states[id]);
+    }
+    explorer_set_frozen(explorer, false);
+    drop_queries(explorer);
+    status_deinit(&explorer->status);
+    pager_close(&explorer->pager);
+    VECTOR_FREE(&explorer->past);
+    VECTOR_FREE(&explorer->future);
+}
+
+static Selection selection_on_show(const Explorer *explorer)
+{
+    const Place *place = &explorer->place;
+    Selection selection = explorer->selection;
+    selection.only_thread = place->only_thread;
+    selection.only_process = place->only_process;
+    /* Cut stacks would hide callers and give wrong totals. */
+    if (place->view != VIEW_STACKS)
+        selection.depth = 0;
+    if (place->view == VIEW_FUNCTIONS && place->row_kind == ROWS_PROCESSES)
+        selection.splits = BY_PROCESS;
+    return selection;
+}
+
+static bool differ_by_place(const Selection *a, const Selection *b)
+{
+    return a->depth != b->depth || a->splits != b->splits || a->only_thread != b->only_thread ||
+           a->only_process != b->only_process;
+}
+
+void explorer_sync(Explorer *explorer)
+{
+    const View *view = view_get(explorer->place.view);
+    Selection selection = selection_on_show(explorer);
+    /* The profile is read only straight after an update of the query, so that the two agree. */
+    bool requery = explorer->query_is_stale || differ_by_place(&selection, &explorer->applied) ||
+                   (explorer->rows_are_stale && view->reads_profile);
+    status_read_recorder(&explorer->status, explorer->options->recorder);
+    if (requery) {
+        const Profile *profile = hold_profile(explorer);
+        Query **query = selection.depth ? &explorer->cut_stacks : &explorer->whole_stacks;
+        if (!*query)
+            *query = query_create(profile, explorer->options->report.baseline);
+        explorer->query = *query;
+        query_update(explorer->query, &selection);
+        status_read_profile(&explorer->status, profile, explorer->query, selection.only_process);
+        explorer->applied = selection;
+        explorer->generation++;
+        if (view->reads_profile)
+            view->update(explorer->view_states[explorer->place.view], explorer);
+        release_profile(explorer);
+    }
+    if (requery ? !view->reads_profile : explorer->rows_are_stale)
+        view->update(explorer->view_states[explorer->place.view], explorer);
+    explorer->query_is_stale = explorer->rows_are_stale = false;
+}
+
+void explorer_set_frozen(Explorer *explorer, bool frozen)
+{
+    if (frozen == (explorer->frozen != NULL))
+        return;
+    drop_queries(explorer);
+    const Profile *profile = hold_profile(explorer);
+    if (explorer->frozen)
+        profile_destroy(explorer->frozen);
+    explorer->frozen = frozen ? profile_snapshot(profile) : NULL;
+    release_profile(explorer);
+}
+
+static bool render(const Explorer *explorer, Output *output, const Format *format, Error *error)
+{
+    Report report = explorer->options->report;
+    report.top = 0;
+    /* The saved form keeps everything, and can be filtered when it is opened. */
+    report.selection = format == format_named("pprof") ? (Selection){0} : explorer->applied;
+    if (!format->compares)
+        report.baseline = NULL;
+    report.profile = hold_profile(explorer);
+    bool rendered = output_render(output, &report, NULL, error);
+    release_profile(explorer);
+    return rendered;
+}
+
+void explorer_save(Explorer *explorer, const char *path, const Format *format)
+{
+    Error error = {0};
+    Output *output = output_open(path, format, &error);
+    if (output && render(explorer, output, format, &error) && output_deliver(output, &error) == DELIVERED)
+        explorer_tell(explorer, "Saved %s as %s.", path, format->name);
+    else
+        explorer_complain(explorer, &error);
+    if (output)
+        output_close(output);
+}
+
+/* `place`, with what the user has selected in its view. */
+static Place current_place(const Explorer *explorer, bool even_unused)
+{
+    Place place = explorer->place;
+    const View *view = view_get(place.view);
+    Key subject = view->subject ? view->subject(explorer->view_states[place.view], explorer) : 0;
+    if (subject && (even_unused || explorer->view_was_used || !place.subject))
+        place.subject = subject;
+    return place;
+}
+
+static void arrive(Explorer *explorer, const Place *place)
+{
+    explorer->place = *place;
+    explorer->view_was_used = false;
+    explorer->rows_are_stale = true;
+    const View *view = view_get(place->view);
+    if (view->arrive)
+        view->arrive(explorer->view_states[place->view], explorer);
+}
+
+void explorer_show_view(Explorer *explorer, ViewId view)
+{
+    if (view == explorer->place.view)
+        return;
+    Place place = current_place(explorer, view == VIEW_SOURCE);
+    place.view = view;
+    arrive(explorer, &place);
+}
+
+void explorer_go(Explorer *explorer, const Place *place)
+{
+    if (explorer->past.count == LONGEST_HISTORY)
+        memmove(explorer->past.items, explorer->past.items + 1, --explorer->past.count * sizeof(Place));
+    VECTOR_PUSH(&explorer->past, explorer->place);
+    explorer->future.count = 0;
+    arrive(explorer, place);
+}
+
+void explorer_open_function(Explorer *explorer, Key function)
+{
+    Place place = explorer->place;
+    place.view = VIEW_FUNCTIONS;
+    place.row_kind = ROWS_FUNCTIONS;
+    place.subject = function;
+    place.followed = true;
+    place.library = 0;
+    place.pane = 0;
+    explorer_go(explorer, &place);
+}
+
+bool explorer_retrace(Explorer *explorer, bool forward)
+{
+    if (!(forward ? explorer->future.count : explorer->past.count))
+        return false;
+    if (forward) {
+        VECTOR_PUSH(&explorer->past, explorer->place);
+        arrive(explorer, &explorer->future.items[--explorer->future.count]);
+    } else {
+        VECTOR_PUSH(&explorer->future, explorer->place);
+        arrive(explorer, &explorer->past.items[--explorer->past.count]);
+    }
+    return true;
+}
+
+void explorer_tell(Explorer *explorer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(explorer->message, sizeof explorer->message, format, arguments);
+    va_end(arguments);
+    explorer->message_is_error = false;
+}
+
+void explorer_complain(Explorer *explorer, const Error *error)
+{
+    explorer_tell(explorer, "%s%s%s", error->message, *error->advice ? "\n" : "", error->advice);
+    explorer->message_is_error = true;
+}

@@ -1,0 +1,77 @@
+/* What the views share: the data on show, the filters, and where the user is and has been.
+ *
+ * Only syncing, freezing and saving take the recorder's lock. Keys and drawing work on what the last sync
+ * left, so neither waits for the recorder, and a blocked terminal never holds it up. */
+#pragma once
+
+#include "profile/query.h"
+#include "tui/keys.h"
+#include "tui/pager.h"
+#include "tui/prompt.h"
+#include "tui/status.h"
+#include "tui/tui.h"
+
+enum { LABEL_SIZE = 256 };
+
+/* What back and forward return to. */
+typedef struct {
+    ViewId view;
+    Key subject;   /* the function that Functions and Source show, or 0 */
+    bool followed; /* the user came to `subject` by Enter */
+    int row_kind;  /* of Functions: a RowKind */
+    int pane;      /* of Functions */
+    Key library;   /* Functions lists only what is in it, or 0 */
+    uint64_t only_thread, only_process;
+    char library_label[LABEL_SIZE], only_label[LABEL_SIZE];
+} Place;
+
+typedef struct Question Question;
+
+typedef struct Explorer {
+    const TuiOptions *options;
+    Status status;
+    Query *query; /* one of the next two, which each keep their own cache */
+    Query *whole_stacks, *cut_stacks;
+    uint64_t generation; /* counts the query's updates */
+    Profile *frozen;     /* the snapshot on show while the display is frozen */
+
+    Selection selection; /* as the user set it; its patterns may point into the arrays below */
+    char focus[PROMPT_SIZE], ignore[PROMPT_SIZE], search[PROMPT_SIZE];
+    Selection applied;
+    bool query_is_stale, rows_are_stale;
+
+    Place place;
+    VECTOR(Place) past, future;
+    void *view_states[VIEW_COUNT];
+    bool view_was_used; /* since the user came to it */
+
+    Pager pager;              /* covers the view while it has lines */
+    const Question *question; /* is being answered in `prompt`, or NULL */
+    Prompt prompt;
+    const Format *save_format; /* NULL to go by the file's name */
+
+    char message[2 * sizeof(Error)]; /* replaces the footer until the next key */
+    bool message_is_error;
+    bool quitting;
+} Explorer;
+
+void explorer_init(Explorer *explorer, const TuiOptions *options);
+void explorer_deinit(Explorer *explorer);
+
+/* Brings the query, the status and the current view up to date, as far as they are marked stale. */
+void explorer_sync(Explorer *explorer);
+
+void explorer_set_frozen(Explorer *explorer, bool frozen);
+
+/* Writes the profile on show, and tells the user how that went. */
+void explorer_save(Explorer *explorer, const char *path, const Format *format);
+
+void explorer_show_view(Explorer *explorer, ViewId view);
+
+/* Goes to `place`, so that `explorer_retrace` can come back. */
+void explorer_go(Explorer *explorer, const Place *place);
+void explorer_open_function(Explorer *explorer, Key function);
+bool explorer_retrace(Explorer *explorer, bool forward);
+
+void explorer_tell(Explorer *explorer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void explorer_complain(Explorer *explorer, const Error *error);

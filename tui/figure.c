@@ -1,0 +1,45 @@
+#include "tui/figure.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+
+Figure figure_count(uint64_t count)
+{
+    Figure digits, grouped = {0};
+    int length = snprintf(digits.text, sizeof digits.text, "%" PRIu64, count);
+    char *end = grouped.text;
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *end++ = ',';
+        *end++ = digits.text[i];
+    }
+    return grouped;
+}
+
+Figure figure_share(uint64_t part, uint64_t whole)
+{
+    double percent = 100 * fraction_of(part, whole);
+    if (part && percent < 0.05)
+        return (Figure){"<0.1%"};
+    if (part < whole && percent >= 99.95)
+        return (Figure){">99.9%"};
+    Figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.1f%%", percent);
+    return figure;
+}
+
+Figure figure_duration(int64_t nanoseconds)
+{
+    Figure figure;
+    int64_t seconds = nanoseconds / SECOND;
+    if (seconds < 60)
+        snprintf(figure.text, sizeof figure.text, "%.1f s", (double)nanoseconds / SECOND);
+    else if (seconds < 3600)
+        snprintf(figure.text, sizeof figure.text, "%dm%02ds", (int)(seconds / 60), (int)(seconds % 60));
+    else
+        snprintf(figure.text, sizeof figure.text, "%dh%02dm", (int)(seconds / 3600),
+                 (int)(seconds / 60 % 60));
+    return figure;
+}

@@ -1,0 +1,33 @@
+/* A page of terms and their explanations, which scrolls, and flows into columns on a wide screen. All zeros
+ * is a closed one. */
+#pragma once
+
+#include "base/vector.h"
+#include "tui/draw.h"
+#include "tui/keys.h"
+
+typedef struct {
+    char *term;
+    char *text; /* NULL for a heading */
+} PagerEntry;
+
+typedef struct {
+    VECTOR(PagerEntry) entries;
+    size_t top, line_count;
+    int height;
+} Pager;
+
+/* These copy their text. */
+void pager_add_heading(Pager *pager, const char *title);
+void pager_add(Pager *pager, const char *term, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+void pager_close(Pager *pager);
+void pager_draw(Pager *pager, Rect area);
+
+/* Returns whether `action` is a movement. */
+bool pager_act(Pager *pager, Action action);
+
+static inline bool pager_is_open(const Pager *pager)
+{
+    return pager->entries.count > 0;
+}

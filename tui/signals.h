@@ -1,0 +1,22 @@
+/* The signals that concern the terminal. Resizes and job control are passed to the event loop. A crash or a
+ * failed allocation, in any thread, restores the terminal on the spot. */
+#pragma once
+
+#include "base/error.h"
+
+enum { SIGNALLED_RESIZE = 1, SIGNALLED_STOP = 2, SIGNALLED_CONTINUE = 4 };
+
+/* Remembers the modes that `terminal_fd` has now. A signal that is ignored or has a handler is left alone. */
+bool signals_install(int terminal_fd, Error *error);
+void signals_remove(void);
+
+/* While armed, dying writes `sequence` to the terminal and gives it back its modes. */
+void signals_set_rescue(const char *sequence);
+void signals_arm_rescue(bool armed);
+
+/* Readable while signals_take has something to return: a set of SIGNALLED_ values. */
+int signals_fd(void);
+unsigned signals_take(void);
+
+/* Stops as Ctrl-Z does by default, and returns when continued. */
+void signals_stop_process(void);

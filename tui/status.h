@@ -1,0 +1,33 @@
+/* The facts that the header shows, copied out of the profile while it is locked. */
+#pragma once
+
+#include "profile/threads.h"
+#include "record/recorder.h"
+
+typedef struct {
+    bool live;
+    RecorderState state;
+    RunFacts run;
+    char target[512];
+    size_t process_count;
+    size_t thread_count; /* of a recording in progress, only those that have not exited */
+    size_t threads_by_state[STATE_COUNT];
+    GilSummary gil;
+    bool counts_calls;
+    char why_empty[512];
+
+    /* These live as long as the profile. */
+    const char *host, *command;
+    VECTOR(const char *) notes;
+} Status;
+
+/* `recorder` is NULL for a saved profile. Read it first: a final state promises a complete profile. */
+void status_read_recorder(Status *status, const Recorder *recorder);
+void status_read_profile(Status *status, const Profile *profile, const Query *query, uint64_t only_process);
+void status_deinit(Status *status);
+
+/* Whether there is a recording that has not ended. */
+static inline bool status_is_recording(const Status *status)
+{
+    return status->live && (status->state == RECORDER_SAMPLING || status->state == RECORDER_PAUSED);
+}

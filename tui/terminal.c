@@ -13,7 +13,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "tui/signals.h"
+#include "tui/terminal_signals.h"
 
 enum { ESCAPE_DELAY_MS = 20, BACKGROUND_CHECK_MS = 200 };
 
@@ -170,22 +170,22 @@ bool terminal_open(Error *error)
     if (!open_streams(error))
         return false;
     /* First, because curses installs handlers of its own where it finds none. */
-    if (!signals_install(fileno(terminal.out), error)) {
+    if (!terminal_signals_install(fileno(terminal.out), error)) {
         close_streams();
         return false;
     }
     terminal.screen = newterm(NULL, terminal.out, terminal.in);
     if (!terminal.screen) {
-        signals_remove();
+        terminal_signals_remove();
         close_streams();
         return error_set(error, "cannot show the live view: curses cannot use this terminal");
     }
     char *sequence = leaving_sequence();
-    signals_set_rescue(sequence);
+    terminal_signals_set_rescue(sequence);
     free(sequence);
     configure();
     terminal.ours = true;
-    signals_arm_rescue(true);
+    terminal_signals_arm_rescue(true);
     return true;
 }
 
@@ -200,7 +200,7 @@ static void hand_back(void)
     pthread_sigmask(SIG_BLOCK, &background_write, &before);
     endwin();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    signals_arm_rescue(false);
+    terminal_signals_arm_rescue(false);
     terminal.ours = false;
 }
 
@@ -210,7 +210,7 @@ static void take_back(void)
         hand_back();
         return;
     }
-    signals_arm_rescue(true);
+    terminal_signals_arm_rescue(true);
     reset_prog_mode();
     terminal.ours = true;
     adopt_size();
@@ -220,7 +220,7 @@ void terminal_close(void)
 {
     hand_back();
     delscreen(terminal.screen);
-    signals_remove();
+    terminal_signals_remove();
     close_streams();
 }
 
@@ -234,7 +234,7 @@ bool terminal_wait(int64_t timeout, int quit_fd, int nudge_fd)
     enum { KEYS, SIGNALS, QUIT, NUDGE };
     struct pollfd watched[] = {
         [KEYS] = {.fd = fileno(terminal.in), .events = terminal.ours ? POLLIN : 0},
-        [SIGNALS] = {.fd = signals_fd(), .events = POLLIN},
+        [SIGNALS] = {.fd = terminal_signals_fd(), .events = POLLIN},
         [QUIT] = {.fd = quit_fd, .events = POLLIN},
         [NUDGE] = {.fd = nudge_fd, .events = POLLIN},
     };
@@ -243,10 +243,10 @@ bool terminal_wait(int64_t timeout, int quit_fd, int nudge_fd)
     poll(watched, COUNT_OF(watched), terminal.ours ? milliseconds : BACKGROUND_CHECK_MS);
     if ((watched[KEYS].revents & (POLLHUP | POLLERR | POLLNVAL)) || watched[QUIT].revents)
         return false;
-    unsigned events = signals_take();
+    unsigned events = terminal_signals_take();
     if (events & SIGNALLED_STOP) {
         hand_back();
-        signals_stop_process();
+        terminal_signals_stop_process();
     }
     if (events || !terminal.ours)
         take_back();

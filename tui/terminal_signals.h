@@ -7,16 +7,16 @@
 enum { SIGNALLED_RESIZE = 1, SIGNALLED_STOP = 2, SIGNALLED_CONTINUE = 4 };
 
 /* Remembers the modes that `terminal_fd` has now. A signal that is ignored or has a handler is left alone. */
-bool signals_install(int terminal_fd, Error *error);
-void signals_remove(void);
+bool terminal_signals_install(int terminal_fd, Error *error);
+void terminal_signals_remove(void);
 
 /* While armed, dying writes `sequence` to the terminal and gives it back its modes. */
-void signals_set_rescue(const char *sequence);
-void signals_arm_rescue(bool armed);
+void terminal_signals_set_rescue(const char *sequence);
+void terminal_signals_arm_rescue(bool armed);
 
-/* Readable while signals_take has something to return: a set of SIGNALLED_ values. */
-int signals_fd(void);
-unsigned signals_take(void);
+/* Readable while terminal_signals_take has something to return: a set of SIGNALLED_ values. */
+int terminal_signals_fd(void);
+unsigned terminal_signals_take(void);
 
 /* Stops as Ctrl-Z does by default, and returns when continued. */
-void signals_stop_process(void);
+void terminal_signals_stop_process(void);

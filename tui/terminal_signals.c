@@ -1,4 +1,4 @@
-#include "tui/signals.h"
+#include "tui/terminal_signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,7 +64,7 @@ static void on_passed_signal(int number)
     errno = saved_errno;
 }
 
-bool signals_install(int terminal_fd, Error *error)
+bool terminal_signals_install(int terminal_fd, Error *error)
 {
     if (tcgetattr(terminal_fd, &state.modes) || pipe2(state.pipe, O_CLOEXEC | O_NONBLOCK))
         return error_set(error, "cannot show the live view: %s", strerror(errno));
@@ -83,7 +83,7 @@ bool signals_install(int terminal_fd, Error *error)
     return true;
 }
 
-void signals_remove(void)
+void terminal_signals_remove(void)
 {
     alloc_set_failure_hook(NULL);
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
@@ -95,22 +95,22 @@ void signals_remove(void)
     close(state.pipe[1]);
 }
 
-void signals_set_rescue(const char *sequence)
+void terminal_signals_set_rescue(const char *sequence)
 {
     snprintf(state.sequence, sizeof state.sequence, "%s", sequence);
 }
 
-void signals_arm_rescue(bool armed)
+void terminal_signals_arm_rescue(bool armed)
 {
     state.armed = armed;
 }
 
-int signals_fd(void)
+int terminal_signals_fd(void)
 {
     return state.pipe[0];
 }
 
-unsigned signals_take(void)
+unsigned terminal_signals_take(void)
 {
     unsigned events = 0;
     for (unsigned char event = 0; read(state.pipe[0], &event, 1) == 1;)
@@ -118,7 +118,7 @@ unsigned signals_take(void)
     return events;
 }
 
-void signals_stop_process(void)
+void terminal_signals_stop_process(void)
 {
     set_handler(SIGTSTP, SIG_DFL);
     raise(SIGTSTP);

@@ -61,7 +61,7 @@ static int run_saved(Session *session)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     bool shown =
-        !session->with_view || (signals_install(true, &error) ? show_view(session) : fail(&error, false));
+        !session->with_view || (signals_take_over(true, &error) ? show_view(session) : fail(&error, false));
     destinations_write(&session->destinations, WRITE_FILES, NULL);
     destinations_write(&session->destinations, WRITE_STANDARD_OUTPUT, NULL);
     profile_destroy(profile);
@@ -87,7 +87,7 @@ static bool start_recording(Session *session, Error *error)
 {
     if (session->options->command && !prepare_command(session, error))
         return false;
-    if (!signals_install(!session->launch, error))
+    if (!signals_take_over(!session->launch, error))
         return false;
     RecorderOptions recording = session->options->recording;
     recording.launch = session->launch;

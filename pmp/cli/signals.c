@@ -52,7 +52,7 @@ static void mask_controls(int how)
     pthread_sigmask(how, &controls, NULL);
 }
 
-bool signals_install(bool impatient, Error *error)
+bool signals_take_over(bool impatient, Error *error)
 {
     if (pipe2(quit_pipe, O_CLOEXEC | O_NONBLOCK))
         return error_set(error, "cannot make a pipe: %s", strerror(errno));

@@ -5,7 +5,7 @@
 
 /* Holds SIGUSR1 and SIGUSR2 back until there is a recorder. If `impatient`, a second request to end, a second
  * or more after the first, is fatal. */
-bool signals_install(bool impatient, Error *error);
+bool signals_take_over(bool impatient, Error *error);
 
 /* NULL before the recorder is destroyed. */
 void signals_control(Recorder *recorder);

@@ -1,0 +1,70 @@
+#include "target/perf_event.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "target/proc.h"
+
+enum { HIGHEST_PARANOIA_FOR_USERS = 2 };
+
+int perf_event_open(struct perf_event_attr *attributes, pid_t tid, int cpu)
+{
+    attributes->size = sizeof *attributes;
+    return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool perf_event_diagnose(const PerfFacts *facts, const char *what, Error *error)
+{
+    bool denied = facts->cause == EACCES || facts->cause == EPERM;
+    if (!facts->in_kernel)
+        return error_set(error, "cannot %s: this kernel has no perf events (CONFIG_PERF_EVENTS)", what);
+    if (facts->seccomp_filtered && (facts->cause == EPERM || facts->cause == ENOSYS)) {
+        error_set(error, "cannot %s: a seccomp filter blocks perf_event_open", what);
+        return error_advise(error, "In a container, allow that call: docker run --cap-add=PERFMON ...");
+    }
+    if (denied && !facts->has_capability && facts->paranoia > HIGHEST_PARANOIA_FOR_USERS) {
+        error_set(error, "cannot %s: kernel.perf_event_paranoid is %d, which denies perf events to users",
+                  what, facts->paranoia);
+        return error_advise(error, "Run pmp as root or with CAP_PERFMON, or: "
+                                   "sudo sysctl kernel.perf_event_paranoid=2");
+    }
+    if (denied && !facts->has_capability) {
+        error_set(error, "cannot %s: perf events are denied (kernel.perf_event_paranoid is %d)", what,
+                  facts->paranoia);
+        return error_advise(error, "Run pmp as root, or with CAP_PERFMON.");
+    }
+    if (denied)
+        return error_set(error, "cannot %s: a security module or kernel lockdown denies perf events", what);
+    error_set(error, "cannot %s: perf_event_open: %s", what, strerror(facts->cause));
+    return facts->cause == EMFILE && error_advise(error, "Raise the limit on open files: ulimit -n");
+}
+
+static bool is_in_first_user_namespace(void)
+{
+    char *map = proc_read(NULL, "/proc/self/uid_map");
+    bool first = !map || strstr(map, " 4294967295");
+    free(map);
+    return first;
+}
+
+bool perf_event_explain(int cause, const char *what, Error *error)
+{
+    char *paranoia = proc_read(NULL, "/proc/sys/kernel/perf_event_paranoid");
+    char *status = proc_read(NULL, "/proc/self/status");
+    const char *capabilities = proc_field(status, "CapEff"), *seccomp = proc_field(status, "Seccomp");
+    uint64_t sufficient = UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYS_ADMIN;
+    PerfFacts facts = {
+        .cause = cause,
+        .in_kernel = paranoia || cause != ENOSYS,
+        .paranoia = paranoia ? (int)strtol(paranoia, NULL, 10) : 0,
+        .has_capability =
+            capabilities && (strtoull(capabilities, NULL, 16) & sufficient) && is_in_first_user_namespace(),
+        .seccomp_filtered = seccomp && *seccomp != '0',
+    };
+    free(paranoia);
+    free(status);
+    return perf_event_diagnose(&facts, what, error);
+}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "formats/export_common.h"
 #include "formats/exports.h"
 #include "profile/share.h"
@@ -113,11 +114,21 @@ static int compare_edges(const void *left_edge, const void *right_edge)
            (int)(right->caller * MOST_NODES + right->callee);
 }
 
+/* A line ends before punctuation, if there is some in its second half. */
+static size_t line_size(const char *text, size_t width)
+{
+    size_t most = export_prefix_size(text, width);
+    for (size_t size = most; text[most] && size > most / 2; size--)
+        if (strchr(" .:<+-_", text[size]) && !strchr(".:_", text[size - 1]))
+            return size;
+    return most;
+}
+
 /* Graphviz reads backslash escapes and HTML entities in a label. */
 static void write_text(FILE *out, const char *text, size_t width)
 {
     for (int line = 0; *text && line < LABEL_LINES; line++) {
-        for (const char *end = text + export_prefix_size(text, width); text < end; text++) {
+        for (const char *end = text + line_size(text, width); text < end; text++) {
             if (*text == '"' || *text == '\\')
                 fputc('\\', out);
             fputc(*text, out);
@@ -134,7 +145,7 @@ static void write_node(const Graph *graph, const Node *node, FILE *out)
     uint32_t colour = language_style(node->item->language)->colour;
     fprintf(out, "  n%td [label=\"", node - graph->nodes.items);
     write_text(out, node->item->label, LABEL_WIDTH);
-    if (*node->item->module)
+    if (*node->item->module && !text_starts_with(node->item->label, node->item->module_label))
         write_text(out, node->item->module_label, LABEL_WIDTH);
     fprintf(out, "%.1f%% self, %.1f%% total\", fontsize=%.0f, fillcolor=\"#%06x\", color=\"#%06x\"];\n", self,
             total, 10 + 1.6 * sqrt(self), colour_mix(0xffffff, colour, 0.25 + 0.075 * sqrt(self)),

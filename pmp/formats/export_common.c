@@ -110,16 +110,19 @@ char *export_title(const Profile *profile)
 char *export_summary(const Query *query)
 {
     const RunFacts *run = &query->profile->run;
-    char offered[32] = "", rate[32] = "", duration[48] = "";
+    char offered[32] = "", rate[32] = "", duration[48] = "", missed[48] = "";
     if (query->offered != query->total.count)
         snprintf(offered, sizeof offered, " of %" PRIu64, query->offered);
     if (run->frequency > 0)
         snprintf(rate, sizeof rate, " at %g Hz", run->frequency);
     if (run->duration > 0)
         snprintf(duration, sizeof duration, " in %.2f seconds", (double)run->duration / SECOND);
-    return xasprintf("%" PRIu64 "%s sample%s%s%s%s%s", query->total.count, offered,
+    if (run->missed_ticks)
+        snprintf(missed, sizeof missed, ", %" PRIu64 " tick%s missed", run->missed_ticks,
+                 run->missed_ticks == 1 ? "" : "s");
+    return xasprintf("%" PRIu64 "%s sample%s%s%s%s%s%s", query->total.count, offered,
                      query->offered == 1 ? "" : "s", rate, duration, run->host ? " on " : "",
-                     profile_string(query->profile, run->host));
+                     profile_string(query->profile, run->host), missed);
 }
 
 const LanguageStyle *language_style(Language language)

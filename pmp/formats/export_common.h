@@ -25,7 +25,7 @@ typedef struct {
 ItemList export_items(const Query *query);
 void item_list_deinit(ItemList *list);
 
-/* Both for the caller to free: "python3 (4242)"; and "500 samples, 100 ticks at 10 Hz on db1". */
+/* Both for the caller to free: "python3 (4242)"; and "500 samples at 10 Hz in 10.00 seconds on db1". */
 char *export_title(const Profile *profile);
 char *export_summary(const Query *query);
 

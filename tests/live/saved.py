@@ -4,7 +4,7 @@ import pytest
 from harness import ROOT, need, pmp, run
 
 # Written by the first version of the format. Never replace it: every later pmp must still read it.
-FIRST_VERSION = ROOT / "tests/live/saved/version1.pprof"
+FIRST_VERSION = ROOT / "tests/live/version1/app.pprof"
 
 # Each name as a program might have it, and as pmp shows it.
 HOSTILE = {

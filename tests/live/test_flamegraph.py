@@ -92,6 +92,10 @@ class TestInBrowser:
         page.actions().send_keys("\ue00c").perform()  # Escape
         assert (page["matched"].text, page.colour("parse")) == ("", plain)
 
+    def test_the_search_box_takes_a_click(self, page):
+        page.actions().click(page["search"]).send_keys("relax|a/b").perform()
+        assert page["matched"].text == "60.00% matched"
+
     def test_tooltip_and_legend(self, page):
         assert page.tooltip(page.box("load")) == [
             "load (app.py)", "25.00% total, 0.00% self; 25 samples", "Python: app.py"]
@@ -99,14 +103,14 @@ class TestInBrowser:
         assert page.colour("solve") == page.colour("main") != page.colour("load")
 
     def test_colours_by_state(self, browser, tmp_path):
-        page = Page(browser, export(FIRST_VERSION, tmp_path / "p.svg", "--by=wait", "--depth=1"))
+        page = Page(browser, export(FIRST_VERSION, tmp_path / "p.svg"))
         assert "paler: more of it is waiting" in page["legend"].text
-        assert sum(page.colour("[GIL]")) > sum(page.colour("[running]"))
-        assert "100.0% waiting" in page.tooltip(page.box("[GIL]"))
+        assert sum(page.colour("clock_nanosleep")) > sum(page.colour("cext_burn"))
+        assert "100.0% waiting" in page.tooltip(page.box("clock_nanosleep"))
         page["colours"].click()
         assert page["state-legend"].text.splitlines() == ["running", "waiting"]
         swatches = page["state-legend"].find_elements("css selector", "rect")
-        assert [page.box(label).get_attribute("fill") for label in ("[running]", "[GIL]")] == [
+        assert [page.box(label).get_attribute("fill") for label in ("cext_burn", "clock_nanosleep")] == [
             swatch.get_attribute("fill") for swatch in swatches]
 
     def test_diff(self, browser, tmp_path):

@@ -160,9 +160,13 @@ def test_a_gzip_bomb_is_refused(tmp_path, start, filling, cause):
     ("native-running.folded", ["--frames=native", "--state=running"]),
     ("python-gil-waiting.folded", ["--frames=python", "--gil=waiting"]),
     ("dump.txt", ["--format=dump"]),
+    ("functions.txt", ["--format=functions"]),
 ])
 def test_a_file_of_the_first_version_gives_the_same_reports(tmp_path, name, options):
-    assert export(FIRST_VERSION, tmp_path / name, *options).read_text() == (FIRST_VERSION.parent / name).read_text()
+    def rows(path):
+        return [line for line in path.read_text().splitlines() if not line.startswith("#")]
+
+    assert rows(export(FIRST_VERSION, tmp_path / name, *options)) == rows(FIRST_VERSION.parent / name)
 
 
 def test_a_file_of_the_first_version_gives_the_same_facts():

@@ -267,6 +267,6 @@ class Terminal:
         accepts = wanted if callable(wanted) else re.compile(wanted, re.M).search
         deadline = time.monotonic() + timeout
         while not accepts(screen := self.screen()):
-            assert time.monotonic() < deadline, f"the screen never showed {wanted!r}:\n{screen}"
+            assert time.monotonic() < deadline, f"the screen never showed {wanted!r}:\n{screen.rstrip()}"
             time.sleep(0.05)
         return screen

@@ -10,7 +10,6 @@ import signal
 import subprocess
 import termios
 import time
-from pathlib import Path
 
 import pytest
 
@@ -43,9 +42,9 @@ def job(*arguments, **options):
 def catch_tracer(victim):
     """The process that traces the victim, returned in the very moment that it does."""
     deadline = time.monotonic() + PATIENCE
-    while not (thread := int(status_field(victim.pid, "TracerPid"))):
+    while not (tracer := int(status_field(victim.pid, "TracerPid"))):
         assert time.monotonic() < deadline, "the target was never traced"
-    return thread
+    return tracer
 
 
 @pytest.mark.parametrize("blow", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP", "SIGSTOP", "SIGABRT",
@@ -65,7 +64,8 @@ def test_a_signal_to_pmp(blow):
             wait_until(lambda: status_field(victim.pid, "TracerPid") == "0", "the tracer to follow pmp")
 
 
-@pytest.mark.parametrize("blow", ["SIGKILL", "SIGSTOP", pytest.param("SIGSEGV", marks=pytest.mark.unsanitized)])
+# The tracer blocks every signal that it can, so SIGKILL stands for its crash.
+@pytest.mark.parametrize("blow", ["SIGKILL", "SIGSTOP"])
 def test_a_signal_to_the_tracer_costs_neither_the_target_nor_the_run(blow):
     with unharmed("few-threads") as victim:
         with job("--stop=all", "--format=folded", victim.pid, stdout=subprocess.PIPE, text=True) as profiler:
@@ -75,8 +75,7 @@ def test_a_signal_to_the_tracer_costs_neither_the_target_nor_the_run(blow):
                     os.kill(tracer, signal.Signals[blow])
                 time.sleep(0.02)
                 victim.assert_not_held()
-                wait_until(lambda: catch_tracer(victim) != tracer or not Path(f"/proc/{tracer}").exists(),
-                           "another tracer")
+                wait_until(lambda: catch_tracer(victim) != tracer, "another tracer")
             profiler.send_signal(signal.SIGINT)
             assert parse_folded(profiler.communicate(timeout=PATIENCE)[0])
             assert profiler.returncode == 0

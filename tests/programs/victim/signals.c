@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,7 +65,21 @@ static void send_numbered(void)
     shared->lost_signals = sent - shared->received_signals;
 }
 
-/* The kernel drops an ignored signal, unless its receiver is traced: then it interrupts a wait. */
+/* The kernel drops an ignored signal, unless its receiver is traced: then it interrupts a wait. There is one
+ * thread, because while the main thread is held the kernel wakes another, and no tracer can mend that.
+ */
+static void wait_briefly_and_often(void)
+{
+    int poller = MUST(epoll_create1(0));
+    while (running()) {
+        for (long start = now(); now() - start < 200;)
+            continue;
+        if (epoll_wait(poller, &(struct epoll_event){0}, 1, 1) < 0)
+            count_failure();
+        shared->operations++;
+    }
+}
+
 static void send_ignored(void)
 {
     while (supervising) {
@@ -117,7 +132,7 @@ static void stop_and_continue(void)
 const Mode signal_modes[] = {
     {.name = "parent", .run = heartbeat},
     {.name = "queued-signals", .run = receive_numbered, .supervise = send_numbered},
-    {.name = "ignored-signals", .run = play_ping_pong, .supervise = send_ignored},
+    {.name = "ignored-signals", .run = wait_briefly_and_often, .supervise = send_ignored},
     {.name = "stopped", .run = heartbeat, .supervise = keep_stopped, .prepare = stop_target},
     {.name = "job-control", .run = heartbeat, .supervise = stop_and_continue},
     {0},

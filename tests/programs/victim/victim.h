@@ -80,7 +80,5 @@ void count_failure(void);
 void beat(void);
 void heartbeat(void);
 
-void play_ping_pong(void);
-
 /* Counts any stop or SIGCHLD that the target causes its parent. */
 void watch_target(void);

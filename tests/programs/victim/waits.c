@@ -190,7 +190,7 @@ static void *player(void *is_second)
 }
 
 /* Two threads wake each other nonstop, so a stop often meets one entering epoll_wait. */
-void play_ping_pong(void)
+static void play_ping_pong(void)
 {
     balls[0] = MUST(eventfd(1, 0));
     balls[1] = MUST(eventfd(0, 0));

@@ -174,7 +174,7 @@ static const char *verdict(const GilSummary *gil)
         return "More threads will not help: the GIL is nearly always held, so use processes, or release it "
                "in native code.";
     if (gil->waiters >= 0.5)
-        return "More threads are unlikely to help: those that there are already queue for the GIL.";
+        return "More threads are unlikely to help: the present ones already queue for the GIL.";
     if (gil->held >= 50)
         return "More threads could help only a little: the GIL is already held most of the time.";
     return "More threads could help: the GIL is free most of the time.";

@@ -156,40 +156,48 @@ static void write_context(Excerpt *excerpt, uint64_t first, uint64_t last)
         write_line(excerpt->listing, excerpt->place, (uint32_t)first, 0, &excerpt->source);
 }
 
-static void write_file(const Listing *listing, const Item *item, const LineRow *rows, const LineRow *end)
+/* Says where the text comes from and whether to doubt it, or why there is none. */
+static void open_excerpt(Excerpt *excerpt, uint32_t last_line)
 {
-    const Report *report = listing->page->report;
-    FILE *out = listing->page->out;
-    Excerpt excerpt = {.listing = listing, .place = rows};
+    const Report *report = excerpt->listing->page->report;
+    FILE *out = excerpt->listing->page->out;
+    Source *source = &excerpt->source;
     Error why;
-    if (!end[-1].line) {
-        write_line(listing, rows, 0, rows->total, &excerpt.source);
+    if (!source_read(excerpt->place->file, report->source_dirs, report->source_dir_count, source, &why)) {
+        fprintf(out, "# No source: %s.%s%s\n", why.message, *why.advice ? " " : "", why.advice);
         return;
     }
-    if (source_read(rows->file, report->source_dirs, report->source_dir_count, &excerpt.source, &why)) {
-        char *path = text_printable(excerpt.source.path);
-        fprintf(out, "# %s%s\n", path,
-                end[-1].line > excerpt.source.lines.count ? " (shorter than when it was built or run)" : "");
-        free(path);
-    } else {
-        fprintf(out, "# No source: %s. %s\n", why.message, why.advice);
-    }
+    const RunFacts *run = &report->profile->run;
+    const char *doubt = "";
+    if (last_line > source->lines.count)
+        doubt = " (too short to be the file that ran)";
+    else if (run->start_time && source->modified > run->start_time / SECOND + run->duration / SECOND + 2)
+        doubt = " (modified after the profile was taken)";
+    char *path = text_printable(source->path);
+    fprintf(out, "# %s%s\n", path, doubt);
+    free(path);
+}
+
+/* The function's first line, then each sampled line among its neighbours. */
+static void write_file(const Listing *listing, const Item *item, const LineRow *rows, const LineRow *end)
+{
+    Excerpt excerpt = {.listing = listing, .place = rows};
+    const LineRow *numbered = rows + !rows->line;
     uint32_t start = strcmp(rows->file, item->function_file) ? 0 : item->first_line;
-    for (const LineRow *row = rows; row < end; row++) {
-        uint64_t line = row->line;
-        if (line && !excerpt.next && start && start + CONTEXT_LINES < line)
+    if (numbered < end)
+        open_excerpt(&excerpt, end[-1].line);
+    for (const LineRow *row = numbered; row < end; row++) {
+        uint64_t line = row->line, first = line > CONTEXT_LINES ? line - CONTEXT_LINES : 1;
+        if (start && start < first)
             write_context(&excerpt, start, start);
-        uint64_t first = line > CONTEXT_LINES ? line - CONTEXT_LINES : 1;
-        if (line)
-            write_context(&excerpt, first < start && start <= line ? start : first, line - 1);
+        write_context(&excerpt, first < start && start <= line ? start : first, line - 1);
         write_line(listing, row, row->line, row->total, &excerpt.source);
-        if (!line)
-            continue;
         excerpt.next = line + 1;
-        bool next_is_near = row + 1 < end && row[1].line <= line + CONTEXT_LINES;
-        if (!next_is_near)
+        if (row + 1 == end || row[1].line > line + CONTEXT_LINES)
             write_context(&excerpt, line + 1, line + CONTEXT_LINES);
     }
+    if (!rows->line)
+        write_line(listing, rows, 0, rows->total, &excerpt.source);
     source_deinit(&excerpt.source);
 }
 
@@ -218,6 +226,14 @@ static void write_function(const Listing *listing, const FunctionRow *function)
     }
 }
 
+static void write_chosen(Listing *listing, const FunctionRows *functions, bool with_source)
+{
+    const Item *items = listing->page->query->items.items;
+    for (size_t i = 0; i < page_top(listing->page, functions->count); i++)
+        if (has_source(listing, &items[functions->items[i].item]) == with_source)
+            write_function(listing, &functions->items[i]);
+}
+
 static void write_listings(const Page *page)
 {
     Listing listing = {.page = page};
@@ -230,8 +246,8 @@ static void write_listings(const Page *page)
     choose_functions(&listing, &functions);
     fprintf(page->out, "#  share%s   line  source; a line's share includes what it calls\n",
             page->query->baseline ? "   before   change " : "");
-    for (size_t i = 0; i < page_top(page, functions.count); i++)
-        write_function(&listing, &functions.items[i]);
+    write_chosen(&listing, &functions, true);
+    write_chosen(&listing, &functions, false);
     page_write_left_out(page, functions.count, "function");
     VECTOR_FREE(&functions);
     VECTOR_FREE(&listing.lines);

@@ -17,11 +17,13 @@ typedef VECTOR(LineRow) LineRows;
 void lines_list(const Query *query, Key function, LineRows *rows);
 
 typedef struct {
-    char *path;           /* where it was found */
+    char *path; /* where it was found */
+    time_t modified;
     VECTOR(char *) lines; /* line N at N - 1: printable, with tabs expanded and very long ones cut */
 } Source;
 
-/* Looks for `file` under each of `dirs`, by ever shorter tails of its path, and then where it says. Opens
- * only regular files, of bounded size. On failure `why` says what to do, and `source` is empty. */
+/* Looks for `file` under each of `dirs`, then where it says, then under `dirs` by ever shorter tails of its
+ * path. Opens only regular files, of bounded size. On failure `why` says what to do, and `source` is empty.
+ */
 bool source_read(const char *file, const char *const *dirs, size_t dir_count, Source *source, Error *why);
 void source_deinit(Source *source);

@@ -1,6 +1,7 @@
 /* Finds and reads a source file. Its path comes from the target or a saved profile, so it is not trusted. */
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -10,28 +11,34 @@
 
 enum { LARGEST_SOURCE_MIB = 32, MOST_LINES = 2000000, LONGEST_LINE = 400, TAB_STOP = 8 };
 
-static int open_under(const char *dir, const char *file, char **path)
+static int open_under(const char *const *dirs, size_t dir_count, const char *tail, char **path)
 {
-    for (const char *tail = file + strspn(file, "/"); *tail;
-         tail += strcspn(tail, "/"), tail += strspn(tail, "/")) {
-        *path = xasprintf("%s/%s", dir, tail);
-        int fd = file_open_regular(-1, *path);
-        if (fd >= 0)
+    for (size_t i = 0; i < dir_count; i++) {
+        char *candidate = xasprintf("%s/%s", dirs[i], tail);
+        int fd = file_open_regular(-1, candidate);
+        if (fd >= 0) {
+            free(*path);
+            *path = candidate;
             return fd;
-        free(*path);
+        }
+        free(candidate);
     }
     return -1;
 }
 
+/* The longest match wins, or any __init__.py under a source directory would pass for every other. */
 static int open_source(const char *file, const char *const *dirs, size_t dir_count, char **path)
 {
-    for (size_t i = 0; i < dir_count; i++) {
-        int fd = open_under(dirs[i], file, path);
-        if (fd >= 0)
-            return fd;
-    }
     *path = xstrdup(file);
-    return file_open_regular(-1, file);
+    const char *tail = file + strspn(file, "/");
+    int fd = open_under(dirs, dir_count, tail, path);
+    if (fd < 0)
+        fd = file_open_regular(-1, file);
+    int cause = errno;
+    while (fd < 0 && (tail = strchr(tail, '/')))
+        fd = open_under(dirs, dir_count, ++tail, path);
+    errno = cause;
+    return fd;
 }
 
 static char *clean_line(const char *text, size_t length)
@@ -71,6 +78,9 @@ static void split_lines(const char *text, Source *source)
 /* NULL if it was read. */
 static const char *read_text(int fd, Source *source)
 {
+    struct stat status;
+    if (!fstat(fd, &status))
+        source->modified = status.st_mtime;
     size_t size = 0;
     char *text = file_read_all(fd, (size_t)LARGEST_SOURCE_MIB << 20, &size);
     if (!text)
@@ -97,7 +107,7 @@ bool source_read(const char *file, const char *const *dirs, size_t dir_count, So
     }
     if (!failure)
         return true;
-    error_set(why, "cannot read %s: %s", source->path, failure);
+    error_set(why, "cannot read %s: %s", file, failure);
     source_deinit(source);
     return error_advise(why, "Name the directory that has %s with --source-dir.", text_base_name(file));
 }

@@ -32,10 +32,7 @@ static uint64_t weight_of(const Query *query, const TreeNode *node)
 static bool takes(Walk *walk, const TreeNode *node, bool forks)
 {
     uint64_t weight = weight_of(walk->page->query, node);
-    if (weight >= walk->least)
-        return true;
-    bool continues_spare = !forks && node->level > 1 && weight_of(walk->page->query, node->parent) == weight;
-    if (continues_spare)
+    if (weight >= walk->least || (weight + 1 == walk->least && !forks))
         return true;
     if (weight + 1 < walk->least || !walk->spare)
         return false;
@@ -47,12 +44,13 @@ static bool takes(Walk *walk, const TreeNode *node, bool forks)
 static bool walk_on(Walk *walk)
 {
     TreeNode *parent = walk->node, *next = NULL;
-    for (bool forks = false; parent; next = parent + 1, parent = parent->parent, forks = true) {
+    for (bool returned = false; parent; next = parent + 1, parent = parent->parent, returned = true) {
         size_t count = 0;
         TreeNode *children = tree_children(walk->tree, parent, &count);
         for (TreeNode *child = next ? next : children; count && child < children + count; child++) {
+            bool forks = returned || child->level == 1;
             if (takes(walk, child, forks)) {
-                walk->branches += forks || child->level == 1;
+                walk->branches += forks;
                 walk->node = child;
                 return true;
             }

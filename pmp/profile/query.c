@@ -35,6 +35,7 @@ void query_destroy(Query *query)
     items_forget(query);
     filter_deinit(&cache->filter);
     VECTOR_FREE(&cache->pool);
+    VECTOR_FREE(&cache->drafts);
     VECTOR_FREE(&cache->shapes);
     free(cache->shape_slots);
     VECTOR_FREE(&cache->processes);
@@ -158,33 +159,57 @@ static void count_in(Tally *tally, const SampleKey *key, uint64_t count, bool is
         tally_count(tally, key, count);
 }
 
-static void count_samples(Query *query, Side *side, bool is_baseline, Map *process_places)
+/* Sets the count of each sample that passes the tests of state, GIL and thread, and shapes those that need
+ * it. */
+static void admit_samples(Query *query, Side *side, bool is_baseline)
 {
-    QueryCache *cache = query->cache;
     const ProfileTables *tables = side->profile->tables;
-    shape_prepare(side);
-    choose_threads(query, side, is_baseline);
-    int64_t window = cache->selection.window;
+    int64_t window = query->cache->selection.window;
     uint64_t *recent = window && tables->slices.count ? tables_recent_counts(tables, window) : NULL;
+    SampleId batch[SHAPE_BATCH];
+    size_t waiting = 0;
     for (SampleId id = 0; id < side->samples.count; id++) {
         SampleState *sample = &side->samples.items[id];
         const SampleKey *key = interner_bytes(&tables->sample_keys, id);
         uint64_t count = recent ? recent[id] : tables->counts.items[id].count;
-        query->offered += is_baseline ? 0 : count;
-        sample->count = 0;
-        if (!count || !shape_admits(query, side, key))
+        sample->count = shape_admits(query, side, key) ? count : 0;
+        if (!is_baseline) {
+            query->offered += count;
+            query->cache->admitted += sample->count;
+        }
+        if (!sample->count)
             continue;
-        cache->admitted += is_baseline ? 0 : count;
         ItemId group = items_for_group(query, side, key);
         if (sample->shape == NO_ID || sample->group != group)
-            *sample = (SampleState){shape_sample(query, side, key->stack, group), group, 0};
-        if (sample->shape == SHAPE_REJECTED)
-            continue;
-        sample->count = count;
-        count_in(path_tally(query, &cache->shapes.items[sample->shape]), key, count, is_baseline);
-        count_in(process_tally(query, side, key->thread, process_places), key, count, is_baseline);
+            batch[waiting++] = id;
+        sample->group = group;
+        if (waiting == SHAPE_BATCH) {
+            shape_samples(query, side, batch, waiting);
+            waiting = 0;
+        }
     }
+    if (waiting)
+        shape_samples(query, side, batch, waiting);
     free(recent);
+}
+
+static void count_samples(Query *query, Side *side, bool is_baseline, Map *process_places)
+{
+    shape_prepare(side);
+    choose_threads(query, side, is_baseline);
+    admit_samples(query, side, is_baseline);
+    VECTOR_RESERVE(&query->paths, query->cache->shapes.count);
+    for (SampleId id = 0; id < side->samples.count; id++) {
+        SampleState *sample = &side->samples.items[id];
+        if (sample->shape == SHAPE_REJECTED)
+            sample->count = 0;
+        if (!sample->count)
+            continue;
+        const SampleKey *key = interner_bytes(&side->profile->tables->sample_keys, id);
+        count_in(path_tally(query, &query->cache->shapes.items[sample->shape]), key, sample->count,
+                 is_baseline);
+        count_in(process_tally(query, side, key->thread, process_places), key, sample->count, is_baseline);
+    }
 }
 
 void query_update(Query *query, const Selection *selection)

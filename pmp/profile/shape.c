@@ -84,14 +84,19 @@ void shape_forget(QueryCache *cache)
         memset(cache->shape_slots, 0, cache->shape_slot_count * sizeof(ShapeSlot));
 }
 
+static uint32_t slot_hash(const Shape *shape)
+{
+    return (uint32_t)(shape->label_key >> 32);
+}
+
 static void grow_slots(QueryCache *cache)
 {
     free(cache->shape_slots);
-    cache->shape_slot_count = cache->shape_slot_count ? 2 * cache->shape_slot_count : 64;
+    cache->shape_slot_count = cache->shape_slot_count ? 2 * cache->shape_slot_count : 4 * SHAPE_BATCH;
     cache->shape_slots = xcalloc(cache->shape_slot_count, sizeof(ShapeSlot));
     size_t mask = cache->shape_slot_count - 1;
     for (uint32_t i = 0; i < cache->shapes.count; i++) {
-        uint32_t hash = (uint32_t)(cache->shapes.items[i].label_key >> 32);
+        uint32_t hash = slot_hash(&cache->shapes.items[i]);
         size_t place = hash & mask;
         while (cache->shape_slots[place].shape)
             place = (place + 1) & mask;
@@ -99,26 +104,24 @@ static void grow_slots(QueryCache *cache)
     }
 }
 
-/* The new shape's items are the last in the pool, and leave it again if an equal shape is known. */
-static uint32_t intern_shape(QueryCache *cache, const Shape *shape)
+static uint32_t intern_shape(QueryCache *cache, Shape shape, const ItemId *items)
 {
-    if (2 * cache->shapes.count >= cache->shape_slot_count)
-        grow_slots(cache);
-    const ItemId *pool = cache->pool.items;
-    uint32_t hash = (uint32_t)(shape->label_key >> 32);
+    size_t size = shape.depth * sizeof *items;
+    uint32_t hash = slot_hash(&shape);
     size_t mask = cache->shape_slot_count - 1, place = hash & mask;
     for (; cache->shape_slots[place].shape; place = (place + 1) & mask) {
         const Shape *known = &cache->shapes.items[cache->shape_slots[place].shape - 1];
-        if (cache->shape_slots[place].hash != hash || known->label_key != shape->label_key)
+        if (cache->shape_slots[place].hash != hash || known->label_key != shape.label_key)
             continue;
-        if (known->depth == shape->depth &&
-            !memcmp(pool + known->offset, pool + shape->offset, shape->depth * sizeof *pool)) {
-            cache->pool.count = shape->offset;
+        if (known->depth == shape.depth && !memcmp(cache->pool.items + known->offset, items, size))
             return cache->shape_slots[place].shape - 1;
-        }
         cache->shapes_read_alike = true;
     }
-    VECTOR_PUSH(&cache->shapes, *shape);
+    shape.offset = cache->pool.count;
+    cache->pool.count += shape.depth;
+    VECTOR_RESERVE(&cache->pool, cache->pool.count);
+    memcpy(cache->pool.items + shape.offset, items, size);
+    VECTOR_PUSH(&cache->shapes, shape);
     cache->shape_slots[place] = (ShapeSlot){(uint32_t)cache->shapes.count, hash};
     return (uint32_t)cache->shapes.count - 1;
 }
@@ -132,17 +135,33 @@ static Key label_key_of(const QueryCache *cache, const ItemId *items, size_t dep
     return key_extend(key, depth);
 }
 
-uint32_t shape_sample(Query *query, Side *side, StackId stack, ItemId group)
+/* False if the patterns leave the sample out. */
+static bool draft_shape(Query *query, Side *side, SampleId id, Shape *shape)
 {
     QueryCache *cache = query->cache;
-    size_t offset = cache->pool.count;
-    if (!shape_stack(query, side, stack, &cache->pool)) {
-        cache->pool.count = offset;
-        return SHAPE_REJECTED;
-    }
-    for (size_t i = 0; group != NO_ID && i < cache->facts.items[group].root_count; i++)
-        cache->pool.items[cache->pool.count++] = cache->facts.items[group].roots[i];
-    const ItemId *items = cache->pool.items + offset;
-    uint32_t depth = (uint32_t)(cache->pool.count - offset);
-    return intern_shape(cache, &(Shape){offset, depth, group, NO_ID, label_key_of(cache, items, depth)});
+    ItemIds *drafts = &cache->drafts;
+    *shape = (Shape){.offset = drafts->count, .group = side->samples.items[id].group, .path = NO_ID};
+    if (!shape_stack(query, side, profile_sample(side->profile, id, NULL)->stack, drafts))
+        return false;
+    for (size_t i = 0; shape->group != NO_ID && i < cache->facts.items[shape->group].root_count; i++)
+        drafts->items[drafts->count++] = cache->facts.items[shape->group].roots[i];
+    shape->depth = (uint32_t)(drafts->count - shape->offset);
+    shape->label_key = label_key_of(cache, drafts->items + shape->offset, shape->depth);
+    return true;
+}
+
+void shape_samples(Query *query, Side *side, const SampleId *ids, size_t count)
+{
+    QueryCache *cache = query->cache;
+    if (2 * (cache->shapes.count + SHAPE_BATCH) > cache->shape_slot_count)
+        grow_slots(cache);
+    Shape shapes[SHAPE_BATCH];
+    cache->drafts.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (draft_shape(query, side, ids[i], &shapes[i]))
+            __builtin_prefetch(&cache->shape_slots[slot_hash(&shapes[i]) & (cache->shape_slot_count - 1)]);
+    for (size_t i = 0; i < count; i++)
+        side->samples.items[ids[i]].shape =
+            shapes[i].depth ? intern_shape(cache, shapes[i], cache->drafts.items + shapes[i].offset)
+                            : SHAPE_REJECTED;
 }

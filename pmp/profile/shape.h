@@ -9,7 +9,7 @@
  * LOOK_BITS of Verdict and these flags. */
 enum { LOOK_HIDDEN = 8, LOOK_KNOWN = 16, LOOK_BITS = 5 };
 
-enum { MOST_ROOTS = 3, PREFETCH_DISTANCE = 16 };
+enum { MOST_ROOTS = 3, SHAPE_BATCH = 16, PREFETCH_DISTANCE = 16 };
 
 typedef struct {
     ItemId library;  /* the item of its module */
@@ -74,7 +74,8 @@ struct QueryCache {
     VECTOR(Key) label_keys;  /* by ItemId; apart from the items, so that shaping stays in the CPU's cache */
     VECTOR(ItemFacts) facts; /* by ItemId */
 
-    ItemIds pool;
+    ItemIds pool;   /* the items of all shapes */
+    ItemIds drafts; /* and of the batch being shaped */
     VECTOR(Shape) shapes;
     ShapeSlot *shape_slots; /* a hash table by label_key, compact for the same reason */
     size_t shape_slot_count;
@@ -114,8 +115,9 @@ static inline bool look_is_shown(uint32_t look)
     return !(look & (LOOK_HIDDEN | VERDICT_OTHER_MODULE));
 }
 
-/* The index of the shape of a sample, or SHAPE_REJECTED. */
-uint32_t shape_sample(Query *query, Side *side, StackId stack, ItemId group);
+/* Finds the `shape` of samples whose `group` is set. Taking up to SHAPE_BATCH at once lets their cache misses
+ * overlap. */
+void shape_samples(Query *query, Side *side, const SampleId *ids, size_t count);
 
 /* Whether the sample passes the selection's tests of state, GIL and thread. */
 bool shape_admits(const Query *query, const Side *side, const SampleKey *key);

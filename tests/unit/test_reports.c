@@ -1,0 +1,370 @@
+/* The text of each report. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "profile/lines.h"
+#include "sketch.h"
+
+#define HEADER                                                                                               \
+    "# app (100): 100 ticks at 100 Hz, 2 threads, 200 samples, 0 ticks missed\n"                             \
+    "# Target process suspended 0.10% of 1.00 seconds\n"
+
+#define RENDER(format, ...) sketch_render(format, &(Report){.profile = __VA_ARGS__})
+
+static void assert_has(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("no\n%s\nin\n%s", part, text);
+}
+
+static void add_gil_samples(Profile *profile, ThreadId thread, const char *frames, GilRole role,
+                            uint64_t count)
+{
+    SampleKey key = {.stack = sketch_stack(profile, frames), .thread = thread, .gil = role};
+    if (role == GIL_WAITING) {
+        key.state = STATE_WAITING;
+        key.wait = profile_add_string(profile, "futex");
+    }
+    profile_add_samples(profile, &key, count);
+}
+
+/* `shift` moves samples from `go` to `work`. */
+static Profile *example(unsigned shift)
+{
+    Profile *profile = sketch_create();
+    add_gil_samples(profile, 0, "main#/gone/a.py:12;go#/gone/a.py:2;work@/lib/ext.so", GIL_HELD, 50 + shift);
+    add_gil_samples(profile, 0, "main#/gone/a.py:12;go#/gone/a.py:9", GIL_HELD, 30 - shift);
+    sketch_wait(profile, 0, "main#/gone/a.py:13;read@/lib/libc.so.6", "read pipe", 20);
+    add_gil_samples(profile, 1, "run#b.py:2;sem_wait@/lib/libc.so.6", GIL_WAITING, 100);
+    profile->processes.items[0].gil = (GilFacts){GIL_PRESENT, 100, 80, true, 200};
+    return profile;
+}
+
+static void stacks_are_rows_and_comments(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    profile_add_note(profile, "two\nlines");
+    assert_string_equal(RENDER("stacks", profile, .top = 2),
+                        HEADER "    100  50.00%  sem_wait:run (b.py)\n"
+                               "     50  25.00%  work:go (a.py):main (a.py)\n"
+                               "# 2 more stacks (25.00%) not shown; --top=0 shows all\n"
+                               "# Note: two\\x0alines\n");
+    assert_has(RENDER("stacks", profile, .selection = {.states = 1U << STATE_RUNNING, .depth = 1}),
+               HEADER "# Selected 80 of 200 samples: --state=running\n     50  62.50%  work\n");
+    profile->run.missed_ticks = 5;
+    profile->run.skipped_ticks = 3;
+    profile->run.lost_records = 1;
+    assert_has(RENDER("stacks", profile), "5 ticks missed\n");
+    assert_has(RENDER("stacks", profile),
+               "# Skipped 3 of the missed ticks so that the target could run\n# Lost 1 ");
+    profile_destroy(profile);
+}
+
+static void an_empty_report_says_why(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    assert_has(RENDER("stacks", profile, .selection.thread = "x"),
+               "# No thread has the selected name or id\n");
+    assert_has(RENDER("tree", profile, .selection.states = 1U << STATE_DISK), "waiting for the disk\n");
+    assert_has(RENDER("functions", profile, .selection.module = "x"), "in a module of that name\n");
+    assert_has(RENDER("callers", profile, .selection.focus = "x"), "matches the focus pattern\n");
+    assert_has(RENDER("calls", profile), "--count");
+    profile_reset(profile);
+    for (size_t i = 0; !format_at(i)->for_programs; i++)
+        assert_has(RENDER(format_at(i)->name, profile), "# No samples were taken\n");
+    profile_destroy(profile);
+}
+
+static void unknown_is_not_zero(void **state)
+{
+    (void)state;
+    Profile *profile = profile_create();
+    profile->run.suspended = -1;
+    ThreadId thread = profile_add_thread(profile, profile_add_process(profile, 0, "", ""), 0, "");
+    profile_add_samples(profile, &(SampleKey){sketch_stack(profile, "f"), thread, 0, STATE_UNKNOWN, 0}, 7);
+    assert_string_equal(RENDER("stacks", profile), "# 7 samples, rate unknown\n      7 100.00%  f\n");
+    assert_has(RENDER("functions", profile), "self n  total n");
+    assert_has(RENDER("threads", profile), "    -        7        -        -     -  -     -         f\n");
+    assert_has(RENDER("dump", profile), "Thread: state unknown\n");
+    assert_has(RENDER("gil", profile), "GIL load unknown");
+    assert_has(RENDER("stacks", profile, .selection.states = 1U << STATE_RUNNING),
+               "does not say which threads ran");
+    profile_destroy(profile);
+}
+
+static void folded_names_stay_inside_their_frames(void **state)
+{
+    (void)state;
+    Profile *profile = sketch_create();
+    profile_rename_thread(profile, 0, "#a;b\n\xff");
+    sketch_run(profile, 0, " x ", 1);
+    assert_string_equal(sketch_folded(profile, (Selection){.splits = BY_THREAD}),
+                        "\\x23a\\x3bb\\x0a\\xff; x\\x20 1\n");
+    assert_string_equal(sketch_folded(profile, (Selection){0}), "\\x20x\\x20 1\n");
+    profile_destroy(profile);
+}
+
+static void a_dump_has_every_living_thread(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    assert_string_equal(
+        RENDER("dump", profile, .top = 1),
+        HEADER "\nProcess 100: app --serve\n"
+               "\nThread 100 \"main\": waiting in read pipe\n    read\n    main (a.py)\n"
+               "\nThread 101 \"worker\": waiting in futex, wants the GIL\n    sem_wait\n    run (b.py)\n");
+    profile_retire_thread(profile, 1);
+    assert_has(RENDER("dump", profile), "    main (a.py)\n# Not shown: 1 thread that exited\n");
+    profile_retire_process(profile, 0);
+    assert_has(RENDER("dump", profile), "Thread 101");
+    profile_destroy(profile);
+}
+
+static void functions_have_self_and_total(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    assert_string_equal(RENDER("functions", profile, .top = 3),
+                        HEADER "#   self   total  self s  total s  module     function\n"
+                               "  50.00%  50.00%    1.00     1.00  libc.so.6  sem_wait\n"
+                               "  25.00%  25.00%    0.50     0.50  ext.so     work\n"
+                               "  15.00%  40.00%    0.30     0.80  a.py       go (a.py)\n"
+                               "# 3 more functions not shown; --top=0 shows all\n");
+    assert_has(RENDER("functions", profile, .selection.splits = BY_THREAD),
+               "1.00  worker  libc.so.6  sem_wait\n");
+    profile->run.missed_ticks = 100;
+    assert_has(RENDER("functions", profile, .selection.module = "ext.so"),
+               "100.00%  100.00%    1.00     1.00  ext.so");
+    profile_destroy(profile);
+}
+
+static void callers_surround_their_function(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    assert_has(RENDER("callers", profile, .selection.focus = "^go"),
+               "\ngo (a.py)\n"
+               "#         samples    share  module  function\n"
+               "  caller       80  100.00%  a.py    main (a.py)\n"
+               "  total        80  100.00%  a.py    go (a.py)\n"
+               "  self         30   37.50%  a.py    go (a.py)\n"
+               "  callee       50   62.50%  ext.so  work\n");
+    profile_destroy(profile);
+}
+
+static void top_counts_the_branches_of_a_tree(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    assert_string_equal(RENDER("tree", profile, .top = 2),
+                        HEADER "#  total     self  function\n"
+                               "  50.00%    0.00%  main (a.py)\n"
+                               "  40.00%   15.00%    go (a.py)\n"
+                               "  25.00%   25.00%      work\n"
+                               "  50.00%    0.00%  run (b.py)\n"
+                               "  50.00%   50.00%    sem_wait\n"
+                               "# 1 more branch not shown; --top=0 shows all\n");
+    profile_reset(profile);
+    for (char frames[] = "main;a;leaf"; frames[5] <= 'z'; frames[5]++)
+        sketch_run(profile, 0, frames, 1);
+    assert_has(RENDER("tree", profile, .top = 2), "    b\n   3.85%    3.85%      leaf\n# 24 more branches");
+    profile_destroy(profile);
+}
+
+static void threads_line_up_whatever_their_names(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    profile_rename_thread(profile, 1, "工作线程");
+    assert_string_equal(
+        RENDER("threads", profile),
+        HEADER "# tid  samples  running  waiting  disk  has GIL  wants GIL  name      waits in   mostly in\n"
+               "  100      100    80.0%    20.0%  0.0%    80.0%       0.0%  main      read pipe  work\n"
+               "  101      100     0.0%   100.0%  0.0%     0.0%     100.0%  工作线程  futex      sem_wait\n");
+    profile_destroy(profile);
+}
+
+static void the_gil_report_goes_from_load_to_verdict(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    assert_string_equal(RENDER("gil", profile),
+                        "GIL held 80.0% +/- 8.9% (95% confidence, 100 ticks)\n"
+                        "Waiters: 1.00 on average\n"
+                        "Handovers: 200.0 a second\n" HEADER "\nThreads, as shares of their process's time:\n"
+                        "# holds   waits  tid  name\n"
+                        "  80.0%    0.0%  100  main\n"
+                        "   0.0%  100.0%  101  worker\n"
+                        "\nFunctions that hold it:\n"
+                        "#  share  samples  function   mostly in\n"
+                        "  100.0%       80  go (a.py)  work\n"
+                        "\nFunctions that wait for it:\n"
+                        "#  share  samples  function    mostly in\n"
+                        "  100.0%      100  run (b.py)  sem_wait\n"
+                        "\nMore threads are unlikely to help: the present ones already queue for the GIL.\n");
+    GilFacts *gil = &profile->processes.items[0].gil;
+    *gil = (GilFacts){GIL_PRESENT, 1000, 990, false, 0};
+    assert_has(RENDER("gil", profile), "Handovers: unknown");
+    assert_has(RENDER("gil", profile), "More threads will not help");
+    gil->held_ticks = 100;
+    assert_has(RENDER("gil", profile), "More threads could help:");
+    *gil = (GilFacts){GIL_PRESENT, 3, 3, false, 0};
+    assert_has(RENDER("gil", profile), "too few ticks");
+    for (GilKind kind = GIL_NOT_PYTHON; kind <= GIL_PRESENT; kind++) {
+        *gil = (GilFacts){.kind = kind};
+        assert_has(RENDER("gil", profile), kind == GIL_FREE_THREADED ? "There is no GIL" : "cannot tell");
+        assert_null(strstr(RENDER("gil", profile), "held"));
+    }
+    profile_destroy(profile);
+}
+
+static void the_gil_load_is_of_each_interval(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    ReportProgress *progress = report_progress_create();
+    char text[512] = "";
+    FILE *out = fmemopen(text, sizeof text, "w");
+    Error error;
+    for (int second = 0; second < 2; second++) {
+        assert_true(
+            format_write_interim(format_named("gil"), &(Report){.profile = profile}, progress, out, &error));
+        profile->run.duration += SECOND;
+        profile->processes.items[0].gil.ticks += 100;
+        profile->processes.items[0].gil.held_ticks += 20;
+    }
+    fclose(out);
+    assert_string_equal(
+        text, "GIL held  80.0%  averages  80.0% (10s)  80.0% (1m)  80.0% (5m)  waiters 1.00  at 1.0 s\n"
+              "GIL held  20.0%  averages  48.5% (10s)  49.8% (1m)  50.0% (5m)  waiters 0.00  at 2.0 s\n");
+    report_progress_destroy(progress);
+    profile_destroy(profile);
+}
+
+static void count_calls(Profile *profile, const char *name, const char *module, uint64_t calls)
+{
+    Function function = {.name = profile_add_string(profile, name),
+                         .module = profile_add_string(profile, module),
+                         .first_line = 1};
+    VECTOR_PUSH(&profile->calls, (CallCount){profile_add_function(profile, &function), calls});
+}
+
+static void calls_are_exact_and_times_sampled(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    count_calls(profile, "work", "/lib/other.so", 3);
+    count_calls(profile, "work", "/lib/ext.so", 125000);
+    count_calls(profile, "read", "/lib/libc.so.6", 2);
+    assert_has(RENDER("calls", profile), "% time     seconds  usecs/call     calls function\n"
+                                         "------ ----------- ----------- --------- --------------------\n"
+                                         " 71.43    0.500000       4.000    125000 work@ext.so\n"
+                                         " 28.57    0.200000      100000         2 read\n"
+                                         "     -           -           -         3 work@other.so\n"
+                                         "------ ----------- ----------- --------- --------------------\n"
+                                         "100.00    0.700000                125005 total\n");
+    profile_destroy(profile);
+}
+
+static void a_comparison_shows_what_changed_first(void **state)
+{
+    (void)state;
+    Profile *profile = example(0), *baseline = example(25);
+    sketch_run(baseline, 1, "gone@/old/build/app", 200);
+    assert_has(RENDER("stacks", profile, .baseline = baseline, .top = 1),
+               "\n      0   0.00%   50.00%   -50.00   gone\n");
+    profile_destroy(baseline);
+    baseline = example(25);
+    assert_has(RENDER("functions", profile, .baseline = baseline),
+               "15.00%   2.50%  +12.50   40.00%  40.00%   +0.00~  a.py");
+    assert_has(RENDER("tree", profile, .baseline = baseline),
+               "  25.00%   37.50%   -12.50   25.00%      work\n");
+    assert_has(RENDER("callers", profile, .baseline = baseline),
+               "callee       50   25.00%  37.50%  -12.50   ext.so  work\n");
+    assert_has(RENDER("lines", profile, .baseline = baseline), "  15.00%    2.50%   +12.50       9\n");
+    assert_has(RENDER("threads", profile, .baseline = baseline), "80.0%   80.0%   +0.00~");
+    assert_has(RENDER("gil", profile, .baseline = baseline), "Baseline: 80.0% held");
+    profile_destroy(baseline);
+    profile_destroy(profile);
+}
+
+static void put_file(const char *path, const char *bytes, size_t size)
+{
+    FILE *file = fopen(path, "we");
+    assert_non_null(file);
+    assert_int_equal(fwrite(bytes, 1, size, file), size);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void lines_stand_beside_their_source(void **state)
+{
+    (void)state;
+    static const char text[] = "\xef\xbb\xbf"
+                               "one\r\n\ttwo\n3\n4\n5\n6\n7\n\x1b[2J\nnine";
+    char folder[] = "/tmp/pmp-source-XXXXXX";
+    const char *dirs[] = {mkdtemp(folder)};
+    char *path = xasprintf("%s/a.py", folder);
+    put_file(path, text, sizeof text - 1);
+    Profile *profile = example(0);
+    const char *listing = RENDER("lines", profile, .source_dirs = dirs, .source_dir_count = 1);
+    assert_has(listing, "\ngo (a.py): 40.00% total, 15.00% self\n");
+    assert_has(listing, "/a.py\n"
+                        "              1  one\n"
+                        "  25.00%      2          two\n"
+                        "              3  3\n"
+                        "              4  4\n"
+                        "            ...\n"
+                        "              7  7\n"
+                        "              8  \\x1b[2J\n"
+                        "  15.00%      9  nine\n\n");
+    assert_has(listing, "(too short to be the file that ran)\n");
+    assert_has(listing,
+               "work in ext.so: 25.00% total, 25.00% self\n# No line numbers: they need a build with -g");
+    assert_has(RENDER("lines", profile),
+               "# No source: cannot read /gone/a.py: No such file or directory. Name the "
+               "directory that has a.py with --source-dir.\n  25.00%      2\n");
+
+    Source source;
+    Error why;
+    put_file(path, "a\0b", 3);
+    assert_false(source_read(path, NULL, 0, &source, &why));
+    assert_has(why.message, "Not a text file");
+    assert_int_equal(unlink(path) || mkfifo(path, 0600), 0);
+    assert_false(source_read(path, NULL, 0, &source, &why));
+    assert_has(why.message, "Not a regular file");
+    assert_int_equal(unlink(path) || rmdir(folder), 0);
+    free(path);
+    profile_destroy(profile);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(stacks_are_rows_and_comments),
+        cmocka_unit_test(an_empty_report_says_why),
+        cmocka_unit_test(unknown_is_not_zero),
+        cmocka_unit_test(folded_names_stay_inside_their_frames),
+        cmocka_unit_test(a_dump_has_every_living_thread),
+        cmocka_unit_test(functions_have_self_and_total),
+        cmocka_unit_test(callers_surround_their_function),
+        cmocka_unit_test(top_counts_the_branches_of_a_tree),
+        cmocka_unit_test(threads_line_up_whatever_their_names),
+        cmocka_unit_test(the_gil_report_goes_from_load_to_verdict),
+        cmocka_unit_test(the_gil_load_is_of_each_interval),
+        cmocka_unit_test(calls_are_exact_and_times_sampled),
+        cmocka_unit_test(a_comparison_shows_what_changed_first),
+        cmocka_unit_test(lines_stand_beside_their_source),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -95,45 +95,36 @@ static ItemId responsible_item(const Query *query, const Path *path)
 }
 
 typedef struct {
-    ItemId item, leaf; /* `leaf` is the hottest below it */
-    uint64_t count, leaf_count;
-} Culprit;
+    uint64_t count;
+    ItemId leaf; /* the hottest below it */
+    uint64_t leaf_count;
+} Blame;
 
-typedef VECTOR(Culprit) Culprits;
-
-static void find_culprits(const Query *query, GilRole role, Culprits *culprits)
+/* By item, for the caller to free. */
+static Blame *assign_blame(const Query *query, GilRole role)
 {
     const Item *items = query->items.items;
-    Map places = {0}, leaves = {0};
+    Blame *by_item = xcalloc(query->items.count, sizeof *by_item);
+    Map leaves = {0};
     VECTOR_FOR_EACH (path, &query->paths) {
         uint64_t count = path->tally.gil[role];
         if (!count)
             continue;
         ItemId item = responsible_item(query, path), leaf = path->items[0];
-        uint64_t *place = map_insert(&places, item);
-        if (!*place) {
-            VECTOR_PUSH(culprits, (Culprit){.item = item, .leaf = leaf});
-            *place = culprits->count;
-        }
-        Culprit *culprit = &culprits->items[*place - 1];
-        culprit->count += count;
+        Blame *blame = &by_item[item];
+        blame->count += count;
         uint64_t sum = *map_insert(&leaves, (uint64_t)item << 32 | leaf) += count;
-        if (sum > culprit->leaf_count ||
-            (sum == culprit->leaf_count && order_compare_items(&items[leaf], &items[culprit->leaf]) < 0)) {
-            culprit->leaf = leaf;
-            culprit->leaf_count = sum;
+        if (sum > blame->leaf_count ||
+            (sum == blame->leaf_count && order_compare_items(&items[leaf], &items[blame->leaf]) < 0)) {
+            blame->leaf = leaf;
+            blame->leaf_count = sum;
         }
     }
-    map_deinit(&places);
     map_deinit(&leaves);
-    Ranks ranks = {0};
-    VECTOR_FOR_EACH (culprit, culprits)
-        VECTOR_PUSH(&ranks, (Rank){culprit->count, culprit->leaf_count, items[culprit->item].key,
-                                   (uint32_t)ranks.count});
-    order_rows(culprits->items, sizeof *culprits->items, &ranks);
+    return by_item;
 }
 
-static void write_culprits(const Page *page, GilRole role)
+static void write_functions_in_role(const Page *page, GilRole role)
 {
     const Query *query = page->query;
     const char *verb = role == GIL_HELD ? "hold" : "wait for";
@@ -141,25 +132,31 @@ static void write_culprits(const Page *page, GilRole role)
         fprintf(page->out, "\nNo function was seen to %s it.\n", verb);
         return;
     }
-    Culprits culprits = {0};
-    find_culprits(query, role, &culprits);
+    const Item *items = query->items.items;
+    Blame *by_item = assign_blame(query, role);
+    Ranks ranks = {0};
+    for (ItemId id = 0; id < query->items.count; id++)
+        if (by_item[id].count)
+            VECTOR_PUSH(&ranks, (Rank){by_item[id].count, by_item[id].leaf_count, items[id].key, id});
+    order_ranks(&ranks);
+
     fprintf(page->out, "\nFunctions that %s it:\n", verb);
     Table table = {0};
     table_column(&table, "share", ALIGN_RIGHT);
     table_column(&table, "samples", ALIGN_RIGHT);
     table_column(&table, "function", ALIGN_LEFT);
     table_column(&table, "mostly in", ALIGN_LEFT);
-    for (size_t i = 0; i < page_top(page, culprits.count); i++) {
-        const Culprit *culprit = &culprits.items[i];
-        page_percent_cell(&table, culprit->count, query->total.gil[role]);
-        table_cell(&table, "%" PRIu64, culprit->count);
-        table_cell(&table, "%s", query->items.items[culprit->item].label);
-        table_cell(&table, "%s",
-                   culprit->leaf == culprit->item ? "itself" : query->items.items[culprit->leaf].label);
+    for (const Rank *rank = ranks.items; rank && rank < ranks.items + page_top(page, ranks.count); rank++) {
+        const Blame *blame = &by_item[rank->row];
+        page_percent_cell(&table, blame->count, query->total.gil[role]);
+        table_cell(&table, "%" PRIu64, blame->count);
+        table_cell(&table, "%s", items[rank->row].label);
+        table_cell(&table, "%s", blame->leaf == rank->row ? "itself" : items[blame->leaf].label);
     }
     table_write(&table, page->out);
-    page_write_left_out(page, culprits.count, "function");
-    VECTOR_FREE(&culprits);
+    page_write_left_out(page, ranks.count, "function");
+    VECTOR_FREE(&ranks);
+    free(by_item);
 }
 
 static const char *verdict(const GilSummary *gil)
@@ -194,8 +191,8 @@ bool write_gil(const Report *report, FILE *out, Error *error __attribute__((unus
     Page page = page_open(&alone, &alone.selection, out);
     if (page_write_header(&page) && !why_not) {
         write_thread_shares(&page, gil.processes > 1);
-        write_culprits(&page, GIL_HELD);
-        write_culprits(&page, GIL_WAITING);
+        write_functions_in_role(&page, GIL_HELD);
+        write_functions_in_role(&page, GIL_WAITING);
     }
     page_write_notes(&page);
     page_close(&page);

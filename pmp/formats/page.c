@@ -50,12 +50,12 @@ static void write_thread_count(const Profile *profile, FILE *out)
 {
     size_t count = 0;
     bool more = false;
-    VECTOR_FOR_EACH (thread, &profile->threads) {
-        if (thread->latest != NO_ID) {
-            count += thread->tid != 0;
-            more |= !thread->tid;
-        }
+    bool *sampled = profile_sampled_threads(profile);
+    for (ThreadId id = 0; id < profile->threads.count; id++) {
+        count += sampled[id] && profile->threads.items[id].tid;
+        more |= sampled[id] && !profile->threads.items[id].tid;
     }
+    free(sampled);
     if (count)
         fprintf(out, "%s%zu thread%s, ", more ? "over " : "", count, plural(count));
 }

@@ -28,10 +28,10 @@ static void write_thread(const Profile *profile, const Thread *thread, FILE *out
             profile_string(profile, key->wait), roles[key->gil]);
 }
 
-static bool any_is_alive(const Profile *profile)
+static bool has_last_stacks(const Profile *profile, bool alive)
 {
     VECTOR_FOR_EACH (thread, &profile->threads)
-        if (!thread->exited && thread->latest != NO_ID)
+        if (thread->latest != NO_ID && (!thread->exited || !alive))
             return true;
     return false;
 }
@@ -39,7 +39,11 @@ static bool any_is_alive(const Profile *profile)
 static void write_threads_last_seen(const Page *page)
 {
     const Profile *profile = page->report->profile;
-    bool some_alive = any_is_alive(profile);
+    if (!has_last_stacks(profile, false)) {
+        fputs("# This profile does not say where each thread was last; try --format=stacks\n", page->out);
+        return;
+    }
+    bool some_alive = has_last_stacks(profile, true);
     if (!some_alive)
         fputs("# Every thread has exited; these are their last stacks\n", page->out);
     ThreadRows rows = {0};

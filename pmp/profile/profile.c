@@ -242,6 +242,17 @@ double profile_sample_seconds(const Profile *profile)
     return (run->ticks ? 1 + (double)run->missed_ticks / (double)run->ticks : 1) / run->frequency;
 }
 
+bool *profile_sampled_threads(const Profile *profile)
+{
+    bool *sampled = xcalloc(profile->threads.count, sizeof *sampled);
+    for (SampleId id = 0; id < profile_sample_count(profile); id++) {
+        uint64_t count = 0;
+        ThreadId thread = profile_sample(profile, id, &count)->thread;
+        sampled[thread] |= count > 0;
+    }
+    return sampled;
+}
+
 uint64_t profile_overflow(const Profile *profile)
 {
     StringId name = names_find(&profile->tables->store->names, OVERFLOW_NAME);

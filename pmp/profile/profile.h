@@ -51,7 +51,7 @@ typedef struct {
     ProcessId process;
     int32_t tid; /* 0 if unknown */
     StringId name;
-    SampleId latest; /* NO_ID before its first sample */
+    SampleId latest; /* NO_ID before its first sample, and in files that do not say */
     bool exited;
     uint64_t serial; /* as for a process */
 } Thread;
@@ -138,6 +138,9 @@ void profile_merge(Profile *into, const Profile *from);
 
 /* The time that one sample stands for, missed ticks allowed for; 0 if unknown. */
 double profile_sample_seconds(const Profile *profile);
+
+/* By ThreadId: whether it has any samples. The caller frees it. */
+bool *profile_sampled_threads(const Profile *profile);
 
 /* Samples that were counted under "[overflow]". */
 uint64_t profile_overflow(const Profile *profile);

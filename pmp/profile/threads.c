@@ -98,15 +98,17 @@ void threads_list(const Query *query, ThreadRows *rows)
 {
     const Profile *profile = query->profile;
     const Side *side = &query->cache->sides[PROFILE_SIDE];
+    bool *sampled = profile_sampled_threads(profile);
     rows->count = 0;
     for (ThreadId id = 0; id < side->threads.count; id++) {
         const Thread *thread = &profile->threads.items[id];
-        if (side->threads.items[id].admitted && thread->latest != NO_ID)
+        if (side->threads.items[id].admitted && (sampled[id] || thread->latest != NO_ID))
             VECTOR_PUSH(rows, (ThreadRow){.id = id,
                                           .thread = *thread,
                                           .process = profile->processes.items[thread->process],
                                           .hottest = NO_ID});
     }
+    free(sampled);
     if (!rows->count)
         return;
     qsort_r(rows->items, rows->count, sizeof *rows->items, compare_rows, (void *)profile);

@@ -93,10 +93,12 @@ static void unknown_is_not_zero(void **state)
     profile->run.suspended = -1;
     ThreadId thread = profile_add_thread(profile, profile_add_process(profile, 0, "", ""), 0, "");
     profile_add_samples(profile, &(SampleKey){sketch_stack(profile, "f"), thread, 0, STATE_UNKNOWN, 0}, 7);
+    assert_has(RENDER("dump", profile), "Thread: state unknown\n");
+    profile->threads.items[thread].latest = NO_ID;
+    assert_has(RENDER("dump", profile), "does not say where each thread was last");
     assert_string_equal(RENDER("stacks", profile), "# 7 samples, rate unknown\n      7 100.00%  f\n");
     assert_has(RENDER("functions", profile), "self n  total n");
     assert_has(RENDER("threads", profile), "    -        7        -        -     -  -     -         f\n");
-    assert_has(RENDER("dump", profile), "Thread: state unknown\n");
     assert_has(RENDER("gil", profile), "GIL load unknown");
     assert_has(RENDER("stacks", profile, .selection.states = 1U << STATE_RUNNING),
                "does not say which threads ran");

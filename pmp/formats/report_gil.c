@@ -145,13 +145,15 @@ static void write_functions_in_role(const Page *page, GilRole role)
     table_column(&table, "share", ALIGN_RIGHT);
     table_column(&table, "samples", ALIGN_RIGHT);
     table_column(&table, "function", ALIGN_LEFT);
-    table_column(&table, "mostly in", ALIGN_LEFT);
+    if (role == GIL_HELD)
+        table_column(&table, "mostly in", ALIGN_LEFT);
     for (const Rank *rank = ranks.items; rank && rank < ranks.items + page_top(page, ranks.count); rank++) {
         const Blame *blame = &by_item[rank->row];
         page_percent_cell(&table, blame->count, query->total.gil[role]);
         table_cell(&table, "%" PRIu64, blame->count);
         table_cell(&table, "%s", items[rank->row].label);
-        table_cell(&table, "%s", blame->leaf == rank->row ? "itself" : items[blame->leaf].label);
+        if (role == GIL_HELD)
+            table_cell(&table, "%s", blame->leaf == rank->row ? "itself" : items[blame->leaf].label);
     }
     table_write(&table, page->out);
     page_write_left_out(page, ranks.count, "function");

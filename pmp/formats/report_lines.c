@@ -72,6 +72,15 @@ static bool has_source(Listing *listing, const Item *item)
     return false;
 }
 
+static bool has_lines(const Listing *listing, const Item *item)
+{
+    const LineRow *end = NULL;
+    for (const LineRow *row = rows_of(listing, item->key, &end); row != end; row++)
+        if (row->line)
+            return true;
+    return false;
+}
+
 /* By item: the samples in which it is the innermost function with source. That puts a call into a library
  * down to the line that made it. */
 static uint64_t *charge_samples(Listing *listing)
@@ -210,15 +219,6 @@ static void write_function(const Listing *listing, const FunctionRow *function)
             *item->module ? item->module_label : "", share_percent(function->total, query->total.count),
             share_percent(function->self.count, query->total.count));
     const LineRow *end = NULL, *rows = rows_of(listing, item->key, &end);
-    bool has_lines = false;
-    for (const LineRow *row = rows; row != end; row++)
-        has_lines |= row->line != 0;
-    if (!has_lines) {
-        bool compiled = *item->module && item->language != LANGUAGE_KERNEL && item->language != LANGUAGE_JIT;
-        fprintf(out, "# No line numbers%s\n",
-                compiled ? ": they need a build with -g, or its debug package" : "");
-        return;
-    }
     for (const LineRow *next = rows; rows != end; rows = next) {
         while (next != end && !strcmp(next->file, rows->file))
             next++;
@@ -226,12 +226,51 @@ static void write_function(const Listing *listing, const FunctionRow *function)
     }
 }
 
-static void write_chosen(Listing *listing, const FunctionRows *functions, bool with_source)
+/* Those with source come first, and `top` of them are shown however hot the others are. */
+static void write_functions_with_lines(Listing *listing, const FunctionRows *functions)
 {
-    const Item *items = listing->page->query->items.items;
-    for (size_t i = 0; i < page_top(listing->page, functions->count); i++)
-        if (has_source(listing, &items[functions->items[i].item]) == with_source)
-            write_function(listing, &functions->items[i]);
+    const Page *page = listing->page;
+    size_t count = 0;
+    for (int with_source = 1; with_source >= 0; with_source--) {
+        VECTOR_FOR_EACH (function, functions) {
+            const Item *item = &page->query->items.items[function->item];
+            if (!has_lines(listing, item) || has_source(listing, item) != with_source)
+                continue;
+            if (!count++)
+                fprintf(page->out, "#  share%s   line  source; a line's share includes what it calls\n",
+                        page->query->baseline ? "   before   change " : "");
+            if (count == page_top(page, count))
+                write_function(listing, function);
+        }
+    }
+    page_write_left_out(page, count, "function");
+}
+
+static void write_functions_without_lines(const Listing *listing, const FunctionRows *functions)
+{
+    const Page *page = listing->page;
+    Table table = {0};
+    size_t count = 0;
+    VECTOR_FOR_EACH (function, functions) {
+        const Item *item = &page->query->items.items[function->item];
+        if (has_lines(listing, item))
+            continue;
+        if (!count++) {
+            fputs("\n# No line numbers; compiled code needs a build with -g, or its debug package:\n",
+                  page->out);
+            page_share_columns(page, &table, "self");
+            table_column(&table, "module", ALIGN_LEFT);
+            table_column(&table, "function", ALIGN_LEFT);
+        }
+        if (count == page_top(page, count)) {
+            page_share_cells(page, &table, function->self.count, function->self.baseline);
+            page_place_cell(&table, item);
+            table_cell(&table, "%s", item->label);
+        }
+    }
+    if (count)
+        table_write(&table, page->out);
+    page_write_left_out(page, count, "function");
 }
 
 static void write_listings(const Page *page)
@@ -244,11 +283,10 @@ static void write_listings(const Page *page)
         count_baseline(&listing, &page->report->selection);
     FunctionRows functions = {0};
     choose_functions(&listing, &functions);
-    fprintf(page->out, "#  share%s   line  source; a line's share includes what it calls\n",
-            page->query->baseline ? "   before   change " : "");
-    write_chosen(&listing, &functions, true);
-    write_chosen(&listing, &functions, false);
-    page_write_left_out(page, functions.count, "function");
+    if (!functions.count && page->query->total.count)
+        fputs("# The functions that match --focus lie outside --depth or --module\n", page->out);
+    write_functions_with_lines(&listing, &functions);
+    write_functions_without_lines(&listing, &functions);
     VECTOR_FREE(&functions);
     VECTOR_FREE(&listing.lines);
     map_deinit(&listing.first_rows);

@@ -212,8 +212,8 @@ static void the_gil_report_goes_from_load_to_verdict(void **state)
                         "#  share  samples  function   mostly in\n"
                         "  100.0%       80  go (a.py)  work\n"
                         "\nFunctions that wait for it:\n"
-                        "#  share  samples  function    mostly in\n"
-                        "  100.0%      100  run (b.py)  sem_wait\n"
+                        "#  share  samples  function\n"
+                        "  100.0%      100  run (b.py)\n"
                         "\nMore threads are unlikely to help: the present ones already queue for the GIL.\n");
     GilFacts *gil = &profile->processes.items[0].gil;
     *gil = (GilFacts){GIL_PRESENT, 1000, 990, false, 0};
@@ -331,8 +331,8 @@ static void lines_stand_beside_their_source(void **state)
                         "              8  \\x1b[2J\n"
                         "  15.00%      9  nine\n\n");
     assert_has(listing, "(too short to be the file that ran)\n");
-    assert_has(listing,
-               "work in ext.so: 25.00% total, 25.00% self\n# No line numbers: they need a build with -g");
+    assert_has(listing, "a build with -g, or its debug package:\n#   self  module     function\n  50.00%  "
+                        "libc.so.6  sem_wait\n");
     assert_has(RENDER("lines", profile),
                "# No source: cannot read /gone/a.py: No such file or directory. Name the "
                "directory that has a.py with --source-dir.\n  25.00%      2\n");

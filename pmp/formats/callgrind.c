@@ -41,11 +41,21 @@ static const Item *item_at(const Graph *graph, uint32_t position)
     return position == NO_ID ? &root : &graph->query->items.items[graph->items.ids.items[position]];
 }
 
+/* Readers know a function by its names alone, so two "__init__" of one file are one. */
+static uint64_t identity(const Item *item)
+{
+    const char *const names[] = {item->function_label, item->function_file, item->module};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        hash = hash_number(hash) ^ hash_bytes(names[i], strlen(names[i]));
+    return hash;
+}
+
 static void find_functions(Graph *graph)
 {
     Map firsts = {0};
     for (uint32_t line = 0; line < graph->items.ids.count; line++) {
-        uint64_t *first = map_insert(&firsts, item_at(graph, line)->function_key);
+        uint64_t *first = map_insert(&firsts, identity(item_at(graph, line)));
         if (!*first)
             *first = line + 1;
         graph->functions[line] = (uint32_t)*first - 1;
@@ -115,13 +125,22 @@ static void write_function(Graph *graph, const Item *function, const char *const
     write_name(graph, keys[2], &graph->names, function->function_label);
 }
 
+/* A function that is outermost on some stacks and called on others adds up only under a common root. */
+static bool has_called_root(const Graph *graph)
+{
+    VECTOR_FOR_EACH (cost, &graph->costs)
+        if (cost->function == NO_ID && graph->is_called[cost->callee])
+            return true;
+    return false;
+}
+
 static void write_costs(Graph *graph)
 {
     const Cost *first = NULL; /* of the function in hand */
     const char *current_file = "";
+    bool needs_root = has_called_root(graph);
     VECTOR_FOR_EACH (cost, &graph->costs) {
-        /* The root is needed only by a function that is outermost on some stacks and called on others. */
-        if (cost->function == NO_ID && !graph->is_called[cost->callee])
+        if (cost->function == NO_ID && !needs_root)
             continue;
         const Item *function = item_at(graph, cost->function), *line = item_at(graph, cost->line);
         if (!first || first->function != cost->function) {

@@ -21,7 +21,8 @@ EMBED(flamegraph_style, "pmp/formats/flamegraph.css");
 enum { WIDTH = 1200, MARGIN = 12, LEGEND_TOP = 58, GRAPH_TOP = 84, ROW_HEIGHT = 18, FOOTER_HEIGHT = 110 };
 #define CHARACTER_WIDTH 7.23
 
-enum { LONGEST_NAME = 300 };
+/* In characters. A mark that was cut would read as another number. */
+enum { LONGEST_NAME = 300, LEAST_ROOM_FOR_MARK = 12 };
 
 enum { WHITE = 0xffffff, GREW = 0xee6352, SHRANK = 0x4f9be8, NOISE = 0xdcdfe3 };
 #define WAITING_PALENESS 0.62
@@ -170,7 +171,8 @@ static void write_box(const Picture *picture, const FlameBox *box)
     fprintf(out, "<text x=\"%.3f%%\" dx=\"4\" y=\"%" PRIu32 "\">", 100 * box->left, top + 13);
     double room = (box->width * (WIDTH - 2 * MARGIN) - 6) / CHARACTER_WIDTH;
     if (room >= 3) {
-        char *label = xasprintf("%s%s", mark, item_of(picture, node)->label);
+        char *label =
+            xasprintf("%s%s", room >= LEAST_ROOM_FOR_MARK ? mark : "", item_of(picture, node)->label);
         write_text(out, label, (size_t)room);
         free(label);
     }

@@ -1,7 +1,7 @@
 // Zoom, search and tooltips for the flame graph. Names are only ever set as textContent, never as markup.
 "use strict";
 
-const CHARACTER_WIDTH = 7.23;
+const CHARACTER_WIDTH = 7.23, LEAST_ROOM_FOR_MARK = 12; // as in flamegraph.c
 const svg = document.documentElement;
 const frames = document.getElementById("frames");
 
@@ -42,8 +42,11 @@ function place(box, left, width, pixels) {
     box.text.setAttribute("x", left + "%");
     box.group.classList.toggle("thin", width * pixels / 100 < 2);
     const room = Math.floor((width * pixels / 100 - 6) / CHARACTER_WIDTH);
-    const label = room < 3 ? [] : Array.from((box.group.dataset.mark || "") + box.name);
-    box.text.textContent = label.length > Math.max(room, 0) ? label.slice(0, room - 1).join("") + "\u2026" : label.join("");
+    const mark = room >= LEAST_ROOM_FOR_MARK && box.group.dataset.mark || "";
+    const label = room < 3 ? [] : Array.from(mark + box.name);
+    if (label.length > Math.max(room, 0))
+        label.splice(room - 1, Infinity, "\u2026");
+    box.text.textContent = label.join("");
 }
 
 function zoom(target) {

@@ -96,7 +96,8 @@ static bool read_line(Reader *reader)
     return true;
 }
 
-/* Takes apart "spin (work.py)" and "heavy (cext.c:13)". Other names with brackets stay whole. */
+/* Takes apart "spin (work.py)" and "heavy (cext.c:13)". Other names stay whole, but py-spy's "read
+ * (libc.so.6)" tells a module. */
 static void split_place(Profile *profile, char *text, Function *function, Frame *frame)
 {
     char *opening = NULL;
@@ -114,6 +115,8 @@ static void split_place(Profile *profile, char *text, Function *function, Frame 
         *opening = '\0';
         function->file = frame->file = profile_add_string(profile, file);
         function->language = guess_language(text, file);
+    } else if (text_ends_with(file, ".so") || strstr(file, ".so.")) {
+        function->module = profile_add_string(profile, file);
     }
     free(file);
 }

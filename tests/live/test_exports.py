@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import folded, need, run, total
-from saved import FIRST_VERSION, HOSTILE, export, foreign_pprof, go_pprof, write
+from saved import FIRST_VERSION, HOSTILE, export, field, foreign_pprof, go_pprof, write
 
 RECURSIVE = """\
 main;walk;visit;walk;visit;hash 40
@@ -93,6 +93,14 @@ def costs(path, *options):
 def test_callgrind_costs_count_recursion_once(tmp_path, recursive):
     path = export(recursive, tmp_path / "p.callgrind")
     assert (costs(path), costs(path, "--inclusive=yes")) == selves_and_totals(folded("--load", recursive))
+
+
+def test_callgrind_counts_namesakes_once(tmp_path):
+    data = foreign_pprof([b"main", b"__init__", b"a.py"], value=0)
+    for number in 7, 8:
+        data += field(5, {1: number, 2: 5, 4: 6, 5: number}) + field(4, {1: number, 4: {1: number}})
+    source = write(tmp_path / "p", data + field(2, {1: bytes([8, 7, 1]), 2: 10}))
+    assert "10  a.py:__init__ (a.py)" in annotate(export(source, tmp_path / "p.callgrind"), "--inclusive=yes")
 
 
 def test_callgrind_annotates_source_lines(tmp_path):

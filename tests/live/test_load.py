@@ -63,6 +63,7 @@ def test_py_spy_frames_become_functions_and_lines(tmp_path):
     assert folded("--load", path, "--frames=python") == {
         ("thread (0x7F): MainThread", "<module> (app.py)", "get (db.py)"): 7, ("[no Python frames]",): 2}
     assert count(folded("--load", path, "--lines"), r"get \(db.py:20\);read \(libc.so.6\)$") == 3
+    assert folded("--load", path, "--module=libc*") == {("read (libc.so.6)",): 3}
 
 
 def test_perf_annotations_give_the_language(tmp_path):

@@ -26,7 +26,11 @@ FrameSpan arch_frame_span(const Code *code, AddressRange function, uint64_t pc, 
 bool arch_rule_from_exit(const Code *code, uint64_t pc, bool is_return, FrameRule *rule);
 
 /* By looking for the entry in the code before `pc`. */
+enum { LIKELY_ENTRY_DISTANCE = 8192 };
 bool arch_rule_from_likely_entry(const Code *code, uint64_t pc, bool is_return, FrameRule *rule);
+
+/* If `pc` is at a linker stub, which has no frame. */
+bool arch_rule_in_stub(const Code *code, uint64_t pc, FrameRule *rule);
 
 /* For code that keeps a frame pointer, if `pc` is in the instructions that set it up. */
 bool arch_rule_in_frame_setup(const Code *code, uint64_t pc, FrameRule *rule);

@@ -29,6 +29,5 @@ unsigned arch_result_register(void);
 /* Whether `pc` is the address that makecontext leaves for its function to return to. */
 bool arch_is_context_start(const Code *code, uint64_t pc);
 
-/* libunwind's number for a register is its DWARF number, up to this many. 0 if it cannot walk such a program.
- */
-unsigned arch_libunwind_registers(unsigned word_size);
+/* Whether this build's libunwind can walk such a program. It numbers the general registers as DWARF does. */
+bool arch_libunwind_walks(unsigned word_size);

@@ -1,48 +1,25 @@
 #include "unwind/functions.h"
 
-#include "symbols/elf_symbols.h"
-
-static int by_start(const void *a, const void *b)
+bool functions_find(Functions *functions, uint64_t file_address, Symbol *function)
 {
-    uint64_t left = ((const AddressRange *)a)->start, right = ((const AddressRange *)b)->start;
-    return (left > right) - (left < right);
-}
-
-static int against_address(const void *address, const void *range)
-{
-    uint64_t wanted = *(const uint64_t *)address;
-    return (wanted >= ((const AddressRange *)range)->end) - (wanted < ((const AddressRange *)range)->start);
-}
-
-static void load_symbols(Functions *functions, const ElfFile *file)
-{
-    ElfSymbols table = elf_symbols_full(file);
-    if (!table.count)
-        table = elf_symbols_dynamic(file);
-    for (size_t i = 0; i < table.count; i++) {
-        ElfSymbol symbol = elf_symbols_get(&table, i);
-        if (symbol.type == STT_FUNC && symbol.section != SHN_UNDEF && symbol.size)
-            VECTOR_PUSH(&functions->symbols, (AddressRange){symbol.address, symbol.address + symbol.size});
+    Range range;
+    if (function_bounds_find(&functions->bounds, file_address, &range)) {
+        *function = (Symbol){NULL, range.start, range.end};
+        return true;
     }
-    if (functions->symbols.count)
-        qsort(functions->symbols.items, functions->symbols.count, sizeof(AddressRange), by_start);
-    functions->has_symbols = true;
-}
-
-bool functions_find(Functions *functions, const Module *module, uint64_t file_address, AddressRange *function)
-{
     if (!functions->has_symbols)
-        load_symbols(functions, module_file(module));
-    if (!functions->symbols.count)
+        symbol_table_init(&functions->symbols, functions->bounds.file, NULL);
+    functions->has_symbols = true;
+    const Range *symbol = range_table_find(&functions->symbols.sized, file_address);
+    /* The cold part of a function has a symbol of its own, but is entered with the frame in place. */
+    if (!symbol || strstr(symbol_range_name(symbol), ".cold"))
         return false;
-    const AddressRange *found = bsearch(&file_address, functions->symbols.items, functions->symbols.count,
-                                        sizeof *found, against_address);
-    if (found)
-        *function = *found;
-    return found;
+    *function = (Symbol){symbol_range_name(symbol), symbol->start, symbol->end};
+    return true;
 }
 
 void functions_deinit(Functions *functions)
 {
-    VECTOR_FREE(&functions->symbols);
+    function_bounds_deinit(&functions->bounds);
+    symbol_table_deinit(&functions->symbols);
 }

@@ -1,15 +1,15 @@
-/* Where a module's functions start and end. */
+/* Where a module's functions start and end: from .eh_frame, which is cheap, and else from its symbols. */
 #pragma once
 
-#include "arch/analysis.h"
-#include "symbols/module.h"
+#include "symbols/symbol_table.h"
 
-/* All zeros is unopened. */
+/* Set `bounds.file`, and leave the rest zero. */
 typedef struct {
+    FunctionBounds bounds;
     bool has_symbols;
-    VECTOR(AddressRange) symbols; /* in order */
+    SymbolTable symbols;
 } Functions;
 
-bool functions_find(Functions *functions, const Module *module, uint64_t file_address,
-                    AddressRange *function);
+/* The name is NULL where .eh_frame has answered. */
+bool functions_find(Functions *functions, uint64_t file_address, Symbol *function);
 void functions_deinit(Functions *functions);

@@ -2,7 +2,6 @@
  * of rows thus holds for every process, and its reads of the tables come from the file. */
 #include "unwind/general.h"
 
-#include <dwarf.h>
 #include <libunwind-ptrace.h>
 
 #include "base/alloc.h"
@@ -16,6 +15,8 @@ extern int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, u
 enum { MODULE_BITS = 40, MOST_MODULES = 1 << 20, READS_PER_STEP = 1 << 20 };
 #define FIRST_MODULE (UINT64_C(1) << 62)
 #define MODULE_MASK ((UINT64_C(1) << MODULE_BITS) - 1)
+
+#define SEARCH_TABLE (MODULE_MASK - 15) /* past the end of any file */
 
 struct GeneralUnwinder {
     RuleCache *rules;
@@ -35,18 +36,17 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
                           void *context)
 {
     const GeneralUnwinder *general = context;
-    const ElfFile *file = module_file(general->site.module);
-    const GElf_Phdr *segment = elf_file_segment(file, PT_GNU_EH_FRAME);
-    Cursor header = segment ? elf_file_at(file, segment->p_vaddr) : (Cursor){0};
-    if (cursor_unsigned(&header, 4) != 0x3b031b01)
+    uint64_t entry = rules_eh_frame_entry(general->rules, general->site);
+    if (!entry)
         return -UNW_EINVAL;
-    cursor_take(&header, 4);
-    unw_dyn_info_t table = {.start_ip = general->base,
-                            .end_ip = general->base + MODULE_MASK,
-                            .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-                            .u.rti = {.segbase = general->base + segment->p_vaddr,
-                                      .table_len = cursor_unsigned(&header, 4),
-                                      .table_data = general->base + segment->p_vaddr + 12}};
+    /* A search table with one pair, which reads as zeros: it leads to the entry at `segbase`. That serves
+     * static programs too, which have no table of their own. */
+    unw_dyn_info_t table = {.start_ip = ip,
+                            .end_ip = ip + 1,
+                            .format = UNW_INFO_FORMAT_IP_OFFSET,
+                            .u.rti = {.segbase = general->base + entry,
+                                      .table_len = 1,
+                                      .table_data = general->base + SEARCH_TABLE}};
     /* Any other error would make libunwind guess. */
     return search_unwind_table(space, ip, &table, info, wants_rows, context) < 0 ? -UNW_EINVAL : 0;
 }
@@ -139,7 +139,7 @@ static StepResult read_caller(GeneralUnwinder *general, unw_cursor_t *cursor, Re
 StepResult general_step(GeneralUnwinder *general, const Stepper *stepper, Site site, const Registers *callee,
                         Registers *caller)
 {
-    if (!arch_libunwind_registers(callee->word_size) || module_word_size(site.module) != callee->word_size ||
+    if (!arch_libunwind_walks(callee->word_size) || module_word_size(site.module) != callee->word_size ||
         site.address > MODULE_MASK || general->bases.count == MOST_MODULES ||
         (!general->space && !open_space(general)))
         return STEP_FAILED;

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/interner.h"
 #include "base/text.h"
+#include "symbols/go_table.h"
 #include "target/memory.h"
 #include "unwind/functions.h"
 #include "unwind/tables.h"
@@ -98,8 +99,8 @@ static ModuleRules *rules_of(RuleCache *cache, Module *module)
         ModuleRules *rules = xcalloc(1, sizeof *rules);
         rules->module = module;
         rules->is_c_library = is_c_library(module);
-        rules->is_go = elf_file_section(module_file(module), ".go.buildinfo") ||
-                       elf_file_section(module_file(module), ".gopclntab");
+        rules->is_go = go_table_is_go_program(module_file(module));
+        rules->functions.bounds.file = module_file(module);
         *slot = (uintptr_t)rules;
     }
     return cache->last = (ModuleRules *)(uintptr_t)*slot;
@@ -137,18 +138,36 @@ static uint64_t key_of(Site site)
     return site.address << 1 | site.is_return;
 }
 
-static RuleKind infer(ModuleRules *rules, const Code *code, Site site, FrameRule *frame)
+/* mcall and morestack leave a goroutine for good: it may be running on another thread by now. */
+static bool is_go_root(const char *name)
 {
-    if (arch_runs_straight_to(code, module_file(site.module)->entry, site.address, site.is_return) ||
-        arch_is_thread_start(code, site.address))
+    static const char *const roots[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go",
+                                        "runtime.clone",  "runtime.mcall",  "runtime.morestack"};
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (text_starts_with(name, roots[i]) && (!name[strlen(roots[i])] || name[strlen(roots[i])] == '.'))
+            return true;
+    return false;
+}
+
+static RuleKind infer(ModuleRules *rules, const Code *code, Site site, Rule *rule)
+{
+    uint64_t pc = site.address;
+    if (arch_runs_straight_to(code, module_file(site.module)->entry, pc, site.is_return) ||
+        arch_is_thread_start(code, pc))
         return RULE_ROOT;
-    AddressRange function;
-    bool is_bounded = functions_find(&rules->functions, site.module, inside(site), &function);
-    if ((is_bounded && arch_rule_from_entry(code, function, site.address, site.is_return, frame)) ||
-        arch_rule_from_exit(code, site.address, site.is_return, frame) ||
-        (!is_bounded && arch_rule_from_likely_entry(code, site.address, site.is_return, frame)))
+    Symbol symbol = {0};
+    bool is_bounded = functions_find(&rules->functions, inside(site), &symbol);
+    if (rule->in_go && site.is_return && symbol.name && is_go_root(symbol.name))
+        return RULE_ROOT;
+    AddressRange function = {symbol.start, symbol.end};
+    if ((is_bounded && arch_rule_from_entry(code, function, pc, rule->follows_call, &rule->frame)) ||
+        arch_rule_from_exit(code, pc, rule->follows_call, &rule->frame))
         return RULE_INFERRED;
-    *frame = arch_frame_pointer_rule(code->word_size);
+    rule->entry_is_guessed =
+        !is_bounded && arch_rule_from_likely_entry(code, pc, rule->follows_call, &rule->frame);
+    if (rule->entry_is_guessed)
+        return RULE_INFERRED;
+    rule->frame = arch_frame_pointer_rule(code->word_size);
     return RULE_UNKNOWN;
 }
 
@@ -164,13 +183,16 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
     }
     RowKind row = tables_eh_frame_row(&rules->tables, site.module, inside(site), &rule->frame);
     rule->in_eh_frame = row != ROW_NONE;
+    if ((row == ROW_NONE || (row == ROW_GENERAL && !arch_libunwind_walks(code->word_size))) &&
+        !site.is_return && arch_rule_in_stub(code, site.address, &rule->frame))
+        return RULE_INFERRED;
     /* Go's .debug_frame is large, and leaves out the frame pointer, which alone leads across its stacks. */
     rule->in_go = rules->is_go && row == ROW_NONE;
     if (row == ROW_NONE && !rules->is_go)
         row = tables_debug_frame_row(&rules->tables, site.module, cache->search, inside(site), &rule->frame);
     if (row == ROW_COMPACT || row == ROW_ROOT)
         return row == ROW_ROOT ? RULE_ROOT : RULE_TABLE;
-    RuleKind inferred = infer(rules, code, site, &rule->frame);
+    RuleKind inferred = infer(rules, code, site, rule);
     return row == ROW_GENERAL && rule->in_eh_frame ? RULE_GENERAL : inferred;
 }
 
@@ -222,8 +244,19 @@ const Rule *rules_find(RuleCache *cache, Site site)
 
 bool rules_function_at(RuleCache *cache, Site site, AddressRange *function)
 {
-    return site.module &&
-           functions_find(&rules_of(cache, site.module)->functions, site.module, inside(site), function);
+    Symbol symbol;
+    if (!site.module || !functions_find(&rules_of(cache, site.module)->functions, inside(site), &symbol))
+        return false;
+    *function = (AddressRange){symbol.start, symbol.end};
+    return true;
+}
+
+uint64_t rules_eh_frame_entry(RuleCache *cache, Site site)
+{
+    Range function;
+    bool found =
+        function_bounds_find(&rules_of(cache, site.module)->functions.bounds, inside(site), &function);
+    return found ? function.value : 0;
 }
 
 FrameSpan rules_frame_span(RuleCache *cache, Site site)

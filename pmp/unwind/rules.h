@@ -15,6 +15,7 @@ typedef enum {
     RULE_ROOT,
 } RuleKind;
 
+/* Compared as bytes, so it has no padding. */
 typedef struct {
     uint8_t kind;       /* a RuleKind */
     bool follows_call;  /* so a return address can point here */
@@ -23,7 +24,7 @@ typedef struct {
     bool in_c_library;
     bool in_go;
     bool after_clone;
-    bool unused; /* rules are compared as bytes */
+    bool entry_is_guessed; /* `frame` rests on a guess at where the function starts */
     FrameRule frame;
 } Rule;
 
@@ -47,6 +48,9 @@ const Rule *rules_find(RuleCache *cache, Site site);
 /* These need a module, and give nothing of use without one. */
 bool rules_function_at(RuleCache *cache, Site site, AddressRange *function);
 FrameSpan rules_frame_span(RuleCache *cache, Site site);
+
+/* The file address of the FDE for a site in a module; 0 if it has none. */
+uint64_t rules_eh_frame_entry(RuleCache *cache, Site site);
 
 /* The segment of a module that holds an address. */
 Code module_code_at(const Module *module, uint64_t file_address);

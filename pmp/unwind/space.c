@@ -161,10 +161,9 @@ static void list_mappings(AddressSpace *space)
 /* At most once a round, and within the budget; else at a later space_check. */
 static bool try_listing(AddressSpace *space)
 {
-    if (!space->tid || space->listed_round == space->round)
-        return false;
     space->wants_listing = true;
-    if (space->listing_paid_at - clock_now() > LISTING_BURST)
+    if (!space->tid || space->listed_round == space->round ||
+        space->listing_paid_at - clock_now() > LISTING_BURST)
         return false;
     list_mappings(space);
     return true;

@@ -75,6 +75,26 @@ static StepResult step_by_frame_pointer(Walk *walk, const Frame *callee, Frame *
     return step_with(walk, callee, caller, &rule, RULE_UNKNOWN);
 }
 
+/* In a function that keeps no frame pointer, the register is an outer frame's, and following it would leave
+ * out callers. So the guess holds only where the caller too is code without tables, as a JIT's runtime is. */
+static StepResult guess_by_frame_pointer(Walk *walk, const Frame *callee, Frame *caller)
+{
+    StepResult result = step_by_frame_pointer(walk, callee, caller);
+    bool doubtful = result == STEP_DONE && callee->site.module && !callee->rule->in_go &&
+                    caller->rule->kind != RULE_INFERRED && caller->rule->kind != RULE_UNKNOWN;
+    return doubtful ? STEP_FAILED : result;
+}
+
+/* Whether the caller's call goes to a function of the same module that cannot be the callee. */
+static bool calls_elsewhere(const Frame *callee, const Frame *caller)
+{
+    if (caller->site.module != callee->site.module)
+        return false;
+    Code code = module_code_at(caller->site.module, caller->site.address - 1);
+    Call call = call_before(&code, caller->site.address);
+    return call.kind == CALL_DIRECT && callee->site.address - call.address > LIKELY_ENTRY_DISTANCE;
+}
+
 static bool is_root(const Frame *frame)
 {
     if (!frame->rule->after_clone)
@@ -89,18 +109,23 @@ static StepResult step(Walk *walk, const Frame *callee, Frame *caller)
     RuleKind kind = rule->kind;
     if (is_root(callee))
         return STEP_AT_ROOT;
-    if (kind == RULE_UNKNOWN ||
-        (walk->method == UNWIND_FRAME_POINTER && kind != RULE_SIGNAL && !rule->in_c_library && !rule->in_go))
+    if (walk->method == UNWIND_FRAME_POINTER && kind != RULE_SIGNAL && !rule->in_c_library && !rule->in_go)
         return step_by_frame_pointer(walk, callee, caller);
-    if (kind == RULE_GENERAL || (walk->method == UNWIND_LIBUNWIND && rule->in_eh_frame)) {
+    if (kind == RULE_UNKNOWN)
+        return guess_by_frame_pointer(walk, callee, caller);
+    bool forced = walk->method == UNWIND_LIBUNWIND && rule->in_eh_frame &&
+                  arch_libunwind_walks(callee->registers.word_size);
+    if (forced || kind == RULE_GENERAL) {
         StepResult result =
             general_step(walk->general, &walk->stepper, callee->site, &callee->registers, &caller->registers);
-        if (result != STEP_FAILED)
+        if (forced || result != STEP_FAILED)
             return arrive(walk, callee, caller, result, RULE_TABLE);
+        kind = RULE_INFERRED;
     }
-    StepResult result =
-        step_with(walk, callee, caller, &rule->frame, kind == RULE_GENERAL ? RULE_INFERRED : kind);
-    return result == STEP_FAILED && kind == RULE_INFERRED ? step_by_frame_pointer(walk, callee, caller)
+    StepResult result = step_with(walk, callee, caller, &rule->frame, kind);
+    if (result == STEP_DONE && rule->entry_is_guessed && calls_elsewhere(callee, caller))
+        return STEP_FAILED;
+    return result == STEP_FAILED && kind == RULE_INFERRED ? guess_by_frame_pointer(walk, callee, caller)
                                                           : result;
 }
 

@@ -1,6 +1,7 @@
 /* Follows a function to a return. The hazard is a call that never returns: the code after it belongs to
  * another function, whose return says nothing about this frame. */
 #include "arch/analysis.h"
+#include "arch/calls.h"
 #include "arch/x86_64/machine.h"
 #include "base/hash.h"
 #include "base/vector.h"
@@ -20,7 +21,8 @@ typedef VECTOR(Path) PathList;
 static void note_call(const Code *code, Path *path)
 {
     Instruction next = instruction_at(code, path->address);
-    path->sp_at_call = path->machine.value[RSP];
+    if (!path->call_may_end)
+        path->sp_at_call = path->machine.value[RSP];
     path->call_may_end |= next.operation == OP_NOP || path->address % FUNCTION_ALIGNMENT == 0;
 }
 
@@ -107,4 +109,14 @@ bool arch_rule_from_exit(const Code *code, uint64_t pc, bool is_return, FrameRul
     VECTOR_FREE(&paths);
     map_deinit(&seen);
     return found;
+}
+
+bool arch_rule_in_stub(const Code *code, uint64_t pc, FrameRule *rule)
+{
+    enum { ANY_GOT = 1 };
+    if (pc < code->start || pc >= code->end)
+        return false;
+    Call stub = arch_stub_at(code->bytes + (pc - code->start), code->end - pc, pc, ANY_GOT, code->word_size);
+    return stub.kind == CALL_VIA_SLOT &&
+           rule_at_return(&(Path){.machine = machine_start(code->word_size)}, rule);
 }

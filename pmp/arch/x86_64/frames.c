@@ -128,7 +128,7 @@ bool arch_is_context_start(const Code *code, uint64_t pc)
     return code_has(code, pc, code->word_size == 8 ? start_64 : start_32);
 }
 
-unsigned arch_libunwind_registers(unsigned word_size)
+bool arch_libunwind_walks(unsigned word_size)
 {
-    return word_size == 8 ? 16 : 0;
+    return word_size == 8;
 }

@@ -24,6 +24,7 @@ typedef struct {
     VECTOR(uint64_t) unreached; /* code after a jump or return, which only a jump table may lead to */
     Machine at_table_jump, at_pc;
     bool has_table_jump, reached;
+    bool unbalanced; /* a path took more off the stack than it had put there */
 } Search;
 
 static bool has_grown(const Machine *machine)
@@ -41,7 +42,8 @@ static bool visit(Search *search, uint64_t address, Machine *machine)
     state |= (uint32_t)sp->offset;
     uint64_t *seen = map_insert(&search->seen, address);
     if (*seen) {
-        if (*seen == state || *seen >= varies || !search->is_thorough || !machine_has_frame(machine))
+        if (*seen == state || (*seen >= varies && (int32_t)*seen >= sp->offset) || !search->is_thorough ||
+            !machine_has_frame(machine))
             return false;
         if ((int32_t)*seen > sp->offset)
             sp->offset = (int32_t)*seen;
@@ -68,11 +70,14 @@ static void follow(Search *search, Path path)
         Operation operation = instruction.operation;
         if (search->is_return ? operation == OP_CALL && instruction.next == search->pc
                               : path.address == search->pc) {
-            search->at_pc = *machine;
+            if (!search->reached || machine_has_frame(machine))
+                search->at_pc = *machine;
             search->reached = true;
             if (!search->is_thorough)
                 return;
         }
+        Value sp = machine->value[RSP];
+        search->unbalanced |= sp.kind == VALUE_SUM && sp.base == RSP ? sp.offset > 0 : sp.base == RBP;
         bool is_probe_loop = machine->compared != NO_REGISTER && instruction.destination < path.address;
         if (operation == OP_JUMP || (operation == OP_BRANCH && !is_probe_loop))
             add_path(search, instruction.destination, machine);
@@ -164,18 +169,20 @@ static bool looks_entered(const Machine *machine, bool is_return)
     if (is_return)
         return size % STACK_ALIGNMENT == 0;
     for (unsigned number = 0; number < GENERAL_REGISTERS; number++)
-        if (machine->slot[number].kind)
+        if (machine->slot[number].kind && machine->slot[number].base == RSP &&
+            machine->slot[number].offset < 0)
             return true;
     return false;
 }
 
 bool arch_rule_from_likely_entry(const Code *code, uint64_t pc, bool is_return, FrameRule *rule)
 {
-    enum { LOOKBEHIND = 8192 };
     /* Decoding from anywhere falls into step with the real instructions within a few of them. */
     VECTOR(uint64_t) entries = {0};
     bool may_start = true;
-    for (uint64_t address = pc - code->start > LOOKBEHIND ? pc - LOOKBEHIND : code->start; address < pc;) {
+    for (uint64_t address = pc - code->start > LIKELY_ENTRY_DISTANCE ? pc - LIKELY_ENTRY_DISTANCE
+                                                                     : code->start;
+         address < pc;) {
         Instruction instruction = instruction_at(code, address);
         if (may_start && instruction.operation != OP_NOP)
             VECTOR_PUSH(&entries, address);
@@ -185,10 +192,13 @@ bool arch_rule_from_likely_entry(const Code *code, uint64_t pc, bool is_return, 
     }
     bool found = false;
     for (size_t budget = GUESS_BUDGET; entries.count && budget && !found;) {
-        AddressRange function = {entries.items[--entries.count], pc + LOOKBEHIND};
+        AddressRange function = {entries.items[--entries.count], pc + LIKELY_ENTRY_DISTANCE};
         Search search = {code, function, pc, is_return, .budget = budget};
-        found = search_function(&search) && looks_entered(&search.at_pc, is_return) &&
-                rule_of(&search.at_pc, rule);
+        found = search_function(&search) && looks_entered(&search.at_pc, is_return);
+        if (found) {
+            search = (Search){code, function, pc, is_return, .is_thorough = true, .budget = search.budget};
+            found = search_function(&search) && !search.unbalanced && rule_of(&search.at_pc, rule);
+        }
         budget = search.budget;
     }
     VECTOR_FREE(&entries);

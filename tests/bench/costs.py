@@ -49,10 +49,10 @@ def compare(gauge, contenders, brief):
             try:
                 if name not in excuses:
                     readings[name].append(read_gauge(gauge, sampler, 20 if brief else 200))
-            except Missing:
-                excuses[name] = "missing"
+            except Missing as why:
+                excuses[name] = f"missing: {why}"
             except FAILURES as why:
-                if name in ("floor", "pmp") or name.startswith("pmp") and "perf" not in str(why):
+                if name.startswith(("floor", "pmp")):
                     raise
                 excuses[name] = "failed: " + str(why).strip().splitlines()[-1].replace("|", "/")[:80]
     return {**readings, **excuses}

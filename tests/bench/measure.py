@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import resource
+import shlex
 import statistics
 import subprocess
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import run
+from harness import execute
 
 Missing = pytest.skip.Exception  # raised by the harness for an absent tool
 FAILURES = (AssertionError, OSError, subprocess.SubprocessError)
@@ -44,11 +45,14 @@ def cpu_of_children():
 def cost(*argv, **options):
     """Runs a command; the CPU time covers every process that it made."""
     known, cpu, start = children(os.getpid()), cpu_of_children(), time.monotonic()
-    output = run(*argv, timeout=300, **options)
+    done = execute(*argv, timeout=300, **options)
     seconds = time.monotonic() - start
     for orphan in children(os.getpid()) - known:
         os.waitpid(orphan, 0)
-    return Cost(output, seconds, cpu_of_children() - cpu)
+    if done.returncode != 0 and "perf_event_paranoid" in done.stderr:
+        raise Missing("the right to use perf events")
+    assert done.returncode == 0, f"{shlex.join(done.args)} exited {done.returncode}:\n{done.stderr}"
+    return Cost(done.stdout, seconds, cpu_of_children() - cpu)
 
 
 def on_first_cpu():

@@ -28,12 +28,12 @@ def redis(brief):
         return float(result["rps"]), float(result["p99_latency_ms"])
 
     def load_while_sampled(pid):
-        with spawned(PMP, "--format=folded", pid) as profiler:
+        with spawned(PMP, "--format=folded", pid, stderr=subprocess.PIPE) as profiler:
             result = load()
             profiler.send_signal(signal.SIGINT)
-            stacks = parse_folded(profiler.communicate(timeout=PATIENCE)[0])
-        assert profiler.returncode == 0 and stacks, "pmp gave no profile"
-        whole.append(100 - share(stacks, r"^\[truncated\]"))
+            output, errors = profiler.communicate(timeout=PATIENCE)
+        assert profiler.returncode == 0, errors
+        whole.append(100 - share(parse_folded(output), r"^\[truncated\]"))
         return result
 
     whole = []

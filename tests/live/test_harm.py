@@ -24,7 +24,7 @@ def sample(victim, *options, rate=1000, ticks=TICKS):
 
 def sample_without_stopping(victim):
     done = pmp("--stop=never", "--freq=1000", f"--max={TICKS}", "--format=folded", victim.pid, status=None)
-    if done.returncode == 1 and "perf" in done.stderr:
+    if done.returncode == 1 and "perf_event_paranoid" in done.stderr:
         pytest.skip(done.stderr)
     assert done.returncode == 0 and parse_folded(done.stdout), done.stderr
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fetches into build/, from conda-forge, what Debian and pyenv lack: new Pythons, Cython 3, and two peers.
+# Fetches into build/, from conda-forge, what Debian and pyenv lack: new Pythons, Cython 3, and some tools.
 set -eu
 
 fetch() {
@@ -11,5 +11,10 @@ fetch() {
 fetch pythons/python3.14 python=3.14 'cython>=3'
 fetch pythons/python3.14t python-freethreading=3.14
 fetch pythons/python3.15 python=3.15
-fetch peers/py-spy py-spy
-fetch peers/austin austin
+
+# Apart, since together they resolve to older versions. Linked, so that their Pythons stay off PATH.
+fetch tools/py-spy py-spy
+fetch tools/austin austin
+fetch tools/gprof2dot gprof2dot
+mkdir -p build/tools/bin
+ln -sf ../py-spy/bin/py-spy ../austin/bin/austinp ../gprof2dot/bin/gprof2dot build/tools/bin/

@@ -1,7 +1,8 @@
 # Tests, fuzzers and benchmarks.
 
 PYTHON ?= /usr/bin/python3
-PYTEST = $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+PYTEST = $(PYTHON) -B -m pytest $(IN_PARALLEL) $(PYTEST_FLAGS)
+IN_PARALLEL = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses=2 --dist=loadfile)
 FUZZ_SECONDS ?= 60
 
 UNIT_TESTS = $(patsubst tests/%.c,%,$(wildcard tests/unit/test_*.c))

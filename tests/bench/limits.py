@@ -57,9 +57,9 @@ def memory(brief):
     runs = [("64 threads", peak_and_report(gauge(64), f"--max={int(500 * scale)}"))]
     runs += [("1,000 threads", peak_and_report(gauge(1000), "--freq=2000", f"--max={int(ticks * scale)}"))
              for ticks in (1000, 10000)]
-    runs += [("a new stack of 200 frames in every sample",
+    runs += [("a new stack of 500 frames in every sample",
               peak_and_report(started(build("wander.c")), "--freq=10000", f"--duration={seconds * scale}"))
-             for seconds in (20, 40)]
+             for seconds in (25, 50)]
 
     def overflow(report):
         return "".join(re.findall(r"^(?:#|pmp:) (.*overflow.*)", report, re.M)) or "none"

@@ -80,14 +80,6 @@ static bool find_static_state(Binary *binary)
     return binary->state && binary->interpreters;
 }
 
-/* Releases of 3.7 before 3.7.4 have a smaller collector state ahead of the GIL. */
-static void adjust_for_early_3_7(Layout *layout, uint64_t runtime_size)
-{
-    enum { LATER_SIZE = 1520, GROWTH = 88 };
-    if (layout->version == PYTHON(3, 7) && runtime_size < LATER_SIZE)
-        layout->runtime.gil -= GROWTH;
-}
-
 bool binary_read(Module *module, Binary *binary)
 {
     *binary = (Binary){.module = module, .state_symbol = "_PyRuntime"};
@@ -100,7 +92,7 @@ bool binary_read(Module *module, Binary *binary)
         return false;
     if (module_word_size(module) != 8 || !layout_init(&binary->layout, binary->version, debug_offsets))
         return true;
-    adjust_for_early_3_7(&binary->layout, runtime.size);
+    layout_fit_runtime(&binary->layout, runtime.size);
     bool is_2 = binary->version < PYTHON(3, 0);
     binary->eval = find_symbol(module, is_2 ? "PyEval_EvalFrameEx" : "_PyEval_EvalFrameDefault");
     binary->cold_eval =

@@ -15,12 +15,12 @@ CodeHead code_head(const Layout *layout, const uint8_t *bytes)
     };
 }
 
-/* The allocators put a link to the next free block, or 0, where the reference count was. */
+/* The allocators put 0, or a link to the next free block, where the reference count was. No count reaches bits 32
+ * to 47, not even an immortal object's. */
 static bool is_freed(const Layout *layout, const uint8_t *bytes)
 {
     uint64_t count = field_64(bytes, 0);
-    bool immortal = layout->version >= PYTHON(3, 12) && (uint32_t)count >> 30;
-    return !layout->free_threaded && !immortal && (!count || count >> 24);
+    return !layout->free_threaded && (!count || count >> 32 & 0xffff);
 }
 
 static bool read_live_head(const Heap *heap, uint64_t address, CodeHead *head)

@@ -39,7 +39,7 @@ void code_cache_clear(CodeCache *cache)
 static CodeEntry *find(const CodeCache *cache, uint64_t address)
 {
     const uint64_t *index = map_find(&cache->indexes, address);
-    return index ? &cache->entries.items[*index - 1] : NULL;
+    return index && *index < cache->entries.count ? cache->entries.items + *index : NULL;
 }
 
 static void suspect(CodeCache *cache, uint64_t address)
@@ -141,8 +141,8 @@ static CodeEntry *store(CodeCache *cache, const Heap *heap, uint64_t address, co
         code_cache_clear(cache);
     CodeEntry *entry = find(cache, address);
     if (!entry) {
-        VECTOR_PUSH(&cache->entries, (CodeEntry){0});
         *map_insert(&cache->indexes, address) = cache->entries.count;
+        VECTOR_PUSH(&cache->entries, (CodeEntry){0});
         entry = &cache->entries.items[cache->entries.count - 1];
         cache->memory += sizeof *entry;
     }
@@ -155,7 +155,7 @@ static CodeEntry *store(CodeCache *cache, const Heap *heap, uint64_t address, co
                          .checked_at = cache->tick,
                          .intact = true};
     if (!is_hidden(heap->layout, code))
-        entry->function = names_add_function(cache->names, code->name, code->file, code->head.first_line);
+        entry->function = python_names_add(cache->names, code->name, code->file, code->head.first_line);
     read_lines(heap, code, entry);
     cache->memory += entry->lines.capacity * sizeof(LineRun);
     return entry;

@@ -11,7 +11,7 @@ typedef struct CodeEntry CodeEntry;
 typedef struct {
     PythonNames *names;
     uint64_t tick; /* the owner advances it; never 0 when decoding */
-    Map indexes;   /* from an address to 1 + its place in `entries` */
+    Map indexes;   /* from an address to its place in `entries` */
     VECTOR(CodeEntry) entries;
     size_t memory;
     uint64_t code_type;

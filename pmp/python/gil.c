@@ -28,9 +28,9 @@ GilReading gil_decode(const Layout *layout, const uint8_t *bytes)
                         .handovers = field_64(bytes, layout->gil.switches)};
 }
 
-uint64_t gil_read_holder(Snapshot *snapshot, const Layout *layout, uint64_t gil)
+uint64_t gil_read_holder(Prefetch *prefetch, const Layout *layout, uint64_t gil)
 {
-    const uint8_t *bytes = gil ? snapshot_read(snapshot, gil, gil_size(layout), ALONE) : NULL;
+    const uint8_t *bytes = gil ? prefetch_read(prefetch, gil, gil_size(layout), ALONE) : NULL;
     return bytes && gil_decode(layout, bytes).held ? field_64(bytes, layout->gil.holder) : 0;
 }
 

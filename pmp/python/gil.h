@@ -3,7 +3,7 @@
 
 #include "python/binary.h"
 #include "python/python.h"
-#include "python/snapshot.h"
+#include "python/prefetch.h"
 
 enum { LARGEST_GIL = LARGEST_HEAD };
 
@@ -14,7 +14,7 @@ size_t gil_size(const Layout *layout);
 GilReading gil_decode(const Layout *layout, const uint8_t *bytes);
 
 /* The thread state that holds it, or 0. */
-uint64_t gil_read_holder(Snapshot *snapshot, const Layout *layout, uint64_t gil);
+uint64_t gil_read_holder(Prefetch *prefetch, const Layout *layout, uint64_t gil);
 
 typedef struct {
     bool waits;

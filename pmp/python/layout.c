@@ -247,3 +247,11 @@ bool layout_init(Layout *layout, uint32_t version, const uint8_t *debug_offsets)
     }
     return false;
 }
+
+/* Releases of 3.7 before 3.7.4 have a smaller collector state ahead of the GIL. */
+void layout_fit_runtime(Layout *layout, uint64_t runtime_size)
+{
+    enum { LATER_SIZE = 1520, GROWTH = 88 };
+    if (layout->version == PYTHON(3, 7) && runtime_size < LATER_SIZE)
+        layout->runtime.gil -= GROWTH;
+}

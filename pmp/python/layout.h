@@ -61,6 +61,9 @@ typedef struct {
  * version, and for offsets that make no sense. */
 bool layout_init(Layout *layout, uint32_t version, const uint8_t *debug_offsets);
 
+/* Corrects for the releases of a version that differ, which the size of _PyRuntime tells apart. */
+void layout_fit_runtime(Layout *layout, uint64_t runtime_size);
+
 /* The version that these bytes describe, or 0 if they are no _Py_DebugOffsets. */
 uint32_t layout_described_version(const uint8_t *debug_offsets);
 

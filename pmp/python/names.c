@@ -41,7 +41,7 @@ static bool find_or_add(Interner *interner, bool may_add, const void *bytes, siz
     return true;
 }
 
-const PythonFunction *names_add_function(PythonNames *names, const char *name, const char *file,
+const PythonFunction *python_names_add(PythonNames *names, const char *name, const char *file,
                                          uint32_t first_line)
 {
     bool may_add = interner_memory(&names->strings) + interner_memory(&names->functions) < MOST_MEMORY;
@@ -58,7 +58,7 @@ const PythonFunction *names_add_function(PythonNames *names, const char *name, c
     return stored;
 }
 
-const Binary *names_find_binary(PythonNames *names, Module *module)
+const Binary *python_names_find_binary(PythonNames *names, Module *module)
 {
     uint64_t *known = map_insert(&names->modules, (uintptr_t)module);
     if (!*known) {

@@ -89,7 +89,7 @@ static void place_by_count(Placer *placer, const Walk *walk, const NativeStack *
     }
     /* The innermost call may not have linked its frame in yet. Any other surplus is at the root, as under a
      * greenlet. A frame without a call of its own is a generator into which an exception is being thrown. */
-    size_t skipped = whole && count == walk->count + 1 && evals[0] <= PROLOGUE_DEPTH;
+    size_t skipped = whole && count && count - 1 == walk->count && evals[0] <= PROLOGUE_DEPTH;
     size_t shared = whole && count && count < walk->count ? walk->count - count : 0;
     for (size_t i = 0; i < walk->count; i++) {
         size_t pair = i < shared ? 0 : i - shared + skipped;

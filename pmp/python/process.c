@@ -49,7 +49,7 @@ Python *python_attach(PythonNames *names, pid_t pid, pid_t tid, const LoadedModu
 {
     (void)pid;
     for (size_t i = 0; i < count; i++) {
-        const Binary *binary = names_find_binary(names, modules[i].module);
+        const Binary *binary = python_names_find_binary(names, modules[i].module);
         if (!binary)
             continue;
         Python *python = xcalloc(1, sizeof *python);

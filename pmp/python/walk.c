@@ -15,7 +15,7 @@ typedef struct {
     const Layout *layout;
     Walk *walk;
     size_t anchored; /* frames before this one know their anchor */
-    Snapshot snapshot;
+    Prefetch prefetch;
 } Walker;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 static bool read_cframe(Walker *walker, uint64_t address, CFrame *cframe)
 {
     const Layout *layout = walker->layout;
-    const uint8_t *bytes = snapshot_read(&walker->snapshot, address, layout->cframe.previous + 8, ALONE);
+    const uint8_t *bytes = prefetch_read(&walker->prefetch, address, layout->cframe.previous + 8, ALONE);
     if (bytes)
         *cframe = (CFrame){address, field_64(bytes, layout->cframe.frame),
                            field_64(bytes, layout->cframe.previous)};
@@ -65,7 +65,7 @@ static bool follow_frames(Walker *walker, uint64_t address, CFrame cframe)
         if (address == milestone || step > MOST_STEPS)
             return false;
         milestone = step & (step - 1) ? milestone : address;
-        const uint8_t *bytes = snapshot_read(&walker->snapshot, address, size, neighbours);
+        const uint8_t *bytes = prefetch_read(&walker->prefetch, address, size, neighbours);
         if (!bytes)
             return false;
         uint64_t previous = field_64(bytes, layout->frame.previous);
@@ -102,7 +102,7 @@ static uint64_t visit_state(Walker *walker, uint64_t address)
 {
     const Layout *layout = walker->layout;
     Walk *walk = walker->walk;
-    const uint8_t *bytes = snapshot_read(&walker->snapshot, address, layout_thread_size(layout), ALONE);
+    const uint8_t *bytes = prefetch_read(&walker->prefetch, address, layout_thread_size(layout), ALONE);
     if (!bytes)
         return 0;
     uint64_t next = field_64(bytes, layout->thread.next), frame = field_64(bytes, layout->thread.frame);
@@ -127,7 +127,7 @@ static uint64_t visit_state(Walker *walker, uint64_t address)
 static void search_list(Walker *walker, uint64_t list)
 {
     size_t known = walker->walk->count;
-    const uint8_t *bytes = snapshot_read(&walker->snapshot, list, sizeof(uint64_t), ALONE);
+    const uint8_t *bytes = prefetch_read(&walker->prefetch, list, sizeof(uint64_t), ALONE);
     uint64_t state = bytes ? field_64(bytes, 0) : 0;
     for (size_t depth = 0; state && depth < walker->plan->search_depth && walker->walk->count == known;
          depth++)
@@ -161,7 +161,7 @@ size_t walk_thread(pid_t tid, const WalkPlan *plan, Walk *walk)
     walker.anchored = 0;
     memset(walk, 0, offsetof(Walk, reads));
     walk->count = 0;
-    snapshot_take(&walker.snapshot, tid, &plan->foreseen, &walk->reads);
+    prefetch_start(&walker.prefetch, tid, &plan->foreseen, &walk->reads);
     for (size_t i = 0; i < plan->states.count; i++)
         visit_state(&walker, plan->states.addresses[i]);
     for (size_t i = 0; i < plan->list_count; i++)
@@ -171,7 +171,7 @@ size_t walk_thread(pid_t tid, const WalkPlan *plan, Walk *walk)
         walk->count = 0;
     if (walk->states.count)
         walk->holds_gil =
-            has_state(&walk->states, gil_read_holder(&walker.snapshot, &plan->layout, plan->gil));
+            has_state(&walk->states, gil_read_holder(&walker.prefetch, &plan->layout, plan->gil));
     fingerprint_suspects(&(Heap){&plan->layout, tid}, plan, walk);
     return offsetof(Walk, frames) + walk->count * sizeof *walk->frames;
 }

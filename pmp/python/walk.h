@@ -3,7 +3,7 @@
 #pragma once
 
 #include "python/python.h"
-#include "python/snapshot.h"
+#include "python/prefetch.h"
 
 enum {
     MOST_STATES = 4,   /* a thread has a state in each interpreter that it has entered */

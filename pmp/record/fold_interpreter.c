@@ -24,10 +24,16 @@ static const char *const plumbing[] = {
     "*PyCFunction_Call",
     "_PyMethodDef_RawFastCall*",
     "*PyGen_Send*",
+    "PyGen_am_send",
     "PyIter_Send",
     "PyIter_Next",
     "_PyForIter_*",
-    "call_function",
+    "call_function*",
+"call_maybe",
+"maybe_call_special_*",
+"tp_new_wrapper",
+"PyInstance_New",
+"_PyAsyncGenASend_Send",
     "call_method*",
     "call_unbound*",
     "call_attribute",
@@ -63,7 +69,7 @@ static const char *const plumbing[] = {
 
 /* Work where it is the leaf, but between two frames only the way to a method, a property or some code. */
 static const char *const dispatch[] = {
-    "*Py*_[GS]etAttr*",
+    "*Py*[GS]etAttr*",
     "*PyObject_GetMethod*",
     "PyObject_GetOptionalAttr",
     "_PyObject_LookupAttr",
@@ -71,9 +77,9 @@ static const char *const dispatch[] = {
     "PyObject_GetIter",
     "PyObject_IsTrue",
     "PyObject_RichCompare*",
-    "PyNumber_*",
+    "*PyNumber_*", "ternary_op",
     "binary_*op*",
-    "do_richcompare",
+    "*_rich*compare",
     "property_descr_*",
     "*PyRun_*",
     "pyrun_*",
@@ -107,6 +113,13 @@ static void hide(NamedFrame *frame)
 static bool is_python(const NamedFrame *frame)
 {
     return frame->origin && frame->origin->kind == TRACE_PYTHON;
+}
+
+/* Also what an extension has inlined from CPython's headers. */
+static bool is_cpython(const NamedFrame *frame)
+{
+    return frame->in_interpreter ||
+           (frame->inlined && (text_starts_with(frame->name, "Py") || text_starts_with(frame->name, "_Py")));
 }
 
 static bool is_named(const NamedStack *stack, size_t index, const char *name)
@@ -145,16 +158,20 @@ static void name_gil_wait(NamedStack *stack)
                          .in_interpreter = true};
 }
 
-/* The native frame after a run of Python frames is the eval loop, whether or not it has a name. */
+/* The native frame after a run of Python frames is the eval loop, whether or not it has a name. Plumbing that leads
+ * straight to it is the interpreter's, even where that shares its file with a host program. */
 static void hide_eval_loops(NamedStack *stack)
 {
     const TraceFrame *eval = NULL;
     for (size_t i = 1; i < stack->count; i++) {
         NamedFrame *frame = &stack->items[i];
-        if (is_python(frame - 1) && frame->origin && frame->origin->kind == TRACE_NATIVE)
-            eval = frame->origin;
-        if (eval && frame->origin == eval)
+        const TraceFrame *origin = frame->origin && frame->origin->kind == TRACE_NATIVE ? frame->origin : NULL;
+        if (is_python(frame - 1))
+            eval = origin;
+        if (eval && origin && (origin == eval || (origin->module == eval->module && IS_ONE_OF(frame, plumbing))))
             hide(frame);
+        else
+            eval = NULL;
     }
 }
 
@@ -178,7 +195,7 @@ static size_t fold_leaf_end(NamedStack *stack)
 static void fold_between(NamedFrame *frame, const NamedFrame *end)
 {
     for (; frame < end; frame++)
-        if (frame->in_interpreter &&
+        if (is_cpython(frame) &&
             (!frame->has_symbol || IS_ONE_OF(frame, plumbing) || IS_ONE_OF(frame, dispatch)))
             hide(frame);
 }

@@ -164,6 +164,9 @@ static void check(void)
 #endif
     if (!layout_init(&layout, PYTHON(PY_MAJOR_VERSION, PY_MINOR_VERSION), debug_offsets))
         puts("no layout for this version");
+#if SINCE(7)
+    layout_fit_runtime(&layout, sizeof _PyRuntime);
+#endif
     check_interpreter();
     check_frames();
     check_code();

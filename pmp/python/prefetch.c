@@ -1,4 +1,4 @@
-#include "python/snapshot.h"
+#include "python/prefetch.h"
 
 #include <stdlib.h>
 
@@ -7,21 +7,21 @@ enum {
     HEADROOM = 768,   /* for a few more frames than last time */
 };
 
-void snapshot_take(Snapshot *snapshot, pid_t tid, const SpanList *foreseen, SpanList *log)
+void prefetch_start(Prefetch *prefetch, pid_t tid, const SpanList *foreseen, SpanList *log)
 {
     size_t count = 0;
-    for (size_t used = 0; count < foreseen->count && used < SNAPSHOT_BYTES; count++) {
+    for (size_t used = 0; count < foreseen->count && used < PREFETCH_BYTES; count++) {
         Span span = foreseen->spans[count];
-        size_t size = span.size < SNAPSHOT_BYTES - used ? span.size : SNAPSHOT_BYTES - used;
-        snapshot->ranges[count] = (MemoryRange){span.address, size, snapshot->bytes + used};
+        size_t size = span.size < PREFETCH_BYTES - used ? span.size : PREFETCH_BYTES - used;
+        prefetch->ranges[count] = (MemoryRange){span.address, size, prefetch->bytes + used};
         used += size;
     }
-    count = memory_read_ranges(tid, snapshot->ranges, count);
-    snapshot->ranges[count] = (MemoryRange){.into = snapshot->unforeseen};
-    snapshot->count = count + 1;
-    snapshot->latest = 0;
-    snapshot->tid = tid;
-    snapshot->log = log;
+    count = memory_read_ranges(tid, prefetch->ranges, count);
+    prefetch->ranges[count] = (MemoryRange){.into = prefetch->unforeseen};
+    prefetch->count = count + 1;
+    prefetch->latest = 0;
+    prefetch->tid = tid;
+    prefetch->log = log;
     log->count = 0;
 }
 
@@ -31,22 +31,22 @@ static const uint8_t *within(const MemoryRange *range, uint64_t address, size_t 
     return offset < range->size && size <= range->size - offset ? (uint8_t *)range->into + offset : NULL;
 }
 
-static const uint8_t *find(Snapshot *snapshot, uint64_t address, size_t size)
+static const uint8_t *find(Prefetch *prefetch, uint64_t address, size_t size)
 {
-    const uint8_t *bytes = within(&snapshot->ranges[snapshot->latest], address, size);
-    for (size_t i = 0; !bytes && i < snapshot->count; i++) {
-        bytes = within(&snapshot->ranges[i], address, size);
-        snapshot->latest = i;
+    const uint8_t *bytes = within(&prefetch->ranges[prefetch->latest], address, size);
+    for (size_t i = 0; !bytes && i < prefetch->count; i++) {
+        bytes = within(&prefetch->ranges[i], address, size);
+        prefetch->latest = i;
     }
     return bytes;
 }
 
-static const uint8_t *fetch(Snapshot *snapshot, uint64_t address, size_t size, Neighbours neighbours)
+static const uint8_t *fetch(Prefetch *prefetch, uint64_t address, size_t size, Neighbours neighbours)
 {
-    MemoryRange *range = &snapshot->ranges[snapshot->count - 1];
-    size_t below = neighbours == STACKED ? address % SNAPSHOT_PAGE : 0;
+    MemoryRange *range = &prefetch->ranges[prefetch->count - 1];
+    size_t below = neighbours == STACKED ? address % PREFETCH_PAGE : 0;
     range->address = address - below;
-    range->size = memory_read_some(snapshot->tid, range->address, range->into, below + size);
+    range->size = memory_read_some(prefetch->tid, range->address, range->into, below + size);
     return within(range, address, size);
 }
 
@@ -71,16 +71,16 @@ static void record(SpanList *log, Span span)
         log->spans[log->count++] = span;
 }
 
-const uint8_t *snapshot_read(Snapshot *snapshot, uint64_t address, size_t size, Neighbours neighbours)
+const uint8_t *prefetch_read(Prefetch *prefetch, uint64_t address, size_t size, Neighbours neighbours)
 {
-    const uint8_t *bytes = find(snapshot, address, size);
-    if (!bytes && !(bytes = fetch(snapshot, address, size, neighbours)))
+    const uint8_t *bytes = find(prefetch, address, size);
+    if (!bytes && !(bytes = fetch(prefetch, address, size, neighbours)))
         return NULL;
     if (neighbours == STACKED) {
-        size_t rest_of_page = -(address + size) % SNAPSHOT_PAGE;
+        size_t rest_of_page = -(address + size) % PREFETCH_PAGE;
         size += rest_of_page < HEADROOM ? rest_of_page : HEADROOM;
     }
-    record(snapshot->log, (Span){address, size});
+    record(prefetch->log, (Span){address, size});
     return bytes;
 }
 

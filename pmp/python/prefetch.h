@@ -4,7 +4,7 @@
 
 #include "python/heap.h"
 
-enum { MOST_SPANS = 160, SNAPSHOT_BYTES = 128 << 10, SNAPSHOT_PAGE = 4096 };
+enum { MOST_SPANS = 160, PREFETCH_BYTES = 128 << 10, PREFETCH_PAGE = 4096 };
 
 typedef struct {
     size_t count;
@@ -16,12 +16,12 @@ typedef struct {
     SpanList *log;
     size_t count, latest;
     MemoryRange ranges[MOST_SPANS + 1]; /* the last is the latest read that was not foreseen */
-    uint8_t unforeseen[SNAPSHOT_PAGE + LARGEST_HEAD];
-    uint8_t bytes[SNAPSHOT_BYTES];
-} Snapshot;
+    uint8_t unforeseen[PREFETCH_PAGE + LARGEST_HEAD];
+    uint8_t bytes[PREFETCH_BYTES];
+} Prefetch;
 
 /* Allocates nothing. Empties `log`. */
-void snapshot_take(Snapshot *snapshot, pid_t tid, const SpanList *foreseen, SpanList *log);
+void prefetch_start(Prefetch *prefetch, pid_t tid, const SpanList *foreseen, SpanList *log);
 
 typedef enum {
     ALONE,
@@ -29,7 +29,7 @@ typedef enum {
 } Neighbours;
 
 /* At most LARGEST_HEAD bytes, valid until the next call; or NULL. */
-const uint8_t *snapshot_read(Snapshot *snapshot, uint64_t address, size_t size, Neighbours neighbours);
+const uint8_t *prefetch_read(Prefetch *prefetch, uint64_t address, size_t size, Neighbours neighbours);
 
 /* Sorts a log, and joins the spans that are cheaper to read as one. */
 void spans_compact(SpanList *list);

@@ -1,0 +1,159 @@
+/* Reads a small interpreter that the input has damaged. The first byte picks a version; the rest is edits, each of
+ * which overwrites a word with a number or with a pointer into the same memory. */
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "python/line_table.h"
+#include "python/process.h"
+
+enum { OBJECT_SIZE = 1024, IS_POINTER = 0x8000, NATIVE_FRAMES = 4, EVAL_ADDRESS = 0x1000, THREAD_ID = 77 };
+
+enum { RUNTIME, INTERPRETER, STATE, CFRAME, FRAME, CALLER, CODE, TYPE, STRING, BYTES, DICT, KEYS, OBJECT_COUNT };
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static _Alignas(8) uint8_t memory[OBJECT_COUNT * OBJECT_SIZE];
+
+static uint64_t address_of(size_t object)
+{
+    return (uintptr_t)&memory[object * OBJECT_SIZE];
+}
+
+static void put(size_t object, size_t offset, uint64_t value)
+{
+    memcpy(&memory[object * OBJECT_SIZE + offset], &value, sizeof value);
+}
+
+static void build_frames(const Layout *layout)
+{
+    put(RUNTIME, 0, address_of(INTERPRETER));
+    put(INTERPRETER, layout->interpreter.threads, address_of(STATE));
+    put(STATE, layout->thread.thread_id, THREAD_ID);
+    put(STATE, layout->thread.frame, address_of(layout->cframe.previous ? CFRAME : FRAME));
+    put(CFRAME, layout->cframe.frame, address_of(FRAME));
+    put(FRAME, layout->frame.previous, address_of(CALLER));
+    put(FRAME, layout->frame.code, address_of(CODE));
+    put(CALLER, layout->frame.code, address_of(CODE));
+    put(CODE, 0, 1);
+    put(CODE, layout->object.type, address_of(TYPE));
+    put(CODE, layout->code.name, address_of(STRING));
+    put(CODE, layout->code.file, address_of(STRING));
+    put(CODE, layout->code.line_table, address_of(BYTES));
+    put(TYPE, layout->type.name, (uintptr_t) "code");
+    put(BYTES, layout->object.size, 16);
+}
+
+/* One dictionary plays sys.modules, the module, its _active and a thread. */
+static void build_dictionary(const Layout *layout)
+{
+    bool is_2 = layout->version < PYTHON(3, 0), is_new = layout->version >= PYTHON(3, 11);
+    const char *name = is_2 ? "_Thread__name" : "_name";
+    put(STRING, layout->unicode.state, (1 | 8 | 16) << layout->unicode.kind_bit);
+    put(STRING, layout->object.size, strlen(name));
+    memcpy(&memory[STRING * OBJECT_SIZE + (is_2 ? layout->bytes_data : layout->unicode.ascii_data)], name,
+           strlen(name) + 1);
+    put(INTERPRETER, layout->interpreter.modules, address_of(DICT));
+    put(TYPE, layout->type.flags, 1 << 29);
+    put(TYPE, layout->type.dict_offset, 64);
+    put(DICT, 64, address_of(DICT));
+    put(DICT, layout->object.type, address_of(TYPE));
+    put(DICT, layout->dict.used, 1);
+    put(DICT, is_2 ? layout->dict.values : layout->dict.keys, address_of(KEYS));
+    size_t entry = is_2 ? 0 : is_new ? 40 : 48;
+    put(KEYS, 8, is_new ? 3 << 8 : 8);
+    put(KEYS, is_new ? 24 : 32, 1);
+    put(KEYS, entry + 8, address_of(STRING));
+    put(KEYS, entry + 16, address_of(STRING));
+}
+
+static void damage(Cursor *input, size_t edits)
+{
+    for (; edits && input->left; edits--) {
+        size_t object = cursor_unsigned(input, 1) % OBJECT_COUNT, offset = cursor_unsigned(input, 1) / 2 * 8;
+        uint64_t value = cursor_unsigned(input, 2);
+        if (value & IS_POINTER)
+            put(object, offset, address_of(value % 256 % OBJECT_COUNT) + (value >> 8 & 127) / 16 * 8);
+        else
+            put(object, offset, (value & 255) << (value >> 8 & 63));
+    }
+}
+
+/* Later versions get the offsets of 3.12 and their own behaviour. */
+static Layout choose_layout(unsigned choice)
+{
+    uint32_t version = choice % 11 ? PYTHON(3, 5 + choice % 11) : PYTHON(2, 7);
+    Layout layout;
+    if (!layout_init(&layout, version, NULL))
+        layout_init(&layout, PYTHON(3, 12), NULL);
+    layout.version = version;
+    if (version >= PYTHON(3, 14)) {
+        layout.frame.copy_index = 72;
+        layout.code.copies = 176;
+    }
+    return layout;
+}
+
+static void read_as_tables(const uint8_t *data, size_t size, uint32_t version)
+{
+    LineTable lines = {0};
+    line_table_decode(&lines, version, 1, data, size);
+    line_table_find(&lines, (uint32_t)size);
+    VECTOR_FREE(&lines);
+
+    uint64_t description[DEBUG_OFFSETS_SIZE / 8] = {0, version << 16};
+    memcpy(description, "xdebugpy", 8);
+    for (size_t i = 2; i < COUNT_OF(description) && i < size; i++)
+        description[i] = (uint64_t)data[i] * 8;
+    Layout layout;
+    if (layout_init(&layout, version, (const uint8_t *)description) && layout_code_size(&layout) > LARGEST_HEAD)
+        abort();
+}
+
+static void sample(Python *python, bool asleep)
+{
+    static NativeStack native = {.count = NATIVE_FRAMES};
+    static PythonStack stack;
+    for (size_t i = 0; i < NATIVE_FRAMES; i++)
+        native.frames[i] = (NativeFrame){.address = EVAL_ADDRESS * (i % 2), .sp = address_of(CFRAME + i - 1)};
+    Capture capture = {.tid = getpid(), .asleep = asleep};
+    capture.windows[0] = (StackWindow){(uintptr_t)memory, memory, sizeof memory};
+    python_begin_tick(python, capture.tid);
+    process_find_thread(python, capture.tid)->thread_ids = (Span){THREAD_ID, 1};
+    python_read_stack(python, &(PythonSample){.capture = &capture, .native = &native}, &stack);
+    for (size_t i = 0; i < stack.count; i++)
+        if (stack.frames[i].native_index > NATIVE_FRAMES ||
+            (i && stack.frames[i].native_index < stack.frames[i - 1].native_index))
+            abort();
+    python_thread_name(python, capture.tid);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    Cursor input = cursor_over(data, size);
+    Binary binary = {.supported = true, .eval = {EVAL_ADDRESS, 1}};
+    binary.layout = choose_layout((unsigned)cursor_unsigned(&input, 1));
+    binary.version = binary.layout.version;
+    read_as_tables(data, size, binary.version);
+    memset(memory, 0, sizeof memory);
+    build_frames(&binary.layout);
+    build_dictionary(&binary.layout);
+
+    PythonNames *names = python_names_create();
+    Python *python = xcalloc(1, sizeof *python);
+    python->binary = python->placer.binary = &binary;
+    python->heap.layout = &binary.layout;
+    python->code.names = names;
+    python->interpreter_list = address_of(RUNTIME);
+    python->gil = address_of(RUNTIME) + 8;
+    ThreadName name = {.object = address_of(DICT)};
+    for (size_t round = 0; round < 3; round++) {
+        damage(&input, size / 12 + 1);
+        sample(python, round != 1);
+        thread_name_update(&name, &python->heap, true);
+    }
+    free(name.text);
+    python_detach(python);
+    python_names_destroy(names);
+    return 0;
+}

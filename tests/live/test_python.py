@@ -1,0 +1,338 @@
+"""Python frames, thread names and the GIL, on every interpreter that is installed."""
+import contextlib
+import copy
+import functools
+import os
+import re
+import shutil
+import subprocess
+import zlib
+from pathlib import Path
+
+import pytest
+from harness import (PMP, PROGRAMS, ROOT, SYSTEM_PYTHON, assert_shares, build, count, execute, folded, need,
+                     need_free_ptrace, need_root, parse_folded, pmp, python, run, share, spawned, started,
+                     status_field, total, wait_asleep, wait_until)
+
+SCRIPTS = PROGRAMS / "python"
+VERSIONS = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system".split()
+# One of each way to keep frames: on the heap, in a stack with entry marks, with shims, with bytecode per thread.
+FAMILIES = ["2.7", "3.9", "3.11", "3.13", "3.14t"]
+
+
+class Interpreter:
+    def __init__(self, version):
+        self.path = need(SYSTEM_PYTHON) if version == "system" else python(version)
+        numbers = run(self.path, "-c", "import sys; print('%d %d' % sys.version_info[:2])")
+        self.version = tuple(map(int, numbers.split()))
+        self.has_gil = not version.endswith("t")
+
+    @functools.lru_cache
+    def config(self, name):
+        return run(self.path, "-c", f"import sysconfig; print(sysconfig.get_config_var('{name}'))").strip()
+
+    def compile(self, source, flags, name=None):
+        headers = Path(self.config("INCLUDEPY"))
+        if not (headers / "Python.h").exists():
+            pytest.skip(f"{self.path} has no C headers")
+        return build(SCRIPTS / source, flags=f"-O2 -g -I{headers} {flags}", name=name)
+
+    def environment(self, **more):
+        bridge = self.compile("bridge.c", "-shared -fPIC", "bridge.so")
+        return {**os.environ, "PYTHONPATH": str(bridge.parent), "LC_ALL": "C.UTF-8", **more}
+
+    @contextlib.contextmanager
+    def scene(self, *arguments, wrapper=(), env=None, **options):
+        with started(*wrapper, self.path, SCRIPTS / "scenes.py", *arguments, env=env or self.environment(),
+                     **options) as target:
+            if target.ready.startswith("blocking"):
+                wait_until(lambda: status_field(target.pid, "State")[0] == "S", "the main thread to block")
+            yield target
+
+    def library(self):
+        """The file that holds the interpreter."""
+        maps = run(self.path, "-c", "print(open('/proc/self/maps').read())")
+        found = re.search(r"/\S*libpython\d\.\S*", maps)
+        return Path(found[0] if found else self.path).resolve()
+
+    def method(self, owner, name):
+        return f"{owner}.{name}" if self.version >= (3, 11) else name
+
+
+interpreter = functools.lru_cache(Interpreter)
+
+
+@pytest.fixture(params=VERSIONS)
+def each(request):
+    return interpreter(request.param)
+
+
+@pytest.fixture(params=FAMILIES)
+def family(request):
+    return interpreter(request.param)
+
+
+def line_of(mark):
+    lines = (SCRIPTS / "scenes.py").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"# {mark}"))
+
+
+def by_thread(*arguments):
+    """The stacks of each thread, by its name."""
+    threads = {}
+    for (name, *frames), _ in folded("--by=thread", *arguments).most_common():
+        threads.setdefault(name, []).append(frames)
+    return threads
+
+
+def bare(frames):
+    return [frame.split(" (")[0] for frame in frames]
+
+
+def test_offsets_are_those_of_the_headers(each):
+    # The name changes with the tables, so that a cached build is not of older ones.
+    tables = "".join((ROOT / "pmp/python" / name).read_text() for name in ("layout.c", "layout.h"))
+    module = each.compile("check_layout.c", f"-shared -fPIC -I{ROOT}/pmp -DTABLES={zlib.crc32(tables.encode())}",
+                          "check_layout.so")
+    assert re.fullmatch(r"\d\d fields agree\n", run(each.path, "-c", "import check_layout", cwd=module.parent))
+
+
+def check_mixed_scene(each, threads, leaf):
+    thread_start = [each.method("Thread", name) for name in ("_bootstrap", "_bootstrap_inner", "run")]
+    if each.version < (3,):
+        thread_start[:2] = "__bootstrap", "__bootstrap_inner"
+    assert bare(threads["callbacks"][0]) == [
+        *thread_start, each.method("mixed.<locals>", "<lambda>"), "bridge_call", "relay", "build_box",
+        each.method("Box", "__init__"), each.method("Box", "open"), "bridge_call", "relay", "consume", "produce",
+        "leaf", *leaf]
+    if each.version > (3,):
+        assert bare(threads["coroutines"][0]) == [*thread_start, "drive", "outer", "inner", "leaf", *leaf]
+    assert bare(threads["MainThread"][0]) == ["<module>", "mixed", "settle", "bridge_block", "doze", "poll"]
+
+
+@pytest.mark.parametrize("state, mark, leaf", [("blocked", "BLOCKS", ["bridge_block", "doze", "poll"]),
+                                               ("running", "RUNS", ["bridge_spin_without_gil", "grind_left"])])
+def test_frames_and_lines_are_in_true_order(each, state, mark, leaf):
+    with each.scene("mixed", state) as target:
+        threads = by_thread("--max=5", "--lines", target.pid)
+    check_mixed_scene(each, threads, leaf)
+    lines = [int(found[1]) for frame in threads["callbacks"][0] if (found := re.search(r"scenes.py:(\d+)", frame))]
+    assert lines[1:] == [line_of(name) for name in ("BUILDS", "OPENS", "CALLS BACK", "ITERATES", "YIELDS", mark)]
+    assert threads["MainThread"][0][0] == f"<module> (scenes.py:{line_of('STARTS')})"
+
+
+def test_each_reading(family):
+    with family.scene("mixed") as target:
+        mixed, native, only_python, raw = (
+            folded("--max=1", option, target.pid)
+            for option in ("--frames=mixed", "--frames=native", "--frames=python", "--raw"))
+    assert total(mixed) == total(native) == total(only_python) == total(raw)
+    assert count(mixed, r"^visit_python;doze;poll$") == 1
+    assert count(mixed, "EvalFrame") == count(native, r"\.py\)") == count(only_python, "relay|doze|EvalFrame") == 0
+    assert count(native, r"EvalFrame.*;bridge_call;relay;.*EvalFrame") == 1
+    assert count(only_python, r"open \(scenes.py\);consume \(scenes.py\)") == 1
+    assert count(raw, r"relay;.*EvalFrame\w+;consume \(scenes.py\)") == 1
+
+
+@pytest.mark.parametrize("stop", ["running", "all", "never"])
+def test_no_stack_is_torn(family, stop):
+    with family.scene("alternate") as target:
+        done = pmp("--format=folded", "--freq=1000", "--max=400", f"--stop={stop}", target.pid, status=None)
+    if stop == "never" and done.returncode:
+        pytest.skip(done.stderr)
+    stacks = parse_folded(done.stdout)
+    assert count(stacks, "grind_") > 100
+    assert count(stacks, "left.*right|right.*left") <= (4 if stop == "never" else 0)
+    if stop != "never":
+        whole = r"^<module> \S+;alternate \S+;(left|right)_outer \S+;\1_inner \S+;bridge_\1;grind_\1$"
+        assert count(stacks, whole) == count(stacks, "grind_")
+
+
+def test_code_at_a_reused_address_has_its_own_name(each):
+    with each.scene("recompile") as target:
+        stacks = folded("--freq=1000", "--max=300", "--lines", target.pid)
+    named = 0
+    for frames, samples in stacks.items():
+        found = re.search(r";(\w)_(\d) \(([^:]*):(\d+)\);.*grind_(\w)", ";".join(frames))
+        if found:
+            letter, digit, file, line, side = found.groups()
+            assert (side, file, int(line)) == (letter, f"{letter}_{digit}.py", int(digit) + 2)
+            named += samples
+    assert named > 20
+
+
+def test_names_outside_ascii(each):
+    with each.scene("names") as target:
+        threads = by_thread("--max=2", target.pid)
+    for text in ["café", "函数", "𠮷"][:1 if each.version < (3,) else 3]:
+        assert f"{text if each.version > (3,) else 'cafe'} ({text}.py)" in threads[text][0]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("version", ["2.7", "3.9", "3.11", "3.12", "3.14t"])
+def test_a_sleeping_thread_is_renamed(version, tmp_path):
+    report = tmp_path / "report"
+    with interpreter(version).scene("rename", stdin=subprocess.PIPE) as target, report.open("w") as output:
+        with spawned(PMP, "--format=threads", "--interval=100ms", target.pid, stdout=output):
+            for number in range(2):
+                print(number, file=target.stdin, flush=True)
+                wait_until(lambda n=number: all(f"{name}-{n}" in report.read_text() for name in ("plain", "opened")),
+                           "the new names")
+
+
+def test_a_foreign_thread_that_calls_into_python(family):
+    with family.scene("foreign") as target:
+        stacks = folded("--freq=500", "--max=100", target.pid)
+    assert count(stacks, "grind_left") > 20
+    assert count(stacks, r"^visit_python;relay;visited \S+;bridge_left;grind_left$") >= count(stacks, "grind_left") - 1
+
+
+def test_a_subinterpreter_runs_inside_its_caller(each):
+    with each.scene("subinterpreter") as target:
+        stacks = folded("--max=3", target.pid)
+    assert share(stacks, r"^<module> \S+;subinterpreter \S+;bridge_run_apart;<module> \(<string>\);dream ") == 100
+
+
+def test_deep_recursion_is_whole_or_says_that_it_is_cut(family):
+    with family.scene("deep", 150) as target:
+        assert share(folded("--max=2", target.pid), r"^<module> \S+;deep \S+;(descend \S+;){151}settle ") == 100
+    with family.scene("deep", 3000) as target:
+        assert share(folded("--max=2", target.pid), r"^\[truncated\];(descend \S+;){150,}settle ") == 100
+
+
+def test_after_fork(each):
+    need_free_ptrace()
+    with each.scene("fork", stderr=subprocess.DEVNULL) as target:
+        child = target.ready.split()[1]
+        wait_until(lambda: count(folded("--max=1", child), "doze;poll") == 2, "the child to block")
+        threads = by_thread("--max=2", child)
+    assert bare(threads.pop("born-later")[0])[-4:] == [each.method("Thread", "run"), "bridge_block", "doze", "poll"]
+    assert [bare(stacks[0])[-5:-3] for stacks in threads.values()] == [["forker", "in_child"]]
+
+
+def test_in_a_pid_namespace(family):
+    need_root()
+    unshare = [need("unshare"), "--pid", "--fork", "--mount-proc"]
+    if execute(*unshare, "true").returncode:
+        pytest.skip("cannot make namespaces here")
+    with family.scene("mixed", wrapper=unshare) as target:
+        inner = run(need("pgrep"), "-P", target.pid).strip()
+        check_mixed_scene(family, by_thread("--max=2", inner), ["bridge_block", "doze", "poll"])
+
+
+def test_from_start_up_to_shutdown(each):
+    source = "import atexit, time, threading\ndef last(): time.sleep(0.1)\natexit.register(last)"
+    done = pmp("--format=folded", "--freq=2000", "--", each.path, "-c", source)
+    assert count(parse_folded(done.stdout), r"last \(<string>\)") > 10
+    assert "native only" not in done.stderr
+
+
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_embedded_in_another_program(family, linking):
+    if linking == "shared":
+        library = family.library()
+        if "libpython" not in library.name:
+            pytest.skip("this Python has no shared library")
+        flags = f"-no-pie {library} -Wl,-rpath,{library.parent}"
+    else:
+        library = Path(family.config("LIBPL"), family.config("LIBRARY"))
+        if not library.exists():
+            pytest.skip("this Python has no static library")
+        flags = f"-no-pie -rdynamic {library} {family.config('LIBS')} -lm"
+    source = "import os, time\ndef plugin():\n os.write(1, b'ready\\n'); time.sleep(1000)\nplugin()"
+    home = {**os.environ, "PYTHONHOME": family.config("prefix")}
+    with started(family.compile("embedder.c", flags), source, env=home) as target:
+        wait_asleep(target.pid)
+        stacks = folded("--max=3", target.pid)
+    assert share(stacks, r"^main;run_plugin;<module> \(<string>\);plugin \(<string>\);") == 100
+
+
+@pytest.mark.parametrize("version, notice", [("0x036300f0", "Python 3.99 is unknown to pmp"),
+                                             ("0x030e00f0", "Python 3.14 is unknown to pmp"),
+                                             ("0x030b00f0", "Python 3.11 cannot be read")])
+def test_an_unreadable_python_gives_native_stacks_and_one_notice(version, notice):
+    with started(build("python/impostor.c", flags=f"-O2 -rdynamic -DVERSION={version}")) as target:
+        done = pmp("--max=30", target.pid)
+        gil = pmp("--max=3", "--format=gil", target.pid, status=None)
+    assert (done.stdout + done.stderr).count(notice) == 1
+    assert re.search(r"^ +30 +100.00% +_PyEval_EvalFrameDefault:main", done.stdout, re.M)
+    assert not re.search(r"held +0", gil.stdout)
+
+
+def test_frozen_modules_have_names(each):
+    """From 3.11 the code objects of os.py are built into the interpreter, and immortal."""
+    with each.scene("frozen") as target:
+        assert share(folded("--max=2", target.pid), r"walk \((os.py|<frozen os>)\);\S*<lambda>") == 100
+
+
+def test_work_inside_the_interpreter_stays():
+    with interpreter("3.11").scene("floats") as target:
+        stacks = folded("--freq=500", "--max=100", target.pid)
+    assert share(stacks, r"^<module> \S+;floats \S+;.*float_repr;.*_Py_dg_dtoa") > 50
+    assert count(stacks, "EvalFrame|[Vv]ectorcall|MakeTpCall|type_call") == 0
+
+
+def test_c_extension_shares():
+    system = interpreter("system")
+    module = system.compile("cext.c", "-shared -fPIC", "cext.so")
+    with started(system.path, SCRIPTS / "run_cext.py", env={**os.environ, "PYTHONPATH": str(module.parent)}) as target:
+        stacks = folded("--freq=500", "--max=500", target.pid)
+    caller = r"^<module> \S+;compute \(run_cext.py\);cext_burn;"
+    assert_shares(stacks, {caller + "heavy_part$": 75, caller + "light_part$": 25}, 15)
+
+
+# The GIL
+
+def held_percent(report):
+    return float(re.search(r"GIL held +([\d.]+)%", report)[1])
+
+
+def check_hog(each, pid):
+    wait_until(lambda: count(folded("--max=1", pid), "block_with_gil|want_gil.*(take_gil|acquire_lock)") == 3,
+               "the hog and its waiters")
+    waiting = by_thread("--max=3", "--gil=waiting", pid)
+    assert sorted(waiting) == ["waiter-1", "waiter-2"]
+    wait = ["PyThread_acquire_lock", "sem_wait"] if each.version < (3,) else ["take_gil", "pthread_cond_timedwait"]
+    assert all(stacks[0][-2:] == wait for stacks in waiting.values())
+    assert list(by_thread("--max=3", "--gil=held", pid)) == ["MainThread"]
+
+
+def test_holder_and_waiters(each):
+    with each.scene("hog", env=each.environment(PYTHON_GIL="1")) as target:
+        check_hog(each, target.pid)
+        assert held_percent(pmp("--max=5", "--format=gil", target.pid).stdout) == 100
+
+
+@pytest.mark.parametrize("version", ["2.7", "3.6", "3.8", "3.10", "3.12", "3.14"])
+def test_a_stripped_interpreter(version, tmp_path):
+    original = interpreter(version)
+    stripped = copy.copy(original)
+    file = shutil.copy(original.library(), tmp_path)
+    run(need("strip"), file)
+    env = original.environment(PYTHONHOME=original.config("prefix"))
+    if "libpython" in file:
+        env["LD_PRELOAD"] = file
+    else:
+        stripped.path = file
+    with stripped.scene("mixed", env=env) as target:
+        assert file in Path(f"/proc/{target.pid}/maps").read_text()
+        check_mixed_scene(stripped, by_thread("--max=2", target.pid), ["bridge_block", "doze", "poll"])
+    with stripped.scene("hog", env=env) as target:
+        check_hog(stripped, target.pid)
+
+
+def test_a_single_thread_with_and_without_the_gil(each):
+    for scene, expected in ("alternate", 100), ("nogil", 0):
+        with each.scene(scene) as target:
+            report = pmp("--max=20", "--freq=500", "--format=gil", target.pid).stdout
+        if each.has_gil:
+            assert held_percent(report) == pytest.approx(expected, abs=25)
+        else:
+            assert "no GIL" in report and "GIL held" not in report
+
+
+def test_contending_threads_hand_the_gil_over():
+    with started(interpreter("system").path, SCRIPTS / "gil_threads.py") as target:
+        report = pmp("--max=100", "--format=gil", target.pid).stdout
+    assert held_percent(report) > 50
+    assert 10 < float(re.search(r"Handovers: ([\d.]+)", report)[1]) < 1000

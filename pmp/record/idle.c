@@ -43,6 +43,15 @@ const ThreadList *idle_choose_threads(WatchedProcess *process)
     return &process->threads;
 }
 
+void idle_activate(WatchedThread *thread)
+{
+    if (!thread->idle)
+        return;
+    thread->idle = false;
+    thread->process->idle_cpu_time = -1;
+    VECTOR_PUSH(&thread->process->active, thread);
+}
+
 void idle_note_movement(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
@@ -50,6 +59,7 @@ void idle_note_movement(WatchedThread *thread)
     thread->may_have_forked = true;
     if (thread->idle)
         process->idle_distrusted_until = process->bench->now + DISTRUST_TIME;
+    idle_activate(thread);
 }
 
 void idle_sort_threads(WatchedProcess *process)

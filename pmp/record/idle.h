@@ -7,8 +7,11 @@
 
 #include "record/watched.h"
 
-/* The threads that must be looked at on this tick. The list lives until threads are next listed or sorted. */
+/* The threads that must be looked at on this tick. Looking at them changes the list. */
 const ThreadList *idle_choose_threads(WatchedProcess *process);
+
+/* Has it looked at on every tick. */
+void idle_activate(WatchedThread *thread);
 
 /* For a thread that is found to have run. */
 void idle_note_movement(WatchedThread *thread);

@@ -43,6 +43,7 @@ static GilReading begin_python_tick(WatchedProcess *process)
 
 void image_begin_tick(WatchedProcess *process)
 {
+    process->seen_alive_at = process->bench->now;
     GilReading reading = begin_python_tick(process);
     GilFacts *facts = &process->gil;
     if (reading.kind > facts->kind)

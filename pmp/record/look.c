@@ -29,6 +29,7 @@ static void mark_gone(WatchedThread *thread)
 static void want(WatchedThread *thread, ThreadState state, const char *wait, WantedList *list)
 {
     thread->settled = false;
+    idle_activate(thread);
     VECTOR_RESERVE(list, list->count + 1);
     Wanted *wanted = &list->items[list->count++];
     wanted->thread = thread;
@@ -206,6 +207,8 @@ static bool update_progress(WatchedThread *thread)
 void look_at_thread(WatchedThread *thread, WantedList *wanted)
 {
     const Workbench *bench = thread->process->bench;
+    if (thread->late)
+        return;
     thread->was_runnable = false;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         if (!update_progress(thread)) {

@@ -2,15 +2,6 @@
 #pragma once
 
 #include "record/watched.h"
-#include "target/wait_reason.h"
-
-/* A thread that has to be caught some other way. */
-typedef struct {
-    WatchedThread *thread;
-    ThreadState state; /* as it was seen */
-    char wait[WAIT_REASON_SIZE];
-    int64_t seen_at;
-} Wanted;
 
 typedef VECTOR(Wanted) WantedList;
 

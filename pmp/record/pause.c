@@ -7,6 +7,7 @@
 
 /* After copies that never sufficed, stop a thread only once a tick for this long. */
 #define RETRY_BAN SECOND
+#define LONGEST_PATIENCE (100 * MILLISECOND)
 
 _Static_assert(sizeof(PythonPlan) <= sizeof(uint64_t) * STOP_PLAN_WORDS, "a slot has room for the plan");
 
@@ -78,16 +79,33 @@ static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
     return true;
 }
 
+static int64_t patience_for(const RecorderOptions *options)
+{
+    double half_period = (double)SECOND / 2 / options->frequency;
+    return half_period < LONGEST_PATIENCE ? (int64_t)half_period : LONGEST_PATIENCE;
+}
+
+static void await_late(const Wanted *wanted, LateSlot *slot)
+{
+    watched_thread_await_stack(wanted->thread);
+    wanted->thread->late = slot;
+    wanted->thread->late_wanted = *wanted;
+}
+
 int64_t pause_threads(Stopper *stopper, WantedList *wanted, bool last_try)
 {
     StopSlot *slots = NULL;
     size_t count = fill_slots(stopper, wanted, &slots), kept = 0;
-    int64_t held = stopper_run(stopper);
+    int64_t held = stopper_run(stopper, patience_for(wanted->items[0].thread->process->bench->options));
     for (size_t i = 0; i < wanted->count; i++) {
         const Wanted *entry = &wanted->items[i];
         bool captured = i < count && slots[i].outcome == STOP_CAPTURED;
         if (captured && read_capture(entry, &slots[i], last_try))
             continue;
+        if (i < count && slots[i].late) {
+            await_late(entry, slots[i].late);
+            continue;
+        }
         if (i < count && slots[i].outcome == STOP_REFUSED)
             note_refusal(entry->thread);
         if (last_try)
@@ -97,4 +115,25 @@ int64_t pause_threads(Stopper *stopper, WantedList *wanted, bool last_try)
     }
     wanted->count = kept;
     return held;
+}
+
+/* As opposed to one that has died, or fallen into a sleep that no stop can end, such as a vfork's. */
+static bool is_on_its_way(WatchedThread *thread)
+{
+    ThreadStatus status;
+    return thread_probe_status(&thread->probe, &status) && (status.state == 'R' || status.state == 't');
+}
+
+void pause_collect_late(WatchedThread *thread)
+{
+    if (thread->late->phase != LATE_SETTLED && is_on_its_way(thread))
+        return;
+    if (thread->late->phase == LATE_SETTLED) {
+        StopSlot *slot = &thread->late->slot;
+        thread->process->space_checked = thread->process->captures_void = false;
+        if (slot->outcome != STOP_CAPTURED || !read_capture(&thread->late_wanted, slot, true))
+            look_give_up(&thread->late_wanted);
+    }
+    late_slot_drop(thread->late);
+    thread->late = NULL;
 }

@@ -13,6 +13,8 @@
 /* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
 #define FRESH_SIGHTING (150 * MICROSECOND)
 
+#define LAST_WAIT SECOND /* for late threads, when sampling ends */
+
 enum { TRIES = 4 };
 
 struct Sampler {
@@ -82,10 +84,10 @@ Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error 
 
 void sampler_detach(Sampler *sampler)
 {
-    stopper_destroy(sampler->stopper);
-    sampler->stopper = NULL;
     family_deinit(&sampler->family);
     family_init(&sampler->family, &sampler->bench);
+    stopper_destroy(sampler->stopper);
+    sampler->stopper = NULL;
 }
 
 void sampler_destroy(Sampler *sampler)
@@ -103,10 +105,35 @@ void sampler_destroy(Sampler *sampler)
     free(sampler);
 }
 
+/* Returns how many threads are still late. */
+static size_t collect_late(Sampler *sampler)
+{
+    size_t still_late = 0;
+    VECTOR_FOR_EACH (member, &sampler->family.members) {
+        VECTOR_FOR_EACH (thread, &(*member)->active) {
+            if ((*thread)->late)
+                pause_collect_late(*thread);
+            still_late += (*thread)->late != NULL;
+        }
+    }
+    return still_late;
+}
+
+void sampler_finish(Sampler *sampler)
+{
+    for (int64_t limit = clock_now() + LAST_WAIT; collect_late(sampler) && clock_now() < limit;)
+        usleep(MILLISECOND / MICROSECOND);
+    VECTOR_FOR_EACH (member, &sampler->family.members)
+        VECTOR_FOR_EACH (thread, &(*member)->active)
+            if ((*thread)->awaited)
+                look_give_up(&(*thread)->late_wanted);
+}
+
 bool sampler_survey(Sampler *sampler)
 {
     const RecorderOptions *options = sampler->bench.options;
     sampler->bench.now = clock_now();
+    collect_late(sampler);
     family_list_threads(&sampler->family);
     if (options->children)
         family_add_children(&sampler->family);

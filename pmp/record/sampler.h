@@ -19,5 +19,8 @@ bool sampler_survey(Sampler *sampler);
 /* Call after a survey. Adds to `counts` the time for which threads were held. */
 void sampler_tick(Sampler *sampler, RunCounts *counts);
 
+/* After the last tick: waits a little for the threads that have yet to stop. */
+void sampler_finish(Sampler *sampler);
+
 /* Puts every sample so far into the journal. */
 void sampler_tell(Sampler *sampler);

@@ -28,7 +28,7 @@ static bool grow(StackWish *wish, const Capture *capture, uint64_t missing)
 {
     StackWish old = *wish;
     uint64_t sp = registers_sp(&capture->registers);
-    uint64_t wished_end = wish->top > sp && wish->top - sp < wish->reach ? wish->top : sp + wish->reach;
+    uint64_t wished_end = sp + stack_wish_size(wish, sp);
     if (could_extend_to(&capture->windows[1], wish->second_address + wish->second_size, missing)) {
         wish->second_size = reach_for(4 * (missing - wish->second_address));
     } else if (missing > sp && could_extend_to(&capture->windows[0], wished_end, missing)) {

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 
 #define NAME_LIFE (SECOND / 2)
+#define UNSEEN_LIMIT (50 * MILLISECOND)
 
 enum {
     LONGEST_COMMAND = 4096,
@@ -74,6 +75,8 @@ static void tell_of_thread(WatchedThread *thread)
 static void tell_samples(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
+    if (thread->awaited)
+        return;
     if (thread->has_stack && process->ticks > thread->counted_to)
         journal_add(process->bench->journal, EVENT_SAMPLES, thread->key)->samples =
             process->ticks - thread->counted_to;
@@ -90,6 +93,7 @@ void watched_thread_set_stack(WatchedThread *thread, ThreadState state, GilRole 
     thread->stacks_set++;
     tell_samples(thread);
     thread->has_stack = true;
+    thread->awaited = false;
     Event *event = journal_add(bench->journal, EVENT_STACK, thread->key);
     event->stack.frames =
         journal_copy(bench->journal, bench->trace.items, bench->trace.count * sizeof(TraceFrame));
@@ -102,7 +106,13 @@ void watched_thread_set_stack(WatchedThread *thread, ThreadState state, GilRole 
 void watched_thread_clear_stack(WatchedThread *thread)
 {
     tell_samples(thread);
-    thread->has_stack = false;
+    thread->has_stack = thread->awaited = false;
+}
+
+void watched_thread_await_stack(WatchedThread *thread)
+{
+    watched_thread_clear_stack(thread);
+    thread->awaited = true;
 }
 
 static void tell_thread_gone(WatchedThread *thread)
@@ -187,6 +197,8 @@ void watched_process_read_identity(WatchedProcess *process)
 
 static void destroy_thread(WatchedThread *thread)
 {
+    if (thread->late)
+        late_slot_drop(thread->late);
     thread_probe_deinit(&thread->probe);
     free(thread->name);
     free(thread);
@@ -248,8 +260,11 @@ void watched_process_list_threads(WatchedProcess *process)
     struct stat directory;
     size_t count =
         fstat(process->task_directory, &directory) ? 0 : directory.st_nlink - LINKS_OF_EMPTY_DIRECTORY;
-    if (count == process->threads.count && !process->threads_changed)
+    /* A zombie still counts as one thread, and between slow ticks nobody else would look. */
+    bool may_be_zombie = count == 1 && process->bench->now - process->seen_alive_at > UNSEEN_LIMIT;
+    if (count == process->threads.count && !process->threads_changed && !may_be_zombie)
         return;
+    process->seen_alive_at = process->bench->now;
     process->threads_changed = false;
     process->idle_cpu_time = -1;
     drop_dead_threads(process);

@@ -9,7 +9,7 @@
 #include "record/journal.h"
 #include "record/recorder.h"
 #include "target/stop_request.h"
-#include "target/thread_probe.h"
+#include "target/wait_reason.h"
 
 /* What every process's sampling shares. */
 typedef struct {
@@ -29,7 +29,17 @@ typedef struct {
 
 typedef struct WatchedProcess WatchedProcess;
 
+typedef struct WatchedThread WatchedThread;
+
+/* A thread that cannot be read in place, and has to be caught. */
 typedef struct {
+    WatchedThread *thread;
+    ThreadState state; /* as it was seen */
+    char wait[WAIT_REASON_SIZE];
+    int64_t seen_at;
+} Wanted;
+
+struct WatchedThread {
     WatchedProcess *process;
     ThreadProbe probe;
     uint64_t key; /* 0 until the journal knows it */
@@ -47,6 +57,7 @@ typedef struct {
     bool may_have_forked;
     int64_t moved_at; /* 0 if it was never seen to run */
     bool has_stack;
+    bool awaited; /* a capture of it is on its way; its samples meanwhile will go to that stack */
     uint64_t stacks_set;
     uint64_t counted_to; /* the process's tick up to which its samples are in the journal */
 
@@ -56,7 +67,9 @@ typedef struct {
     Syscall stopped_in;
     Progress before_stop;
     bool paused_asleep; /* that stop woke it, and gave its present stack */
-} WatchedThread;
+    LateSlot *late;     /* while it has yet to stop */
+    Wanted late_wanted;
+};
 
 typedef VECTOR(WatchedThread *) ThreadList;
 
@@ -68,6 +81,7 @@ struct WatchedProcess {
     char *name, *command;
     int64_t named_at; /* its threads */
     bool gone;
+    int64_t seen_alive_at;
 
     ThreadList threads;
     ThreadList active; /* those not idle */
@@ -106,6 +120,9 @@ void watched_process_read_identity(WatchedProcess *process);
 
 /* The workbench's trace is where the thread is, from this tick on. */
 void watched_thread_set_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
+
+/* Holds its samples back, from this tick on, for the next stack that it is given. */
+void watched_thread_await_stack(WatchedThread *thread);
 
 /* It has exited or is exiting: it gives no more samples unless it is given a stack again. */
 void watched_thread_clear_stack(WatchedThread *thread);

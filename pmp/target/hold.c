@@ -4,11 +4,12 @@
 #include <signal.h>
 
 #include "base/clock.h"
-#include "target/memory.h"
+#include "target/thread_copy.h"
 
-/* How long stopped threads wait for the rest, which may be in a vfork or on a slow disk. */
-#define TOGETHER_LIMIT (5 * MILLISECOND)
-#define TOGETHER_LIMIT_PER_THREAD (20 * MICROSECOND)
+/* Stopped threads stay stopped while others keep coming, as each frees a CPU for the next. After a lull, the
+ * rest are queueing behind other programs or stuck in the kernel, and waiting would only cost the target. */
+#define LONGEST_LULL (300 * MICROSECOND)
+#define PATIENCE_PER_THREAD (20 * MICROSECOND)
 
 /* A thread on another CPU stops sooner than our own CPU could go idle and wake again. */
 #define SPIN_LIMIT (60 * MICROSECOND)
@@ -17,36 +18,50 @@ enum { MOST_SPIN_FAILURES = 8 };
 
 typedef struct {
     size_t awaited, stopped;
-    size_t room_used;
-    int64_t start, first_stop;
+    CopyRoom room;
+    int64_t start, first_stop, last_stop;
+    bool parted; /* some were released ahead of the rest */
 } Hold;
 
 static bool is_straggler(const Holder *holder, pid_t tid)
 {
     VECTOR_FOR_EACH (straggler, &holder->stragglers)
-        if (*straggler == tid)
+        if (straggler->tid == tid)
             return true;
     return false;
 }
 
+/* False while it is still ours. */
+static bool release_straggler(Holder *holder, Straggler *straggler)
+{
+    TraceeStop stop;
+    TraceeState state = tracee_poll(straggler->tid, &stop);
+    if (state == TRACEE_PENDING)
+        return false;
+    holder->lost_track |= state == TRACEE_LOST;
+    LateSlot *late = straggler->late;
+    bool released = true;
+    if (state == TRACEE_STOPPED) {
+        int64_t start = clock_now();
+        if (late)
+            thread_copy(&late->slot, &stop, holder->request->copier,
+                        &(CopyRoom){late->room, sizeof late->room});
+        else
+            tracee_inspect(straggler->tid, &stop, &(Registers){0}, &(Syscall){0});
+        released = tracee_release(straggler->tid, &stop);
+        holder->request->held += clock_now() - start;
+    }
+    if (late)
+        late_slot_settle(late);
+    straggler->late = NULL;
+    return released;
+}
+
 void hold_release_stragglers(Holder *holder)
 {
-    for (size_t i = holder->stragglers.count; i-- > 0;) {
-        pid_t tid = holder->stragglers.items[i];
-        TraceeStop stop;
-        Registers registers;
-        Syscall call;
-        TraceeState state = tracee_poll(tid, &stop);
-        if (state == TRACEE_PENDING)
-            continue;
-        if (state == TRACEE_STOPPED) {
-            tracee_inspect(tid, &stop, &registers, &call);
-            if (!tracee_release(tid, &stop))
-                continue;
-        }
-        holder->lost_track |= state == TRACEE_LOST;
-        holder->stragglers.items[i] = holder->stragglers.items[--holder->stragglers.count];
-    }
+    for (size_t i = holder->stragglers.count; i-- > 0;)
+        if (release_straggler(holder, &holder->stragglers.items[i]))
+            holder->stragglers.items[i] = holder->stragglers.items[--holder->stragglers.count];
 }
 
 void hold_seize(Holder *holder)
@@ -61,44 +76,6 @@ void hold_seize(Holder *holder)
         else
             slot->outcome = errno == ESRCH ? STOP_GONE : STOP_REFUSED;
     }
-}
-
-static size_t room_for(const StopRequest *request, const Hold *hold, size_t wanted)
-{
-    size_t left = request->room_size - hold->room_used;
-    return wanted < left ? wanted : left;
-}
-
-static void use_room(Hold *hold, size_t size)
-{
-    hold->room_used += (size + 63) & ~(size_t)63;
-}
-
-static StackWindow copy_window(const StopRequest *request, Hold *hold, pid_t tid, uint64_t address,
-                               size_t wanted)
-{
-    uint8_t *bytes = request->room + hold->room_used;
-    size_t size = wanted ? memory_read_some(tid, address, bytes, room_for(request, hold, wanted)) : 0;
-    use_room(hold, size);
-    return (StackWindow){.address = address, .bytes = bytes, .size = size};
-}
-
-static void copy_thread(const StopRequest *request, Hold *hold, StopSlot *slot)
-{
-    const StackWish *wish = &slot->stack;
-    StackWindow *windows = slot->capture.windows;
-    uint64_t sp = registers_sp(&slot->capture.registers);
-    size_t size = wish->top > sp && wish->top - sp < wish->reach ? wish->top - sp : wish->reach;
-    windows[0] = copy_window(request, hold, slot->tid, sp - arch_red_zone(), size + arch_red_zone());
-    if (!windows[0].size) /* the red zone can lie in a page that the stack has not grown into */
-        windows[0] = copy_window(request, hold, slot->tid, sp, size);
-    windows[1] = copy_window(request, hold, slot->tid, wish->second_address, wish->second_size);
-
-    void *extra = request->room + hold->room_used;
-    size_t room = room_for(request, hold, slot->extra_room);
-    slot->extra = extra;
-    slot->extra_size = room ? request->copier(slot->tid, slot->plan, extra, room) : 0;
-    use_room(hold, slot->extra_size);
 }
 
 static void interrupt_all(Holder *holder, Hold *hold)
@@ -128,15 +105,13 @@ static void capture_those_stopped(Holder *holder, Hold *hold)
         hold->awaited--;
         holder->lost_track |= state == TRACEE_LOST;
         thread->phase = state == TRACEE_STOPPED ? HELD_STOPPED : HELD_NOT;
-        if (state == TRACEE_STOPPED && !hold->stopped++)
-            hold->first_stop = clock_now();
-        if (state == TRACEE_STOPPED &&
-            tracee_inspect(slot->tid, &thread->stop, &slot->capture.registers, &slot->call)) {
-            copy_thread(holder->request, hold, slot);
-            slot->outcome = STOP_CAPTURED;
-        } else {
-            slot->outcome = STOP_GONE;
-        }
+        slot->outcome = STOP_GONE;
+        if (state != TRACEE_STOPPED)
+            continue;
+        hold->last_stop = clock_now();
+        if (!hold->stopped++)
+            hold->first_stop = hold->last_stop;
+        thread_copy(slot, &thread->stop, holder->request->copier, &hold->room);
     }
 }
 
@@ -149,13 +124,14 @@ static void release_those_stopped(Holder *holder, Hold *hold)
         if (thread->phase != HELD_STOPPED)
             continue;
         if (!tracee_release(holder->request->slots[i].tid, &thread->stop))
-            VECTOR_PUSH(&holder->stragglers, holder->request->slots[i].tid);
+            VECTOR_PUSH(&holder->stragglers, (Straggler){.tid = holder->request->slots[i].tid});
         thread->phase = HELD_NOT;
     }
     /* A thread is held from its interrupt on, unless it took so long that it must have been queueing. */
-    bool prompt = hold->first_stop - hold->start < SPIN_LIMIT && !holder->request->held;
+    bool prompt = hold->first_stop - hold->start < SPIN_LIMIT && !hold->parted;
     holder->request->held += clock_now() - (prompt ? hold->start : hold->first_stop);
     hold->stopped = 0;
+    hold->parted = true;
 }
 
 static void await_event(int64_t timeout)
@@ -183,26 +159,44 @@ static void spin_for_stops(Holder *holder, Hold *hold)
     holder->holds_without_spin = (1U << holder->spin_failures) / 2;
 }
 
+static LateSlot *claim_late_slot(StopRequest *request)
+{
+    for (size_t i = 0; i < request->late_slots_used; i++)
+        if (request->late_slots[i].phase == LATE_FREE)
+            return &request->late_slots[i];
+    return request->late_slots_used < LATE_SLOTS ? &request->late_slots[request->late_slots_used++] : NULL;
+}
+
+static void leave_behind(Holder *holder, StopSlot *slot)
+{
+    LateSlot *late = claim_late_slot(holder->request);
+    if (late) {
+        late->slot = *slot;
+        late->phase = LATE_AWAITED;
+    }
+    slot->late = late;
+    VECTOR_PUSH(&holder->stragglers, (Straggler){slot->tid, late});
+}
+
 void hold_capture(Holder *holder)
 {
-    Hold hold = {.start = clock_now()};
+    StopRequest *request = holder->request;
+    Hold hold = {.room = {request->room, request->room_size}, .start = clock_now()};
     interrupt_all(holder, &hold);
-    int64_t allowance = (int64_t)hold.awaited * TOGETHER_LIMIT_PER_THREAD;
-    int64_t part_at = hold.start + TOGETHER_LIMIT + allowance,
-            give_up_at = hold.start + HOLD_PATIENCE + allowance;
+    int64_t give_up_at = hold.start + request->patience + (int64_t)hold.awaited * PATIENCE_PER_THREAD;
     spin_for_stops(holder, &hold);
     while (hold.awaited) {
         capture_those_stopped(holder, &hold);
         int64_t now = clock_now();
         if (!hold.awaited || now >= give_up_at)
             break;
-        if (now >= part_at)
+        if (hold.parted || now >= hold.last_stop + LONGEST_LULL)
             release_those_stopped(holder, &hold);
         hold_release_stragglers(holder);
-        await_event((now < part_at ? part_at : give_up_at) - now);
+        await_event(hold.stopped ? hold.last_stop + LONGEST_LULL - now : give_up_at - now);
     }
     release_those_stopped(holder, &hold);
-    for (size_t i = 0; hold.awaited && i < holder->request->count; i++)
+    for (size_t i = 0; hold.awaited && i < request->count; i++)
         if (holder->threads[i].phase == HELD_AWAITED)
-            VECTOR_PUSH(&holder->stragglers, holder->request->slots[i].tid);
+            leave_behind(holder, &request->slots[i]);
 }

@@ -2,7 +2,7 @@
  * SIGCHLD blocked. */
 #pragma once
 
-#include "target/proc.h"
+#include "base/vector.h"
 #include "target/stop_request.h"
 #include "target/tracee.h"
 
@@ -11,11 +11,16 @@ typedef struct {
     TraceeStop stop;
 } HeldThread;
 
+/* Still ours though its hold is over: a thread can only be released once it stops or dies. */
+typedef struct {
+    pid_t tid;
+    LateSlot *late; /* or NULL */
+} Straggler;
+
 typedef struct {
     StopRequest *request;
     HeldThread *threads; /* one for each slot */
-    /* Still ours though their hold is over: a thread can only be released once it stops or dies. */
-    PidList stragglers;
+    VECTOR(Straggler) stragglers;
     bool lost_track; /* of a tracee; only the end of the tracing thread releases it */
     unsigned spin_failures, holds_without_spin;
 } Holder;
@@ -23,9 +28,7 @@ typedef struct {
 /* This can block for good against an exec, so the caller keeps a way out. It stops nothing yet. */
 void hold_seize(Holder *holder);
 
-/* Returns within about HOLD_PATIENCE, with every thread released or a straggler. */
+/* Returns within about the request's patience, with every thread released or a straggler. */
 void hold_capture(Holder *holder);
 
 void hold_release_stragglers(Holder *holder);
-
-#define HOLD_PATIENCE (100 * MILLISECOND)

@@ -5,7 +5,7 @@
 #include "arch/syscalls.h"
 #include "target/capture.h"
 
-enum { STOP_PLAN_WORDS = 384 };
+enum { STOP_PLAN_WORDS = 384, LATE_SLOTS = 256, LATE_ROOM_SIZE = 256 << 10 };
 
 /* Copies more of a held thread, such as its Python frames. Returns the bytes used. */
 typedef size_t StopCopier(pid_t tid, const void *plan, void *copy, size_t room);
@@ -25,6 +25,10 @@ typedef enum {
     STOP_REFUSED, /* it is exiting, has another tracer, or has changed its user */
 } StopOutcome;
 
+typedef struct LateSlot LateSlot;
+
+typedef enum { LATE_FREE, LATE_AWAITED, LATE_SETTLED, LATE_DROPPED } LatePhase;
+
 typedef struct {
     pid_t tid;
     StackWish stack;
@@ -35,15 +39,36 @@ typedef struct {
     Syscall call; /* the one that it was stopped in, if any */
     const void *extra;
     size_t extra_size;
+    LateSlot *late; /* where the capture of a late thread will arrive; or NULL */
 
     uint64_t plan[STOP_PLAN_WORDS]; /* for the copier */
 } StopSlot;
+
+/* A thread that is queueing for a CPU stops only when it gets one. It runs none of its own code until then,
+ * so its capture is as good as a prompt one, and nobody has to wait for it. */
+struct LateSlot {
+    _Atomic LatePhase phase;
+    StopSlot slot;
+    _Alignas(64) uint8_t room[LATE_ROOM_SIZE];
+};
 
 typedef struct {
     StopCopier *copier;
     uint8_t *room;
     size_t room_size;
-    int64_t held; /* nanoseconds for which any thread was held */
+    LateSlot *late_slots;
+    size_t late_slots_used; /* ever */
+    int64_t patience;       /* nanoseconds after which a thread is late */
+    _Atomic int64_t held;   /* nanoseconds for which any thread was held, since pmp last took the figure */
     size_t count, capacity;
     StopSlot slots[];
 } StopRequest;
+
+size_t stack_wish_size(const StackWish *wish, uint64_t sp);
+
+/* The tracer settles a late slot, and pmp drops it, in either order. The second frees it. */
+void late_slot_settle(LateSlot *late);
+void late_slot_drop(LateSlot *late);
+
+/* For when the tracing thread has ended, and with it every wait for a late thread. */
+void stop_request_settle_late(StopRequest *request);

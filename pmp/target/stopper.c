@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -22,6 +23,8 @@ enum {
 };
 
 #define SLOTS_SIZE ((sizeof(StopRequest) + MOST_THREADS * sizeof(StopSlot) + 4095) & ~(size_t)4095)
+
+#define SHARED_SIZE (SLOTS_SIZE + ROOM_SIZE + LATE_SLOTS * sizeof(LateSlot))
 
 struct Stopper {
     StopRequest *request;
@@ -53,6 +56,7 @@ static void end_tracer(Stopper *stopper, bool gently)
         continue;
     close(stopper->answers);
     stopper->tracer = 0;
+    stop_request_settle_late(stopper->request);
 }
 
 static bool start_tracer(Stopper *stopper, Launch *launch, Error *error)
@@ -90,8 +94,8 @@ static bool start_tracer(Stopper *stopper, Launch *launch, Error *error)
 
 Stopper *stopper_create(StopCopier *copier, Launch *launch, Error *error)
 {
-    StopRequest *request = mmap(NULL, SLOTS_SIZE + ROOM_SIZE, PROT_READ | PROT_WRITE,
-                                MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    StopRequest *request =
+        mmap(NULL, SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (request == MAP_FAILED) {
         error_set(error, "cannot reserve room for copies of stacks: %s", strerror(errno));
         return NULL;
@@ -100,6 +104,7 @@ Stopper *stopper_create(StopCopier *copier, Launch *launch, Error *error)
                              .room = (uint8_t *)request + SLOTS_SIZE,
                              .room_size = ROOM_SIZE,
                              .capacity = MOST_THREADS};
+    request->late_slots = (LateSlot *)(void *)(request->room + ROOM_SIZE);
     Stopper *stopper = xcalloc(1, sizeof *stopper);
     stopper->request = request;
     if (start_tracer(stopper, launch, error))
@@ -113,13 +118,8 @@ void stopper_destroy(Stopper *stopper)
     if (!stopper)
         return;
     end_tracer(stopper, true);
-    munmap(stopper->request, SLOTS_SIZE + ROOM_SIZE);
+    munmap(stopper->request, SHARED_SIZE);
     free(stopper);
-}
-
-pid_t stopper_tracer_pid(const Stopper *stopper)
-{
-    return stopper->tracer;
 }
 
 void stopper_clear(Stopper *stopper)
@@ -135,17 +135,18 @@ StopSlot *stopper_add(Stopper *stopper, pid_t tid)
     StopSlot *slot = &request->slots[request->count++];
     slot->tid = slot->capture.tid = tid;
     slot->extra_room = 0;
+    slot->late = NULL;
     slot->outcome = STOP_LATE;
     return slot;
 }
 
-int64_t stopper_run(Stopper *stopper)
+int64_t stopper_run(Stopper *stopper, int64_t patience)
 {
-    stopper->request->held = 0;
+    stopper->request->patience = patience;
     Error ignored;
     if (!stopper->tracer && !start_tracer(stopper, NULL, &ignored))
         return 0;
     if (write(stopper->requests, "", 1) != 1 || await_answer(stopper) < 0)
         end_tracer(stopper, false);
-    return stopper->request->held;
+    return atomic_exchange(&stopper->request->held, 0);
 }

@@ -11,14 +11,12 @@ typedef struct Stopper Stopper;
 Stopper *stopper_create(StopCopier *copier, Launch *launch, Error *error);
 void stopper_destroy(Stopper *stopper);
 
-pid_t stopper_tracer_pid(const Stopper *stopper);
-
 /* Starts a new list of threads. The slots and copies of the last one are void. */
 void stopper_clear(Stopper *stopper);
 
 /* A slot for the caller to complete; NULL if the list is full. */
 StopSlot *stopper_add(Stopper *stopper, pid_t tid);
 
-/* Pauses the listed threads together and fills their slots. Returns the nanoseconds for which any was held.
- */
-int64_t stopper_run(Stopper *stopper);
+/* Pauses the listed threads together and fills their slots, waiting about `patience` at most. Returns the
+ * nanoseconds for which any thread was held since the last call. */
+int64_t stopper_run(Stopper *stopper, int64_t patience);

@@ -16,7 +16,8 @@
 #include "target/priority.h"
 
 #define SEIZE_LIMIT (20 * MILLISECOND)
-#define KILL_LIMIT (2 * HOLD_PATIENCE)
+#define KILL_LIMIT (150 * MILLISECOND)     /* beyond the request's patience */
+#define FAREWELL_LIMIT (100 * MILLISECOND) /* for stragglers, once pmp has gone */
 #define LIMIT_PER_THREAD (200 * MICROSECOND)
 
 typedef struct {
@@ -52,13 +53,17 @@ static void tend_stragglers(Tracer *tracer, int64_t deadline)
 {
     Holder *holder = &tracer->holder;
     for (;;) {
+        if (!holder->stragglers.count)
+            return;
+        set_timer(tracer->kill_timer, KILL_LIMIT);
         hold_release_stragglers(holder);
+        set_timer(tracer->kill_timer, 0);
         if (!holder->stragglers.count || holder->lost_track || clock_now() > deadline)
             return;
         struct pollfd watched[] = {{tracer->child_events, POLLIN, 0},
                                    {tracer->closed ? -1 : tracer->requests, POLLIN, 0}};
         struct signalfd_siginfo event;
-        if (poll(watched, COUNT_OF(watched), HOLD_PATIENCE / MILLISECOND) < 0 || watched[1].revents)
+        if (poll(watched, COUNT_OF(watched), FAREWELL_LIMIT / MILLISECOND) < 0 || watched[1].revents)
             return;
         if (watched[0].revents && read(tracer->child_events, &event, sizeof event) < 0)
             return;
@@ -70,7 +75,7 @@ static void serve_request(Tracer *tracer)
     Holder *holder = &tracer->holder;
     int64_t allowance = (int64_t)holder->request->count * LIMIT_PER_THREAD;
     tracer->answer_due = true;
-    set_timer(tracer->kill_timer, KILL_LIMIT + allowance);
+    set_timer(tracer->kill_timer, holder->request->patience + KILL_LIMIT + allowance);
 
     /* An exec waits for us to reap the threads that it has killed, while our next seize waits for the exec.
      */
@@ -105,8 +110,7 @@ static void *trace(void *argument)
             serve_request(tracer);
         else
             tracer->closed = errno != EINTR;
-        tend_stragglers(tracer, tracer->closed ? clock_now() + HOLD_PATIENCE : INT64_MAX);
-        errno = 0;
+        tend_stragglers(tracer, tracer->closed ? clock_now() + FAREWELL_LIMIT : INT64_MAX);
     }
     return NULL;
 }
@@ -146,6 +150,7 @@ _Noreturn void tracer_main(StopRequest *request, int requests, int answers)
         seizing = false;
         tracer.holder.stragglers.count = 0;
         tracer.holder.lost_track = false;
+        stop_request_settle_late(request);
         set_timer(tracer.kill_timer, 0);
         if (tracer.answer_due)
             answer(&tracer, 0);

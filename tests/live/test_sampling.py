@@ -41,7 +41,15 @@ def test_every_thread_is_sampled_on_every_tick(stop):
 
 def test_busy_threads_outnumbering_the_cpus_are_all_running():
     with started(build("crowd.c"), 16, 60) as target:
-        assert count(folded("--state=running", "--max=20", target.pid), "toil") >= 16 * 18
+        stacks = folded("--state=running", "--max=20", target.pid)
+    assert total(stacks) == 16 * 20 and count(stacks, "toil") >= 16 * 10
+
+
+def test_a_thread_that_queues_behind_another_program_keeps_its_samples():
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    with started(*one_cpu, build("chain.c"), "spin") as target, started(*one_cpu, build("crowd.c"), 4, 60):
+        stacks = folded("--freq=1000", "--max=300", target.pid)
+    assert count(stacks, "main;outer;middle;inner") == total(stacks) == 300
 
 
 def test_sleepers_are_not_woken(waits):

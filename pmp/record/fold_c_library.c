@@ -23,13 +23,6 @@ static const NamedFrame *caller_of(const NamedStack *stack, size_t index)
     return NULL;
 }
 
-/* Below a signal's trampoline lies an interrupted frame, which made no call. */
-static bool is_signal_trampoline(const NamedStack *stack, size_t index)
-{
-    const NamedFrame *frame = &stack->items[index], *caller = caller_of(stack, index);
-    return is_machine_frame(frame) && !frame->inlined && caller && !caller->origin->is_return;
-}
-
 static void hide(NamedStack *stack, Run run)
 {
     for (size_t i = run.first; i <= run.last; i++)
@@ -56,7 +49,7 @@ static NamedFrame stand_in(const NamedFrame *frame, const char *public_name)
 static bool find_by_call_site(const NamedStack *stack, Run run, Symbolizer *symbolizer, NamedFrame *entry)
 {
     const NamedFrame *caller = caller_of(stack, run.last), *outermost = &stack->items[run.last];
-    if (!caller || caller->origin->kind != TRACE_NATIVE)
+    if (!caller || caller->origin->kind != TRACE_NATIVE || !caller->origin->is_return)
         return false;
     const char *name = symbolizer_called_in(symbolizer, caller->origin->module, caller->origin->address,
                                             outermost->origin->module);
@@ -100,7 +93,7 @@ static size_t fold_run(NamedStack *stack, Run run, Symbolizer *symbolizer)
 void fold_c_library(NamedStack *stack, Symbolizer *symbolizer)
 {
     for (size_t i = 0; i < stack->count;) {
-        if (is_signal_trampoline(stack, i)) {
+        if (stack->items[i].is_signal_return) {
             hide(stack, (Run){i, i});
             insert(stack, i + 1,
                    (NamedFrame){.name = "[signal]",
@@ -111,7 +104,7 @@ void fold_c_library(NamedStack *stack, Symbolizer *symbolizer)
         } else if (stack->items[i].in_c_library) {
             Run run = {i, i};
             while (run.last + 1 < stack->count && stack->items[run.last + 1].in_c_library &&
-                   !is_signal_trampoline(stack, run.last + 1))
+                   !stack->items[run.last + 1].is_signal_return)
                 run.last++;
             i = fold_run(stack, run, symbolizer);
         } else {

@@ -18,6 +18,7 @@ typedef struct {
     bool inlined;
     bool has_symbol;     /* false where `name` is module+offset */
     bool is_entry_point; /* of the program: `_start` */
+    bool is_signal_return;
     bool in_c_library;   /* libc and its kin, its loader, or the vdso */
     bool in_interpreter; /* CPython's own code */
 } NamedFrame;

@@ -109,6 +109,7 @@ static void add_native_frames(Namer *namer, const TraceFrame *origin)
                         .inlined = inlined,
                         .has_symbol = inlined || location->has_symbol,
                         .is_entry_point = location->is_entry_point,
+                        .is_signal_return = location->is_signal_return && !inlined,
                         .in_c_library = location->owner == OWNER_C_LIBRARY,
                         .in_interpreter = location->owner == OWNER_INTERPRETER,
                     });

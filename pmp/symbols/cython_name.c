@@ -92,7 +92,7 @@ static const char *own_name_at(const Scopes *scopes, size_t depth)
     return is_numbered(name, "genexpr") ? "<genexpr>" : name;
 }
 
-/* Cython puts qualified names among the constants, for tracebacks. */
+/* Python needs a def's own name, so that is among the module's constants. */
 static bool is_constant(const NameContext *context, const char *text)
 {
     size_t size =
@@ -100,22 +100,39 @@ static bool is_constant(const NameContext *context, const char *text)
     return size && memmem(context->constants.next, size, text, strlen(text) + 1);
 }
 
-static char *def_name(const Scopes *scopes, FunctionRole role, const NameContext *context)
+static bool is_special(const char *name)
 {
-    size_t last = scopes->count;
-    char *outer = join(scopes, last - 1, own_name_at(scopes, last - 1));
-    char *inner = join(scopes, last, own_name_at(scopes, last));
-    /* Only the first body in a scope has no counter; there, a class or a property is the likely scope. */
-    bool is_scope =
-        isdigit((unsigned char)*scopes->starts[last]) ||
-        (role == ROLE_CYTHON_DEF && (isupper((unsigned char)*after_digits(scopes->starts[last - 1])) ||
-                                     text_starts_with(scopes->starts[last], "__")));
-    if (last == 1 || is_constant(context, inner))
-        is_scope = true;
-    else if (is_constant(context, outer))
-        is_scope = false;
-    free(is_scope ? outer : inner);
-    return is_scope ? inner : outer;
+    return *name == '<' || (text_starts_with(name, "__") && text_ends_with(name, "__"));
+}
+
+static char *def_name(const Scopes *scopes, const NameContext *context)
+{
+    size_t depth = 1;
+    while (depth < scopes->count && !is_special(own_name_at(scopes, depth)) &&
+           !is_constant(context, own_name_at(scopes, depth)))
+        depth++;
+    return join(scopes, depth, own_name_at(scopes, depth));
+}
+
+/* The name of the def, if `symbol` is the wrapper that starts with `prefix`: its scopes and its counter. */
+static char *wrapped_name(const char *symbol, const char *prefix, const NameContext *context)
+{
+    size_t length = MAX_CYTHON_NAME;
+    if (skip(&symbol, "_ZL")) { /* compiled as C++ */
+        length = strtoul(symbol, NULL, 10);
+        symbol = after_digits(symbol);
+    }
+    const char *start = symbol;
+    symbol = after_fuse(symbol);
+    if (!skip(&symbol, prefix) || isdigit((unsigned char)*symbol) || length > MAX_CYTHON_NAME ||
+        length <= (size_t)(symbol - start))
+        return NULL;
+    char *name = xstrndup(symbol, length - (size_t)(symbol - start));
+    *strchrnul(name, '.') = '\0';
+    if (is_special(name) || is_constant(context, name))
+        return name;
+    free(name); /* what looked like the counter is the length of a class's name */
+    return NULL;
 }
 
 /* A generator's body is named only by its counter, which follows that of its def's wrapper. A generator
@@ -123,32 +140,15 @@ static char *def_name(const Scopes *scopes, FunctionRole role, const NameContext
 static char *generator_name(const Scopes *scopes, const NameContext *context)
 {
     const char *counter = scopes->starts[scopes->count];
-    char *wrapper = xasprintf("__pyx_pw_%.*s%lu", (int)(counter - scopes->starts[0]), scopes->starts[0],
-                              strtoul(counter, NULL, 10) - 1);
-    char *name = NULL;
-    for (size_t i = 0; context->symbols && !name && i < context->symbols->sized.count; i++) {
-        const char *symbol = symbol_range_name(&context->symbols->sized.items[i]);
-        size_t length = MAX_CYTHON_NAME;
-        if (skip(&symbol, "_ZL")) { /* compiled as C++ */
-            length = strtoul(symbol, NULL, 10);
-            symbol = after_digits(symbol);
-        }
-        if (!text_starts_with(symbol, wrapper) || isdigit((unsigned char)symbol[strlen(wrapper)]))
-            continue;
-        char *plain = xstrndup(symbol, length < MAX_CYTHON_NAME ? length : MAX_CYTHON_NAME);
-        *strchrnul(plain, '.') = '\0';
-        const char *own_name = plain + strnlen(plain, strlen(wrapper));
-        Scopes as_scope = split_scopes(plain + strnlen(plain, strlen("__pyx_pw_")));
-        name = join(scopes, scopes->count, own_name);
-        if (as_scope.count > scopes->count && isdigit((unsigned char)*as_scope.starts[scopes->count + 1]) &&
-            !is_constant(context, name)) {
-            free(name); /* a method of a class whose name is as long as the counter is high */
-            name = NULL;
-        }
-        free(plain);
-    }
-    free(wrapper);
-    return name ? name : join(scopes, scopes->count, "<genexpr>");
+    char *prefix = xasprintf("__pyx_pw_%.*s%lu", (int)(counter - scopes->starts[0]), scopes->starts[0],
+                             strtoul(counter, NULL, 10) - 1);
+    char *own_name = NULL;
+    for (size_t i = 0; context->symbols && !own_name && i < context->symbols->sized.count; i++)
+        own_name = wrapped_name(symbol_range_name(&context->symbols->sized.items[i]), prefix, context);
+    char *name = join(scopes, scopes->count, own_name ? own_name : "<genexpr>");
+    free(own_name);
+    free(prefix);
+    return name;
 }
 
 /* `text` follows "__pyx_". */
@@ -173,7 +173,16 @@ static char *translate(const char *text, const NameContext *context, FunctionRol
         return generator_name(&scopes, context);
     if (*role == ROLE_CYTHON_CDEF)
         return join(&scopes, scopes.count, scopes.starts[scopes.count]);
-    return def_name(&scopes, *role, context);
+    return def_name(&scopes, context);
+}
+
+/* A name outside ASCII is encoded whole, and then gets a U after its prefix. */
+static char *decode(const char *text)
+{
+    char *encoded = xasprintf("__pyx_%s", text);
+    char *decoded = punycode_decode(encoded, '_');
+    free(encoded);
+    return decoded;
 }
 
 char *cython_name(const char *name, const NameContext *context, FunctionRole *role)
@@ -181,9 +190,11 @@ char *cython_name(const char *name, const NameContext *context, FunctionRole *ro
     name = after_fuse(name);
     if (!skip(&name, "__pyx_") || strlen(name) > MAX_CYTHON_NAME)
         return NULL;
-    char *decoded = *name == 'U' ? punycode_decode(name + 1, '_') : NULL;
+    char *decoded = skip(&name, "U") ? decode(name) : NULL;
+
     FunctionRole found = ROLE_PLAIN;
-    char *text = translate(decoded ? decoded : name, context, &found);
+    const char *plain = decoded;
+    char *text = translate(plain && skip(&plain, "__pyx_") ? plain : name, context, &found);
     free(decoded);
     if (text)
         *role = found;

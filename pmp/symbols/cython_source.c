@@ -146,10 +146,17 @@ void cython_source_close(CythonSource *source)
     free(source);
 }
 
+static bool ends_prototype(Cursor line)
+{
+    return memmem(line.next, line.left, ");", strlen(");"));
+}
+
 bool cython_source_defines(const CythonSource *source, const char *function, uint32_t c_line)
 {
     Cursor line = line_at(source, c_line);
-    return line.left && memmem(line.next, line.left, function, strcspn(function, "."));
+    bool is_call = skip(&line, " ");
+    return line.left && !is_call && memmem(line.next, line.left, function, strcspn(function, ".")) &&
+           !ends_prototype(line);
 }
 
 static bool exists(int root, const char *path)

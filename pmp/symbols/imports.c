@@ -128,11 +128,6 @@ Callee imports_stub_holding(Imports *imports, uint64_t file_address)
     return (Callee){0};
 }
 
-bool imports_follows_call(const Imports *imports, uint64_t return_address)
-{
-    return call_before(imports->file, return_address).kind != CALL_NONE;
-}
-
 void imports_deinit(Imports *imports)
 {
     map_deinit(&imports->symbol_by_slot);

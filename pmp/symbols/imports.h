@@ -24,7 +24,4 @@ Callee imports_called_before(Imports *imports, uint64_t return_address);
 /* For an address in a PLT entry: where that entry leads. */
 Callee imports_stub_holding(Imports *imports, uint64_t file_address);
 
-/* False where a return address was planted, as for a signal handler or makecontext. */
-bool imports_follows_call(const Imports *imports, uint64_t return_address);
-
 void imports_deinit(Imports *imports);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "arch/frames.h"
 #include "base/alloc.h"
 #include "base/text.h"
 
@@ -139,14 +140,12 @@ static bool find_stub(Locator *locator, ModuleIndex *index, uint64_t address, So
     return true;
 }
 
-/* A return address may lie just past its function, unless it was planted at the start of one. */
-static uint64_t address_to_name(ModuleIndex *index, uint64_t address, bool is_return)
+static bool is_signal_return(const ElfFile *file, uint64_t address)
 {
-    if (!is_return)
-        return address;
-    bool planted = !imports_follows_call(&index->imports, address) &&
-                   symbol_table_find(&index->symbols, address).start == address;
-    return planted ? address : address - 1;
+    Cursor bytes = elf_file_at(file, address);
+    Code code = {bytes.next, address, address + bytes.left, file->word_size};
+    FrameRule rule;
+    return code.start < code.end && arch_signal_rule(&code, address, &rule);
 }
 
 static void describe(ModuleIndex *index, uint64_t address, CodeOwner owner, DebugChain *chain)
@@ -163,8 +162,8 @@ static void describe(ModuleIndex *index, uint64_t address, CodeOwner owner, Debu
 
 const Location *locate(Locator *locator, ModuleIndex *index, uint64_t file_address, bool is_return)
 {
-    uint64_t address = address_to_name(index, file_address, is_return),
-             entry = module_file(index->module)->entry;
+    const ElfFile *file = module_file(index->module);
+    uint64_t address = file_address - is_return; /* a call may be its function's last instruction */
     Symbol symbol = symbol_table_find(&index->symbols, address);
     CodeOwner owner = code_owners_find(&index->owners, &symbol);
     DebugChain chain;
@@ -174,7 +173,8 @@ const Location *locate(Locator *locator, ModuleIndex *index, uint64_t file_addre
     Location *location = arena_allocate(&locator->locations, sizeof *location + count * sizeof(SourceFrame));
     *location = (Location){.owner = owner,
                            .has_symbol = true,
-                           .is_entry_point = entry && address - entry < ENTRY_CODE_SIZE,
+                           .is_entry_point = file->entry && address - file->entry < ENTRY_CODE_SIZE,
+                           .is_signal_return = !is_return && is_signal_return(file, address),
                            .count = count};
     SourceFrame *real = &location->frames[count - 1];
     if (symbol.name) {

@@ -8,9 +8,11 @@
 
 enum { MAX_CYTHON_SOURCES = 256, MAX_EXPORTS = 1 << 16, MAX_EXPORT_LENGTH = 128 };
 
+/* libdw resolves references to a DWARF 5 supplementary file in the wrong file, which would give wrong names.
+ */
 static bool has_dwarf(const ElfFile *file)
 {
-    return file && dwarf_view_can_show(file, ".debug_info");
+    return file && dwarf_view_can_show(file, ".debug_info") && !elf_file_section(file, ".debug_sup");
 }
 
 static ElfFile *find_debug_file(const Module *module, const IndexOptions *options)

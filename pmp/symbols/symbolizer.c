@@ -89,15 +89,16 @@ static const char *find_callee(Symbolizer *symbolizer, ModuleIndex *caller, uint
 {
     Callee callee = imports_called_before(&caller->imports, return_address);
     const char *name = callee.import;
-    if (callee.address && caller == library) {
+    if (callee.address && caller == library) { /* in a static program */
         Symbol function = symbol_table_find(&caller->symbols, callee.address);
         if (function.start == callee.address &&
             code_owners_find(&caller->owners, &function) == OWNER_C_LIBRARY)
             name = function.name;
+    } else if (name && !module_index_exports(library, name)) {
+        name = NULL; /* another library's function ended by jumping into this one */
     }
-    name = name ? keep(symbolizer, name, strnlen(name, MAX_NAME_LENGTH)) : NULL;
-    /* Another library's function may have ended by jumping into this one. */
-    return name && module_index_exports(library, name) ? as_written(symbolizer, library, name) : NULL;
+    return name ? as_written(symbolizer, library, keep(symbolizer, name, strnlen(name, MAX_NAME_LENGTH)))
+                : NULL;
 }
 
 const char *symbolizer_called_in(Symbolizer *symbolizer, const Module *caller, uint64_t return_address,

@@ -15,8 +15,9 @@ typedef struct {
 
 typedef struct {
     CodeOwner owner;
-    bool has_symbol;     /* false where the name is module+offset */
-    bool is_entry_point; /* the function at which the kernel starts the program */
+    bool has_symbol;       /* false where the name is module+offset */
+    bool is_entry_point;   /* the function at which the kernel starts the program */
+    bool is_signal_return; /* the code that a signal handler returns to */
     size_t count;
     SourceFrame frames[]; /* innermost first; all but the last are inlined */
 } Location;

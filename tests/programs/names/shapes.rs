@@ -1,0 +1,22 @@
+// Spins in a method, below an inlined function.
+mod geometry {
+    pub struct Grid(pub u64);
+
+    impl Grid {
+        #[inline(never)]
+        pub fn draw(&self) {
+            println!("ready");
+            while std::hint::black_box(self.0) > 0 {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn show(grid: &Grid) {
+        grid.draw();
+        std::hint::black_box(grid);
+    }
+}
+
+fn main() {
+    geometry::show(&geometry::Grid(1));
+}

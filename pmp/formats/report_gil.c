@@ -35,6 +35,11 @@ static void write_figures(const Report *report, const GilSummary *gil, FILE *out
         fprintf(out, "Handovers: %.1f a second\n", gil->handovers_per_second);
     else
         fputs("Handovers: unknown, since this Python does not count them\n", out);
+    /* A busy machine delays ticks most while the target runs, so those that are taken are no fair draw. */
+    const RunFacts *run = &report->profile->run;
+    if (run->missed_ticks > run->ticks / 9)
+        fprintf(out, "Caution: %.0f%% of the ticks were missed, so the error can exceed the margin\n",
+                share_percent(run->missed_ticks, run->ticks + run->missed_ticks));
     if (!report->baseline)
         return;
     GilSummary before = gil_summarize(report->baseline, 0);

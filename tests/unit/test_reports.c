@@ -215,6 +215,8 @@ static void the_gil_report_goes_from_load_to_verdict(void **state)
                         "#  share  samples  function\n"
                         "  100.0%      100  run (b.py)\n"
                         "\nMore threads are unlikely to help: the present ones already queue for the GIL.\n");
+    profile->run.missed_ticks = 25;
+    assert_has(RENDER("gil", profile), "Caution: 20% of the ticks were missed");
     GilFacts *gil = &profile->processes.items[0].gil;
     *gil = (GilFacts){GIL_PRESENT, 1000, 990, false, 0};
     assert_has(RENDER("gil", profile), "Handovers: unknown");

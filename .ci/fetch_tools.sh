@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fetches into build/, from conda-forge, what Debian and pyenv lack: new Pythons, Cython 3, and some tools.
+# Fetches into build/, from conda-forge and npm, what Debian and pyenv lack: new Pythons, Cython 3, and some tools.
 set -eu
 
 fetch() {
@@ -18,3 +18,7 @@ fetch tools/austin austin
 fetch tools/gprof2dot gprof2dot
 mkdir -p build/tools/bin
 ln -sf ../py-spy/bin/py-spy ../austin/bin/austinp ../gprof2dot/bin/gprof2dot build/tools/bin/
+
+# For its published schema.
+npm install --silent --ignore-scripts --prefix build/tools/speedscope speedscope
+ln -sf ../speedscope/node_modules/.bin/speedscope build/tools/bin/

@@ -25,6 +25,7 @@ void message_help(FILE *out)
     static const char *const headings[GROUP_COUNT] = {"Sampling", "Selecting and shaping", "Output", "Other"};
     fputs("Usage: pmp [OPTION]... PID...           sample running processes\n"
           "       pmp [OPTION]... -- COMMAND...    run a command and sample it\n"
+          "       pmp [OPTION]... --all            sample every process\n"
           "       pmp [OPTION]... --load FILE...   open saved profiles\n"
           "Shows where a program's threads spend their time, running or waiting: live on a\n"
           "terminal, else as text. Defaults are in parentheses.\n",

@@ -25,7 +25,12 @@ static bool set_duration(const OptionValue *value)
 static bool set_stop(const OptionValue *value)
 {
     value->options->recording.stop = (StopMode)value->choice;
-    return true;
+    return value->options->chose_stop = true;
+}
+
+static bool set_all(const OptionValue *value)
+{
+    return value->options->recording.everyone = true;
 }
 
 static bool set_children(const OptionValue *value)
@@ -105,7 +110,7 @@ static bool set_state(const OptionValue *value)
 {
     static const unsigned states[] = {0, 1U << STATE_RUNNING, 1U << STATE_WAITING, 1U << STATE_DISK};
     value->options->selection.states = states[value->choice];
-    return true;
+    return value->options->chose_state = true;
 }
 
 static bool set_gil(const OptionValue *value)
@@ -246,7 +251,8 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 'F', "freq", "HZ", "ticks a second, 0.01 to 10000 (100)", set_frequency, true},
     {GROUP_SAMPLING, 'n', "max", "N", "stop after N ticks; 1 dumps every thread", set_max, true},
     {GROUP_SAMPLING, 'd', "duration", "TIME", "stop after 10, 1.5s, 500ms, 2m or 1h", set_duration, true},
-    {GROUP_SAMPLING, 0, "stop", "running|all", "which threads to pause (running)", set_stop, true},
+    {GROUP_SAMPLING, 0, "stop", "running|all|never", "which threads to pause (running)", set_stop, true},
+    {GROUP_SAMPLING, 0, "all", NULL, "sample every process, pausing none", set_all, true},
     {GROUP_SAMPLING, 0, "children", NULL, "follow descendants; the default for a command", set_children, true},
     {GROUP_SAMPLING, 0, "no-children", NULL, "do not follow them", set_no_children, true},
     {GROUP_SAMPLING, 0, "paused", NULL, "start idle; SIGUSR1 starts, SIGUSR2 pauses", set_paused, true},

@@ -123,11 +123,13 @@ static bool read_operands(const WordList *operands, Options *options, Error *err
 
 static bool choose_action(Options *options, Error *error)
 {
-    int sources = (options->pids.count > 0) + (options->command != NULL) + (options->loads.count > 0);
+    int sources = (options->pids.count > 0) + (options->command != NULL) + (options->loads.count > 0) +
+                  options->recording.everyone;
     if (!sources)
-        return error_set(error, "nothing to sample: give a process id, -- COMMAND, or --load FILE");
+        return error_set(error, "nothing to sample: give a process id, -- COMMAND, --all or --load FILE");
     if (sources > 1)
-        return error_set(error, "too much to sample: give only one of process ids, -- COMMAND and --load");
+        return error_set(error,
+                         "too much to sample: give only one of process ids, -- COMMAND, --all and --load");
     options->action = options->command ? ACTION_LAUNCH : options->loads.count ? ACTION_LOAD : ACTION_ATTACH;
     if (options->action == ACTION_LOAD && options->sampling_option)
         return error_set(error, "--%s is for sampling, and cannot be used with --load",
@@ -148,9 +150,22 @@ static char *join_words(int count, char **words)
     return line;
 }
 
+static void apply_defaults_of_all(Options *options)
+{
+    if (!options->chose_stop)
+        options->recording.stop = STOP_NEVER;
+    if (!options->chose_state)
+        options->selection.states = 1U << STATE_RUNNING;
+    if (!options->selection.splits)
+        options->selection.splits = BY_PROCESS;
+    options->recording.only_running = options->selection.states == 1U << STATE_RUNNING;
+}
+
 static void complete_recording(Options *options)
 {
     RecorderOptions *recording = &options->recording;
+    if (recording->everyone)
+        apply_defaults_of_all(options);
     recording->pids = options->pids.items;
     recording->pid_count = options->pids.count;
     recording->children =

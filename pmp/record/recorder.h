@@ -13,7 +13,9 @@ typedef enum { STOP_RUNNING, STOP_ALL, STOP_NEVER } StopMode;
 typedef struct {
     const pid_t *pids;
     size_t pid_count;
-    Launch *launch; /* instead of `pids`; or NULL */
+    Launch *launch;    /* instead of `pids`; or NULL */
+    bool everyone;     /* instead of either: every process */
+    bool only_running; /* no other state will be shown, so sleepers need not be read */
     bool children;
     bool outlast_command; /* go on until its descendants have exited too */
     double frequency;

@@ -4,10 +4,12 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "record/family.h"
+#include "record/everyone.h"
+#include "record/glimpse.h"
 #include "record/idle.h"
 #include "record/image.h"
 #include "record/pause.h"
+#include "record/whole_system.h"
 #include "target/access.h"
 
 /* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
@@ -20,7 +22,11 @@ enum { TRIES = 4 };
 struct Sampler {
     Workbench bench;
     Family family;
+    /* One of these three catches the running threads. */
     Stopper *stopper;
+    Glimpser *glimpser;
+    WholeSystem *system;
+    Everyone everyone;
     WantedList wanted;
     ThreadList to_look_at, lately_runnable;
 };
@@ -55,11 +61,37 @@ static bool start_command(Sampler *sampler, Launch *launch, Error *error)
     return true;
 }
 
+/* With no tracer, a command descends from pmp itself. */
+static bool prepare_perf_events(Sampler *sampler, Error *error)
+{
+    const RecorderOptions *options = sampler->bench.options;
+    if (options->everyone && options->only_running && options->max_ticks != 1) {
+        thread_probe_claim_descriptors();
+        sampler->system = whole_system_create(&sampler->bench, error);
+        return sampler->system != NULL;
+    }
+    sampler->glimpser = glimpser_create(&sampler->family, error);
+    if (sampler->glimpser && options->launch)
+        launch_fork(options->launch);
+    return sampler->glimpser != NULL;
+}
+
+static bool prepare_stops(Sampler *sampler, Error *error)
+{
+    const RecorderOptions *options = sampler->bench.options;
+    if (options->kernel)
+        journal_note(sampler->bench.journal,
+                     "Only sleeping threads have kernel frames; with --stop=never, running ones do too.");
+    sampler->stopper = stopper_create(python_copy_frames, options->launch, error);
+    return sampler->stopper != NULL;
+}
+
 static bool attach(Sampler *sampler, Error *error)
 {
     const RecorderOptions *options = sampler->bench.options;
-    sampler->stopper = stopper_create(python_copy_frames, options->launch, error);
-    if (!sampler->stopper)
+    if (options->everyone && !everyone_check(&sampler->bench, error))
+        return false;
+    if (!(options->stop == STOP_NEVER ? prepare_perf_events(sampler, error) : prepare_stops(sampler, error)))
         return false;
     thread_probe_claim_descriptors();
     return options->launch ? start_command(sampler, options->launch, error) : add_targets(sampler, error);
@@ -95,6 +127,9 @@ void sampler_destroy(Sampler *sampler)
     sampler_detach(sampler);
     Workbench *bench = &sampler->bench;
     unwinder_destroy(bench->unwinder);
+    whole_system_destroy(sampler->system);
+    glimpser_destroy(sampler->glimpser);
+    everyone_deinit(&sampler->everyone);
     python_names_destroy(bench->python_names);
     module_cache_destroy(bench->modules);
     interner_deinit(&bench->kernel_names);
@@ -119,8 +154,17 @@ static size_t collect_late(Sampler *sampler)
     return still_late;
 }
 
+void sampler_set_sampling(Sampler *sampler, bool sampling)
+{
+    if (sampler->system)
+        whole_system_set_sampling(sampler->system, sampling);
+    if (sampler->glimpser && !sampling)
+        glimpse_settle(sampler->glimpser);
+}
+
 void sampler_finish(Sampler *sampler)
 {
+    sampler_set_sampling(sampler, false);
     for (int64_t limit = clock_now() + LAST_WAIT; collect_late(sampler) && clock_now() < limit;)
         usleep(MILLISECOND / MICROSECOND);
     VECTOR_FOR_EACH (member, &sampler->family.members)
@@ -134,7 +178,17 @@ bool sampler_survey(Sampler *sampler)
     const RecorderOptions *options = sampler->bench.options;
     sampler->bench.now = clock_now();
     collect_late(sampler);
+    if (sampler->system) {
+        whole_system_survey(sampler->system);
+        return true;
+    }
+    if (sampler->glimpser)
+        glimpse_collect(sampler->glimpser);
     family_list_threads(&sampler->family);
+    if (options->everyone) {
+        everyone_join(&sampler->everyone, &sampler->family);
+        return true;
+    }
     if (options->children)
         family_add_children(&sampler->family);
     return sampler->family.members.count &&
@@ -188,8 +242,12 @@ static void look_again_if_stale(Sampler *sampler)
 
 void sampler_tick(Sampler *sampler, RunCounts *counts)
 {
+    if (sampler->system)
+        whole_system_tick(sampler->system, counts);
     choose_threads(sampler);
     look_at_threads(sampler);
+    if (sampler->glimpser)
+        glimpse_threads(sampler->glimpser, &sampler->wanted, counts);
     look_again_if_stale(sampler);
     for (int try = 1; sampler->wanted.count; try++) {
         counts->suspended += pause_threads(sampler->stopper, &sampler->wanted, try == TRIES);
@@ -205,6 +263,8 @@ void sampler_tick(Sampler *sampler, RunCounts *counts)
 
 void sampler_tell(Sampler *sampler)
 {
+    if (sampler->system)
+        whole_system_tell(sampler->system);
     VECTOR_FOR_EACH (member, &sampler->family.members) {
         watched_process_tell(*member);
         idle_sort_threads(*member);

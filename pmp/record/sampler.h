@@ -19,6 +19,9 @@ bool sampler_survey(Sampler *sampler);
 /* Call after a survey. Adds to `counts` the time for which threads were held. */
 void sampler_tick(Sampler *sampler, RunCounts *counts);
 
+/* Call when sampling starts and when it pauses. */
+void sampler_set_sampling(Sampler *sampler, bool sampling);
+
 /* After the last tick: waits a little for the threads that have yet to stop. */
 void sampler_finish(Sampler *sampler);
 

@@ -78,6 +78,7 @@ static void obey_controls(Ticker *ticker, int64_t now)
     if (sampling == ticker->sampling)
         return;
     ticker->sampling = sampling;
+    sampler_set_sampling(ticker->sampler, sampling);
     if (!sampling) {
         send(ticker);
         return;

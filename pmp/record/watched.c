@@ -109,6 +109,18 @@ void watched_thread_clear_stack(WatchedThread *thread)
     thread->has_stack = thread->awaited = false;
 }
 
+void watched_thread_count_running(WatchedThread *thread, GilRole gil, uint64_t count)
+{
+    Workbench *bench = thread->process->bench;
+    if (thread->key && bench->now - thread->named_at >= NAME_LIFE) {
+        refresh_name(thread);
+        thread->named_at = bench->now;
+    }
+    watched_thread_set_stack(thread, STATE_RUNNING, gil, "");
+    journal_add(bench->journal, EVENT_SAMPLES, thread->key)->samples = count;
+    thread->has_stack = false;
+}
+
 void watched_thread_await_stack(WatchedThread *thread)
 {
     watched_thread_clear_stack(thread);
@@ -199,12 +211,13 @@ static void destroy_thread(WatchedThread *thread)
 {
     if (thread->late)
         late_slot_drop(thread->late);
+    perf_trigger_destroy(thread->trigger);
     thread_probe_deinit(&thread->probe);
     free(thread->name);
     free(thread);
 }
 
-static void drop_dead_threads(WatchedProcess *process)
+void watched_process_drop_dead_threads(WatchedProcess *process)
 {
     size_t kept = 0;
     process->active.count = 0;
@@ -225,7 +238,7 @@ static void drop_dead_threads(WatchedProcess *process)
     process->threads.count = kept;
 }
 
-static void add_thread(WatchedProcess *process, pid_t tid)
+WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid)
 {
     WatchedThread *thread = xcalloc(1, sizeof *thread);
     thread->process = process;
@@ -237,6 +250,7 @@ static void add_thread(WatchedProcess *process, pid_t tid)
     *map_insert(&process->thread_by_tid, (uint64_t)tid) = 1;
     VECTOR_PUSH(&process->threads, thread);
     VECTOR_PUSH(&process->active, thread);
+    return thread;
 }
 
 /* A main thread that has exited stays listed, as a zombie, until the others have gone too. */
@@ -267,22 +281,46 @@ void watched_process_list_threads(WatchedProcess *process)
     process->seen_alive_at = process->bench->now;
     process->threads_changed = false;
     process->idle_cpu_time = -1;
-    drop_dead_threads(process);
+    watched_process_drop_dead_threads(process);
     PidList tids = {0};
     if (count && count != process->threads.count)
         proc_list_threads(process->pid, &tids);
     VECTOR_FOR_EACH (tid, &tids)
         if (!map_find(&process->thread_by_tid, (uint64_t)*tid))
-            add_thread(process, *tid);
+            watched_process_add_thread(process, *tid);
     VECTOR_FREE(&tids);
     choose_live_thread(process);
 }
 
-WatchedProcess *watched_process_create(Workbench *bench, pid_t pid)
+static int open_task_directory(pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
-    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+WatchedProcess *watched_process_create_recorded(Workbench *bench, pid_t pid, const char *name)
+{
+    WatchedProcess *process = xmalloc(sizeof *process);
+    *process = (WatchedProcess){.bench = bench,
+                                .pid = pid,
+                                .task_directory = open_task_directory(pid),
+                                .name = xstrdup(name),
+                                .live_tid = pid,
+                                .space = space_create(bench->modules, 0, 0),
+                                .python_sought = true};
+    /* Under another name, it has gone on to another program's command line. */
+    char *present = proc_read(NULL, "/proc/%d/comm", pid), *expected = xasprintf("%s\n", name);
+    process->command = present && !strcmp(present, expected) ? read_command(process) : xstrdup("");
+    free(present);
+    free(expected);
+    tell_of_process(process);
+    return process;
+}
+
+WatchedProcess *watched_process_create(Workbench *bench, pid_t pid)
+{
+    int directory = open_task_directory(pid);
     if (directory < 0)
         return NULL;
     WatchedProcess *process = xcalloc(1, sizeof *process);
@@ -310,7 +348,8 @@ void watched_process_destroy(WatchedProcess *process)
         python_detach(process->python);
     if (process->space)
         space_destroy(process->space);
-    close(process->task_directory);
+    if (process->task_directory >= 0)
+        close(process->task_directory);
     free(process->name);
     free(process->command);
     free(process);

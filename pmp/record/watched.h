@@ -8,6 +8,7 @@
 #include "base/interner.h"
 #include "record/journal.h"
 #include "record/recorder.h"
+#include "target/perf_trigger.h"
 #include "target/stop_request.h"
 #include "target/wait_reason.h"
 
@@ -21,7 +22,7 @@ typedef struct {
     Interner kernel_names;
     uint64_t last_key;
     int64_t now; /* when this tick began */
-    bool kernel_stacks_refused;
+    bool kernel_stacks_refused, hidden_kernel_noted;
     NativeStack native;
     PythonStack python;
     VECTOR(TraceFrame) trace;
@@ -69,6 +70,9 @@ struct WatchedThread {
     bool paused_asleep; /* that stop woke it, and gave its present stack */
     LateSlot *late;     /* while it has yet to stop */
     Wanted late_wanted;
+
+    PerfTrigger *trigger; /* see glimpse.h */
+    uint64_t owed;
 };
 
 typedef VECTOR(WatchedThread *) ThreadList;
@@ -109,6 +113,12 @@ struct WatchedProcess {
 WatchedProcess *watched_process_create(Workbench *bench, pid_t pid);
 void watched_process_destroy(WatchedProcess *process);
 
+/* For a process that perf records tell of, which may be gone. Its space starts empty, and its threads are the
+ * caller's to add, to mark as gone, and to drop. */
+WatchedProcess *watched_process_create_recorded(Workbench *bench, pid_t pid, const char *name);
+WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid);
+void watched_process_drop_dead_threads(WatchedProcess *process);
+
 /* Finds new threads and drops dead ones. Sets `gone` when none is left. */
 void watched_process_list_threads(WatchedProcess *process);
 
@@ -120,6 +130,9 @@ void watched_process_read_identity(WatchedProcess *process);
 
 /* The workbench's trace is where the thread is, from this tick on. */
 void watched_thread_set_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
+
+/* Counts samples in the workbench's trace at once, apart from any tick, and leaves it without a stack. */
+void watched_thread_count_running(WatchedThread *thread, GilRole gil, uint64_t count);
 
 /* Holds its samples back, from this tick on, for the next stack that it is given. */
 void watched_thread_await_stack(WatchedThread *thread);

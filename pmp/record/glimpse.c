@@ -1,0 +1,202 @@
+#include "record/glimpse.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "record/image.h"
+#include "record/perf_tracing.h"
+#include "target/perf_ring.h"
+
+/* Python frames can be vouched for only if they are read right after the sample. */
+#define LONGEST_WAIT (500 * MICROSECOND)
+#define LAST_WAIT (250 * MILLISECOND)
+
+/* Each trigger locks 68 KiB. Past this many, or the user's share, those not in use are given back. */
+enum { MOST_SPARE_TRIGGERS = 256 };
+
+struct Glimpser {
+    Family *family;
+    KernelSight sight;
+    ThreadList awaited;
+    VECTOR(struct pollfd) polls;
+    size_t created; /* triggers, since spare ones were last given back */
+    uint64_t lost;
+    bool shortage_noted;
+    uint8_t scratch[LARGEST_PERF_RECORD];
+};
+
+Glimpser *glimpser_create(Family *family, Error *error)
+{
+    KernelSight sight;
+    if (!perf_tracing_choose_sight(family->bench, &sight, error))
+        return NULL;
+    Glimpser *glimpser = xcalloc(1, sizeof *glimpser);
+    glimpser->family = family;
+    glimpser->sight = sight;
+    return glimpser;
+}
+
+void glimpser_destroy(Glimpser *glimpser)
+{
+    if (!glimpser)
+        return;
+    VECTOR_FREE(&glimpser->awaited);
+    VECTOR_FREE(&glimpser->polls);
+    free(glimpser);
+}
+
+static void drop_trigger(WatchedThread *thread)
+{
+    perf_trigger_destroy(thread->trigger);
+    thread->trigger = NULL;
+}
+
+static void drop_spare_triggers(Glimpser *glimpser)
+{
+    glimpser->created = 0;
+    VECTOR_FOR_EACH (member, &glimpser->family->members)
+        VECTOR_FOR_EACH (thread, &(*member)->threads)
+            if (!(*thread)->owed)
+                drop_trigger(*thread);
+}
+
+static bool is_shortage(int cause)
+{
+    return cause == ENOMEM || cause == EMFILE || cause == ENFILE;
+}
+
+static bool give_trigger(Glimpser *glimpser, WatchedThread *thread)
+{
+    if (glimpser->created == MOST_SPARE_TRIGGERS)
+        drop_spare_triggers(glimpser);
+    thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
+    if (!thread->trigger && is_shortage(errno) && glimpser->created) {
+        drop_spare_triggers(glimpser);
+        thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
+    }
+    if (!thread->trigger && is_shortage(errno) && !glimpser->shortage_noted) {
+        glimpser->shortage_noted = true;
+        journal_note(thread->process->bench->journal,
+                     "Some running stacks are unknown: so many threads ran at once that pmp ran out of "
+                     "locked memory (ulimit -l) or open files (ulimit -n).");
+    }
+    glimpser->created += thread->trigger != NULL;
+    return thread->trigger != NULL;
+}
+
+static void mark_paid(WatchedThread *thread)
+{
+    thread->owed = 0;
+    /* It may have gone to sleep meanwhile, and that stack has just been replaced. */
+    thread->settled = false;
+    thread->process->idle_cpu_time = -1;
+}
+
+/* False while the thread is still owed samples. */
+static bool collect_thread(Glimpser *glimpser, WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    PerfSample sample;
+    switch (perf_trigger_collect(thread->trigger, glimpser->scratch, &sample)) {
+    case TRIGGER_WAITING:
+        return false;
+    case TRIGGER_IN_KERNEL:
+        perf_tracing_count_hidden_kernel(thread, thread->owed);
+        break;
+    case TRIGGER_LOST:
+        glimpser->lost++;
+        perf_tracing_count_unknown(thread, thread->owed);
+        break;
+    case TRIGGER_SAMPLED:
+        process->space_checked = false;
+        if (!image_check(process, thread->probe.tid)) {
+            perf_trigger_arm(thread->trigger);
+            return false;
+        }
+        perf_tracing_count(thread, &sample, false, thread->owed);
+    }
+    mark_paid(thread);
+    return true;
+}
+
+/* Its thread has exited, or has run a program that changes its privileges. */
+static void abandon(WatchedThread *thread)
+{
+    drop_trigger(thread);
+    perf_tracing_count_unknown(thread, thread->owed);
+    mark_paid(thread);
+}
+
+/* Collects the awaited threads that answer by `deadline`, and keeps the rest in the list. */
+static void poll_awaited(Glimpser *glimpser, int64_t deadline)
+{
+    glimpser->polls.count = 0;
+    VECTOR_FOR_EACH (thread, &glimpser->awaited)
+        VECTOR_PUSH(&glimpser->polls, (struct pollfd){perf_trigger_fd((*thread)->trigger), POLLIN, 0});
+    int64_t left = deadline - clock_now();
+    struct timespec timeout = clock_timespec(left > 0 ? left : 0);
+    bool is_last = ppoll(glimpser->polls.items, glimpser->polls.count, &timeout, NULL) == 0 || left <= 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < glimpser->awaited.count; i++) {
+        WatchedThread *thread = glimpser->awaited.items[i];
+        short events = glimpser->polls.items[i].revents;
+        if ((events || is_last) && collect_thread(glimpser, thread))
+            continue;
+        if (events & POLLHUP)
+            abandon(thread);
+        else if (!is_last)
+            glimpser->awaited.items[kept++] = thread;
+    }
+    glimpser->awaited.count = kept;
+}
+
+static void await(Glimpser *glimpser, int64_t patience)
+{
+    for (int64_t deadline = clock_now() + patience; glimpser->awaited.count;)
+        poll_awaited(glimpser, deadline);
+}
+
+void glimpse_threads(Glimpser *glimpser, WantedList *wanted, RunCounts *counts)
+{
+    VECTOR_FOR_EACH (entry, wanted) {
+        WatchedThread *thread = entry->thread;
+        if (!thread->trigger && !give_trigger(glimpser, thread)) {
+            look_give_up(entry);
+            continue;
+        }
+        perf_trigger_arm(thread->trigger);
+        watched_thread_clear_stack(thread);
+        thread->owed++;
+        VECTOR_PUSH(&glimpser->awaited, thread);
+    }
+    wanted->count = 0;
+    int64_t quarter_period = (int64_t)(SECOND / 4 / glimpser->family->bench->options->frequency);
+    await(glimpser, quarter_period < LONGEST_WAIT ? quarter_period : LONGEST_WAIT);
+    counts->lost_records += glimpser->lost;
+    glimpser->lost = 0;
+}
+
+static void await_owed(Glimpser *glimpser, bool only_runnable, int64_t patience)
+{
+    VECTOR_FOR_EACH (member, &glimpser->family->members)
+        VECTOR_FOR_EACH (thread, &(*member)->active)
+            if ((*thread)->owed && (!only_runnable || (*thread)->was_runnable))
+                VECTOR_PUSH(&glimpser->awaited, *thread);
+    await(glimpser, patience);
+}
+
+void glimpse_collect(Glimpser *glimpser)
+{
+    await_owed(glimpser, false, 0);
+}
+
+void glimpse_settle(Glimpser *glimpser)
+{
+    await_owed(glimpser, true, LAST_WAIT);
+    VECTOR_FOR_EACH (member, &glimpser->family->members)
+        VECTOR_FOR_EACH (thread, &(*member)->threads)
+            if ((*thread)->owed && !collect_thread(glimpser, *thread))
+                abandon(*thread);
+}

@@ -1,0 +1,62 @@
+#include "record/perf_tracing.h"
+
+#include "record/tracing.h"
+
+static void add_kernel_mark(Workbench *bench)
+{
+    VECTOR_PUSH(&bench->trace, (TraceFrame){.kind = TRACE_KERNEL, .kernel_name = "[kernel]"});
+}
+
+void perf_tracing_count(WatchedThread *thread, const PerfSample *sample, bool marks_kernel, uint64_t count)
+{
+    Workbench *bench = thread->process->bench;
+    tracing_begin(bench);
+    Cursor callchain = sample->callchain;
+    for (uint64_t address; perf_callchain_next(&callchain, &address);)
+        VECTOR_PUSH(
+            &bench->trace,
+            (TraceFrame){.kind = TRACE_KERNEL, .address = address, .is_return = bench->trace.count > 0});
+    if (!bench->trace.count && (!sample->has_user_side || (sample->in_kernel && marks_kernel)))
+        add_kernel_mark(bench);
+    GilRole gil = GIL_UNRELATED;
+    if (sample->has_user_side) {
+        unwinder_walk(bench->unwinder, thread->process->space, &sample->capture, &bench->native);
+        gil = tracing_add_user_stack(thread, (PythonSample){.capture = &sample->capture});
+    }
+    watched_thread_count_running(thread, gil, count);
+}
+
+void perf_tracing_count_unknown(WatchedThread *thread, uint64_t count)
+{
+    tracing_begin(thread->process->bench);
+    tracing_add_truncation(thread->process->bench);
+    watched_thread_count_running(thread, GIL_UNRELATED, count);
+}
+
+static void note_hidden_kernel(Workbench *bench)
+{
+    if (!bench->hidden_kernel_noted)
+        journal_note(bench->journal, "Threads running in the kernel have no stacks: those need root, "
+                                     "CAP_PERFMON or kernel.perf_event_paranoid=1.");
+    bench->hidden_kernel_noted = true;
+}
+
+void perf_tracing_count_hidden_kernel(WatchedThread *thread, uint64_t count)
+{
+    Workbench *bench = thread->process->bench;
+    note_hidden_kernel(bench);
+    tracing_begin(bench);
+    add_kernel_mark(bench);
+    tracing_add_truncation(bench);
+    watched_thread_count_running(thread, GIL_UNRELATED, count);
+}
+
+bool perf_tracing_choose_sight(Workbench *bench, KernelSight *sight, Error *error)
+{
+    *sight = bench->options->kernel ? KERNEL_TRACED : KERNEL_SEEN;
+    if (!perf_clock_check(sight, error))
+        return false;
+    if (bench->options->kernel && *sight == KERNEL_HIDDEN)
+        note_hidden_kernel(bench);
+    return true;
+}

@@ -1,0 +1,283 @@
+#include "record/population.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "record/image.h"
+
+#define RAN_LATELY SECOND
+
+void population_init(Population *population, Workbench *bench)
+{
+    *population = (Population){
+        .bench = bench, .files = recorded_files_create(bench->modules), .seed = (uint64_t)clock_now()};
+}
+
+static void *find(const Map *map, pid_t id)
+{
+    const uint64_t *found = map_find(map, (uint64_t)id);
+    return found ? (void *)(uintptr_t)*found : NULL;
+}
+
+/* The id may be a newer one's by now. */
+static void unlist(Map *map, pid_t id, const void *entry)
+{
+    if (find(map, id) == entry)
+        map_remove(map, (uint64_t)id);
+}
+
+Resident *population_find_process(const Population *population, pid_t pid)
+{
+    return find(&population->by_pid, pid);
+}
+
+Task *population_find(const Population *population, pid_t pid, pid_t tid)
+{
+    Task *task = find(&population->by_tid, tid);
+    return task && task->resident->pid == pid ? task : NULL;
+}
+
+static void set_name(char name[THREAD_NAME_SIZE], const char *text)
+{
+    snprintf(name, THREAD_NAME_SIZE, "%s", text);
+}
+
+static void read_name(char name[THREAD_NAME_SIZE], pid_t tid)
+{
+    size_t size = 0;
+    char *text = proc_read(&size, "/proc/%d/comm", tid);
+    if (text && size)
+        text[size - 1] = '\0';
+    set_name(name, text ? text : "[unknown]");
+    free(text);
+}
+
+static void mark_exited(Population *population, Task *task, int64_t time)
+{
+    if (!task->exited_at)
+        task->exited_at = time;
+    unlist(&population->by_tid, task->tid, task);
+}
+
+/* It takes the place of any process that had its id, as after an exec. */
+static Resident *add_process(Population *population, pid_t pid)
+{
+    Resident *resident = xmalloc(sizeof *resident);
+    *resident = (Resident){.pid = pid, .known_since = clock_now(), .first_tick = population->ticks};
+    const Resident *former = population_find_process(population, pid);
+    for (size_t i = 0; former && i < former->tasks.count; i++)
+        mark_exited(population, former->tasks.items[i], resident->known_since);
+    *map_insert(&population->by_pid, (uint64_t)pid) = (uintptr_t)resident;
+    VECTOR_PUSH(&population->residents, resident);
+    return resident;
+}
+
+static Task *add_task(Population *population, Resident *resident, pid_t tid)
+{
+    Task *former = find(&population->by_tid, tid);
+    if (former)
+        mark_exited(population, former, clock_now());
+    Task *task = xmalloc(sizeof *task);
+    *task = (Task){.resident = resident, .tid = tid};
+    meter_start(&task->meter, (int64_t)(SECOND / population->bench->options->frequency), population->seed++);
+    *map_insert(&population->by_tid, (uint64_t)tid) = (uintptr_t)task;
+    VECTOR_PUSH(&resident->tasks, task);
+    return task;
+}
+
+Task *population_meet(Population *population, pid_t pid, pid_t tid)
+{
+    Task *task = population_find(population, pid, tid);
+    if (task)
+        return task;
+    Resident *resident = population_find_process(population, pid);
+    if (!resident) {
+        resident = add_process(population, pid);
+        read_name(resident->name, pid);
+        recorded_space_read(&resident->mappings, population->files, tid);
+    }
+    task = add_task(population, resident, tid);
+    read_name(task->name, tid);
+    return task;
+}
+
+static void learn_fork(Population *population, const PerfRecord *record)
+{
+    const Task *parent = population_find(population, record->parent.pid, record->parent.tid);
+    if (!parent) {
+        population_meet(population, record->pid, record->tid);
+        return;
+    }
+    Resident *resident = parent->resident;
+    if (record->pid != resident->pid) {
+        resident = add_process(population, record->pid);
+        set_name(resident->name, parent->name);
+        recorded_space_copy(&resident->mappings, &parent->resident->mappings);
+        resident->stale = parent->resident->stale;
+    }
+    set_name(add_task(population, resident, record->tid)->name, parent->name);
+}
+
+static void learn_exec(Population *population, const PerfRecord *record)
+{
+    Resident *resident = add_process(population, record->pid);
+    set_name(resident->name, record->name);
+    set_name(add_task(population, resident, record->tid)->name, record->name);
+}
+
+static void learn_name(Task *task, const char *name)
+{
+    set_name(task->name, name);
+    if (task->tid == task->resident->pid)
+        set_name(task->resident->name, name);
+    if (task->watched)
+        watched_thread_set_kernel_name(task->watched, name);
+}
+
+void population_learn(Population *population, const PerfRecord *record)
+{
+    Task *task = population_find(population, record->pid, record->tid);
+    if (record->kind == RECORD_FORK)
+        learn_fork(population, record);
+    else if (record->kind == RECORD_EXEC)
+        learn_exec(population, record);
+    else if (record->kind == RECORD_NAME && task)
+        learn_name(task, record->name);
+    else if (record->kind == RECORD_MAPPING && task)
+        recorded_space_add(&task->resident->mappings, population->files, &record->mapping);
+    else if (record->kind == RECORD_LOST)
+        VECTOR_FOR_EACH (resident, &population->residents)
+            (*resident)->stale = true;
+}
+
+static void tell_process(const Population *population, Resident *resident)
+{
+    resident->watched->ticks = population->ticks - resident->first_tick;
+    watched_process_tell(resident->watched);
+}
+
+static void bury_tasks(Population *population, Resident *resident, int64_t time)
+{
+    size_t kept = 0;
+    bool any_watched = false;
+    VECTOR_FOR_EACH (entry, &resident->tasks) {
+        Task *task = *entry;
+        if (!task->exited_at || task->exited_at >= time) {
+            resident->tasks.items[kept++] = task;
+            continue;
+        }
+        if (task->watched)
+            any_watched = task->watched->gone = true;
+        unlist(&population->by_tid, task->tid, task);
+        free(task);
+    }
+    resident->tasks.count = kept;
+    if (any_watched)
+        watched_process_drop_dead_threads(resident->watched);
+}
+
+static void destroy_process(Resident *resident)
+{
+    if (resident->watched)
+        watched_process_destroy(resident->watched);
+    VECTOR_FOR_EACH (task, &resident->tasks)
+        free(*task);
+    VECTOR_FREE(&resident->tasks);
+    recorded_space_deinit(&resident->mappings);
+    free(resident);
+}
+
+void population_bury(Population *population, int64_t time)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH (entry, &population->residents) {
+        Resident *resident = *entry;
+        bury_tasks(population, resident, time);
+        if (resident->tasks.count) {
+            population->residents.items[kept++] = resident;
+            continue;
+        }
+        if (resident->watched) {
+            resident->watched->gone = true;
+            tell_process(population, resident);
+        }
+        unlist(&population->by_pid, resident->pid, resident);
+        destroy_process(resident);
+    }
+    population->residents.count = kept;
+}
+
+void population_deinit(Population *population)
+{
+    VECTOR_FOR_EACH (resident, &population->residents)
+        destroy_process(*resident);
+    VECTOR_FREE(&population->residents);
+    map_deinit(&population->by_pid);
+    map_deinit(&population->by_tid);
+    recorded_files_destroy(population->files);
+}
+
+static void seek_python(Resident *resident)
+{
+    WatchedProcess *process = resident->watched;
+    LoadedModule modules[8];
+    size_t count = recorded_space_find_modules(&resident->mappings, process->space, "libpython", modules,
+                                               COUNT_OF(modules));
+    process->python =
+        python_attach(process->bench->python_names, process->pid, process->live_tid, modules, count);
+}
+
+/* A lost record may have told of a library, or of an exec. */
+static void refresh_mappings(Population *population, Resident *resident, pid_t tid)
+{
+    resident->stale = false;
+    recorded_space_read(&resident->mappings, population->files, tid);
+    if (resident->watched) {
+        space_destroy(resident->watched->space);
+        resident->watched->space = space_create(population->bench->modules, 0, 0);
+    }
+}
+
+WatchedThread *population_watch(Population *population, Task *task)
+{
+    Resident *resident = task->resident;
+    if (resident->stale)
+        refresh_mappings(population, resident, task->tid);
+    if (!resident->watched)
+        resident->watched = watched_process_create_recorded(population->bench, resident->pid, resident->name);
+    WatchedProcess *process = resident->watched;
+    process->live_tid = task->tid;
+    bool was_quiet = population->bench->now - resident->sampled_at > RAN_LATELY;
+    if (recorded_space_fill(&resident->mappings, population->files, task->tid, process->space) &&
+        !process->python) {
+        seek_python(resident);
+        was_quiet = true;
+    }
+    if (process->python && was_quiet)
+        python_begin_tick(process->python, task->tid);
+    resident->sampled_at = population->bench->now;
+    if (!task->watched) {
+        task->watched = watched_process_add_thread(process, task->tid);
+        task->watched->moved_at = 0; /* records bring its names, so /proc is not asked */
+        watched_thread_set_kernel_name(task->watched, task->name);
+    }
+    return task->watched;
+}
+
+void population_tick(Population *population, uint64_t ticks)
+{
+    population->ticks += ticks;
+    VECTOR_FOR_EACH (entry, &population->residents) {
+        Resident *resident = *entry;
+        if (population->bench->now - resident->sampled_at <= RAN_LATELY && resident->watched)
+            image_begin_tick(resident->watched);
+    }
+}
+
+void population_tell(Population *population)
+{
+    VECTOR_FOR_EACH (resident, &population->residents)
+        if ((*resident)->watched)
+            tell_process(population, *resident);
+}

@@ -1,0 +1,120 @@
+#include "target/perf_trigger.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "target/perf_ring.h"
+
+/* Long enough for the thread to be out of the interrupt or the switch that started the timer. */
+#define DELAY (25 * MICROSECOND)
+
+/* A timer that fires in a hidden kernel tries again after the same delay, and would then blame the code after
+ * the system call. Only the time taken tells a first try from a second, so this is well above its jitter. */
+#define HIDDEN_DELAY (100 * MICROSECOND)
+
+enum { STACK_SIZE = 63 << 10 };
+
+struct PerfTrigger {
+    int fd;
+    PerfRing ring;
+    bool hidden, armed;
+    bool loaded;      /* the kernel still allows one sample: the last arming ended without it */
+    uint64_t counted; /* nanoseconds, up to the last arming */
+};
+
+PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight)
+{
+    bool hidden = sight == KERNEL_HIDDEN;
+    struct perf_event_attr attributes =
+        perf_clock_attributes(hidden ? HIDDEN_DELAY : DELAY, STACK_SIZE, sight);
+    attributes.sample_type |= PERF_SAMPLE_READ;
+    attributes.disabled = 1;
+    attributes.wakeup_events = 1;
+    int fd = perf_event_open(&attributes, tid, PERF_ANY_CPU);
+    if (fd < 0)
+        return NULL;
+    PerfTrigger *trigger = xmalloc(sizeof *trigger);
+    *trigger = (PerfTrigger){.fd = fd, .hidden = hidden};
+    if (perf_ring_map(&trigger->ring, fd, LARGEST_PERF_RECORD))
+        return trigger;
+    perf_trigger_destroy(trigger);
+    errno = ENOMEM;
+    return NULL;
+}
+
+void perf_trigger_destroy(PerfTrigger *trigger)
+{
+    if (!trigger)
+        return;
+    perf_ring_unmap(&trigger->ring);
+    close(trigger->fd);
+    free(trigger);
+}
+
+int perf_trigger_fd(const PerfTrigger *trigger)
+{
+    return trigger->fd;
+}
+
+static uint64_t read_count(const PerfTrigger *trigger)
+{
+    uint64_t count = 0;
+    return read(trigger->fd, &count, sizeof count) == sizeof count ? count : trigger->counted;
+}
+
+void perf_trigger_arm(PerfTrigger *trigger)
+{
+    if (trigger->armed)
+        return;
+    if (trigger->hidden) {
+        /* The timer would go on from where it was stopped. */
+        ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){HIDDEN_DELAY});
+        trigger->counted = read_count(trigger);
+    }
+    if (trigger->loaded)
+        ioctl(trigger->fd, PERF_EVENT_IOC_ENABLE, 0);
+    else
+        ioctl(trigger->fd, PERF_EVENT_IOC_REFRESH, 1);
+    trigger->armed = trigger->loaded = true;
+}
+
+static bool missed_first_try(const PerfTrigger *trigger, uint64_t count)
+{
+    return count - trigger->counted > 2 * HIDDEN_DELAY - HIDDEN_DELAY / 10;
+}
+
+static TriggerOutcome read_ring(PerfTrigger *trigger, uint8_t *scratch, PerfSample *sample)
+{
+    TriggerOutcome outcome = TRIGGER_WAITING;
+    for (Cursor bytes; outcome != TRIGGER_SAMPLED && perf_ring_peek(&trigger->ring, scratch, &bytes);
+         perf_ring_pop(&trigger->ring)) {
+        PerfRecord record;
+        perf_record_parse(bytes, true, &record);
+        if (record.kind == RECORD_SAMPLE) {
+            *sample = record.sample;
+            outcome = TRIGGER_SAMPLED;
+        } else if (record.kind == RECORD_LOST) {
+            outcome = TRIGGER_LOST;
+        }
+    }
+    if (outcome != TRIGGER_WAITING)
+        trigger->armed = trigger->loaded = false;
+    return outcome;
+}
+
+TriggerOutcome perf_trigger_collect(PerfTrigger *trigger, uint8_t *scratch, PerfSample *sample)
+{
+    TriggerOutcome outcome = read_ring(trigger, scratch, sample);
+    if (trigger->hidden && outcome == TRIGGER_WAITING && missed_first_try(trigger, read_count(trigger))) {
+        ioctl(trigger->fd, PERF_EVENT_IOC_DISABLE, 0);
+        trigger->armed = false;
+        outcome = read_ring(trigger, scratch, sample);
+        if (outcome == TRIGGER_WAITING)
+            return TRIGGER_IN_KERNEL;
+    }
+    bool too_late = trigger->hidden && outcome == TRIGGER_SAMPLED && missed_first_try(trigger, sample->count);
+    return too_late ? TRIGGER_IN_KERNEL : outcome;
+}

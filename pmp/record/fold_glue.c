@@ -14,11 +14,17 @@ static bool is_same_function(const NamedFrame *caller, const NamedFrame *callee)
     return caller->module == callee->module && !strcmp(caller->name, callee->name);
 }
 
+/* gcc moves the bulk of a function to NAME.part.N, which the rest then calls. */
+static bool is_split_part(const NamedFrame *frame)
+{
+    return frame->raw_name && strstr(frame->raw_name, ".part.");
+}
+
 /* One call of a Cython function may pass through a wrapper, a def and a cdef, in that order. */
 static bool only_leads_to(const NamedFrame *caller, NamedFrame *callee)
 {
-    if (callee->role == ROLE_SPLIT_PART)
-        return caller->role == ROLE_PLAIN && is_same_function(caller, callee);
+    if (is_split_part(callee) && !is_split_part(caller) && is_same_function(caller, callee))
+        return true;
     if (caller->language != LANGUAGE_CYTHON || callee->language != LANGUAGE_CYTHON ||
         caller->role >= callee->role)
         return false;

@@ -82,8 +82,7 @@ CleanName clean_name(const char *linker_name, Language language, const NameConte
         *strchrnul(name.text + 1, '@') = '\0';
     char *suffix = find_suffix(name.text);
     bool is_openmp = strstr(suffix, "._omp_fn.") || strstr(suffix, ".omp_outlined");
-    if (strstr(suffix, ".part."))
-        name.role = ROLE_SPLIT_PART;
+
     *suffix = '\0';
     translate(&name, language, context);
     if (is_openmp)

@@ -11,7 +11,6 @@ enum { MAX_NAME_LENGTH = 8192 };
 /* What a function is for, where a fold depends on it. Cython's three are in the order of their calls. */
 typedef enum {
     ROLE_PLAIN,
-    ROLE_SPLIT_PART,     /* the part of a function that the compiler moved out of it */
     ROLE_GLUE,           /* Cython's helpers and f2py's wrappers */
     ROLE_CYTHON_WRAPPER, /* parses the arguments of a def */
     ROLE_CYTHON_DEF,

@@ -129,6 +129,14 @@ Language debug_entry_describe(Dwarf_Die *entry, bool wants_paths, DebugFunction 
     return language;
 }
 
+/* Compilers put the same mark on lambdas, implicit methods and OpenMP regions, which are worth seeing. */
+bool debug_entry_is_stand_in(Dwarf_Die *inlined_call)
+{
+    const char *name = string_of(inlined_call, DW_AT_name);
+    return name && dwarf_hasattr_integrate(inlined_call, DW_AT_artificial) &&
+           !dwarf_hasattr_integrate(inlined_call, DW_AT_object_pointer) && !strpbrk(name, ".({<");
+}
+
 SourcePlace debug_entry_call_site(Dwarf_Die *inlined_call, bool wants_paths)
 {
     return place_of(inlined_call, DW_AT_call_file, DW_AT_call_line, wants_paths);

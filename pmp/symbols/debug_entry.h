@@ -11,5 +11,9 @@ Language debug_entry_language(Dwarf_Die *unit);
  * optimization is not that of the unit around it. */
 Language debug_entry_describe(Dwarf_Die *entry, bool wants_paths, DebugFunction *function);
 
+/* Whether a header asks that the function be seen as part of its caller, as _FORTIFY_SOURCE's wrappers and
+ * vector intrinsics do. */
+bool debug_entry_is_stand_in(Dwarf_Die *inlined_call);
+
 SourcePlace debug_entry_call_site(Dwarf_Die *inlined_call, bool wants_paths);
 SourcePlace debug_entry_line(Dwarf_Die *unit, uint64_t file_address);

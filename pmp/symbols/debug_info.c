@@ -152,6 +152,26 @@ static bool is_own_other_half(const DebugFunction *caller, const DebugFunction *
            caller->place.line == callee->declared.line && caller->declared.line == callee->declared.line;
 }
 
+/* Returns true if the address lies in a call that is not shown, so that the last function's place is that
+ * call. */
+static bool add_inlined(DebugInfo *info, Dwarf_Die die, uint64_t address, DebugChain *chain)
+{
+    bool in_hidden_call = false;
+    info->steps_left = STEPS_PER_ADDRESS;
+    while (find_inlined(info, &die, address, 0, &die)) {
+        DebugFunction *caller = &chain->functions[chain->count - 1], *callee = caller + 1;
+        if (!in_hidden_call)
+            caller->place = debug_entry_call_site(&die, info->wants_lines);
+        if (chain->count == MAX_INLINE_DEPTH)
+            return true;
+        debug_entry_describe(&die, info->wants_lines, callee);
+        in_hidden_call = (!callee->name && !callee->linker_name) || debug_entry_is_stand_in(&die);
+        if (!in_hidden_call && !is_own_other_half(caller, callee))
+            chain->count++;
+    }
+    return in_hidden_call;
+}
+
 bool debug_info_find(DebugInfo *info, uint64_t file_address, DebugChain *chain)
 {
     const Range *range = range_table_find(&info->unit_ranges, file_address);
@@ -160,24 +180,16 @@ bool debug_info_find(DebugInfo *info, uint64_t file_address, DebugChain *chain)
     Unit *unit = &info->units.items[range->value];
     chain->language = debug_entry_language(&unit->die);
     chain->count = 1;
-    DebugFunction *innermost = chain->functions;
-    *innermost = (DebugFunction){0};
+    chain->functions[0] = (DebugFunction){0};
 
     Dwarf_Die die;
+    bool place_is_final = false;
     if (find_function(info, unit, file_address, &die)) {
-        chain->language = debug_entry_describe(&die, info->wants_lines, innermost);
-        info->steps_left = STEPS_PER_ADDRESS;
-        while (find_inlined(info, &die, file_address, 0, &die)) {
-            innermost->place = debug_entry_call_site(&die, info->wants_lines);
-            if (chain->count == MAX_INLINE_DEPTH)
-                return true;
-            debug_entry_describe(&die, info->wants_lines, innermost + 1);
-            if (!innermost[1].name && !innermost[1].linker_name)
-                return true;
-            if (!is_own_other_half(innermost, innermost + 1))
-                innermost = &chain->functions[chain->count++];
-        }
+        chain->language = debug_entry_describe(&die, info->wants_lines, chain->functions);
+        place_is_final = add_inlined(info, die, file_address, chain);
     }
-    innermost->place = info->wants_lines ? debug_entry_line(&unit->die, file_address) : (SourcePlace){0};
+    if (!place_is_final)
+        chain->functions[chain->count - 1].place =
+            info->wants_lines ? debug_entry_line(&unit->die, file_address) : (SourcePlace){0};
     return true;
 }

@@ -1,6 +1,7 @@
 #include "symbols/debuginfod.h"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -16,6 +17,11 @@ Debuginfod *debuginfod_create(const char **problem)
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (!servers || !*servers) {
         *problem = "--debuginfod has no server to ask: set DEBUGINFOD_URLS to your distribution's.";
+        return NULL;
+    }
+    if (!getauxval(AT_BASE)) { /* the library would bring in a second, different C library */
+        *problem =
+            "--debuginfod does not work in a static pmp: fetch with debuginfod-find, and use --debug-dir.";
         return NULL;
     }
     void *library =

@@ -5,13 +5,17 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "symbols/cpu_limit.h"
 
 enum { MAX_DEMANGLED_LENGTH = 4096 };
 
-typedef int Demangler(const char *name, int options, demangle_callbackref callback, void *argument);
+#define MAX_CPU_TIME (50 * MILLISECOND)
 
 typedef struct {
+    const char *name;
+    Language language;
     char text[MAX_DEMANGLED_LENGTH + sizeof "..."];
     size_t length;
     jmp_buf full;
@@ -22,7 +26,8 @@ static void append(const char *piece, size_t length, void *argument)
 {
     Output *output = argument;
     size_t room = MAX_DEMANGLED_LENGTH - output->length, taken = length < room ? length : room;
-    memcpy(output->text + output->length, piece, taken);
+    if (taken)
+        memcpy(output->text + output->length, piece, taken);
     output->length += taken;
     output->text[output->length] = '\0';
     if (taken < length) {
@@ -31,12 +36,30 @@ static void append(const char *piece, size_t length, void *argument)
     }
 }
 
-static bool run(Demangler *demangler, const char *name, int options, Output *output)
+static void run_demanglers(void *argument)
 {
-    output->length = 0;
+    Output *output = argument;
     if (setjmp(output->full))
-        return true;
-    return demangler(name, options, append, output) && output->length;
+        return;
+    output->language = LANGUAGE_RUST;
+    if (rust_demangle_callback(output->name, DMGL_NO_OPTS, append, output))
+        return;
+    output->language = LANGUAGE_CPP;
+    output->length = 0;
+    /* libiberty's own limit refuses names over 1,024 bytes, which templates reach. Ours bounds its stack. */
+    if (strlen(output->name) > MAX_DEMANGLED_LENGTH ||
+        !cplus_demangle_v3_callback(output->name, DMGL_NO_RECURSE_LIMIT, append, output))
+        output->length = 0;
+}
+
+/* C++'s parameter packs and Rust's lifetime binders can keep libiberty busy for years with no output. */
+static bool may_loop(const char *name)
+{
+    static const char *const codes[] = {"Dp", "sp", "sZ", "sP", "FG", "DG"};
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        if (strstr(name, codes[i]))
+            return true;
+    return false;
 }
 
 static const char *after_parentheses(const char *text)
@@ -82,16 +105,13 @@ char *demangle(const char *name, Language *language)
 {
     if (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R"))
         return NULL;
-    Output output;
-    if (run(rust_demangle_callback, name, DMGL_NO_OPTS, &output)) {
-        *language = LANGUAGE_RUST;
-        return xstrdup(output.text);
-    }
-    /* libiberty's own limit refuses names over 1,024 bytes, which templates reach. Ours bounds its stack. */
-    if (strlen(name) <= MAX_DEMANGLED_LENGTH &&
-        run(cplus_demangle_v3_callback, name, DMGL_NO_RECURSE_LIMIT, &output)) {
-        *language = LANGUAGE_CPP;
-        return without_parameters(output.text);
-    }
-    return NULL;
+    Output output = {.name = name};
+    if (!may_loop(name))
+        run_demanglers(&output);
+    else if (!cpu_limit_run(MAX_CPU_TIME, run_demanglers, &output))
+        return NULL;
+    if (!output.length)
+        return NULL;
+    *language = output.language;
+    return output.language == LANGUAGE_CPP ? without_parameters(output.text) : xstrdup(output.text);
 }

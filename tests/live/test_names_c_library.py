@@ -13,7 +13,7 @@ WAYS = {
     "plt": ("-O2", None),
     "no-plt": ("-O2 -fno-plt", None),
     "ibt": ("-O2 -Wl,-z,now -Wl,-z,ibtplt" if os.uname().machine == "x86_64" else "-O2 -Wl,-z,now", None),
-    "fortified": ("-O2 -D_FORTIFY_SOURCE=2", None),
+    "fortified": ("-O2 -g -D_FORTIFY_SOURCE=2", None),
     "lld": ("-O2 -fuse-ld=lld", None),
     "static": ("-O2 -static", None),
     "static-pie": ("-O2 -static-pie", None),
@@ -65,9 +65,9 @@ def test_ifunc_and_vdso(command, mode, function):
 @pytest.mark.parametrize("way", WAYS)
 def test_every_way_of_linking(way):
     program = built(way)
-    assert stack_of(program, "waits").endswith("main;waits;sem_wait")
-    assert stack_of(program, "polls").endswith("main;polls;poll")
-    assert hottest(program, "copies").endswith("main;copies;memmove")
+    assert stack_of(program, "waits") == "main;waits;sem_wait"
+    assert stack_of(program, "polls") == "main;polls;poll"
+    assert hottest(program, "copies") == "main;copies;memmove"
 
 
 def test_static_program_reads_from_main():

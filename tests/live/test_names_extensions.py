@@ -59,8 +59,7 @@ def kinds_fixture(request, tmp_path_factory):
 @pytest.mark.parametrize("call", CALLS)
 def test_each_kind_of_function(kinds, call):
     frames = [f"kinds.{name} {place('kinds.pyx', mark)}" for name, mark in CALLS[call].items()]
-    stack = stack_of(*calling(kinds, call), options=["--lines"]).split(";")[1:]
-    assert [frame for frame in stack if not frame.startswith("_PyObject_Generic")] == [*frames, "sleep"]
+    assert stack_of(*calling(kinds, call), options=["--lines"]).split(";")[1:] == [*frames, "sleep"]
 
 
 def test_python_reading_has_cython_functions(kinds):

@@ -61,23 +61,37 @@ static void cpp_and_rust_lose_parameters_and_hashes(void **state)
     check(pairs, COUNT_OF(pairs), LANGUAGE_COUNT, &(NameContext){0});
 }
 
-/* Each argument names the one before it twice, so the whole would be gigabytes long. */
+/* Template arguments that each name the one before twice, so that the last is gigabytes long. */
+static char *doubling_name(const char *start, const char *end)
+{
+    char *name = xasprintf("%s1AIiiE", start);
+    for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++) {
+        char *longer = xasprintf("%sS0_IS%c_S%c_E%s", name, *digit, *digit, digit[1] ? "" : end);
+        free(name);
+        name = longer;
+    }
+    return name;
+}
+
 static void expanding_name_is_cut(void **state)
 {
     (void)state;
-    char *mangled = xstrdup("_Z1fI1AIiiE");
-    for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUV"; *digit; digit++) {
-        char *longer = xasprintf("%sS0_IS%c_S%c_E", mangled, *digit, *digit);
-        free(mangled);
-        mangled = longer;
-    }
-    char *whole = xasprintf("%sEvv", mangled);
-    CleanName name = clean_name(whole, LANGUAGE_COUNT, &(NameContext){0});
+    char *mangled = doubling_name("_Z1fI", "Evv");
+    CleanName name = clean_name(mangled, LANGUAGE_COUNT, &(NameContext){0});
     assert_true(text_starts_with(name.text, "f<A<int, int>, A<A<"));
     assert_true(text_ends_with(name.text, "..."));
     free(name.text);
-    free(whole);
     free(mangled);
+}
+
+static void name_that_would_hang_stays_mangled(void **state)
+{
+    (void)state;
+    char *pack = doubling_name("_Z1fIDpFv", "EEvv");
+    const char *binder = "_RNvMINvC1a1fFGzzzzzzzzzz_EuEu1g";
+    Pair pairs[] = {{pack, pack}, {binder, binder}, {"_ZN4disp3runEv", "disp::run"}};
+    check(pairs, COUNT_OF(pairs), LANGUAGE_COUNT, &(NameContext){0});
+    free(pack);
 }
 
 static void go_keeps_its_dots(void **state)
@@ -139,6 +153,7 @@ int main(void)
         cmocka_unit_test(compiler_suffixes_go),
         cmocka_unit_test(cpp_and_rust_lose_parameters_and_hashes),
         cmocka_unit_test(expanding_name_is_cut),
+        cmocka_unit_test(name_that_would_hang_stays_mangled),
         cmocka_unit_test(go_keeps_its_dots),
         cmocka_unit_test(fortran_reads_as_its_source),
         cmocka_unit_test(cython_reads_as_its_source),

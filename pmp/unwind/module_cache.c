@@ -10,10 +10,11 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/interner.h"
+#include "base/text.h"
 #include "target/memory.h"
 #include "unwind/fingerprint.h"
 
-enum { HEADERS_SIZE = 4096, LARGEST_IMAGE = 512 << 20, ALL_IMAGES = 1 << 30 };
+enum { MAPPING_LINK_SIZE = 64, HEADERS_SIZE = 4096, LARGEST_IMAGE = 512 << 20, ALL_IMAGES = 1 << 30 };
 
 /* A file that was rewritten in place keeps its inode, so the key also has what a write changes. */
 typedef struct {
@@ -75,10 +76,19 @@ LoadedModule module_placed_at(Module *module, const Mapping *mapping)
     return (LoadedModule){module, mapping->start - file_address};
 }
 
-void mapping_link(pid_t tid, const Mapping *mapping, char link[MAPPING_LINK_SIZE])
+static void mapping_link(pid_t tid, const Mapping *mapping, char link[MAPPING_LINK_SIZE])
 {
     snprintf(link, MAPPING_LINK_SIZE, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
              mapping->end);
+}
+
+bool mapping_name_now(pid_t tid, const Mapping *mapping, char name[PATH_MAX])
+{
+    char link[MAPPING_LINK_SIZE];
+    mapping_link(tid, mapping, link);
+    ssize_t length = readlink(link, name, PATH_MAX - 1);
+    name[length > 0 ? length : 0] = '\0';
+    return length > 0;
 }
 
 static LoadedModule if_in_memory(const Request *request, Module *module, bool needs_build_id)
@@ -170,6 +180,11 @@ static Module *rebuild_image(const Request *request, const ElfFile *headers, siz
 
 static LoadedModule open_image(const Request *request)
 {
+    /* Memory may hold another file by now, which must not get this one's path. */
+    char name[PATH_MAX];
+    if (mapping_name_now(request->tid, request->mapping, name) &&
+        !text_starts_with(name, request->mapping->path))
+        return (LoadedModule){0};
     ElfFile *headers = request->mapping->header_address ? read_headers(request) : NULL;
     if (!headers)
         return (LoadedModule){0};

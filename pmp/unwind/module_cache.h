@@ -1,6 +1,8 @@
 /* Finds the file behind a mapping, and makes one module of it however many processes map it. */
 #pragma once
 
+#include <limits.h>
+
 #include "target/maps.h"
 #include "unwind/space.h"
 
@@ -11,6 +13,5 @@ LoadedModule module_cache_open(ModuleCache *cache, pid_t tid, const Mapping *map
 /* Where `module` lies, given one of its mappings. Its `module` is NULL if the two do not fit. */
 LoadedModule module_placed_at(Module *module, const Mapping *mapping);
 
-/* The path of the kernel's link to a mapping's file. */
-enum { MAPPING_LINK_SIZE = 64 };
-void mapping_link(pid_t tid, const Mapping *mapping, char link[MAPPING_LINK_SIZE]);
+/* The name of the file that is mapped at exactly that range now. False if there is none. */
+bool mapping_name_now(pid_t tid, const Mapping *mapping, char name[PATH_MAX]);

@@ -33,3 +33,16 @@ bool program_read(pid_t tid, Program *program)
     return program->random_address &&
            memory_read(tid, program->random_address, program->random, sizeof program->random);
 }
+
+uint64_t program_page_faults(pid_t tid)
+{
+    enum { MINOR_FAULTS = 10, MAJOR_FAULTS = 12, NAME = 2 }; /* fields of stat */
+    char *text = proc_read(NULL, "/proc/%d/stat", tid);
+    const char *blank = text ? strrchr(text, ')') : NULL;
+    uint64_t faults = 0;
+    for (int field = NAME + 1; field <= MAJOR_FAULTS && blank && (blank = strchr(blank + 1, ' ')); field++)
+        if (field == MINOR_FAULTS || field == MAJOR_FAULTS)
+            faults += strtoull(blank, NULL, 10);
+    free(text);
+    return faults;
+}

@@ -15,3 +15,6 @@ typedef struct {
 
 /* False if the thread is gone, or in the middle of an exec. */
 bool program_read(pid_t tid, Program *program);
+
+/* Of all the process's threads so far; 0 if it is gone. */
+uint64_t program_page_faults(pid_t tid);

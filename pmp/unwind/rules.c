@@ -19,7 +19,7 @@ typedef struct {
     Module *module;
     Map rules; /* site: const Rule * */
     Map spans; /* site: a FrameSpan's bytes */
-    UnwindTables tables;
+    DebugFrame debug_frame;
     Functions functions;
     bool is_c_library, is_go;
 } ModuleRules;
@@ -53,7 +53,7 @@ static void forget_all(RuleCache *cache)
             continue;
         map_deinit(&rules->rules);
         map_deinit(&rules->spans);
-        tables_deinit(&rules->tables);
+        debug_frame_deinit(&rules->debug_frame);
         functions_deinit(&rules->functions);
         free(rules);
     }
@@ -181,7 +181,7 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
         rule->is_trampoline = true;
         return RULE_ROOT;
     }
-    RowKind row = tables_eh_frame_row(&rules->tables, site.module, inside(site), &rule->frame);
+    RowKind row = eh_frame_row(&rules->functions.bounds, inside(site), &rule->frame);
     rule->in_eh_frame = row != ROW_NONE;
     if ((row == ROW_NONE || (row == ROW_GENERAL && !arch_libunwind_walks(code->word_size))) &&
         !site.is_return && arch_rule_in_stub(code, site.address, &rule->frame))
@@ -189,7 +189,7 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
     /* Go's .debug_frame is large, and leaves out the frame pointer, which alone leads across its stacks. */
     rule->in_go = rules->is_go && row == ROW_NONE;
     if (row == ROW_NONE && !rules->is_go)
-        row = tables_debug_frame_row(&rules->tables, site.module, cache->search, inside(site), &rule->frame);
+        row = debug_frame_row(&rules->debug_frame, site.module, cache->search, inside(site), &rule->frame);
     if (row == ROW_COMPACT || row == ROW_ROOT)
         return row == ROW_ROOT ? RULE_ROOT : RULE_TABLE;
     RuleKind inferred = infer(rules, code, site, rule);

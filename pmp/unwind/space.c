@@ -1,8 +1,5 @@
 #include "unwind/space.h"
 
-#include <limits.h>
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/hash.h"
@@ -17,7 +14,7 @@
 enum { FRUITFUL_LISTING_SHARE = 20, FRUITLESS_LISTING_SHARE = 200 };
 #define LISTING_BURST (200 * MILLISECOND)
 
-#define UNLOAD_REMEMBERED (30 * SECOND)
+#define UNLOAD_REMEMBERED (3 * SECOND)
 #define ANONYMOUS_TRUSTED SECOND /* a library may take the place of generated code */
 
 enum { BATCH_REGIONS = 16, BATCH_BYTES = 2 * LARGEST_FINGERPRINT };
@@ -47,9 +44,10 @@ struct AddressSpace {
     pid_t tid;
     Program program;
     RegionList regions; /* in order */
-    uint64_t round;     /* counts the calls of space_prepare and space_check that look at the target */
+    uint64_t round;     /* counts the calls of space_check */
     uint64_t listed_round;
     int64_t listed_at, listing_paid_at, unloaded_at;
+    uint64_t faults_before; /* at space_prepare; 0 if they were not counted */
     bool wants_listing, changed;
 };
 
@@ -121,8 +119,12 @@ static bool adopt_mappings(AddressSpace *space, const MappingList *mappings)
     VECTOR_FOR_EACH (region, &old)
         old_files += region->mapping.inode != 0;
     VECTOR_FOR_EACH (mapping, mappings) {
-        Region region = {.listed_round = space->round, .listed_among_unloads = among_unloads};
         const Region *known = region_at(&old, mapping->start);
+        if (known && known->mapping.inode && mapping->inode && known->mapping.inode != mapping->inode) {
+            space->unloaded_at = clock_now();
+            among_unloads = true;
+        }
+        Region region = {.listed_round = space->round, .listed_among_unloads = among_unloads};
         if (known && known->state != REGION_STALE && same_mapping(&known->mapping, mapping))
             region = *known;
         else if (mapping->inode)
@@ -202,10 +204,8 @@ unsigned space_word_size(const AddressSpace *space)
 
 static uint64_t hash_of_link(const AddressSpace *space, const Region *region)
 {
-    char link[MAPPING_LINK_SIZE], name[PATH_MAX];
-    mapping_link(space->tid, &region->mapping, link);
-    ssize_t length = readlink(link, name, sizeof name);
-    return length > 0 ? hash_bytes(name, (size_t)length) : 0;
+    char name[PATH_MAX];
+    return mapping_name_now(space->tid, &region->mapping, name) ? hash_bytes(name, strlen(name)) : 0;
 }
 
 static bool is_alive(const AddressSpace *space)
@@ -285,15 +285,11 @@ static bool begin_round(AddressSpace *space, pid_t tid)
     return true;
 }
 
+/* Two swaps of a library within one tick leave memory as it was. But no library loads without a page fault.
+ */
 void space_prepare(AddressSpace *space, pid_t tid)
 {
-    if (!unloads_lately(space) || !begin_round(space, tid))
-        return;
-    VECTOR_FOR_EACH (region, &space->regions)
-        if (region->state != REGION_LISTED || region->listed_among_unloads)
-            check_region(space, region);
-    if (space->wants_listing)
-        try_listing(space);
+    space->faults_before = unloads_lately(space) ? program_page_faults(tid) : 0;
 }
 
 SpaceChange space_check(AddressSpace *space, pid_t tid)
@@ -327,6 +323,13 @@ static bool needs_listing(AddressSpace *space, const Region *region)
                        clock_now() - space->listed_at > ANONYMOUS_TRUSTED);
 }
 
+/* Ask only after checking the region, so that the count of faults covers all the time up to that. */
+static bool may_have_come_since_capture(const AddressSpace *space, const Region *region)
+{
+    return region->listed_among_unloads && region->loaded.module && unloads_lately(space) &&
+           (region->listed_round == space->round || program_page_faults(space->tid) != space->faults_before);
+}
+
 bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, CodeRange *range)
 {
     Region *region = checked_region_at(space, address);
@@ -335,9 +338,7 @@ bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, C
     if (!region)
         return false;
     region->used_round = space->round;
-    /* First seen after the capture, while libraries come and go: another may have been there. */
-    if (region->listed_among_unloads && region->listed_round == space->round && region->loaded.module &&
-        source != ADDRESS_OF_ASLEEP)
+    if (source != ADDRESS_OF_ASLEEP && may_have_come_since_capture(space, region))
         return false;
     *range = (CodeRange){region->mapping.start, region->mapping.end, region->loaded};
     return true;

@@ -4,166 +4,144 @@
 
 #include "arch/frames.h"
 #include "symbols/debug_file.h"
+#include "unwind/cfi.h"
 
-/* The expressions that fit a rule are a base, then offsets and at most one load. */
-typedef struct {
-    unsigned base;
-    int64_t offset, addend;
-    bool loads, is_value;
-} Sum;
+static const char *const debug_sections[] = {".debug_frame", NULL};
 
-static bool parse_base(const Dwarf_Op *op, Sum *sum)
+/* libunwind would loop on a branch, and trap on a division. */
+static bool is_harmless(Cursor expression)
 {
-    Dwarf_Word number = op->number, offset = 0;
-    if (op->atom == DW_OP_call_frame_cfa) {
-        sum->base = BASE_CFA;
-        return true;
-    }
-    if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
-        number = op->atom - DW_OP_breg0;
-        offset = op->number;
-    } else if (op->atom == DW_OP_bregx) {
-        offset = op->number2;
-    } else if (op->atom == DW_OP_regx) {
-        sum->is_value = true;
-    } else {
-        return false;
-    }
-    sum->base = (unsigned)number;
-    sum->offset = (int64_t)offset;
-    return number < REGISTER_COUNT;
-}
-
-static bool parse_sum(const Dwarf_Op *op, size_t count, Sum *sum)
-{
-    const Dwarf_Op *end = op + count;
-    *sum = (Sum){0};
-    /* libdw puts the CFA first in every register's expression, whether or not that uses it. */
-    if (count > 1 && op->atom == DW_OP_call_frame_cfa && op[1].atom >= DW_OP_breg0 &&
-        op[1].atom <= DW_OP_breg31)
-        op++;
-    if (op == end || !parse_base(op, sum))
-        return false;
-    for (op++; op < end; op++) {
-        int64_t *term = sum->loads ? &sum->addend : &sum->offset;
-        if (op->atom == DW_OP_plus_uconst)
-            *term = (int64_t)((uint64_t)*term + op->number);
-        else if (op->atom == DW_OP_deref && !sum->loads)
-            sum->loads = true;
-        else if (op->atom == DW_OP_stack_value)
-            sum->is_value = true;
-        else
+    while (expression.left) {
+        uint64_t op = cursor_unsigned(&expression, 1);
+        if ((op >= DW_OP_breg0 && op <= DW_OP_breg31) || op == DW_OP_plus_uconst || op == DW_OP_constu ||
+            op == DW_OP_consts)
+            cursor_varint(&expression);
+        else if (op >= DW_OP_const1u && op <= DW_OP_const8s)
+            cursor_take(&expression, 1U << (op - DW_OP_const1u) / 2);
+        else if (op == DW_OP_div || op == DW_OP_mod ||
+                 !(op == DW_OP_deref || op == DW_OP_dup || op == DW_OP_drop || op == DW_OP_swap ||
+                   (op >= DW_OP_abs && op <= DW_OP_xor) || (op >= DW_OP_eq && op <= DW_OP_ne) ||
+                   (op >= DW_OP_lit0 && op <= DW_OP_lit31)))
             return false;
     }
-    return sum->offset == (int32_t)sum->offset && sum->addend == (int32_t)sum->addend;
+    return !expression.overrun;
 }
 
-static bool compact_cfa(Dwarf_Frame *row, FrameRule *rule)
+static bool skip_op(Cursor *expression, uint8_t op)
 {
-    Dwarf_Op *ops = NULL;
-    size_t count = 0;
-    Sum sum;
-    if (dwarf_frame_cfa(row, &ops, &count) || !count || !parse_sum(ops, count, &sum) || sum.base == BASE_CFA)
+    return expression->left && *expression->next == op && cursor_take(expression, 1);
+}
+
+/* An expression fits if it is a register plus an offset, then at most a load, then with `addend` a sum. */
+static bool compact_expression(Column *column, uint64_t *addend)
+{
+    Cursor *expression = &column->expression;
+    column->number = cursor_unsigned(expression, 1) - DW_OP_breg0;
+    column->offset = cfi_signed_varint(expression);
+    if (column->kind == COLUMN_IS_EXPRESSION && skip_op(expression, DW_OP_deref))
+        column->kind = COLUMN_AT_EXPRESSION;
+    if (addend && skip_op(expression, DW_OP_plus_uconst))
+        *addend = cursor_varint(expression);
+    return !expression->left && !expression->overrun;
+}
+
+static bool compact_column(Column column, unsigned number, SavedRegister *saved, uint64_t *addend)
+{
+    if (column.kind == COLUMN_UNDEFINED) {
+        *saved = saved_nowhere(number);
+        return true;
+    }
+    if (column.kind == COLUMN_SAME)
+        column.number = number;
+    if (column.kind >= COLUMN_AT_EXPRESSION && !compact_expression(&column, addend))
         return false;
-    rule->cfa = (sum.loads ? saved_at : saved_as)(0, sum.base, (int32_t)sum.offset);
-    rule->cfa_addend = (int32_t)sum.addend;
-    return true;
+    bool from_cfa = column.kind == COLUMN_AT_OFFSET || column.kind == COLUMN_IS_OFFSET;
+    bool loads = column.kind == COLUMN_AT_OFFSET || column.kind == COLUMN_AT_EXPRESSION;
+    *saved = (loads ? saved_at : saved_as)(number, from_cfa ? BASE_CFA : (unsigned)column.number,
+                                           (int32_t)column.offset);
+    return column.offset == saved->offset && column.number < REGISTER_COUNT;
 }
 
-typedef enum { COLUMN_UNDEFINED, COLUMN_SAME, COLUMN_SAVED, COLUMN_GENERAL } Column;
-
-static Column compact_column(Dwarf_Frame *row, unsigned number, SavedRegister *saved)
-{
-    Dwarf_Op room[3], *ops = NULL;
-    size_t count = 0;
-    Sum sum;
-    if (dwarf_frame_register(row, (int)number, room, &ops, &count))
-        return COLUMN_GENERAL;
-    if (!count)
-        return ops ? COLUMN_UNDEFINED : COLUMN_SAME;
-    if (!parse_sum(ops, count, &sum) || sum.addend || (sum.loads && !sum.is_value))
-        return COLUMN_GENERAL;
-    *saved = (sum.is_value && !sum.loads ? saved_as : saved_at)(number, sum.base, (int32_t)sum.offset);
-    return COLUMN_SAVED;
-}
-
-static RowKind compact_row(Dwarf_Frame *row, unsigned word_size, FrameRule *rule)
+static RowKind compact_row(const CfiRow *row, unsigned word_size, FrameRule *rule)
 {
     *rule = (FrameRule){0};
-    int return_column = dwarf_frame_info(row, NULL, NULL, NULL);
-    if (return_column < 0 || return_column > REGISTER_COUNT)
-        return ROW_NONE;
-    Column column = compact_column(row, (unsigned)return_column, &rule->return_address);
-    if (column == COLUMN_UNDEFINED)
+    Column return_address = row->columns[row->return_column];
+    if (return_address.kind == COLUMN_UNDEFINED)
         return ROW_ROOT;
-    if (column == COLUMN_SAME && return_column < REGISTER_COUNT)
-        rule->return_address = saved_as(0, (unsigned)return_column, 0);
-    else if (column != COLUMN_SAVED)
+    if (row->cfa.kind == COLUMN_SAME)
+        return ROW_NONE;
+    uint64_t addend = 0;
+    if (!compact_column(row->cfa, 0, &rule->cfa, &addend) || addend > INT32_MAX ||
+        !compact_column(return_address, row->return_column, &rule->return_address, NULL))
         return ROW_GENERAL;
-    if (!compact_cfa(row, rule))
-        return ROW_GENERAL;
-
-    /* libdw calls some preserved registers undefined when a row does not mention them; they are unchanged. */
-    unsigned sp = arch_sp_register(word_size);
-    for (uint32_t left = arch_preserved_registers(word_size) | 1U << sp; left; left &= left - 1) {
-        SavedRegister saved = {0};
-        column = compact_column(row, (unsigned)__builtin_ctz(left), &saved);
-        if (column == COLUMN_GENERAL)
+    rule->cfa_addend = (int32_t)addend;
+    for (uint32_t left = arch_preserved_registers(word_size) | 1U << arch_sp_register(word_size); left;
+         left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctz(left);
+        if (row->columns[number].kind != COLUMN_SAME &&
+            !compact_column(row->columns[number], number, &rule->saved[rule->saved_count++], NULL))
             return ROW_GENERAL;
-        bool is_implied = saved.number == sp && saved.how == SAVED_AS && saved.base == BASE_CFA;
-        if (column == COLUMN_SAVED && !is_implied)
-            rule->saved[rule->saved_count++] = saved;
     }
     return ROW_COMPACT;
 }
 
-static RowKind row_in(Dwarf_CFI *table, const Module *module, uint64_t file_address, FrameRule *rule)
+static RowKind row_in(const CfiSection *section, uint64_t offset, uint64_t distance, FrameRule *rule)
 {
-    Dwarf_Frame *row = NULL;
-    if (!table || dwarf_cfi_addrframe(table, file_address, &row))
+    CfiRow row;
+    if (!cfi_row(section, offset, distance, &row) || !is_harmless(row.cfa.expression))
         return ROW_NONE;
-    RowKind kind = compact_row(row, module_word_size(module), rule);
-    free(row);
-    return kind;
+    for (size_t i = 0; i < CFI_COLUMNS; i++)
+        if (!is_harmless(row.columns[i].expression))
+            return ROW_NONE;
+    return compact_row(&row, section->word_size, rule);
 }
 
-RowKind tables_eh_frame_row(UnwindTables *tables, const Module *module, uint64_t file_address,
-                            FrameRule *rule)
+RowKind eh_frame_row(FunctionBounds *bounds, uint64_t file_address, FrameRule *rule)
 {
-    if (!tables->tried_eh_frame) {
-        tables->tried_eh_frame = true;
-        tables->elf = module_open_elf(module);
-        tables->eh_frame = tables->elf ? dwarf_getcfi_elf(tables->elf) : NULL;
-    }
-    return row_in(tables->eh_frame, module, file_address, rule);
+    const ElfFile *file = bounds->file;
+    Range function;
+    uint64_t offset = 0;
+    if (!function_bounds_find(bounds, file_address, &function) ||
+        !elf_file_offset_of(file, function.value, &offset))
+        return ROW_NONE;
+    CfiSection whole_file = {cursor_over(file->bytes, file->size), true, file->word_size};
+    return row_in(&whole_file, offset, file_address - function.start, rule);
 }
 
-static void open_debug_frame(UnwindTables *tables, const Module *module, const DebugSearch *search)
+static CfiSection debug_section(const DebugFrame *table, const Module *module)
 {
-    static const char *const sections[] = {".debug_frame", NULL};
+    return (CfiSection){dwarf_view_section(table->view, debug_sections[0]), false, module_word_size(module)};
+}
+
+static void open_debug_frame(DebugFrame *table, const Module *module, const DebugSearch *search)
+{
+    table->tried = true;
     const ElfFile *file = module_file(module);
-    if (!dwarf_view_can_show(file, sections[0]))
-        file = tables->debug_file = debug_file_open(module, search);
-    tables->debug_view = file ? dwarf_view_open(file, sections) : NULL;
-    if (tables->debug_view)
-        tables->debug_frame = dwarf_getcfi(dwarf_view_handle(tables->debug_view));
+    if (!dwarf_view_can_show(file, debug_sections[0]))
+        file = table->debug_file = debug_file_open(module, search);
+    table->view = file ? dwarf_view_open(file, debug_sections) : NULL;
+    if (table->view) {
+        CfiSection section = debug_section(table, module);
+        cfi_index(&section, &table->functions);
+    }
 }
 
-RowKind tables_debug_frame_row(UnwindTables *tables, const Module *module, const DebugSearch *search,
-                               uint64_t file_address, FrameRule *rule)
+RowKind debug_frame_row(DebugFrame *table, const Module *module, const DebugSearch *search,
+                        uint64_t file_address, FrameRule *rule)
 {
-    if (!tables->tried_debug_frame)
-        open_debug_frame(tables, module, search);
-    tables->tried_debug_frame = true;
-    return row_in(tables->debug_frame, module, file_address, rule);
+    if (!table->tried)
+        open_debug_frame(table, module, search);
+    const Range *function = range_table_find(&table->functions, file_address);
+    if (!function)
+        return ROW_NONE;
+    CfiSection section = debug_section(table, module);
+    return row_in(&section, function->value, file_address - function->start, rule);
 }
 
-void tables_deinit(UnwindTables *tables)
+void debug_frame_deinit(DebugFrame *table)
 {
-    if (tables->eh_frame)
-        dwarf_cfi_end(tables->eh_frame);
-    elf_end(tables->elf);
-    dwarf_view_close(tables->debug_view);
-    if (tables->debug_file)
-        elf_file_destroy(tables->debug_file);
+    VECTOR_FREE(&table->functions);
+    dwarf_view_close(table->view);
+    if (table->debug_file)
+        elf_file_destroy(table->debug_file);
 }

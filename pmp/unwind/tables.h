@@ -1,32 +1,30 @@
-/* A module's unwind tables, .eh_frame and .debug_frame, each opened when it is first needed. */
+/* Rules from a module's unwind tables: .eh_frame, and .debug_frame, which is opened when first needed. */
 #pragma once
-
-#include <elfutils/libdw.h>
 
 #include "arch/frame_rule.h"
 #include "symbols/debug_search.h"
 #include "symbols/dwarf_view.h"
+#include "symbols/function_bounds.h"
 #include "symbols/module.h"
 
 typedef enum {
     ROW_NONE,
-    ROW_COMPACT, /* fits a FrameRule */
+    ROW_COMPACT, /* fits a FrameRule, which is filled in */
     ROW_GENERAL, /* needs a DWARF expression */
     ROW_ROOT,    /* says that there is no caller */
 } RowKind;
 
+/* Anything but ROW_NONE is safe for libunwind to run. */
+RowKind eh_frame_row(FunctionBounds *bounds, uint64_t file_address, FrameRule *rule);
+
 /* All zeros is unopened. */
 typedef struct {
-    bool tried_eh_frame, tried_debug_frame;
-    Elf *elf;
-    Dwarf_CFI *eh_frame, *debug_frame;
+    bool tried;
     ElfFile *debug_file;
-    DwarfView *debug_view;
-} UnwindTables;
+    DwarfView *view;
+    RangeTable functions;
+} DebugFrame;
 
-/* `rule` is filled for ROW_COMPACT. */
-RowKind tables_eh_frame_row(UnwindTables *tables, const Module *module, uint64_t file_address,
-                            FrameRule *rule);
-RowKind tables_debug_frame_row(UnwindTables *tables, const Module *module, const DebugSearch *search,
-                               uint64_t file_address, FrameRule *rule);
-void tables_deinit(UnwindTables *tables);
+RowKind debug_frame_row(DebugFrame *table, const Module *module, const DebugSearch *search,
+                        uint64_t file_address, FrameRule *rule);
+void debug_frame_deinit(DebugFrame *table);

@@ -17,6 +17,8 @@ typedef enum {
     UNWIND_LOST,           /* no rule, or nonsense */
 } UnwindEnd;
 
+/* The code of a frame with `is_return` is at `address` - 1. To keep that true, a trampoline that is returned
+ * to at its first byte, as after a signal handler, has the address of its second. */
 typedef struct {
     Module *module;   /* NULL in code that belongs to no file */
     uint64_t address; /* a file address; a runtime address where there is no module */

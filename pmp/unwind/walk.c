@@ -148,9 +148,10 @@ void walk_from(Walk *walk, Frame *frame, NativeStack *stack)
     Frame other, *callee = frame, *caller = &other;
     stack->end = UNWIND_TOO_DEEP;
     while (stack->count < MAX_NATIVE_FRAMES) {
-        stack->frames[stack->count++] = (NativeFrame){callee->site.module, callee->site.address,
-                                                      callee->registers.value[walk->stepper.sp],
-                                                      callee->site.is_return && !callee->rule->is_trampoline};
+        Site site = callee->site;
+        uint64_t address = site.address + (site.is_return && callee->rule->is_trampoline);
+        stack->frames[stack->count++] =
+            (NativeFrame){site.module, address, callee->registers.value[walk->stepper.sp], site.is_return};
         StepResult result = step(walk, callee, caller);
         if (result != STEP_DONE) {
             stack->end = end_after(walk, result);

@@ -2,8 +2,8 @@
  *
  *   plugin_swap FIRST.so SECOND.so MICROSECONDS
  *
- * Built with -DWORK=NAME it is such a library. The true stacks are run_first > work_first and
- * run_other > work_other.
+ * Built with -DWORK=NAME it is such a library. The true stacks are run_first > run > work_first and
+ * run_other > run > work_other.
  */
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,0 +1,235 @@
+"""Whole and true stacks, running and asleep, however a program was built and shipped."""
+import os
+import re
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from harness import (CACHE, PMP, PROGRAMS, build, count, execute, folded, need, need_root, parse_folded, python, run,
+                     share, spawned, started, status_field, total, wait_asleep, wait_until)
+
+CHAIN = r"(^|;)main;outer;middle;inner(;|$)"
+NO_TABLES = "-fno-asynchronous-unwind-tables"
+FRAME_POINTERS = "-fno-omit-frame-pointer"
+
+
+def build_or_skip(source, compiler, flags, tmp_path):
+    """A compiler may be installed without the linker or C library that the flags ask for."""
+    (tmp_path / "empty.c").write_text("int main(void) { return 0; }\n")
+    if execute(need(compiler), *flags.split(), "empty.c", cwd=tmp_path).returncode:
+        pytest.skip(f"{compiler} cannot build with {flags}")
+    return build(source, flags=flags, compiler=compiler)
+
+
+def sample(target, mode, *options):
+    if mode == "epoll":
+        wait_asleep(target.pid)
+    stacks = folded("--freq=500", "--max=10", *options, target.pid)
+    assert target.poll() is None, "the target's epoll_wait was interrupted"
+    return stacks
+
+
+def assert_whole(stacks, pattern):
+    assert share(stacks, pattern) == 100 and not count(stacks, "truncated"), stacks
+
+
+def check_chain(program, *options):
+    for mode in "spin", "epoll":
+        with started(program, mode) as target:
+            assert_whole(sample(target, mode, *options), CHAIN)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-O0"), ("gcc", "-O1"), ("gcc", "-O2"), ("gcc", "-O3"), ("gcc", "-Os"), ("gcc", "-O2 -g -flto"),
+    ("gcc", f"-O2 {FRAME_POINTERS}"), ("gcc", "-O2 -no-pie"), ("gcc", "-O2 -fno-plt"),
+    ("gcc", "-O2 -static"), ("gcc", "-O0 -static"), ("gcc", "-O2 -static-pie"),
+    ("gcc", "-O2 -fuse-ld=gold"), ("gcc", "-O2 -fuse-ld=lld"), ("gcc", "-O2 -Wl,--build-id=none"),
+    ("gcc", f"-O2 -g {NO_TABLES}"), ("gcc", f"-O0 -g -gz {NO_TABLES}"),
+    ("gcc", f"-O2 {NO_TABLES}"), ("gcc", f"-O0 {NO_TABLES}"),
+    ("gcc", "-O2 -m32"), ("gcc", "-O0 -m32"), ("gcc", "-O2 -m32 -static"), ("gcc", f"-O2 -g -m32 {NO_TABLES}"),
+    ("clang", "-O0"), ("clang", "-O2 -g"), ("clang", "-O2 -flto -fuse-ld=lld"), ("clang", f"-O2 -g {NO_TABLES}"),
+    ("musl-gcc", "-O2"), ("musl-gcc", "-O0 -static"),
+])
+def test_chain(compiler, flags, tmp_path):
+    check_chain(build_or_skip("chain.c", compiler, flags, tmp_path))
+
+
+@pytest.mark.parametrize("option, flags", [
+    ("--libunwind", "-O2"), ("--libunwind", "-O0"), ("--libunwind", "-O2 -static"),
+    ("--libunwind", "-O2 -fuse-ld=lld"), ("--libunwind", "-O2 -m32"), ("--framepointer", "-O0"),
+])
+def test_forced_unwinder(option, flags, tmp_path):
+    check_chain(build_or_skip("chain.c", "gcc", flags, tmp_path), option)
+
+
+def test_debug_frame_in_a_separate_file(tmp_path):
+    program = shutil.copy(build("chain.c", flags=f"-O2 -g {NO_TABLES}"), tmp_path)
+    run(need("objcopy"), "--only-keep-debug", program, f"{program}.debug")
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program)
+    check_chain(program)
+
+
+@pytest.mark.parametrize("mode", ["spin", "epoll"])
+def test_neither_tables_nor_symbols(mode):
+    with started(build("chain.c", flags=f"-O2 -s {NO_TABLES}"), mode) as target:
+        assert_whole(sample(target, mode), r"^chain\+0x\w+(;chain\+0x\w+){3}(;epoll_wait)?$")
+
+
+@pytest.mark.parametrize("name", ["my chain", "line\nbreak", "chain (deleted)", "caf\udce9"])
+def test_odd_path(name, tmp_path):
+    check_chain(shutil.copy(build("chain.c"), tmp_path / name))
+
+
+def without_map_files():
+    """What a plain user lacks: root starts pmp without the capabilities that /proc/PID/map_files needs."""
+    return [need("setpriv"), "--bounding-set=-sys_admin,-checkpoint_restore"] if os.geteuid() == 0 else []
+
+
+@pytest.mark.parametrize("privileged", [True, False])
+@pytest.mark.parametrize("replaced", [False, True])
+def test_program_and_library_gone_from_disk(privileged, replaced, tmp_path):
+    def plugin(name):
+        return build("plugin_swap.c", flags=f"-O2 -shared -fPIC -DWORK={name}")
+
+    program = shutil.copy(build("plugin_swap.c"), tmp_path)
+    library = shutil.copy(plugin("work_first"), tmp_path / "first.so")
+    with spawned(program, library, library, 100_000_000) as target:
+        maps = Path(f"/proc/{target.pid}/maps")
+        wait_until(lambda: maps.read_text().count("first.so") > 3, "the library to load")
+        for path in program, library:
+            os.unlink(path)
+            if replaced:
+                shutil.copy(plugin("work_other"), path)
+        prefix = [] if privileged else without_map_files()
+        stacks = parse_folded(run(*prefix, PMP, "--format=folded", "--max=20", target.pid))
+    assert share(stacks, "main;run_first;run;work_first") > 50 and not count(stacks, "truncated|work_other"), stacks
+
+
+@pytest.mark.parametrize("privileged", [True, False])
+def test_other_mount_namespace(privileged, tmp_path):
+    """Outside, the program's path names a different program."""
+    need_root()
+    if execute(need("unshare"), "--mount", "true").returncode:
+        pytest.skip("cannot make a mount namespace")
+    path = shutil.copy(build("split.c"), tmp_path / "program")
+    script = 'mount -t tmpfs none "$1" && cp "$2" "$3" && exec "$3" spin'
+    with started("unshare", "--mount", "sh", "-c", script, "sh", tmp_path, build("chain.c"), path) as target:
+        prefix = [] if privileged else without_map_files()
+        assert_whole(parse_folded(run(*prefix, PMP, "--format=folded", "--max=5", target.pid)), CHAIN)
+
+
+@pytest.mark.parametrize("flags", ["", "-Wl,--build-id=none"])
+@pytest.mark.parametrize("microseconds", [200, 20_000])
+def test_library_swapped_at_one_address(flags, microseconds):
+    plugins = [build("plugin_swap.c", flags=f"-O2 -shared -fPIC -DWORK={name} {flags}", name=f"{name}.so")
+               for name in ("work_first", "work_other")]
+    with started(build("plugin_swap.c"), *plugins, microseconds) as target:
+        stacks = folded("--freq=1000", "--max=500", target.pid)
+    # Until pmp has seen a first swap, it cannot notice two within one tick.
+    assert count(stacks, "run_first;run;work_other|run_other;run;work_first") <= 2, stacks
+    if microseconds > 1000:
+        assert count(stacks, "run_first;run;work_first") and count(stacks, "run_other;run;work_other"), stacks
+
+
+SHAPES = {
+    "large": "main;large",
+    "aligned": "main;aligned",
+    "stale": "main;stale;variable",
+    "table": "main;table;many_arguments;rest",
+    "interrupted": r"main;interrupted;raise;\[signal\];handler;rest",
+    "altstack": r"main;altstack;raise;\[signal\];detailed_handler;rest",
+    "context": "^([^;]+;)?coroutine;rest",
+    "thread": "(^|;)worker|main;thread;",
+}
+ODD_BUILDS = [("gcc", "-O2"), ("gcc", "-O0 -fstack-clash-protection"), ("gcc", "-O2 -m32"), ("musl-gcc", "-O2"),
+              ("clang", f"-O2 {FRAME_POINTERS} -fstack-clash-protection"), ("gcc", f"-O2 {NO_TABLES}")]
+
+
+@pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
+@pytest.mark.parametrize("mode", ["spin", "epoll"])
+def test_odd_frames(compiler, flags, mode, tmp_path):
+    program = build_or_skip("odd_frames.c", compiler, flags, tmp_path)
+    for shape, pattern in SHAPES.items():
+        if (compiler, shape) != ("musl-gcc", "context"):
+            with started(program, shape, mode) as target:
+                assert_whole(sample(target, mode), pattern)
+
+
+@pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
+@pytest.mark.parametrize("shape", ["cloning", "vforking"])
+def test_parent_waiting_in_clone(compiler, flags, shape, tmp_path):
+    if (compiler, shape) == ("musl-gcc", "vforking"):
+        pytest.skip("musl's vfork has no table that says which register holds its return address")
+    with started(build_or_skip("odd_frames.c", compiler, flags, tmp_path), shape) as target:
+        wait_until(lambda: status_field(target.pid, "State")[0] == "D", "the parent to wait")
+        assert_whole(sample(target, "spin"), f"main;{shape};")
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fuse-ld=lld", "-O2 -m32"])
+def test_vdso_and_linker_stubs(flags, tmp_path):
+    with started(build_or_skip("odd_frames.c", "gcc", f"{flags} -Wl,-z,now", tmp_path), "timing") as target:
+        assert_whole(folded("--freq=2000", "--max=400", target.pid), "main;timing")
+
+
+@pytest.mark.unsanitized
+def test_rust(tmp_path):
+    run(need("rustc"), "-O", PROGRAMS / "chain.rs", "-o", tmp_path / "chain")
+    for mode in "spin", "epoll":
+        with started(tmp_path / "chain", mode) as target:
+            assert_whole(sample(target, mode), "chain::outer;chain::middle;chain::inner")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("link_flags", ["", "-s -w"])
+def test_go(link_flags, tmp_path):
+    environment = {**os.environ, "GOCACHE": str(CACHE / "go"), "GOFLAGS": "", "CGO_ENABLED": "0"}
+    run(need("go"), "build", f"-ldflags={link_flags}", "-o", tmp_path / "chain", PROGRAMS / "chain.go",
+        env=environment, timeout=300)
+    for mode in "spin", "epoll", "allocate":
+        with started(tmp_path / "chain", mode) as target:
+            stacks = folded("--freq=500", "--max=100", target.pid)
+        assert count(stacks, r"runtime\.main;main\.main;main\.outer;main\.middle;main\.inner"), stacks
+        assert share(stacks, "truncated") < 10, stacks
+        assert not count(stacks, r";runtime\.mcall"), "the scheduler's stack ran on into a goroutine's"
+
+
+@pytest.mark.unsanitized
+def test_jit_code_of_node():
+    script = "const f = n => n < 2 ? n : f(n - 1) + f(n - 2); console.log('ready'); for (;;) JSON.stringify([f(20)])"
+    with started(need("node"), "-e", script) as target:
+        stacks = folded("--freq=500", "--max=200", f"--thread={target.pid}", target.pid)
+    assert share(stacks, "truncated") < 5, stacks
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.14"])
+def test_python_perf_trampolines(version):
+    script = "def f(n): return n and f(n - 1)\nprint('ready', flush=True)\nwhile True: f(5)"
+    with started(python(version), "-X", "perf", "-c", script) as target:
+        try:
+            stacks = folded("--freq=500", "--max=100", "--frames=native", target.pid)
+        finally:
+            Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
+    assert share(stacks, "truncated") < 5, stacks
+
+
+@pytest.mark.parametrize("argv", [
+    [sys.executable, "-c", "import json; print('ready', flush=True)\nwhile True: json.loads(json.dumps([[1]] * 99))"],
+    ["bash", "-c", "echo ready; f() { (($1)) && f $(($1 - 1)); }; while :; do f 5; done"],
+], ids=["python", "bash"])
+def test_agrees_with_eu_stack(argv):
+    """The same depth, and wherever both have a name from the program's exported symbols, the same name."""
+    need("eu-stack")
+    with started(*argv) as target:
+        for _ in range(3):
+            target.send_signal(signal.SIGSTOP)
+            wait_until(lambda: status_field(target.pid, "State")[0] == "T", "the target to stop")
+            stacks = folded("--max=1", "--raw", "--frames=native", target.pid)
+            theirs = re.findall(r"^#\d+ +0x\w+ *([^@\n]*)", run("eu-stack", "-r", "-i", "-n0", "-p", target.pid), re.M)
+            target.send_signal(signal.SIGCONT)
+            assert total(stacks) == 1
+            ours = [frame.partition("@")[0] for frame in reversed(next(iter(stacks)))]
+            assert len(ours) == len(theirs), (ours, theirs)
+            named = [(a, b) for a, b in zip(ours, theirs) if b and not b.startswith("_") and "+0x" not in a]
+            assert sum(a == b for a, b in named) >= max(2, len(named) - 2), named

@@ -2,6 +2,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "formats/format.h"
 #include "formats/load.h"
 
@@ -39,12 +40,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!profile)
         return 0;
     Profile *other = load_bytes(data, size);
-    const Format *format = NULL;
-    for (size_t index = 0; (format = format_at(index)); index++) {
-        Report report = {.profile = profile, .selection = {.lines = size & 1, .raw = size & 2}};
-        report.baseline = format->compares && size & 4 ? other : NULL;
-        write_and_check(format, &report);
-    }
+    /* One format an input, since writing them all takes far longer than loading. */
+    size_t formats = 1;
+    while (format_at(formats))
+        formats++;
+    uint64_t choice = hash_bytes(data, size);
+    const Format *format = format_at((choice >> 3) % formats);
+    Report report = {.profile = profile, .selection = {.lines = choice & 1, .raw = choice & 2}};
+    report.baseline = format->compares && choice & 4 ? other : NULL;
+    write_and_check(format, &report);
     profile_merge(other, profile);
     profile_destroy(other);
     profile_destroy(profile);

@@ -32,9 +32,9 @@ void cells_breakdown(const Tally *tally, char text[BREAKDOWN_SIZE])
         const char *word;
         uint64_t count;
     } parts[] = {
-        {"running", tally->states[STATE_RUNNING]},    {"waiting", tally->states[STATE_WAITING]},
-        {"disk", tally->states[STATE_DISK]},          {"holding the GIL", tally->gil[GIL_HELD]},
-        {"wanting the GIL", tally->gil[GIL_WAITING]},
+        {"running", tally->states[STATE_RUNNING]}, {"waiting", tally->states[STATE_WAITING]},
+        {"disk", tally->states[STATE_DISK]},       {"GIL held", tally->gil[GIL_HELD]},
+        {"GIL wait", tally->gil[GIL_WAITING]},
     };
     text[0] = '\0';
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -81,21 +81,38 @@ static void draw_frame(Pen *pen, const Item *item, bool leaf)
     pen_name(pen, leaf && style == STYLE_PLAIN ? STYLE_STRONG : style, item->label);
 }
 
+/* The first Python frame, which says more than the interpreter's frames before it; or 0. */
+static size_t first_script_frame(const Query *query, const ItemId *items, size_t depth)
+{
+    for (size_t i = 0; i < depth; i++)
+        if (theme_language_style(query->items.items[items[i]].language) == STYLE_SCRIPT)
+            return i;
+    return 0;
+}
+
 void cells_stack(Pen *pen, const Query *query, const ItemId *items, size_t depth)
 {
-    enum { LEAST_PART_OF_A_NAME = 14 };
+    enum { LEAST_PART_OF_A_NAME = 14, GAP_WIDTH = 3 };
+    size_t kept = first_script_frame(query, items, depth);
     for (size_t i = 0; i < depth; i++) {
-        const Item *item = &query->items.items[items[i]];
         char after[32] = "";
         if (i + 1 < depth)
             snprintf(after, sizeof after, ":%s+%zu", theme_glyph(GLYPH_ELLIPSIS), depth - i - 1);
-        int room = pen_room(pen) - draw_width(after) - (i > 0), width = draw_width(item->label);
+        int room = pen_room(pen) - draw_width(after) - (i > 0);
+        const Item *item = &query->items.items[items[i]];
+        int width = draw_width(item->label);
+        if (i && i < kept && room - GAP_WIDTH > LEAST_PART_OF_A_NAME &&
+            width + GAP_WIDTH + draw_width(query->items.items[items[kept]].label) > room) {
+            pen_format(pen, STYLE_FAINT, ":%s", theme_glyph(GLYPH_ELLIPSIS));
+            i = kept - 1;
+            continue;
+        }
         if (i && width > room && room < LEAST_PART_OF_A_NAME) {
             pen_format(pen, STYLE_FAINT, ":%s+%zu", theme_glyph(GLYPH_ELLIPSIS), depth - i);
             return;
         }
         pen_text(pen, STYLE_FAINT, i ? ":" : "");
-        Pen name = pen_take(pen, smaller(width, room));
+        Pen name = pen_take(pen, smaller(width, i || room >= LEAST_PART_OF_A_NAME ? room : pen_room(pen)));
         draw_frame(&name, item, !i);
         pen_fill(&name, STYLE_PLAIN, " ");
     }

@@ -28,7 +28,7 @@ void cells_change_title(Pen *pen, const Query *query);
 /* How wide a bar can be in a row of this width. */
 int cells_bar_width(int row_width);
 
-/* Leaf first, joined by ":". The frames that do not fit are counted. */
+/* Leaf first, joined by ":". What does not fit at the root end is counted. */
 void cells_stack(Pen *pen, const Query *query, const ItemId *items, size_t depth);
 
 /* Every frame of a stack: one a line if they fit, or else flowing. Scrolls to `marked`, which may be past

@@ -63,6 +63,8 @@ static Selection selection_on_show(const Explorer *explorer)
     /* Cut stacks would hide callers and give wrong totals. */
     if (place->view != VIEW_STACKS)
         selection.depth = 0;
+    if (place->view == VIEW_FUNCTIONS)
+        selection.lines = false;
     if (place->view == VIEW_FUNCTIONS && place->row_kind == ROWS_PROCESSES)
         selection.splits = BY_PROCESS;
     return selection;
@@ -70,8 +72,8 @@ static Selection selection_on_show(const Explorer *explorer)
 
 static bool differ_by_place(const Selection *a, const Selection *b)
 {
-    return a->depth != b->depth || a->splits != b->splits || a->only_thread != b->only_thread ||
-           a->only_process != b->only_process;
+    return a->depth != b->depth || a->lines != b->lines || a->splits != b->splits ||
+           a->only_thread != b->only_thread || a->only_process != b->only_process;
 }
 
 void explorer_sync(Explorer *explorer)

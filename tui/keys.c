@@ -47,7 +47,11 @@ static const Binding threads[] = {
 };
 
 static const Binding source[] = {
-    {{PRESS_ENTER}, ACTION_ENTER, HINT_MAIN, "next hot line", "go to the next hottest line"},
+    {{PRESS_ENTER},
+     ACTION_ENTER,
+     HINT_MAIN,
+     "next hot line",
+     "go to the next hottest line, or to a caller that has source"},
 };
 
 static const Binding calls[] = {

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { LARGEST_READ = 2 << 20, TAB_STOP = 8, LONGEST_CHARACTER = 4, ESCAPE = 0x1b };
+enum { TAB_STOP = 8, LONGEST_CHARACTER = 4, ESCAPE = 0x1b };
 
 static void push_pending(Transcript *transcript)
 {
@@ -18,14 +18,22 @@ static void end_line(Transcript *transcript)
 {
     push_pending(transcript);
     transcript->pending_size = 0;
-    if (transcript->lines.count < TRANSCRIPT_LINES + TRANSCRIPT_LINES / 8)
-        return;
-    size_t excess = transcript->lines.count - TRANSCRIPT_LINES;
-    for (size_t i = 0; i < excess; i++)
-        free(transcript->lines.items[i]);
-    memmove(transcript->lines.items, transcript->lines.items + excess, TRANSCRIPT_LINES * sizeof(char *));
-    transcript->lines.count = TRANSCRIPT_LINES;
+    transcript->size += strlen(transcript->lines.items[transcript->lines.count - 1]);
+}
+
+static void drop_oldest(Transcript *transcript)
+{
+    char **lines = transcript->lines.items;
+    size_t excess = 0;
+    for (; transcript->lines.count - excess > TRANSCRIPT_LINES || transcript->size > TRANSCRIPT_BYTES;
+         excess++) {
+        transcript->size -= strlen(lines[excess]);
+        free(lines[excess]);
+    }
+    transcript->lines.count -= excess;
     transcript->dropped += excess;
+    if (excess)
+        memmove(lines, lines + excess, transcript->lines.count * sizeof *lines);
 }
 
 static void append(Transcript *transcript, char byte)
@@ -79,9 +87,9 @@ void transcript_read(Transcript *transcript, int fd)
         return;
     if (transcript->shows_pending)
         free(transcript->lines.items[--transcript->lines.count]);
-    if (file.st_size - transcript->offset > LARGEST_READ) {
+    if (file.st_size - transcript->offset > TRANSCRIPT_BYTES) {
         transcript_deinit(transcript);
-        *transcript = (Transcript){.offset = file.st_size - LARGEST_READ, .skipped = true};
+        *transcript = (Transcript){.offset = file.st_size - TRANSCRIPT_BYTES, .skipped = true};
     }
     char bytes[16384];
     ssize_t size = 0;
@@ -90,6 +98,7 @@ void transcript_read(Transcript *transcript, int fd)
         for (ssize_t i = 0; i < size; i++)
             take_byte(transcript, bytes[i]);
         transcript->offset += size;
+        drop_oldest(transcript);
     }
     transcript->shows_pending = transcript->pending_size > 0;
     if (transcript->shows_pending)

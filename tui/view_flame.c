@@ -12,6 +12,7 @@ typedef struct {
     double start; /* in columns */
     int x, width;
     bool second_shade;
+    size_t thin; /* if not 0, the box stands for that many siblings from `node` on, each too thin to draw */
 } Box;
 
 typedef struct {
@@ -100,24 +101,36 @@ static TreeNode *widest_node(const Flame *flame)
     return node;
 }
 
+static void add_box(Flame *flame, TreeNode *node, double start, double width, size_t thin)
+{
+    const Box *left = &flame->boxes.items[flame->boxes.count - 1];
+    bool shade = left->node->level == node->level ? !left->second_shade : node->level % 2;
+    int x = (int)lround(start);
+    VECTOR_PUSH(&flame->boxes, (Box){node, start, x, larger(1, (int)lround(start + width) - x), shade, thin});
+}
+
 static void add_children(Flame *flame, size_t parent_index, double columns_per_sample)
 {
+    /* Just under 1, so that rounding drops no box of exactly one column. */
+    static const double least_width = 1 - 1e-9;
     Box parent = flame->boxes.items[parent_index];
-    size_t count = 0;
-    TreeNode *children = tree_children(flame->tree, parent.node, &count);
-    double start = parent.start;
+    size_t count = 0, thin = 0;
+    TreeNode *children = parent.thin ? NULL : tree_children(flame->tree, parent.node, &count);
+    double start = parent.start, thin_width = 0;
     for (size_t i = 0; i < count; i++) {
-        /* The allowance keeps rounding from dropping a box of exactly one column. */
         double width = (double)children[i].total.count * columns_per_sample;
-        if (width < 1 - 1e-9)
-            break;
-        int x = (int)lround(start);
-        const Box *left = &flame->boxes.items[flame->boxes.count - 1];
-        bool shade = left->node->level == children[i].level ? !left->second_shade : children[i].level % 2;
-        VECTOR_PUSH(&flame->boxes,
-                    (Box){&children[i], start, x, larger(1, (int)lround(start + width) - x), shade});
-        start += width;
+        if (!children[i].total.count) {
+            count = i;
+        } else if (width < least_width) {
+            thin++;
+            thin_width += width;
+        } else {
+            add_box(flame, &children[i], start, width, 0);
+            start += width;
+        }
     }
+    if (thin_width >= least_width)
+        add_box(flame, &children[count - thin], start, thin_width, thin);
 }
 
 static void lay_out(Flame *flame)
@@ -189,6 +202,12 @@ static void draw_box(const Flame *flame, const Query *query, const Box *box)
     Pen line = pen_at(flame->area, row_of(flame, node));
     pen_take(&line, box->x);
     Pen pen = pen_take(&line, box->width);
+    if (box->thin) {
+        char text[64];
+        snprintf(text, sizeof text, "%s%s more", theme_glyph(GLYPH_ELLIPSIS), figure_count(box->thin).text);
+        pen_text(&pen, STYLE_FAINT, draw_width(text) <= pen_room(&pen) ? text : theme_glyph(GLYPH_ELLIPSIS));
+        return;
+    }
     pen.selected = node == flame->selected;
     pen_text(&pen, style,
              pen.selected            ? theme_glyph(GLYPH_CURSOR)

@@ -11,7 +11,8 @@
 
 typedef struct {
     Key function;
-    ItemId item; /* NO_ID if the function has no selected samples */
+    ItemId item;   /* NO_ID if the function has no selected samples */
+    ItemId caller; /* without lines of its own: the nearest caller that has a file, or NO_ID */
     LineRows lines;
     const char *file;   /* the one that has most of the function's samples */
     Map line_rows;      /* from a line of `file` to its index in `lines` */
@@ -49,6 +50,25 @@ static Key hottest_function(const Query *query)
     Key key = rows.count ? query->items.items[rows.items[0].item].function_key : 0;
     VECTOR_FREE(&rows);
     return key;
+}
+
+static ItemId caller_with_file(const Query *query, Key function)
+{
+    ItemId caller = NO_ID;
+    uint64_t most = 0;
+    VECTOR_FOR_EACH (path, &query->paths) {
+        bool passed = false;
+        for (size_t i = 0; i < path->own_depth && path->tally.count > most; i++) {
+            const Item *item = &query->items.items[path->items[i]];
+            if (item->function_key == function) {
+                passed = true;
+            } else if (passed && *item->function_file) {
+                caller = path->items[i];
+                most = path->tally.count;
+            }
+        }
+    }
+    return caller;
 }
 
 static void index_lines(SourceView *view)
@@ -125,6 +145,7 @@ static void update(void *state, Explorer *explorer)
         lines_list(query, view->function, &view->lines);
     index_lines(view);
     list_clear(&view->list);
+    view->caller = view->file ? NO_ID : caller_with_file(query, view->function);
     if (!view->file)
         return;
     load_file(view, &explorer->options->report);
@@ -175,13 +196,16 @@ static const char *why_no_lines(const Item *item, bool live)
 
 static void draw_why_no_lines(const SourceView *view, const Explorer *explorer, Rect area)
 {
-    const Item *item = view->lines.count ? &explorer->query->items.items[view->item] : NULL;
-    char *text =
-        item ? xasprintf("No source for %s%s%s.\n%s\n\nSelect another function in Stacks (with Left and "
-                         "Right), Functions or Flame.",
-                         item->function_label, *item->module ? " in " : "",
-                         *item->module ? item->module_label : "", why_no_lines(item, explorer->status.live))
-             : xstrdup("The selected function has no samples that pass the filters.");
+    if (!view->lines.count) {
+        draw_notice(area, "The selected function has no samples that pass the filters.");
+        return;
+    }
+    const Item *items = explorer->query->items.items, *item = &items[view->item];
+    bool has_caller = view->caller != NO_ID;
+    char *text = xasprintf("No source for %s%s%s.\n%s%s%s", item->function_label, *item->module ? " in " : "",
+                           *item->module ? item->module_label : "", why_no_lines(item, explorer->status.live),
+                           has_caller ? "\n\nEnter shows a caller that has source: " : "",
+                           has_caller ? items[view->caller].function_label : "");
     draw_notice(area, text);
     free(text);
 }
@@ -237,6 +261,12 @@ static bool act(void *state, Explorer *explorer, Action action)
 {
     SourceView *view = state;
     const ListRow *row = list_selected(&view->list);
+    if (view->caller != NO_ID && action == ACTION_ENTER) {
+        Place place = explorer->place;
+        place.subject = explorer->query->items.items[view->caller].function_key;
+        explorer_go(explorer, &place);
+        return true;
+    }
     if (!row)
         return false;
     if (action == ACTION_ENTER) {

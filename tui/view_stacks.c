@@ -8,8 +8,9 @@ typedef struct {
     StackRows rows;
     uint64_t generation;
     List list;
-    size_t marked;  /* a frame of the selected stack */
-    size_t deepest; /* of the rows */
+    size_t marked;        /* a frame of the selected stack */
+    size_t deepest;       /* of the rows */
+    size_t deepest_whole; /* when they were last whole */
     uint64_t hottest;
     VECTOR(Key) kin; /* after a change of shape: the frames of the stack that was selected, leaf first */
 
@@ -173,14 +174,18 @@ static void draw(void *state, Explorer *explorer, Rect area)
 /* From whole stacks, the first step is to a depth at which rows are short enough to read. */
 static void change_depth(Stacks *stacks, Explorer *explorer, bool deeper)
 {
-    enum { FIRST_CUT = 8 };
+    enum { FIRST_CUT = 8, LAST_CUT = 16 };
     size_t *depth = &explorer->selection.depth;
     if (deeper ? !*depth : *depth == 1 || stacks->deepest <= 1) {
         explorer_tell(explorer, deeper ? "The stacks are whole already." : "Only the leaves are left.");
         return;
     }
+    if (!*depth)
+        stacks->deepest_whole = stacks->deepest;
     if (deeper)
-        *depth = stacks->deepest < *depth ? 0 : *depth + 1;
+        *depth = stacks->deepest < *depth || *depth + 1 == stacks->deepest_whole || *depth >= LAST_CUT
+                     ? 0
+                     : *depth + 1;
     else if (!*depth)
         *depth = stacks->deepest > FIRST_CUT ? FIRST_CUT : stacks->deepest - 1;
     else

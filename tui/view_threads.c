@@ -10,7 +10,7 @@
 /* Sets a process's key apart from a thread's. */
 #define PROCESS_KEY (UINT64_C(1) << 63)
 
-enum { ID_WIDTH = 7 };
+enum { ID_WIDTH = 7, PART_WIDTH = 8 };
 
 typedef enum { BY_ID, BY_RUNNING, BY_NAME, SORT_COUNT } Sort;
 
@@ -43,8 +43,8 @@ static const struct {
     const char *word;
 } activities[ACTIVITY_COUNT] = {
     [ACTIVITY_RUNNING] = {GLYPH_RUNNING, STYLE_RUNNING, "running"},
-    [ACTIVITY_HOLDS_GIL] = {GLYPH_HOLDS_GIL, STYLE_RUNNING, "has GIL"},
-    [ACTIVITY_WANTS_GIL] = {GLYPH_WANTS_GIL, STYLE_GIL, "wants GIL"},
+    [ACTIVITY_HOLDS_GIL] = {GLYPH_HOLDS_GIL, STYLE_RUNNING, "GIL held"},
+    [ACTIVITY_WANTS_GIL] = {GLYPH_WANTS_GIL, STYLE_GIL, "GIL wait"},
     [ACTIVITY_WAITING] = {GLYPH_WAITING, STYLE_WAITING, "waiting"},
     [ACTIVITY_DISK] = {GLYPH_DISK, STYLE_DISK, "disk"},
 };
@@ -147,7 +147,7 @@ static const Row *selected_row(const Threads *threads)
 
 static void draw_part(Pen *pen, Style style, const Tally *tally, uint64_t count)
 {
-    pen_right(pen, count ? style : STYLE_FAINT, SHARE_WIDTH + 1,
+    pen_right(pen, count ? style : STYLE_FAINT, PART_WIDTH,
               count ? figure_share(count, tally->count).text : "-");
 }
 
@@ -204,13 +204,13 @@ static void draw_titles(Threads *threads, const Explorer *explorer, Pen pen)
     threads->name_width = smaller(threads->name_width, larger(8, pen_room(&pen) / 5));
     pen_right(&pen, threads->sort == BY_ID ? STYLE_STRONG : STYLE_FAINT, ID_WIDTH, "Id");
     pen_left(&pen, threads->sort == BY_NAME ? STYLE_STRONG : STYLE_FAINT, threads->name_width, " Thread");
-    pen_right(&pen, threads->sort == BY_RUNNING ? STYLE_STRONG : STYLE_FAINT, SHARE_WIDTH + 1, "Running");
-    pen_right(&pen, STYLE_FAINT, SHARE_WIDTH + 1, "Waiting");
+    pen_right(&pen, threads->sort == BY_RUNNING ? STYLE_STRONG : STYLE_FAINT, PART_WIDTH, "Running");
+    pen_right(&pen, STYLE_FAINT, PART_WIDTH, "Waiting");
     if (threads->shows_disk)
-        pen_right(&pen, STYLE_FAINT, SHARE_WIDTH + 1, "Disk");
+        pen_right(&pen, STYLE_FAINT, PART_WIDTH, "Disk");
     if (threads->shows_gil) {
-        pen_right(&pen, STYLE_FAINT, SHARE_WIDTH + 1, "Has GIL");
-        pen_right(&pen, STYLE_FAINT, SHARE_WIDTH + 1, "For GIL");
+        pen_right(&pen, STYLE_FAINT, PART_WIDTH, "GIL held");
+        pen_right(&pen, STYLE_FAINT, PART_WIDTH, "GIL wait");
     }
     threads->strip_width =
         explorer->status.live ? smaller(larger(LEAST_STRIP_WIDTH, pen_room(&pen) * 2 / 5), STRIP_LENGTH) : 0;

@@ -196,7 +196,13 @@ void cells_full_stack(Rect area, const Query *query, const ItemId *items, size_t
                theme_glyph(GLYPH_ELLIPSIS), top + 1, top + area.height, lines);
 }
 
-Rect cells_take_stack_pane(Rect *area, size_t row_count)
+int cells_stack_lines(int width, const Query *query, const ItemId *items, size_t depth)
+{
+    int marked_line = 0;
+    return draw_flowing((Rect){.width = width}, &(FullStack){query, items, .depth = depth}, 0, &marked_line);
+}
+
+Rect cells_take_stack_pane(Rect *area, size_t row_count, int lines)
 {
     enum { LEAST_HEIGHT = 8, WIDTH_FOR_SIDE_PANE = 200, SPARE_ROWS = 2 };
     if (area->height < LEAST_HEIGHT)
@@ -207,7 +213,7 @@ Rect cells_take_stack_pane(Rect *area, size_t row_count)
         draw_divider(rect_take_left(&pane, 1));
         return pane;
     }
-    int list_height = area->height * 3 / 5;
+    int list_height = larger(area->height / 3, smaller(area->height * 3 / 5, area->height - lines - 1));
     if (row_count + SPARE_ROWS < (size_t)list_height)
         list_height = larger((int)row_count + SPARE_ROWS, area->height / 3);
     return rect_take_bottom(area, area->height - list_height);

@@ -36,5 +36,9 @@ void cells_stack(Pen *pen, const Query *query, const ItemId *items, size_t depth
 void cells_full_stack(Rect area, const Query *query, const ItemId *items, size_t depth, size_t marked,
                       const char *highlight);
 
-/* Splits off, below or beside a list of `row_count` rows, the pane for the selected stack. */
-Rect cells_take_stack_pane(Rect *area, size_t row_count);
+/* Splits off, below or beside a list of `row_count` rows, the pane for the selected stack. It grows for
+ * a stack that needs `lines`. */
+Rect cells_take_stack_pane(Rect *area, size_t row_count, int lines);
+
+/* The fewest lines in which cells_full_stack can show it all. */
+int cells_stack_lines(int width, const Query *query, const ItemId *items, size_t depth);

@@ -167,7 +167,10 @@ void explorer_show_view(Explorer *explorer, ViewId view)
     if (view == explorer->place.view)
         return;
     Place place = current_place(explorer, view == VIEW_SOURCE);
+    if (place.view == VIEW_FUNCTIONS && place.row_kind != ROWS_FUNCTIONS)
+        place.subject = 0;
     place.view = view;
+    place.pane = 0;
     arrive(explorer, &place);
 }
 

@@ -61,8 +61,11 @@ static void draw_run(const Explorer *explorer, Pen *pen)
 static void draw_threads(const Status *status, Pen *pen)
 {
     const size_t *counts = status->threads_by_state;
-    draw_fact(pen, STYLE_PLAIN, "%s thread%s", figure_count(status->thread_count).text,
-              status->thread_count == 1 ? "" : "s");
+    if (status->uncounted_threads && !status->thread_count)
+        draw_fact(pen, STYLE_PLAIN, "threads unknown");
+    else
+        draw_fact(pen, STYLE_PLAIN, "%s%s thread%s", status->uncounted_threads ? "over " : "",
+                  figure_count(status->thread_count).text, status->thread_count == 1 ? "" : "s");
     if (!counts[STATE_RUNNING] && !counts[STATE_WAITING] && !counts[STATE_DISK])
         return;
     draw_fact(pen, STYLE_PLAIN, ":");

@@ -22,9 +22,9 @@ static const Binding functions[] = {
      HINT_MAIN,
      "follow",
      "follow a caller or descendant; open a library or process"},
-    {{PRESS_RIGHT, 'l'}, ACTION_RIGHT, HINT_MAIN, "pane", "next pane: Callers, Descendants"},
+    {{PRESS_RIGHT, 'l'}, ACTION_RIGHT, HINT_MAIN, "next pane", "next pane: Callers, Descendants"},
     {{PRESS_LEFT, 'h'}, ACTION_LEFT, NO_HINT, "previous pane"},
-    {{'o'}, ACTION_SORT, HINT_MAIN, "sort", "sort by self, total or name"},
+    {{'o'}, ACTION_SORT, HINT_EXTRA, "sort", "sort by self, total or name"},
     {{'b'}, ACTION_GROUP, HINT_EXTRA, "rows", "list functions, libraries or processes"},
     {{' '}, ACTION_FOLD, HINT_EXTRA, "fold", "fold or unfold a descendant"},
     {{'+', '='}, ACTION_MORE, NO_HINT, "unfold all below it"},
@@ -43,7 +43,7 @@ static const Binding threads[] = {
      HINT_MAIN,
      "only this",
      "restrict all views to the thread or process, or undo that"},
-    {{'o'}, ACTION_SORT, HINT_MAIN, "sort", "sort by id, running time or name"},
+    {{'o'}, ACTION_SORT, HINT_MAIN, "sort", "sort by running time, id or name"},
 };
 
 static const Binding source[] = {
@@ -64,7 +64,7 @@ static const Binding selecting[] = {
     {{'N'}, ACTION_PREVIOUS_MATCH, NO_HINT, "previous match"},
     {{'f'}, ACTION_FOCUS, HINT_EXTRA, "filter", "keep the stacks that match a regular expression"},
     {{'x'}, ACTION_IGNORE, NO_HINT, "drop the stacks that match one"},
-    {{'s'}, ACTION_STATE, HINT_EXTRA, "state", "all, running, waiting or disk samples"},
+    {{'s'}, ACTION_STATE, HINT_MAIN, "state", "all, running, waiting or disk samples"},
     {{'i'}, ACTION_GIL, NO_HINT, "all samples, or those that hold or wait for the GIL"},
     {{'m'}, ACTION_FRAMES, NO_HINT, "mixed, native or Python frames"},
     {{'L'}, ACTION_LINES, NO_HINT, "line numbers in stacks, on or off"},

@@ -54,11 +54,6 @@ void list_forget_choice(List *list)
     list->cursor = list->top = 0;
 }
 
-void list_centre(List *list, int height)
-{
-    list->top = list->cursor > (size_t)height / 2 ? list->cursor - (size_t)height / 2 : 0;
-}
-
 /* Moves `position` within 0 to `last`. */
 static bool step(size_t *position, size_t last, int height, Action action)
 {
@@ -117,6 +112,9 @@ Click list_click(List *list, int y, int x)
 static void reveal_cursor(List *list)
 {
     size_t height = (size_t)list->area.height;
+    if (list->centre)
+        list->top = list->cursor > height / 2 ? list->cursor - height / 2 : 0;
+    list->centre = false;
     if (list->cursor >= list->top + height)
         list->top = list->cursor + 1 - height;
     if (list->top > list->cursor)

@@ -16,7 +16,8 @@ typedef struct {
     size_t cursor, top;
     uint64_t chosen; /* remembered even while no row has it */
     bool has_chosen;
-    Rect area; /* where it was last drawn */
+    bool centre; /* asks the next drawing to put the selection in the middle */
+    Rect area;   /* where it was last drawn */
 } List;
 
 void list_deinit(List *list);
@@ -30,7 +31,6 @@ const ListRow *list_selected(const List *list); /* NULL if it is empty */
 void list_select(List *list, size_t position);
 void list_choose(List *list, uint64_t key); /* the row may be added later */
 void list_forget_choice(List *list);
-void list_centre(List *list, int height);
 
 /* Returns whether `action` is a movement. */
 bool list_act(List *list, Action action);

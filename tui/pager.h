@@ -27,6 +27,11 @@ void pager_draw(Pager *pager, Rect area);
 /* Returns whether `action` is a movement. */
 bool pager_act(Pager *pager, Action action);
 
+static inline bool pager_has_more(const Pager *pager)
+{
+    return pager->top + (size_t)pager->height < pager->line_count;
+}
+
 static inline bool pager_is_open(const Pager *pager)
 {
     return pager->entries.count > 0;

@@ -92,7 +92,8 @@ static void draw_footer(const Explorer *explorer, Rect *screen, Hotspots *hotspo
             explorer->question->draw(explorer, &pen);
         } else if (pager_is_open(&explorer->pager)) {
             draw_hint(&pen, &close, hotspots);
-            draw_hint(&pen, &more, hotspots);
+            if (pager_has_more(&explorer->pager))
+                draw_hint(&pen, &more, hotspots);
         } else {
             draw_hints(explorer, &pen, hotspots);
         }
@@ -125,10 +126,14 @@ void screen_draw(Explorer *explorer, Hotspots *hotspots)
     Pen tabs = pen_at(rect_take_top(&screen, 1), 0);
     draw_tabs(explorer, &tabs, hotspots);
     header_draw_filters(explorer, &tabs, &screen);
+    bool paging = pager_is_open(&explorer->pager);
+    /* Before the footer, which says whether the page goes on. */
+    if (paging)
+        pager_draw(&explorer->pager, rect_take_top(&screen, screen.height - 1));
     draw_footer(explorer, &screen, hotspots);
-    if (pager_is_open(&explorer->pager))
-        pager_draw(&explorer->pager, screen);
-    else if (!explorer->query->paths.count && !view->needs_no_samples)
+    if (paging)
+        return;
+    if (!explorer->query->paths.count && !view->needs_no_samples)
         draw_why_empty(explorer, screen);
     else
         view->draw(explorer->view_states[explorer->place.view], explorer, screen);

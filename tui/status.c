@@ -13,9 +13,11 @@ void status_read_recorder(Status *status, const Recorder *recorder)
 static void read_target(Status *status, const Profile *profile)
 {
     const Process *first = NULL;
+    bool merged = false;
     status->process_count = 0;
     VECTOR_FOR_EACH (process, &profile->processes) {
         status->process_count += process->serial != 0;
+        merged |= process->serial && !process->pid;
         if (process->serial && (!first || process->serial < first->serial))
             first = process;
     }
@@ -23,7 +25,9 @@ static void read_target(Status *status, const Profile *profile)
     char pid[32] = "", others[48] = "";
     if (first && first->pid)
         snprintf(pid, sizeof pid, " (%d)", first->pid);
-    if (status->process_count > 1)
+    if (status->process_count > 1 && merged)
+        snprintf(others, sizeof others, " and others");
+    else if (status->process_count > 1)
         snprintf(others, sizeof others, " and %zu more", status->process_count - 1);
     snprintf(status->target, sizeof status->target, "%.256s%s%s", name, pid, others);
 }
@@ -32,12 +36,14 @@ static void count_threads(Status *status, const Profile *profile)
 {
     bool recording = status_is_recording(status);
     status->thread_count = 0;
+    status->uncounted_threads = false;
     memset(status->threads_by_state, 0, sizeof status->threads_by_state);
     VECTOR_FOR_EACH (thread, &profile->threads) {
         uint64_t count = 0;
         if (!thread->serial || (recording && thread->exited))
             continue;
-        status->thread_count++;
+        status->thread_count += thread->tid != 0;
+        status->uncounted_threads |= !thread->tid;
         if (recording && thread->latest != NO_ID)
             status->threads_by_state[profile_sample(profile, thread->latest, &count)->state]++;
     }

@@ -10,7 +10,8 @@ typedef struct {
     RunFacts run;
     char target[512];
     size_t process_count;
-    size_t thread_count; /* of a recording in progress, only those that have not exited */
+    size_t thread_count;    /* of a recording in progress, only those that have not exited */
+    bool uncounted_threads; /* there were more: merged after they exited, or not told apart by the file */
     size_t threads_by_state[STATE_COUNT];
     GilSummary gil;
     bool counts_calls;

@@ -280,6 +280,21 @@ static bool read_function_key(int code, Input *input)
     return false;
 }
 
+/* After an Esc: drops the rest of a key that curses does not know, whose bytes would act as keys. */
+static bool drop_control_sequence(void)
+{
+    int byte = getch();
+    if (byte != '[') {
+        if (byte != ERR)
+            ungetch(byte);
+        return false;
+    }
+    do
+        byte = getch();
+    while (byte >= ' ' && byte < '@');
+    return true;
+}
+
 bool terminal_read(Input *input)
 {
     enum { DELETE_CHARACTER = 0x7f };
@@ -289,8 +304,9 @@ bool terminal_read(Input *input)
         return false;
     /* Or else curses would show a half-drawn screen before it reads. */
     wnoutrefresh(stdscr);
-    while ((kind = get_wch(&code)) == KEY_CODE_YES)
-        if (read_function_key((int)code, input))
+    while ((kind = get_wch(&code)) == KEY_CODE_YES ||
+           (kind == OK && code == PRESS_ESCAPE && drop_control_sequence()))
+        if (kind == KEY_CODE_YES && read_function_key((int)code, input))
             return true;
     if (kind == ERR)
         return false;

@@ -91,6 +91,7 @@ static void arrive(void *state, Explorer *explorer)
 {
     Functions *functions = state;
     list_forget_choice(&functions->list);
+    functions->list.centre = true;
     if (explorer->place.subject)
         list_choose(&functions->list, explorer->place.subject);
 }

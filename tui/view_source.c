@@ -24,7 +24,6 @@ typedef struct {
     Error why_unread;
 
     List list; /* a row's key and index are its line number */
-    bool centre;
     int scrolled;
 
     /* While drawing. */
@@ -152,7 +151,7 @@ static void update(void *state, Explorer *explorer)
     list_lines(view);
     if (!view->list.has_chosen) {
         list_choose(&view->list, next_hottest(view, 0));
-        view->centre = true;
+        view->list.centre = true;
         view->scrolled = 0;
     }
 }
@@ -246,9 +245,6 @@ static void draw(void *state, Explorer *explorer, Rect area)
     pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Self");
     pen_bar(&pen, STYLE_FAINT, view->bar_width, 0);
     pen_right(&pen, STYLE_FAINT, view->number_width, "Line");
-    if (view->centre)
-        list_centre(&view->list, area.height);
-    view->centre = false;
     list_draw(&view->list, area, true, draw_row, view);
 }
 
@@ -271,7 +267,7 @@ static bool act(void *state, Explorer *explorer, Action action)
         return false;
     if (action == ACTION_ENTER) {
         list_choose(&view->list, next_hottest(view, row->index));
-        view->centre = true;
+        view->list.centre = true;
         return true;
     }
     return search_act(&view->list, explorer->search, action, text_of_row, view) ||

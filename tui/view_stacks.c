@@ -165,7 +165,9 @@ static void draw(void *state, Explorer *explorer, Rect area)
         draw_notice(area, "No stack matches the search.");
         return;
     }
-    draw_selected(stacks, explorer, cells_take_stack_pane(&area, stacks->list.rows.count));
+    const Path *path = selected_path(stacks);
+    int lines = cells_stack_lines(area.width, explorer->query, path->items, path->depth);
+    draw_selected(stacks, explorer, cells_take_stack_pane(&area, stacks->list.rows.count, lines));
     measure(stacks, explorer->query, area.width);
     draw_titles(stacks, explorer->query, list_title_pen(rect_take_top(&area, 1)));
     list_draw(&stacks->list, area, true, draw_row, stacks);

@@ -12,11 +12,11 @@
 
 enum { ID_WIDTH = 7, PART_WIDTH = 8 };
 
-typedef enum { BY_ID, BY_RUNNING, BY_NAME, SORT_COUNT } Sort;
+typedef enum { BY_RUNNING, BY_ID, BY_NAME, SORT_COUNT } Sort;
 
 typedef struct {
-    const ThreadRow *thread; /* for a process, one of its threads */
-    bool is_process;
+    const ThreadRow *thread; /* for a process, the first of its threads */
+    size_t thread_count;     /* 0 but for a process */
     char *name;
     Tally tally;
     size_t stack_start, depth; /* in `stacks` */
@@ -49,6 +49,11 @@ static const struct {
     [ACTIVITY_DISK] = {GLYPH_DISK, STYLE_DISK, "disk"},
 };
 
+static bool is_process(const Row *row)
+{
+    return row->thread_count > 0;
+}
+
 static void clear_rows(Threads *threads)
 {
     VECTOR_FOR_EACH (row, &threads->rows)
@@ -57,11 +62,11 @@ static void clear_rows(Threads *threads)
     threads->name_width = draw_width("Thread") + 1;
 }
 
-static void add_row(Threads *threads, Row row, const char *name)
+static Row name_row(Threads *threads, Row row, const char *name)
 {
     row.name = xstrdup(*name ? name : "?");
-    threads->name_width = larger(threads->name_width, draw_width(row.name) + !row.is_process);
-    VECTOR_PUSH(&threads->rows, row);
+    threads->name_width = larger(threads->name_width, draw_width(row.name) + !is_process(&row));
+    return row;
 }
 
 static void add_thread(Threads *threads, const Explorer *explorer, const ThreadRow *thread)
@@ -70,43 +75,55 @@ static void add_thread(Threads *threads, const Explorer *explorer, const ThreadR
     /* Other tools' files do not say which sample came last. */
     if (explorer->status.run.ticks)
         threads_latest_stack(explorer->query, thread->id, &stack);
-    add_row(threads,
-            (Row){thread, .tally = thread->tally, .stack_start = threads->stacks.count, .depth = stack.count},
-            profile_string(explorer->query->profile, thread->thread.name));
+    Row row = {thread, .tally = thread->tally, .stack_start = threads->stacks.count, .depth = stack.count};
+    VECTOR_PUSH(&threads->rows,
+                name_row(threads, row, profile_string(explorer->query->profile, thread->thread.name)));
     VECTOR_FOR_EACH (item, &stack)
         VECTOR_PUSH(&threads->stacks, *item);
     VECTOR_FREE(&stack);
 }
 
-static int compare_rows(const void *left_row, const void *right_row, void *sort)
+static int compare_rows(const void *left_row, const void *right_row, void *context)
 {
     const Row *left = left_row, *right = right_row;
+    Sort sort = *(Sort *)context;
     uint64_t left_running = left->tally.states[STATE_RUNNING],
              right_running = right->tally.states[STATE_RUNNING];
-    int order = *(Sort *)sort == BY_NAME ? strverscmp(left->name, right->name)
-                                         : (left_running < right_running) - (left_running > right_running);
+    if (sort == BY_RUNNING && left_running != right_running)
+        return left_running < right_running ? 1 : -1;
+    int order = sort == BY_NAME ? strverscmp(left->name, right->name) : 0;
     return order ? order : (left->thread > right->thread) - (left->thread < right->thread);
 }
 
-/* Adds the process of the thread at `first`, and its threads. Returns where the next process starts. */
-static size_t add_process(Threads *threads, const Explorer *explorer, size_t first)
+/* Each process, and then its threads. */
+static void add_rows(Threads *threads, const Explorer *explorer)
 {
-    const ThreadRow *all = threads->threads.items;
-    size_t head = threads->rows.count, end = first;
-    add_row(threads, (Row){&all[first], .is_process = true},
-            profile_string(explorer->query->profile, all[first].process.name));
-    for (; end < threads->threads.count && all[end].process.serial == all[first].process.serial; end++) {
-        add_thread(threads, explorer, &all[end]);
-        tally_add(&threads->rows.items[head].tally, &all[end].tally);
+    VECTOR(Row) processes = {0};
+    VECTOR_FOR_EACH (thread, &threads->threads) {
+        if (!processes.count || thread[-1].process.serial != thread->process.serial)
+            VECTOR_PUSH(&processes, (Row){.thread = thread});
+        processes.items[processes.count - 1].thread_count++;
+        tally_add(&processes.items[processes.count - 1].tally, &thread->tally);
     }
-    if (threads->sort != BY_ID)
-        qsort_r(threads->rows.items + head + 1, end - first, sizeof(Row), compare_rows, &threads->sort);
-    return end;
+    VECTOR_FOR_EACH (process, &processes)
+        *process = name_row(threads, *process,
+                            profile_string(explorer->query->profile, process->thread->process.name));
+    if (processes.count)
+        qsort_r(processes.items, processes.count, sizeof(Row), compare_rows, &threads->sort);
+    VECTOR_FOR_EACH (process, &processes) {
+        VECTOR_PUSH(&threads->rows, *process);
+        size_t first = threads->rows.count;
+        for (size_t i = 0; i < process->thread_count; i++)
+            add_thread(threads, explorer, &process->thread[i]);
+        qsort_r(threads->rows.items + first, process->thread_count, sizeof(Row), compare_rows,
+                &threads->sort);
+    }
+    VECTOR_FREE(&processes);
 }
 
 static int32_t id_of(const Row *row)
 {
-    return row->is_process ? row->thread->process.pid : row->thread->thread.tid;
+    return is_process(row) ? row->thread->process.pid : row->thread->thread.tid;
 }
 
 static bool matches_search(const Threads *threads, const Row *row, const char *search, const bool *items)
@@ -122,17 +139,16 @@ static void update(void *state, Explorer *explorer)
     Threads *threads = state;
     clear_rows(threads);
     threads_list(explorer->query, &threads->threads);
-    for (size_t next = 0; next < threads->threads.count;)
-        next = add_process(threads, explorer, next);
+    add_rows(threads, explorer);
     bool *items = search_items(explorer->search, explorer->query);
     list_clear(&threads->list);
     for (size_t i = 0; i < threads->rows.count; i++) {
         const Row *row = &threads->rows.items[i];
-        if (row->is_process && explorer->status.process_count == 1)
+        if (is_process(row) && explorer->status.process_count == 1)
             continue;
         if (matches_search(threads, row, explorer->search, items))
             list_add(&threads->list,
-                     row->is_process ? PROCESS_KEY | row->thread->process.serial : row->thread->thread.serial,
+                     is_process(row) ? PROCESS_KEY | row->thread->process.serial : row->thread->thread.serial,
                      i);
     }
     free(items);
@@ -147,8 +163,9 @@ static const Row *selected_row(const Threads *threads)
 
 static void draw_part(Pen *pen, Style style, const Tally *tally, uint64_t count)
 {
+    const char *none = tally->states[STATE_UNKNOWN] ? "?" : "-";
     pen_right(pen, count ? style : STYLE_FAINT, PART_WIDTH,
-              count ? figure_share(count, tally->count).text : "-");
+              count ? figure_share(count, tally->count).text : none);
 }
 
 static void draw_strip(const Threads *threads, Pen *pen, const Row *row)
@@ -156,7 +173,7 @@ static void draw_strip(const Threads *threads, Pen *pen, const Row *row)
     if (!threads->strip_width)
         return;
     Pen strip = pen_take(pen, threads->strip_width + 1);
-    for (int i = STRIP_LENGTH - threads->strip_width; i < STRIP_LENGTH && !row->is_process; i++) {
+    for (int i = STRIP_LENGTH - threads->strip_width; i < STRIP_LENGTH && !is_process(row); i++) {
         Activity activity = row->thread->strip[i];
         pen_text(&strip, activities[activity].style,
                  activity ? theme_glyph(activities[activity].glyph) : " ");
@@ -168,14 +185,14 @@ static void draw_row(void *context, Pen *pen, size_t index)
     const Threads *threads = context;
     const Query *query = threads->explorer->query;
     const Row *row = &threads->rows.items[index];
-    bool exited = !row->is_process && row->thread->thread.exited;
+    bool exited = !is_process(row) && row->thread->thread.exited;
     char id[16] = "-";
     if (id_of(row))
         snprintf(id, sizeof id, "%d", id_of(row));
     pen_right(pen, STYLE_FAINT, ID_WIDTH, id);
     pen->highlight = threads->explorer->search;
-    pen_text(pen, STYLE_PLAIN, row->is_process ? "" : " ");
-    pen_left(pen, row->is_process ? STYLE_STRONG : STYLE_PLAIN, threads->name_width - !row->is_process,
+    pen_text(pen, STYLE_PLAIN, is_process(row) ? "" : " ");
+    pen_left(pen, is_process(row) ? STYLE_STRONG : STYLE_PLAIN, threads->name_width - !is_process(row),
              row->name);
     pen->selected = false;
     draw_part(pen, STYLE_RUNNING, &row->tally, row->tally.states[STATE_RUNNING]);
@@ -185,7 +202,7 @@ static void draw_row(void *context, Pen *pen, size_t index)
     for (GilRole role = GIL_HELD; threads->shows_gil && role <= GIL_WAITING; role++)
         draw_part(pen, STYLE_GIL, &row->tally, row->tally.gil[role]);
     draw_strip(threads, pen, row);
-    if (row->is_process)
+    if (is_process(row))
         return;
     if (!status_is_recording(&threads->explorer->status))
         cells_stack(pen, query, &row->thread->hottest, row->thread->hottest != NO_ID);
@@ -213,7 +230,7 @@ static void draw_titles(Threads *threads, const Explorer *explorer, Pen pen)
         pen_right(&pen, STYLE_FAINT, PART_WIDTH, "GIL wait");
     }
     threads->strip_width =
-        explorer->status.live ? smaller(larger(LEAST_STRIP_WIDTH, pen_room(&pen) * 2 / 5), STRIP_LENGTH) : 0;
+        explorer->status.live ? smaller(larger(LEAST_STRIP_WIDTH, pen_room(&pen) / 3), STRIP_LENGTH) : 0;
     if (threads->strip_width)
         pen_left(&pen, STYLE_FAINT, threads->strip_width, "Lately");
     pen_text(&pen, STYLE_FAINT, status_is_recording(&explorer->status) ? "Now in" : "Mostly in");
@@ -238,7 +255,7 @@ static void draw_selected(const Threads *threads, const Explorer *explorer, Rect
     bool current = status_is_recording(&explorer->status) && !row->thread->thread.exited;
     char title[LABEL_SIZE];
     snprintf(title, sizeof title, "%s %s",
-             row->is_process ? "Process"
+             is_process(row) ? "Process"
              : current       ? "Stack of"
                              : "Last stack of",
              row->name);
@@ -251,7 +268,7 @@ static void draw_selected(const Threads *threads, const Explorer *explorer, Rect
         cells_full_stack(pane, explorer->query, threads->stacks.items + row->stack_start, row->depth,
                          threads->marked, explorer->search);
     else
-        pen_text(&pen, STYLE_FAINT, row->is_process ? "Enter restricts all views to it." : "Unknown.");
+        pen_text(&pen, STYLE_FAINT, is_process(row) ? "Enter restricts all views to it." : "Unknown.");
 }
 
 static void draw(void *state, Explorer *explorer, Rect area)
@@ -263,7 +280,7 @@ static void draw(void *state, Explorer *explorer, Rect area)
                     threads->rows.count ? "No thread matches the search." : "No thread has been sampled.");
         return;
     }
-    Rect pane = cells_take_stack_pane(&area, threads->list.rows.count);
+    Rect pane = cells_take_stack_pane(&area, threads->list.rows.count, 0);
     draw_titles(threads, explorer, list_title_pen(rect_take_top(&area, 1)));
     list_draw(&threads->list, area, true, draw_row, threads);
     draw_selected(threads, explorer, pane);
@@ -272,13 +289,13 @@ static void draw(void *state, Explorer *explorer, Rect area)
 static void toggle_restriction(Explorer *explorer, const Row *row)
 {
     Place place = explorer->place;
-    uint64_t thread = row->is_process ? 0 : row->thread->thread.serial;
-    uint64_t process = row->is_process ? row->thread->process.serial : 0;
+    uint64_t thread = is_process(row) ? 0 : row->thread->thread.serial;
+    uint64_t process = is_process(row) ? row->thread->process.serial : 0;
     bool undo = place.only_thread == thread && place.only_process == process;
     place.only_thread = undo ? 0 : thread;
     place.only_process = undo ? 0 : process;
     snprintf(place.only_label, sizeof place.only_label, id_of(row) ? "%s %.200s (%d)" : "%s %.200s",
-             row->is_process ? "process" : "thread", row->name, id_of(row));
+             is_process(row) ? "process" : "thread", row->name, id_of(row));
     explorer_go(explorer, &place);
 }
 

@@ -2,8 +2,8 @@
 import contextlib
 import fcntl
 import os
+import random
 import select
-import statistics
 import struct
 import sys
 import tempfile
@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from harness import PATIENCE, PMP, build, pmp, spawned, started
-from loading import write_folded
+from loading import FRAMES, write_folded
 from measure import on_first_cpu, report_figure, table
 
 COLUMNS, ROWS = 200, 50
@@ -26,8 +26,8 @@ ROUNDS = {
     "change the state": ["s", "s", "s", "s"],
     "change the frames": ["m", "m", "m"],
     "open Functions": ["2", "1"],
-    "move and follow in Functions": ["2", "j", "j", "\r", "\r", "[", "h", "o", "o", "o", "1"],
-    "open Flame and move in it": ["3", "j", "l", "j", "g", "1"],
+    "move and follow in Functions": ["2", "o", "j", "j", "\r", "\r", "[", "h", "o", "o", "1"],
+    "open Flame and move in it": ["3", "j", "G", "g", "1"],
     "open Threads": ["4", "1"],
     "open Source": ["5", "1"],
     "filter": ["f", "7", "\r", "c"],
@@ -65,25 +65,41 @@ def await_screen(terminal):
     return last
 
 
-def answer_times(process, terminal, key):
+def await_key(process, terminal, key):
+    """Milliseconds until the screen has answered, and of CPU."""
     cpu, start = view_cpu(process), time.monotonic()
     os.write(terminal, key.encode())
     return 1000 * (await_screen(terminal) - start), 1000 * (view_cpu(process) - cpu)
 
 
-def key_rows(brief):
-    stacks, repeats = (2000, 1) if brief else (100000, 3)
+def write_branching(path, stacks):
+    """Stacks that share their outer frames, as real ones do, which makes the call tree deep."""
+    chance = random.Random(1)
+    with open(path, "w") as output:
+        for number in range(stacks):
+            frames = [f"function_{level}_{chance.randrange(2) if level % 3 == 2 else 0}" for level in range(FRAMES - 1)]
+            output.write(f"{';'.join(frames)};function_{number % 5000}_{number // 5000} {chance.randint(1, 9)}\n")
+
+
+def slowest_keys(write, stacks):
+    """For each round, the time of its slowest key, in the better of two tries."""
     with tempfile.TemporaryDirectory() as folder:
-        write_folded(Path(folder, "p.folded"), stacks)
+        write(Path(folder, "p.folded"), stacks)
         with on_terminal("--load", Path(folder, "p.folded")) as (process, terminal):
-            await_screen(terminal)
-            os.write(terminal, b"\f")
-            time.sleep(0.5)
-            await_screen(terminal)
-            for name, keys in ROUNDS.items():
-                rounds = [[answer_times(process, terminal, key) for key in keys] for _ in range(repeats)]
-                wall, cpu = (statistics.median(max(times[part] for times in one) for one in rounds) for part in (0, 1))
-                yield [f"{stacks:,} stacks: {name}, slowest key", f"{wall:.0f} ms ({cpu:.0f} ms of CPU)"]
+            while "quit" not in drain(terminal, QUIET):
+                assert process.poll() is None
+            await_key(process, terminal, "\f")
+            for keys in ROUNDS.values():
+                tries = [[await_key(process, terminal, key) for key in keys] for _ in range(2)]
+                wall, cpu = (min(max(times[part] for times in one) for one in tries) for part in (0, 1))
+                yield f"{wall:.0f} ms ({cpu:.0f} of CPU)"
+
+
+def key_rows(brief):
+    stacks = 2000 if brief else 100000
+    for shape, write in [("random", write_folded), ("branching", write_branching)][:1 if brief else 2]:
+        for name, times in zip(ROUNDS, list(slowest_keys(write, stacks))):
+            yield [f"{stacks:,} {shape} stacks: {name}", times]
 
 
 def drain(terminal, seconds):
@@ -100,7 +116,7 @@ def missed(report):
 
 
 def cost_rows(brief):
-    seconds = 0.3 if brief else 3
+    seconds = 0.3 if brief else 2
     views = ["Stacks", "Functions", "Flame", "Threads", "Source"]
     with started(build("gauge.c"), 63, 20, 300) as gauge:
         with on_terminal(gauge.pid) as (process, terminal):

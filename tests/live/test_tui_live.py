@@ -73,8 +73,8 @@ def test_pause_and_an_empty_profile(target):
 
 
 def test_threads_and_restricting_to_one(view):
-    view.press("4", then=in_order(r"dozer +- +100\.0% +·+ pause:doze", r"busy +100\.0% +- +▆+ first_phase"))
-    view.press("o", then=in_order("busy", "dozer"))
+    view.press("4", then=in_order(r"busy +100\.0% +- +▆+ first_phase", r"dozer +- +100\.0% +·+ pause:doze"))
+    view.press("o", then=in_order("dozer", "busy"))
     view.press("o", "g", "Enter", then=in_order(r"only thread busy \(\d+\)", "Stack of busy", "0 first_phase"))
     view.press("1", then=r"100\.0%[^\n]* first_phase")
     view.press("Escape", then="pause:doze")
@@ -103,6 +103,12 @@ def test_reaching_the_limit_leaves_the_report(target):
     with viewing("--duration=2", target.pid) as view:
         view.wait_for(in_order("# phases", "first_phase", "EXIT=0"))
         assert view.is_restored()
+
+
+def test_processes_head_their_threads_and_can_be_chosen(target):
+    with started(build("phases.c")) as other, viewing(target.pid, other.pid, columns=120) as view:
+        view.press("4", "o", then=in_order("and 1 more", *[r"\d phases ", "dozer", "busy"] * 2))
+        view.press("g", "Enter", then=lambda screen: "only process phases" in screen and screen.count("dozer") == 1)
 
 
 def test_the_gil():

@@ -97,6 +97,12 @@ def test_the_view_works_with_input_and_output_redirected(tmp_path):
     assert re.fullmatch(r"(#.*\n)*( +\d+ .*\n){5}(#.*\n)*", (tmp_path / "report").read_text())
 
 
+def test_an_unknown_key_does_nothing(tmp_path):
+    with viewing("--load", saved(tmp_path)) as view:
+        view.tmux("send-keys", "-l", "\x1b[23;45q")
+        view.press("Down", then="Stack 2 of 5")
+
+
 def test_redraw_mends_a_spoilt_screen(tmp_path):
     with viewing("--load", saved(tmp_path)) as view:
         with open(view.tmux("display", "-p", "#{pane_tty}").strip(), "w") as tty:

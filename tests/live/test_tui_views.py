@@ -20,6 +20,10 @@ def test_stacks_are_ranked_and_the_selected_one_is_whole(view):
     assert view.is_restored()
 
 
+def test_what_a_folded_file_does_not_say_is_unknown(view):
+    view.press("4", then=in_order("threads unknown", r"\? +\? +\? read_token", "Unknown"))
+
+
 def test_every_key_for_moving(tmp_path):
     many = "".join(f"main;f{n} {1000 - n}\n" for n in range(100))
     with viewing("--load", saved(tmp_path, many)) as view:

@@ -21,7 +21,7 @@ def test_stacks_are_ranked_and_the_selected_one_is_whole(view):
 
 
 def test_what_a_folded_file_does_not_say_is_unknown(view):
-    view.press("4", then=in_order("threads unknown", r"\? +\? +\? read_token", "Unknown"))
+    view.press("4", then=in_order("threads unknown", r"\? +\? +\? escape", "Unknown"))
 
 
 def test_every_key_for_moving(tmp_path):
@@ -215,6 +215,7 @@ def test_the_mouse(view):
     view.mouse(0, "write_all")
     view.wait_for("Callers of write_all")
     view.mouse(0, "Flame")
+    view.wait_for("▶all")
     view.mouse(0, "render")
     view.wait_for("▶render")
     view.mouse(0, "quit")

@@ -46,11 +46,8 @@ static void list_nodes(Descendants *descendants)
 
 void descendants_update(Descendants *descendants, const Query *query, Key subject)
 {
-    if (subject != descendants->subject)
-        list_forget_choice(&descendants->list);
     tree_destroy(descendants->tree);
     descendants->query = query;
-    descendants->subject = subject;
     descendants->tree = subject ? tree_create(query, subject) : NULL;
     list_nodes(descendants);
 }

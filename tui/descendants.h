@@ -8,7 +8,6 @@
 typedef struct {
     const Query *query;
     Tree *tree;
-    Key subject;
     VECTOR(TreeNode *) nodes; /* those on show, from the top down */
     Map unfolded;             /* what the user decided, by the node's key */
     List list;

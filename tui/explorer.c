@@ -103,6 +103,12 @@ void explorer_sync(Explorer *explorer)
     explorer->query_is_stale = explorer->rows_are_stale = false;
 }
 
+bool explorer_is_late(Explorer *explorer)
+{
+    explorer->unfinished |= explorer->answer_by && clock_read(CLOCK_THREAD_CPUTIME_ID) > explorer->answer_by;
+    return explorer->unfinished;
+}
+
 void explorer_set_frozen(Explorer *explorer, bool frozen)
 {
     if (frozen == (explorer->frozen != NULL))

@@ -40,6 +40,9 @@ typedef struct Explorer {
     Selection applied;
     bool query_is_stale, rows_are_stale;
 
+    int64_t answer_by; /* while a key is being answered, a CPU time of this thread; or 0 */
+    bool unfinished;   /* the view left a part out to answer in time */
+
     Place place;
     VECTOR(Place) past, future;
     void *view_states[VIEW_COUNT];
@@ -60,6 +63,10 @@ void explorer_deinit(Explorer *explorer);
 
 /* Brings the query, the status and the current view up to date, as far as they are marked stale. */
 void explorer_sync(Explorer *explorer);
+
+/* Whether a view should leave out a costly part for now. If so, it is updated and drawn again in full
+ * straight after the screen is sent, and before any other key. */
+bool explorer_is_late(Explorer *explorer);
 
 void explorer_set_frozen(Explorer *explorer, bool frozen);
 

@@ -173,7 +173,7 @@ void scroll_clamp(size_t *top, size_t count, int height)
 void scroll_draw_bar(Rect area, size_t top, size_t count)
 {
     size_t last = last_top(count, area.height);
-    if (!last)
+    if (!last || !count)
         return;
     int length = larger(1, (int)((size_t)area.height * (size_t)area.height / count));
     int start = (int)(top * (size_t)(area.height - length) / last);

@@ -7,6 +7,7 @@
 #define FIRST_INTERVAL (100 * MILLISECOND)
 #define USUAL_INTERVAL (500 * MILLISECOND)
 #define LONGEST_INTERVAL (5 * SECOND)
+#define TIME_TO_ANSWER (15 * MILLISECOND)
 
 /* A large profile is refreshed less often, so that the view stays within this share of a CPU. */
 enum { TIME_PER_CPU_TIME = 70 };
@@ -28,14 +29,28 @@ static void compose(Loop *loop)
     screen_draw(&loop->explorer, &loop->hotspots);
 }
 
+static void answer(Loop *loop, const Input *input)
+{
+    Explorer *explorer = &loop->explorer;
+    explorer->answer_by = clock_read(CLOCK_THREAD_CPUTIME_ID) + TIME_TO_ANSWER;
+    actions_take(explorer, &loop->hotspots, input);
+    compose(loop);
+    explorer->answer_by = 0;
+    if (!explorer->unfinished)
+        return;
+    terminal_flush();
+    explorer->unfinished = false;
+    explorer->rows_are_stale = true;
+    compose(loop);
+}
+
 /* Each key sees the screen that the one before it left, though only the last screen is sent. */
 static void take_inputs(Loop *loop)
 {
     enum { MOST_INPUTS_AT_ONCE = 4096 };
     Input input;
     for (int i = 0; i < MOST_INPUTS_AT_ONCE && !loop->explorer.quitting && terminal_read(&input); i++) {
-        actions_take(&loop->explorer, &loop->hotspots, &input);
-        compose(loop);
+        answer(loop, &input);
     }
 }
 

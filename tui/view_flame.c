@@ -133,7 +133,7 @@ static void add_children(Flame *flame, size_t parent_index, double columns_per_s
         add_box(flame, &children[count - thin], start, thin_width, thin);
 }
 
-static void lay_out(Flame *flame)
+static void lay_out(Flame *flame, Explorer *explorer)
 {
     TreeNode *widest = widest_node(flame);
     uint32_t height = (uint32_t)flame->area.height, level = flame->selected->level;
@@ -143,16 +143,15 @@ static void lay_out(Flame *flame)
     if (flame->first_level + height / 4 > level)
         flame->first_level = level > height / 4 ? level - height / 4 : 0;
     flame->boxes.count = 0;
-    VECTOR_RESERVE(&flame->boxes, widest->level + 1);
-    for (TreeNode *node = widest; node; node = node->parent, flame->boxes.count++)
-        flame->boxes.items[node->level] =
-            (Box){node, .width = flame->area.width, .second_shade = node->level % 2};
+    for (uint32_t above = 0; above <= widest->level; above++)
+        VECTOR_PUSH(&flame->boxes,
+                    (Box){ancestor_at(widest, above), .width = flame->area.width, .second_shade = above % 2});
     double columns_per_sample = flame->area.width / fmax(1, (double)widest->total.count);
-    for (size_t i = widest->level; i < flame->boxes.count; i++)
+    for (size_t i = widest->level; i < flame->boxes.count && !explorer_is_late(explorer); i++)
         if (flame->boxes.items[i].node->level + 1 < flame->first_level + height)
             add_children(flame, i, columns_per_sample);
     uint32_t levels = flame->boxes.items[flame->boxes.count - 1].node->level + 1;
-    if (levels < flame->first_level + height)
+    if (levels < flame->first_level + height && !explorer->unfinished)
         flame->first_level = levels > height ? levels - height : 0;
 }
 
@@ -255,7 +254,7 @@ static void draw(void *state, Explorer *explorer, Rect area)
     Flame *flame = state;
     draw_details(flame, explorer->query, rect_take_bottom(&area, area.height > 4 ? 2 : 0));
     flame->area = area;
-    lay_out(flame);
+    lay_out(flame, explorer);
     VECTOR_FOR_EACH (box, &flame->boxes)
         draw_box(flame, explorer->query, box);
 }

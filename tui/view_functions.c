@@ -11,10 +11,11 @@ typedef struct {
     FunctionRows rows, callers;
     RowOrder order;
     RowKind kind;        /* that `rows` has */
-    uint64_t generation; /* of `rows`; 0 to rank again */
+    uint64_t generation; /* of `rows` */
     uint64_t largest;
     List list, caller_list;
     Key shown; /* whose callers and descendants the panes have */
+    bool panes_filled;
     Descendants descendants;
 
     /* While drawing. */
@@ -32,22 +33,28 @@ static const Item *selected_item(const Functions *functions, const Explorer *exp
     return item_of(explorer, &functions->rows, list_selected(&functions->list));
 }
 
-static void update_panes(Functions *functions, const Explorer *explorer, bool data_changed)
+static void update_panes(Functions *functions, Explorer *explorer, bool data_changed)
 {
     const Query *query = explorer->query;
     const Item *item = selected_item(functions, explorer);
     Key key = item ? item->key : 0;
-    if (key == functions->shown && !data_changed)
+    if (key == functions->shown && !data_changed && functions->panes_filled)
         return;
-    if (key != functions->shown)
+    if (key != functions->shown) {
         list_forget_choice(&functions->caller_list);
+        list_forget_choice(&functions->descendants.list);
+    }
     functions->shown = key;
+    functions->panes_filled = !explorer_is_late(explorer);
+    if (!functions->panes_filled)
+        key = 0;
     functions->callers.count = 0;
-    if (key)
-        rank_neighbours(query, key, CALLERS, &functions->callers);
     list_clear(&functions->caller_list);
-    for (size_t i = 0; i < functions->callers.count; i++)
-        list_add(&functions->caller_list, query->items.items[functions->callers.items[i].item].key, i);
+    if (key) {
+        rank_neighbours(query, key, CALLERS, &functions->callers);
+        for (size_t i = 0; i < functions->callers.count; i++)
+            list_add(&functions->caller_list, query->items.items[functions->callers.items[i].item].key, i);
+    }
     list_settle(&functions->caller_list);
     descendants_update(&functions->descendants, query, key);
 }
@@ -181,7 +188,8 @@ static void draw_panes(Functions *functions, const Explorer *explorer, Rect call
     draw_pane_heading(functions, &callers, PANE_CALLERS, "Callers");
     list_draw(&functions->caller_list, callers, pane == PANE_CALLERS, draw_caller, functions);
     Pen none = list_title_pen(callers);
-    pen_text(&none, STYLE_FAINT, functions->callers.count ? "" : "None: stacks start here.");
+    pen_text(&none, STYLE_FAINT,
+             functions->callers.count || !functions->panes_filled ? "" : "None: stacks start here.");
     draw_pane_heading(functions, &descendants, PANE_DESCENDANTS,
                       explorer->query->baseline ? "Descendants: total, change" : "Descendants: total, self");
     descendants_draw(&functions->descendants, descendants, pane == PANE_DESCENDANTS, explorer->search);
@@ -285,7 +293,7 @@ static bool act(void *state, Explorer *explorer, Action action)
     }
     if (action == ACTION_SORT) {
         functions->order = (functions->order + 1) % (ORDER_NAME + 1);
-        functions->generation = 0;
+        rank_functions(explorer->query, functions->kind, functions->order, &functions->rows);
         explorer->rows_are_stale = true;
         /* The point of sorting is to see what comes first. */
         if (!explorer->view_was_used)

@@ -11,12 +11,12 @@ import termios
 import time
 from pathlib import Path
 
-from harness import PATIENCE, PMP, build, pmp, spawned, started
+from harness import PATIENCE, PMP, build, pmp, spawned, started, status_field
 from loading import FRAMES, write_folded
 from measure import on_first_cpu, report_figure, table
 
 COLUMNS, ROWS = 200, 50
-QUIET = 0.05
+QUIET = 0.02
 
 # Each round comes back to where it started, and every key in it changes the screen.
 ROUNDS = {
@@ -55,21 +55,15 @@ def view_cpu(process):
     return int(Path(f"/proc/{process.pid}/task/{process.pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-def await_screen(terminal):
-    """The moment at which the last byte of the next screen came."""
-    assert select.select([terminal], [], [], PATIENCE)[0], "the screen did not change"
-    last = None
-    while select.select([terminal], [], [], QUIET)[0]:
-        os.read(terminal, 1 << 16)
-        last = time.monotonic()
-    return last
-
-
 def await_key(process, terminal, key):
-    """Milliseconds until the screen has answered, and of CPU."""
+    """Milliseconds until the screen answers; and of CPU until it is complete."""
     cpu, start = view_cpu(process), time.monotonic()
     os.write(terminal, key.encode())
-    return 1000 * (await_screen(terminal) - start), 1000 * (view_cpu(process) - cpu)
+    assert select.select([terminal], [], [], PATIENCE)[0], f"{key!r} did not change the screen"
+    answered = time.monotonic()
+    while drain(terminal, QUIET) or status_field(process.pid, "State")[0] == "R":
+        pass
+    return 1000 * (answered - start), 1000 * (view_cpu(process) - cpu)
 
 
 def write_branching(path, stacks):
@@ -82,7 +76,7 @@ def write_branching(path, stacks):
 
 
 def slowest_keys(write, stacks):
-    """For each round, the time of its slowest key, in the better of two tries."""
+    """For each round, the times of its slowest key."""
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder, "p.folded"), stacks)
         with on_terminal("--load", Path(folder, "p.folded")) as (process, terminal):
@@ -90,9 +84,8 @@ def slowest_keys(write, stacks):
                 assert process.poll() is None
             await_key(process, terminal, "\f")
             for keys in ROUNDS.values():
-                tries = [[await_key(process, terminal, key) for key in keys] for _ in range(2)]
-                wall, cpu = (min(max(times[part] for times in one) for one in tries) for part in (0, 1))
-                yield f"{wall:.0f} ms ({cpu:.0f} of CPU)"
+                wall, cpu = map(max, zip(*(await_key(process, terminal, key) for key in keys)))
+                yield f"answered in {wall:.0f} ms, complete after {cpu:.0f} ms of CPU"
 
 
 def key_rows(brief):

@@ -119,11 +119,8 @@ static void feed(Transcript *transcript, int fd, const char *text)
 static void output_reads_the_same_however_it_arrives(void **state)
 {
     (void)state;
-    static const char output[] = "\033[1;31mr\xc3\xa9"
-                                 "d\033(B\033[m\r\n\033]0;title\aa\tb\n1%\r99%\n\xff\x01\nopen";
-    static const char *const expected[] = {"r\xc3\xa9"
-                                           "d",
-                                           "a       b", "99%", "\\xff\\x01", "open"};
+    static const char output[] = "\033[1;31mréd\033(B\033[m\r\n\033]0;title\aa\tb\n1%\r99%\n\xff\x01\nopen";
+    static const char *const expected[] = {"réd", "a       b", "99%", "\\xff\\x01", "open"};
     for (size_t cut = 0; cut < sizeof output; cut++) {
         Transcript transcript = {0};
         int fd = memfd_create("output", 0);

@@ -110,8 +110,8 @@ static CythonSource *open_at(int root, char *path)
 
 static const char *without_first_directory(const char *path)
 {
-    const char *slash = strchr(path, '/');
-    return slash ? slash + 1 : NULL;
+    path = strchrnul(path, '/');
+    return path + strspn(path, "/");
 }
 
 static char *beside(const char *path, const char *name)
@@ -123,8 +123,9 @@ CythonSource *cython_source_open(const char *path, const Module *module, const D
 {
     CythonSource *source = NULL;
     for (size_t i = 0; i < search->source_dir_count; i++)
-        for (const char *tail = path; tail && !source; tail = without_first_directory(tail))
-            source = open_at(-1, xasprintf("%s/%s", search->source_dirs[i], tail + (*tail == '/')));
+        for (const char *tail = path + strspn(path, "/"); *tail && !source;
+             tail = without_first_directory(tail))
+            source = open_at(-1, xasprintf("%s/%s", search->source_dirs[i], tail));
     if (!source && *path == '/')
         source = open_at(module_root(module), xstrdup(path));
     if (!source)

@@ -1,6 +1,5 @@
 #include "symbols/demangle.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
 
@@ -8,6 +7,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "symbols/cpu_limit.h"
+
+#include <libiberty/demangle.h> /* last: it declares xmalloc and its kin again */
 
 enum { MAX_DEMANGLED_LENGTH = 4096 };
 

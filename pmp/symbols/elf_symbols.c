@@ -35,7 +35,7 @@ uint64_t elf_dynamic_value(const ElfFile *file, int64_t tag)
     const GElf_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
     Cursor entries = segment ? elf_file_range(file, segment->p_offset, segment->p_filesz) : (Cursor){0};
     for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES; i++) {
-        int64_t found = cursor_signed(&entries, file->word_size);
+        int64_t found = (int64_t)cursor_unsigned(&entries, file->word_size);
         uint64_t value = cursor_unsigned(&entries, file->word_size);
         if (found == DT_NULL)
             break;

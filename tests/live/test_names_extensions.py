@@ -7,7 +7,7 @@ import re
 import shutil
 
 import pytest
-from harness import SYSTEM_PYTHON, execute, folded, need, pmp, run, share, started, wait_asleep
+from harness import SYSTEM_PYTHON, build, execute, folded, need, pmp, run, share, started, wait_asleep
 from naming import NAMES, place, stack_of
 
 CYTHONS = ["cython3", *filter(None, os.environ.get("PMP_TEST_CYTHONS", "").split(":"))]
@@ -48,7 +48,8 @@ def cythonize(folder, cython, flags):
 
 
 def calling(folder, call, module="kinds"):
-    return SYSTEM_PYTHON, "-c", f"import sys; sys.path[0] = '{folder}'\nfrom {module} import *\nprint(flush=True)\n{call}"
+    script = f"import sys; sys.path[0] = '{folder}'\nfrom {module} import *\nprint(flush=True)\n{call}"
+    return SYSTEM_PYTHON, "-c", script
 
 
 @pytest.fixture(name="kinds", scope="module", params=[(c, f) for c in CYTHONS for f in ("-O2 -g", "-O0 -g")], ids=str)
@@ -113,3 +114,13 @@ def test_f2py_wrappers_are_folded(tmp_path):
         "slow.f90", "slow-f2pywrappers2.f90", "slowmodule.c", f"{f2py}/fortranobject.c", "-o", "slow.so", cwd=tmp_path)
     stack = stack_of("env", "OPENBLAS_NUM_THREADS=1", *calling(tmp_path, "solver.relax(120)", "slow"))
     assert stack.startswith("<module> (<string>);solver::relax;")
+
+
+@pytest.mark.unsanitized
+def test_host_of_a_static_interpreter_keeps_its_frames():
+    archive = ask_python("import sysconfig; print('{LIBPL}/{LIBRARY}'.format_map(sysconfig.get_config_vars()))")
+    libraries = ask_python("import sysconfig; print('{MODLIBS} {LIBS} -lm'.format_map(sysconfig.get_config_vars()))")
+    if not os.path.exists(archive):
+        pytest.skip("Python's static library is not installed")
+    program = build(NAMES / "python_host.c", flags=f"-O2 -g -no-pie {python_headers()} {archive} {libraries}")
+    assert stack_of(program) == "main;run_script;<module> (<string>);rest;sleep"

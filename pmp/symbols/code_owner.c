@@ -65,7 +65,8 @@ static bool defines(const SymbolTable *symbols, const char *name)
 
 CodeOwners code_owners_survey(const Module *module, const SymbolTable *symbols)
 {
-    static const char *const interpreters[] = {"python*", "libpython*", "platform-python*"};
+    static const char *const interpreters[] = {"python", "python[0-9]*", "libpython[0-9]*",
+                                               "platform-python*"};
     CodeOwners owners = {.module = module, .symbols = symbols};
     if (is_c_library(module)) {
         owners.whole = OWNER_C_LIBRARY;

@@ -8,7 +8,10 @@
 #include "base/text.h"
 #include "symbols/cpu_limit.h"
 
-#include <libiberty/demangle.h> /* last: it declares xmalloc and its kin again */
+/* Keeps out libiberty's main header, which declares an xmalloc of its own. */
+#define LIBIBERTY_H
+#include <libiberty/ansidecl.h>
+#include <libiberty/demangle.h>
 
 enum { MAX_DEMANGLED_LENGTH = 4096 };
 

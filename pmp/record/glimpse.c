@@ -9,8 +9,8 @@
 #include "record/perf_tracing.h"
 #include "target/perf_ring.h"
 
-/* Python frames can be vouched for only if they are read right after the sample. */
 #define LONGEST_WAIT (500 * MICROSECOND)
+#define LONGEST_LINGER (20 * MILLISECOND) /* the controls go unheard meanwhile */
 #define LAST_WAIT (250 * MILLISECOND)
 
 /* Each trigger locks 68 KiB. Past this many, or the user's share, those not in use are given back. */
@@ -178,23 +178,45 @@ void glimpse_threads(Glimpser *glimpser, WantedList *wanted, RunCounts *counts)
     glimpser->lost = 0;
 }
 
-static void await_owed(Glimpser *glimpser, bool only_runnable, int64_t patience)
+static bool is_owed(const WatchedThread *thread)
+{
+    return thread->owed;
+}
+
+static bool is_owed_soon(const WatchedThread *thread)
+{
+    return thread->owed && thread->was_runnable;
+}
+
+/* Its frames can be vouched for only if they are read right after the sample. */
+static bool is_python_owed_soon(const WatchedThread *thread)
+{
+    return is_owed_soon(thread) && thread->process->python;
+}
+
+static void await_those(Glimpser *glimpser, bool (*chosen)(const WatchedThread *), int64_t patience)
 {
     VECTOR_FOR_EACH (member, &glimpser->family->members)
         VECTOR_FOR_EACH (thread, &(*member)->active)
-            if ((*thread)->owed && (!only_runnable || (*thread)->was_runnable))
+            if (chosen(*thread))
                 VECTOR_PUSH(&glimpser->awaited, *thread);
     await(glimpser, patience);
 }
 
+void glimpse_linger(Glimpser *glimpser, int64_t until)
+{
+    int64_t left = until - clock_now();
+    await_those(glimpser, is_python_owed_soon, left < LONGEST_LINGER ? left : LONGEST_LINGER);
+}
+
 void glimpse_collect(Glimpser *glimpser)
 {
-    await_owed(glimpser, false, 0);
+    await_those(glimpser, is_owed, 0);
 }
 
 void glimpse_settle(Glimpser *glimpser)
 {
-    await_owed(glimpser, true, LAST_WAIT);
+    await_those(glimpser, is_owed_soon, LAST_WAIT);
     VECTOR_FOR_EACH (member, &glimpser->family->members)
         VECTOR_FOR_EACH (thread, &(*member)->threads)
             if ((*thread)->owed && !collect_thread(glimpser, *thread))

@@ -154,6 +154,12 @@ static size_t collect_late(Sampler *sampler)
     return still_late;
 }
 
+void sampler_linger(Sampler *sampler, int64_t until)
+{
+    if (sampler->glimpser)
+        glimpse_linger(sampler->glimpser, until);
+}
+
 void sampler_set_sampling(Sampler *sampler, bool sampling)
 {
     if (sampler->system)

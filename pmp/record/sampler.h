@@ -19,6 +19,9 @@ bool sampler_survey(Sampler *sampler);
 /* Call after a survey. Adds to `counts` the time for which threads were held. */
 void sampler_tick(Sampler *sampler, RunCounts *counts);
 
+/* Call before sleeping until that time. It may use up some of it. */
+void sampler_linger(Sampler *sampler, int64_t until);
+
 /* Call when sampling starts and when it pauses. */
 void sampler_set_sampling(Sampler *sampler, bool sampling);
 

@@ -121,6 +121,7 @@ static void sleep_until_needed(Ticker *ticker)
         if (ticker->options->duration && ticker->timed_to + left < until)
             until = ticker->timed_to + left;
     }
+    sampler_linger(ticker->sampler, until);
     struct timespec deadline = clock_timespec(until);
     sem_clockwait(&ticker->controls->changed, CLOCK_MONOTONIC, &deadline);
 }

@@ -8,12 +8,11 @@
 #include "base/clock.h"
 #include "target/perf_ring.h"
 
-/* Long enough for the thread to be out of the interrupt or the switch that started the timer. */
-#define DELAY (25 * MICROSECOND)
+#define SHORT_DELAY (25 * MICROSECOND)
 
-/* A timer that fires in a hidden kernel tries again after the same delay, and would then blame the code after
- * the system call. Only the time taken tells a first try from a second, so this is well above its jitter. */
-#define HIDDEN_DELAY (100 * MICROSECOND)
+/* Where it matters whether the thread is in the kernel, it must first be out of the switch that started the
+ * timer. That can take 100 microseconds in a virtual machine. */
+#define LONG_DELAY (200 * MICROSECOND)
 
 enum { STACK_SIZE = 63 << 10 };
 
@@ -27,9 +26,8 @@ struct PerfTrigger {
 
 PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight)
 {
-    bool hidden = sight == KERNEL_HIDDEN;
     struct perf_event_attr attributes =
-        perf_clock_attributes(hidden ? HIDDEN_DELAY : DELAY, STACK_SIZE, sight);
+        perf_clock_attributes(sight == KERNEL_SEEN ? SHORT_DELAY : LONG_DELAY, STACK_SIZE, sight);
     attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.disabled = 1;
     attributes.wakeup_events = 1;
@@ -37,7 +35,7 @@ PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight)
     if (fd < 0)
         return NULL;
     PerfTrigger *trigger = xmalloc(sizeof *trigger);
-    *trigger = (PerfTrigger){.fd = fd, .hidden = hidden};
+    *trigger = (PerfTrigger){.fd = fd, .hidden = sight == KERNEL_HIDDEN};
     if (perf_ring_map(&trigger->ring, fd, LARGEST_PERF_RECORD))
         return trigger;
     perf_trigger_destroy(trigger);
@@ -71,7 +69,7 @@ void perf_trigger_arm(PerfTrigger *trigger)
         return;
     if (trigger->hidden) {
         /* The timer would go on from where it was stopped. */
-        ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){HIDDEN_DELAY});
+        ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){LONG_DELAY});
         trigger->counted = read_count(trigger);
     }
     if (trigger->loaded)
@@ -81,9 +79,11 @@ void perf_trigger_arm(PerfTrigger *trigger)
     trigger->armed = trigger->loaded = true;
 }
 
+/* A timer that fires in a hidden kernel tries again after the same delay, and would then blame the code that
+ * follows the system call. */
 static bool missed_first_try(const PerfTrigger *trigger, uint64_t count)
 {
-    return count - trigger->counted > 2 * HIDDEN_DELAY - HIDDEN_DELAY / 10;
+    return count - trigger->counted > 2 * LONG_DELAY - LONG_DELAY / 10;
 }
 
 static TriggerOutcome read_ring(PerfTrigger *trigger, uint8_t *scratch, PerfSample *sample)

@@ -1,6 +1,6 @@
 /* Runs a command in which one system call fails with EPERM, as under a container's seccomp filter.
  *
- *   forbid ptrace|process_vm_readv|bpf COMMAND...
+ *   forbid ptrace|process_vm_readv|perf_event_open|bpf COMMAND...
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -15,7 +15,10 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
-    unsigned number = !strcmp(argv[1], "ptrace") ? SYS_ptrace : !strcmp(argv[1], "bpf") ? SYS_bpf : SYS_process_vm_readv;
+    unsigned number = !strcmp(argv[1], "ptrace")            ? SYS_ptrace
+                      : !strcmp(argv[1], "perf_event_open") ? SYS_perf_event_open
+                      : !strcmp(argv[1], "bpf")             ? SYS_bpf
+                                                            : SYS_process_vm_readv;
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),

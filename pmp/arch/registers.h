@@ -21,6 +21,9 @@ unsigned arch_fp_register(unsigned word_size);
 /* Bytes below the stack pointer that may still hold saved registers. */
 size_t arch_red_zone(void);
 
+/* The length to give a hardware breakpoint on an instruction. */
+size_t arch_breakpoint_length(void);
+
 /* From the NT_PRSTATUS register set of a stopped thread. Its size tells the word size. */
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers);
 

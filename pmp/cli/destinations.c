@@ -57,15 +57,20 @@ static bool check_plan(const Destinations *destinations, const Options *options,
     return true;
 }
 
+static const Format *default_format(const Options *options)
+{
+    if (options->counted.count)
+        return format_named("calls");
+    return format_named(options->recording.max_ticks == 1 ? "dump" : "stacks");
+}
+
 bool destinations_plan(Destinations *destinations, const Options *options, bool with_view, Error *error)
 {
     *destinations = (Destinations){.report = {.selection = options->selection,
                                               .top = options->top,
                                               .source_dirs = options->source_dirs.items,
                                               .source_dir_count = options->source_dirs.count}};
-    const Format *format = options->format
-                               ? options->format
-                               : format_named(options->recording.max_ticks == 1 ? "dump" : "stacks");
+    const Format *format = options->format ? options->format : default_format(options);
     bool format_placed = false;
     VECTOR_FOR_EACH (path, &options->outputs) {
         add(destinations, *path, format_of_file(options, *path, format));

@@ -55,6 +55,14 @@ static bool set_kernel(const OptionValue *value)
     return value->options->recording.kernel = true;
 }
 
+static bool add_counted(const OptionValue *value)
+{
+    if (!strcmp(value->text, "@"))
+        return error_set(value->error, "name a function, a module or both");
+    VECTOR_PUSH(&value->options->counted, value->text);
+    return true;
+}
+
 static bool set_unwinder(const OptionValue *value, UnwindMethod method)
 {
     UnwindMethod *chosen = &value->options->recording.unwind;
@@ -257,6 +265,7 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 0, "no-children", NULL, "do not follow them", set_no_children, true},
     {GROUP_SAMPLING, 0, "paused", NULL, "start idle; SIGUSR1 starts, SIGUSR2 pauses", set_paused, true},
     {GROUP_SAMPLING, 0, "kernel", NULL, "add kernel frames", set_kernel, true},
+    {GROUP_SAMPLING, 0, "count", "GLOB[@MODULE]", "count calls of these functions exactly", add_counted, true},
     {GROUP_SAMPLING, 0, "libunwind", NULL, "unwind with libunwind alone", set_libunwind, true},
     {GROUP_SAMPLING, 0, "framepointer", NULL, "unwind by frame pointers alone", set_frame_pointer, true},
     {GROUP_SAMPLING, 0, "debug-dir", "DIR", "look for debug files here too", add_debug_dir, true},

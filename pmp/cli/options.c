@@ -134,6 +134,11 @@ static bool choose_action(Options *options, Error *error)
     if (options->action == ACTION_LOAD && options->sampling_option)
         return error_set(error, "--%s is for sampling, and cannot be used with --load",
                          options->sampling_option);
+    if (options->counted.count && options->recording.everyone)
+        return error_set(error,
+                         "--count slows the processes that it counts in, and cannot be used with --all");
+    if (options->format == format_named("calls") && options->action != ACTION_LOAD && !options->counted.count)
+        return error_set(error, "--format=calls needs functions to count: --count=GLOB");
     if (options->view == CHOICE_YES && options->interval)
         return error_set(error, "--interval is for text, and cannot be used with --tui");
     return true;
@@ -171,6 +176,8 @@ static void complete_recording(Options *options)
     recording->children =
         options->children == CHOICE_DEFAULT ? options->command != NULL : options->children == CHOICE_YES;
     recording->outlast_command = options->children == CHOICE_YES;
+    recording->counted = options->counted.items;
+    recording->counted_count = options->counted.count;
     recording->search.debug_dirs = options->debug_dirs.items;
     recording->search.debug_dir_count = options->debug_dirs.count;
     recording->search.source_dirs = options->source_dirs.items;
@@ -202,6 +209,7 @@ void options_deinit(Options *options)
 {
     VECTOR_FREE(&options->pids);
     VECTOR_FREE(&options->loads);
+    VECTOR_FREE(&options->counted);
     VECTOR_FREE(&options->debug_dirs);
     VECTOR_FREE(&options->source_dirs);
     VECTOR_FREE(&options->outputs);

@@ -24,7 +24,7 @@ typedef struct {
     RecorderOptions recording;
     Choice children;
     bool chose_stop, chose_state;
-    WordList debug_dirs, source_dirs;
+    WordList counted, debug_dirs, source_dirs;
     const char *sampling_option; /* the first given of those that make no sense with --load */
 
     Selection selection;

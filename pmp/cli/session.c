@@ -125,6 +125,8 @@ static int run_recording(Session *session)
     destinations_write(&session->destinations, WRITE_FILES, session->recorder);
     int command_status = session->launch ? wait_for_command(session) : EXIT_SUCCESS;
     destinations_write(&session->destinations, WRITE_STANDARD_OUTPUT, session->recorder);
+    if (!recorder_succeeded(session->recorder, &error))
+        succeeded = fail(&error, false);
     return command_status ? command_status : final_status(session, succeeded);
 }
 

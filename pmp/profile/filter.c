@@ -1,10 +1,10 @@
 #include "profile/filter.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/glob.h"
 
 enum { REGEX_FLAGS = REG_EXTENDED | REG_NOSUB };
 
@@ -93,32 +93,10 @@ static bool pattern_matches(const Pattern *pattern, const Item *item)
            (item->name != item->label && !regexec(&pattern->regex, item->name, 0, NULL, 0));
 }
 
-static bool glob_matches(const char *glob, const char *name)
-{
-    return !strcmp(glob, name) || !fnmatch(glob, name, 0);
-}
-
-/* "myext.cpython-311-x86_64-linux-gnu.so" is also "myext" and "myext.so"; "libc.so.6" is "libc.so". */
 static bool module_matches(const char *glob, const Item *item)
 {
-    const char *name = item->module_label;
-    if (!*name)
-        return false;
-    if (glob_matches(glob, name) || glob_matches(glob, *item->module ? item->module : item->function_file))
-        return true;
-    const char *so = strstr(name, ".so");
-    int stem = (int)strcspn(name, ".");
-    char short_name[256];
-    snprintf(short_name, sizeof short_name, "%.*s", stem, name);
-    if (!strcmp(glob, short_name))
-        return true;
-    if (!so)
-        return false;
-    snprintf(short_name, sizeof short_name, "%.*s.so", stem, name);
-    if (glob_matches(glob, short_name))
-        return true;
-    snprintf(short_name, sizeof short_name, "%.*s.so", (int)(so - name), name);
-    return glob_matches(glob, short_name);
+    return *item->module_label && (glob_matches_module(glob, item->module_label) ||
+                                   glob_matches(glob, *item->module ? item->module : item->function_file));
 }
 
 unsigned filter_judge(const Filter *filter, const Item *item)

@@ -1,5 +1,7 @@
 #include "record/collector.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "record/namer.h"
@@ -10,6 +12,7 @@ typedef struct {
     Namer *namer;
     Map processes;          /* key to ProcessId */
     Map threads;            /* key to the SampleKey, on the heap, of where it is now */
+    Map call_places;        /* FunctionId to its index in the profile's calls, + 1 */
     VECTOR(StackId) stacks; /* of the batch's EVENT_STACKs, in order */
 } Collector;
 
@@ -88,6 +91,26 @@ static void remove_thread(Collector *collector, uint64_t key)
     free(place);
 }
 
+static void add_calls(Collector *collector, const Event *event)
+{
+    Profile *profile = collector->profile;
+    Function function = {
+        .name = profile_add_string(profile, event->calls.name),
+        .raw_name = strcmp(event->calls.name, event->calls.linker_name)
+                        ? profile_add_string(profile, event->calls.linker_name)
+                        : 0,
+        .module = profile_add_string(profile, event->calls.module),
+        .language = event->calls.language,
+    };
+    FunctionId id = profile_add_function(profile, &function);
+    uint64_t *place = map_insert(&collector->call_places, id);
+    if (!*place) {
+        VECTOR_PUSH(&profile->calls, (CallCount){.function = id});
+        *place = profile->calls.count;
+    }
+    profile->calls.items[*place - 1].calls += event->calls.count;
+}
+
 static void apply(Collector *collector, const Event *event, size_t *next_stack)
 {
     Profile *profile = collector->profile;
@@ -124,6 +147,9 @@ static void apply(Collector *collector, const Event *event, size_t *next_stack)
     case EVENT_RUN:
         add_run_counts(collector, &event->run);
         break;
+    case EVENT_CALLS:
+        add_calls(collector, event);
+        break;
     case EVENT_NOTE:
         profile_add_note(profile, event->text);
         break;
@@ -155,6 +181,7 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
         if (collector.threads.slots[i].used)
             free(thread_of(&collector, collector.threads.slots[i].key));
     map_deinit(&collector.threads);
+    map_deinit(&collector.call_places);
     map_deinit(&collector.processes);
     VECTOR_FREE(&collector.stacks);
 }

@@ -21,6 +21,7 @@ typedef enum {
     EVENT_STACK,   /* where the thread is from now on */
     EVENT_SAMPLES, /* of the thread, there */
     EVENT_RUN,     /* ticks and times since the last such event */
+    EVENT_CALLS,   /* of one function, since the last such event */
     EVENT_NOTE,
     EVENT_RESET,
 } EventKind;
@@ -60,6 +61,11 @@ typedef struct {
             GilRole gil;
             const char *wait;
         } stack;
+        struct {
+            const char *name, *linker_name, *module; /* these live as long as the recorder */
+            Language language;
+            uint64_t count;
+        } calls;
         uint64_t samples;
         RunCounts run;
         const char *text; /* a thread's name, or a note */

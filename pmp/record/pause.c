@@ -36,7 +36,8 @@ static size_t fill_slots(Stopper *stopper, const WantedList *wanted, StopSlot **
 static void note_refusal(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
-    if (process->refusal_noted)
+    /* When counting calls, the other tracer is our own. */
+    if (process->refusal_noted || process->bench->options->counted_count)
         return;
     char *status = proc_read(NULL, "/proc/%d/status", thread->probe.tid);
     const char *tracer = proc_field(status, "TracerPid");

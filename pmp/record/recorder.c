@@ -165,3 +165,8 @@ void recorder_finish(Recorder *recorder)
         pthread_join(recorder->naming_thread, NULL);
     recorder->ticking = recorder->naming = false;
 }
+
+bool recorder_succeeded(Recorder *recorder, Error *error)
+{
+    return sampler_succeeded(recorder->sampler, error);
+}

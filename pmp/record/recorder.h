@@ -27,6 +27,8 @@ typedef struct {
     bool paused, kernel;
     bool wants_lines;
     bool watched; /* someone looks at the profile as it grows: keep it fresh, and keep its recent past */
+    const char *const *counted; /* each GLOB[@MODULE] */
+    size_t counted_count;
     const char *command_line;
 } RecorderOptions;
 
@@ -64,3 +66,6 @@ void recorder_catch_up(Recorder *recorder);
 
 /* Ends the sampling, and waits until the profile is complete. Call without the lock. */
 void recorder_finish(Recorder *recorder);
+
+/* After that: false if some of the job was not done, such as counting a function that never turned up. */
+bool recorder_succeeded(Recorder *recorder, Error *error);

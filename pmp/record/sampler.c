@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "record/call_counter.h"
 #include "record/everyone.h"
 #include "record/glimpse.h"
 #include "record/idle.h"
@@ -27,9 +28,30 @@ struct Sampler {
     Glimpser *glimpser;
     WholeSystem *system;
     Everyone everyone;
+    CallCounter *counter; /* or NULL */
+    bool counting;
     WantedList wanted;
     ThreadList to_look_at, lately_runnable;
 };
+
+static bool start_counting(Sampler *sampler, Error *error)
+{
+    const RecorderOptions *options = sampler->bench.options;
+    if (!options->counted_count)
+        return true;
+    sampler->counter = call_counter_create(options, error);
+    sampler->counting = !options->paused;
+    if (!sampler->counter)
+        return false;
+    if (options->launch)
+        return call_counter_add(sampler->counter, launch_pid(options->launch), false, error);
+    if (options->children)
+        family_add_children(&sampler->family);
+    VECTOR_FOR_EACH (member, &sampler->family.members)
+        if (!call_counter_add(sampler->counter, (*member)->pid, true, error))
+            return false;
+    return call_counter_check(sampler->counter, error);
+}
 
 static bool add_targets(Sampler *sampler, Error *error)
 {
@@ -46,14 +68,14 @@ static bool add_targets(Sampler *sampler, Error *error)
         if (!family_add(&sampler->family, pid))
             return error_set(error, "cannot sample %d: it has just exited", pid);
     }
-    return true;
+    return start_counting(sampler, error);
 }
 
 static bool start_command(Sampler *sampler, Launch *launch, Error *error)
 {
     pid_t pid = 0;
     if (!launch_meet(launch, error) || !access_check(launch_pid(launch), sampler->stopper, &pid, error) ||
-        !launch_release(launch, error))
+        !start_counting(sampler, error) || !launch_release(launch, error))
         return false;
     family_add(&sampler->family, pid);
     if (sampler->bench.options->children)
@@ -126,6 +148,7 @@ void sampler_destroy(Sampler *sampler)
 {
     sampler_detach(sampler);
     Workbench *bench = &sampler->bench;
+    call_counter_destroy(sampler->counter);
     unwinder_destroy(bench->unwinder);
     whole_system_destroy(sampler->system);
     glimpser_destroy(sampler->glimpser);
@@ -162,14 +185,25 @@ void sampler_linger(Sampler *sampler, int64_t until)
 
 void sampler_set_sampling(Sampler *sampler, bool sampling)
 {
+    if (sampler->counter)
+        call_counter_tell(sampler->counter, sampler->bench.journal, sampler->counting,
+                          sampling == sampler->counting);
+    sampler->counting = sampling;
     if (sampler->system)
         whole_system_set_sampling(sampler->system, sampling);
     if (sampler->glimpser && !sampling)
         glimpse_settle(sampler->glimpser);
 }
 
-void sampler_finish(Sampler *sampler)
+bool sampler_succeeded(Sampler *sampler, Error *error)
 {
+    return !sampler->counter || call_counter_check(sampler->counter, error);
+}
+
+void sampler_finish(Sampler *sampler, int64_t duration)
+{
+    if (sampler->counter)
+        call_counter_finish(sampler->counter, sampler->bench.journal, sampler->counting, duration);
     sampler_set_sampling(sampler, false);
     for (int64_t limit = clock_now() + LAST_WAIT; collect_late(sampler) && clock_now() < limit;)
         usleep(MILLISECOND / MICROSECOND);
@@ -269,6 +303,8 @@ void sampler_tick(Sampler *sampler, RunCounts *counts)
 
 void sampler_tell(Sampler *sampler)
 {
+    if (sampler->counter)
+        call_counter_tell(sampler->counter, sampler->bench.journal, sampler->counting, true);
     if (sampler->system)
         whole_system_tell(sampler->system);
     VECTOR_FOR_EACH (member, &sampler->family.members) {

@@ -26,7 +26,10 @@ void sampler_linger(Sampler *sampler, int64_t until);
 void sampler_set_sampling(Sampler *sampler, bool sampling);
 
 /* After the last tick: waits a little for the threads that have yet to stop. */
-void sampler_finish(Sampler *sampler);
+void sampler_finish(Sampler *sampler, int64_t duration);
+
+/* After that: see recorder_succeeded. */
+bool sampler_succeeded(Sampler *sampler, Error *error);
 
 /* Puts every sample so far into the journal. */
 void sampler_tell(Sampler *sampler);

@@ -154,7 +154,7 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
     }
     if (ticker.sampling && !(options->max_ticks && ticker.ticks >= options->max_ticks))
         account_lapse(&ticker, ticker.timed_to);
-    sampler_finish(sampler);
+    sampler_finish(sampler, ticker.duration);
     if (options->paused && !ticker.duration)
         journal_note(journal, "Sampling never started: with --paused, it starts when pmp gets SIGUSR1.");
     send(&ticker);

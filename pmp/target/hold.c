@@ -1,7 +1,6 @@
 #include "target/hold.h"
 
 #include <errno.h>
-#include <signal.h>
 
 #include "base/clock.h"
 #include "target/thread_copy.h"
@@ -134,15 +133,6 @@ static void release_those_stopped(Holder *holder, Hold *hold)
     hold->parted = true;
 }
 
-static void await_event(int64_t timeout)
-{
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    struct timespec limit = clock_timespec(timeout);
-    sigtimedwait(&child, NULL, &limit);
-}
-
 /* Spinning only delays a thread that needs our CPU to stop on, so each failure doubles the pause from it. */
 static void spin_for_stops(Holder *holder, Hold *hold)
 {
@@ -193,7 +183,7 @@ void hold_capture(Holder *holder)
         if (hold.parted || now >= hold.last_stop + LONGEST_LULL)
             release_those_stopped(holder, &hold);
         hold_release_stragglers(holder);
-        await_event(hold.stopped ? hold.last_stop + LONGEST_LULL - now : give_up_at - now);
+        tracee_await_event(hold.stopped ? hold.last_stop + LONGEST_LULL - now : give_up_at - now);
     }
     release_those_stopped(holder, &hold);
     for (size_t i = 0; hold.awaited && i < request->count; i++)

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "target/syscall_traits.h"
 
 bool tracee_calls_allowed(void)
@@ -40,6 +41,15 @@ TraceeState tracee_poll(pid_t tid, TraceeStop *stop)
     bool is_event = event.si_status >> 8 == PTRACE_EVENT_STOP;
     *stop = (TraceeStop){.signal = is_event ? 0 : signal, .job_control = is_event && signal != SIGTRAP};
     return TRACEE_STOPPED;
+}
+
+void tracee_await_event(int64_t timeout)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    struct timespec limit = clock_timespec(timeout);
+    sigtimedwait(&child, NULL, &limit);
 }
 
 bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call)

@@ -27,6 +27,9 @@ bool tracee_interrupt(pid_t tid);
 
 TraceeState tracee_poll(pid_t tid, TraceeStop *stop);
 
+/* Sleeps until some tracee may have news. SIGCHLD must be blocked. */
+void tracee_await_event(int64_t timeout);
+
 /* Reads a stopped thread's registers, and undoes an EINTR that the stop has caused. */
 bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call);
 

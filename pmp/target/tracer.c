@@ -5,13 +5,12 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "target/child.h"
 #include "target/hold.h"
 #include "target/priority.h"
 
@@ -37,11 +36,6 @@ static void on_seize_timer(int signal)
         siglongjmp(stuck_in_seize, 1);
 }
 
-static void set_timer(timer_t timer, int64_t delay)
-{
-    timer_settime(timer, 0, &(struct itimerspec){.it_value = clock_timespec(delay)}, NULL);
-}
-
 static void answer(Tracer *tracer, uint8_t byte)
 {
     tracer->answer_due = false;
@@ -55,9 +49,9 @@ static void tend_stragglers(Tracer *tracer, int64_t deadline)
     for (;;) {
         if (!holder->stragglers.count)
             return;
-        set_timer(tracer->kill_timer, KILL_LIMIT);
+        child_timer_set(tracer->kill_timer, KILL_LIMIT);
         hold_release_stragglers(holder);
-        set_timer(tracer->kill_timer, 0);
+        child_timer_set(tracer->kill_timer, 0);
         if (!holder->stragglers.count || holder->lost_track || clock_now() > deadline)
             return;
         struct pollfd watched[] = {{tracer->child_events, POLLIN, 0},
@@ -75,22 +69,22 @@ static void serve_request(Tracer *tracer)
     Holder *holder = &tracer->holder;
     int64_t allowance = (int64_t)holder->request->count * LIMIT_PER_THREAD;
     tracer->answer_due = true;
-    set_timer(tracer->kill_timer, holder->request->patience + KILL_LIMIT + allowance);
+    child_timer_set(tracer->kill_timer, holder->request->patience + KILL_LIMIT + allowance);
 
     /* An exec waits for us to reap the threads that it has killed, while our next seize waits for the exec.
      */
     bool can_deadlock = holder->request->count + holder->stragglers.count > 1;
     if (can_deadlock)
-        set_timer(tracer->seize_timer, SEIZE_LIMIT + allowance / 10);
+        child_timer_set(tracer->seize_timer, SEIZE_LIMIT + allowance / 10);
     seizing = can_deadlock;
     hold_seize(holder);
     seizing = false;
     if (can_deadlock)
-        set_timer(tracer->seize_timer, 0);
+        child_timer_set(tracer->seize_timer, 0);
 
     hold_capture(holder);
     if (!holder->lost_track) {
-        set_timer(tracer->kill_timer, 0);
+        child_timer_set(tracer->kill_timer, 0);
         answer(tracer, 0);
     }
 }
@@ -115,31 +109,19 @@ static void *trace(void *argument)
     return NULL;
 }
 
-static bool create_timer(int signal, timer_t *timer)
-{
-    return !timer_create(CLOCK_MONOTONIC,
-                         &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal}, timer);
-}
-
 static bool set_up(Tracer *tracer)
 {
-    sigset_t signals;
-    sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
-    signal(SIGCHLD, SIG_DFL);
+    child_go_independent("pmp-tracer", tracer->requests, tracer->answers);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_seize_timer}, NULL);
-    alloc_set_failure_hook(NULL);
-    setsid();
-    prctl(PR_SET_NAME, "pmp-tracer");
-    file_close_all_but((int[]){tracer->requests, tracer->answers}, 2);
+    sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     tracer->child_events = signalfd(-1, &signals, SFD_NONBLOCK);
-    return tracer->child_events >= 0 && create_timer(SIGALRM, &tracer->seize_timer) &&
-           create_timer(SIGKILL, &tracer->kill_timer) && tracee_calls_allowed();
+    return tracer->child_events >= 0 && child_timer_create(SIGALRM, &tracer->seize_timer) &&
+           child_timer_create(SIGKILL, &tracer->kill_timer) && tracee_calls_allowed();
 }
 
-_Noreturn void tracer_main(StopRequest *request, int requests, int answers)
+void tracer_main(StopRequest *request, int requests, int answers)
 {
     Tracer tracer = {.holder.request = request, .requests = requests, .answers = answers};
     bool ready = set_up(&tracer);
@@ -151,9 +133,9 @@ _Noreturn void tracer_main(StopRequest *request, int requests, int answers)
         tracer.holder.stragglers.count = 0;
         tracer.holder.lost_track = false;
         stop_request_settle_late(request);
-        set_timer(tracer.kill_timer, 0);
+        child_timer_set(tracer.kill_timer, 0);
         if (tracer.answer_due)
             answer(&tracer, 0);
     }
-    _exit(0);
+    free(tracer.holder.threads);
 }

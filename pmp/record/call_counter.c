@@ -1,0 +1,259 @@
+#include "record/call_counter.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "record/call_probes.h"
+#include "target/detainer.h"
+#include "target/load_watch.h"
+#include "target/perf_event.h"
+#include "target/proc.h"
+
+/* Roughly: it depends on the CPU, the kernel and the instruction. */
+#define COST_OF_A_CALL (5 * MICROSECOND)
+#define NEGLIGIBLE_COST (10 * MILLISECOND)
+
+enum { DISTORTING_PERCENT = 1, MOST_LISTED_WITHOUT_CALLS = 20 };
+
+struct CallCounter {
+    const RecorderOptions *options;
+    pthread_mutex_t lock; /* over the probes and the detainer */
+    CallProbes probes;
+    Detainer detainer;
+    LoadWatch *watch;
+    VECTOR(uint64_t) told; /* by function */
+    uint64_t total;
+    bool finished;
+};
+
+/* Whether a held thread is still in the loader, or in the call that mapped or forked: then none of the new
+ * code has run. */
+static bool is_in_time(const Detained *detained, pid_t tid)
+{
+    const char *call = arch_syscall_name(detained->call.number, detained->registers.word_size);
+    static const char *const loading[] = {"mmap",  "mprotect", "execve", "execveat",
+                                          "clone", "clone3",   "fork",   "vfork"};
+    for (size_t i = 0; call && i < COUNT_OF(loading); i++)
+        if (!strcmp(call, loading[i]))
+            return true;
+    char *text = proc_read(NULL, "/proc/%d/maps", tid);
+    MappingList mappings = {0};
+    if (text)
+        maps_parse(text, &mappings);
+    bool in_loader = false;
+    VECTOR_FOR_EACH (mapping, &mappings)
+        in_loader |= detained->registers.pc - mapping->start < mapping->end - mapping->start &&
+                     text_starts_with(text_base_name(mapping->path), "ld-linux");
+    VECTOR_FREE(&mappings);
+    free(text);
+    return in_loader;
+}
+
+static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
+{
+    Detained detained;
+    bool held = detainer_hold(&counter->detainer, news->tid, &detained);
+    bool probed = call_probes_update(&counter->probes, news->pid, news->tid, news->path);
+    if (probed && !(held && is_in_time(&detained, news->tid)))
+        counter->probes.gaps |= GAP_LATE;
+    if (held)
+        detainer_release(&counter->detainer);
+}
+
+/* When a whole process exits, its main thread can go a moment before the rest. */
+static bool has_other_threads(pid_t pid)
+{
+    enum { FOR_TEARDOWN_US = 20000 };
+    PidList threads = {0};
+    if (proc_list_threads(pid, &threads) && threads.count > 1) {
+        usleep(FOR_TEARDOWN_US);
+        proc_list_threads(pid, &threads);
+    }
+    bool others = threads.count > 1;
+    VECTOR_FREE(&threads);
+    return others;
+}
+
+static void act_on(CallCounter *counter, const LoadNews *news)
+{
+    CallProbes *probes = &counter->probes;
+    switch (news->kind) {
+    case LOAD_MAPPED:
+        if (call_probes_concerned(probes, news->pid, news->path))
+            probe_before_it_runs(counter, news);
+        break;
+    case LOAD_FORKED:
+        if (!counter->options->children || !call_probes_follow(probes, news->parent))
+            break;
+        if (!call_probes_follow(probes, news->pid))
+            call_probes_add_process(probes, news->pid);
+        if (call_probes_concerned(probes, news->parent, NULL))
+            probe_before_it_runs(counter, news);
+        break;
+    case LOAD_EXECUTED:
+        call_probes_note_exec(probes, news->pid);
+        break;
+    case LOAD_EXITED:
+        if (!has_other_threads(news->pid))
+            call_probes_remove_process(probes, news->pid);
+        else if (probes->has_uprobes && call_probes_concerned(probes, news->pid, NULL))
+            probes->gaps |= GAP_ORPHANED;
+        break;
+    case LOAD_NEWS_LOST:
+        call_probes_update_all(probes);
+        probes->gaps |= GAP_LATE;
+        break;
+    }
+}
+
+static void on_news(void *context, const LoadNews *news)
+{
+    CallCounter *counter = context;
+    pthread_mutex_lock(&counter->lock);
+    /* Each CPU has its own listener, so a child's news can overtake that of its birth. */
+    if (counter->options->children && news->kind == LOAD_MAPPED &&
+        !call_probes_follow(&counter->probes, news->pid))
+        call_probes_add_process(&counter->probes, news->pid);
+    act_on(counter, news);
+    pthread_mutex_unlock(&counter->lock);
+}
+
+CallCounter *call_counter_create(const RecorderOptions *options, Error *error)
+{
+    CallCounter *counter = xcalloc(1, sizeof *counter);
+    counter->options = options;
+    pthread_mutex_init(&counter->lock, NULL);
+    if (options->stop != STOP_NEVER)
+        detainer_prepare(&counter->detainer);
+    call_probes_init(&counter->probes, options->counted, options->counted_count, &options->search);
+    counter->watch = load_watch_create(on_news, counter, error);
+    if (counter->watch)
+        return counter;
+    call_counter_destroy(counter);
+    return NULL;
+}
+
+void call_counter_destroy(CallCounter *counter)
+{
+    if (!counter)
+        return;
+    load_watch_destroy(counter->watch);
+    detainer_deinit(&counter->detainer);
+    call_probes_deinit(&counter->probes);
+    pthread_mutex_destroy(&counter->lock);
+    VECTOR_FREE(&counter->told);
+    free(counter);
+}
+
+bool call_counter_add(CallCounter *counter, pid_t pid, bool running, Error *error)
+{
+    pthread_mutex_lock(&counter->lock);
+    call_probes_add_process(&counter->probes, pid);
+    bool watched = load_watch_add(counter->watch, pid);
+    int cause = errno;
+    if (running)
+        call_probes_update(&counter->probes, pid, pid, NULL);
+    if (!watched)
+        counter->probes.gaps |= GAP_LATE;
+    pthread_mutex_unlock(&counter->lock);
+    return watched || cause == EMFILE || perf_event_explain(cause, "count calls", error);
+}
+
+static bool check(const CallCounter *counter, Error *error)
+{
+    const CallProbes *probes = &counter->probes;
+    if (!call_choice_check(&probes->choice, !counter->finished, error))
+        return false;
+    if (probes->has_uprobes && (probes->gaps & GAP_NO_ROOM))
+        return error_set(error, "cannot count %zu functions: the limit is %d", probes->choice.functions.count,
+                         UPROBE_TALLIES);
+    if (probes->gaps & GAP_NO_ROOM) {
+        error_set(error, "cannot count %zu functions: the CPU has too few hardware breakpoints",
+                  probes->choice.functions.count);
+        return error_advise(error, "Name at most four. More need uprobes, which need CAP_SYS_ADMIN and BPF.");
+    }
+    if (probes->refusal == EINVAL || probes->refusal == ENOENT)
+        return error_set(
+            error, "cannot count calls: uprobes need CAP_SYS_ADMIN, and hardware breakpoints Linux 5.13");
+    return !probes->refusal || perf_event_explain(probes->refusal, "count calls", error);
+}
+
+bool call_counter_check(CallCounter *counter, Error *error)
+{
+    pthread_mutex_lock(&counter->lock);
+    bool possible = check(counter, error);
+    pthread_mutex_unlock(&counter->lock);
+    return possible;
+}
+
+static void tell_counts(CallCounter *counter, Journal *journal, bool counting)
+{
+    const CallProbes *probes = &counter->probes;
+    uint64_t *counts = call_probes_read(probes);
+    for (size_t i = 0; i < probes->choice.functions.count; i++) {
+        bool is_new = i == counter->told.count;
+        if (is_new)
+            VECTOR_PUSH(&counter->told, 0);
+        uint64_t calls = counting ? counts[i] - counter->told.items[i] : 0;
+        counter->told.items[i] = counts[i];
+        counter->total += calls;
+        bool listed_anyway = is_new && probes->choice.functions.count <= MOST_LISTED_WITHOUT_CALLS &&
+                             !(i < probes->uncounted.count && probes->uncounted.items[i]);
+        if (!calls && !listed_anyway)
+            continue;
+        const ChosenFunction *function = &probes->choice.functions.items[i];
+        Event *event = journal_add(journal, EVENT_CALLS, i);
+        event->calls.name = function->name;
+        event->calls.linker_name = function->linker_name;
+        event->calls.module = function->module;
+        event->calls.language = function->language;
+        event->calls.count = calls;
+    }
+    free(counts);
+}
+
+void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bool may_put_off)
+{
+    if (may_put_off ? pthread_mutex_trylock(&counter->lock) : pthread_mutex_lock(&counter->lock))
+        return;
+    if (!counter->finished)
+        tell_counts(counter, journal, counting);
+    pthread_mutex_unlock(&counter->lock);
+}
+
+static void tell_warnings(const CallCounter *counter, Journal *journal, int64_t duration)
+{
+    const CallProbes *probes = &counter->probes;
+    if (probes->gaps & GAP_LATE)
+        journal_note(
+            journal,
+            "Call counts may be too low: a new library, process or thread could run before it was probed.");
+    if (probes->gaps & GAP_ORPHANED)
+        journal_note(journal, "Call counts may be too low: a main thread exited before the others, and took "
+                              "its probes with it.");
+    if (probes->gaps & GAP_REFUSED)
+        journal_note(journal, "The kernel would not probe some functions, such as %s; they are not counted.",
+                     probes->first_uncounted);
+    double cost = (double)counter->total * COST_OF_A_CALL;
+    if (cost > NEGLIGIBLE_COST && 100 * cost > DISTORTING_PERCENT * (double)duration)
+        journal_note(journal,
+                     "Counting distorts this profile: each of the %" PRIu64
+                     " calls cost the target some microseconds. Take times from a run without --count.",
+                     counter->total);
+}
+
+void call_counter_finish(CallCounter *counter, Journal *journal, bool counting, int64_t duration)
+{
+    load_watch_destroy(counter->watch);
+    counter->watch = NULL;
+    tell_counts(counter, journal, counting);
+    tell_warnings(counter, journal, duration);
+    call_probes_remove_all(&counter->probes);
+    detainer_deinit(&counter->detainer);
+    counter->finished = true;
+}

@@ -1,0 +1,24 @@
+/* Exact call counts for a recording. It probes the targets, and keeps up with what they load and fork on
+ * threads of its own. */
+#pragma once
+
+#include "record/journal.h"
+#include "record/recorder.h"
+
+typedef struct CallCounter CallCounter;
+
+CallCounter *call_counter_create(const RecorderOptions *options, Error *error);
+void call_counter_destroy(CallCounter *counter);
+
+/* Before sampling. A process that is `running` is probed now; a command is, as it loads. */
+bool call_counter_add(CallCounter *counter, pid_t pid, bool running, Error *error);
+
+/* False if what was asked for cannot be counted. Once the counter has finished, that is final. */
+bool call_counter_check(CallCounter *counter, Error *error);
+
+/* Tells the journal of the calls since the last time, or if not `counting` drops them. Probes can take long
+ * to set, so with `may_put_off` it does nothing while that goes on. */
+void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bool may_put_off);
+
+/* Tells it the rest and any warnings, and removes the probes. `duration` is the time spent counting. */
+void call_counter_finish(CallCounter *counter, Journal *journal, bool counting, int64_t duration);

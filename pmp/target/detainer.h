@@ -1,0 +1,26 @@
+/* Keeps one thread waiting while pmp puts probes into code that the thread has just loaded.
+ *
+ * Like the tracer, the detainer is a process in a session of its own, and a timer kills it if it overruns, so
+ * nothing that happens to pmp can keep the thread held. One caller at a time. All zeros is an idle one. */
+#pragma once
+
+#include "arch/syscalls.h"
+#include "target/child.h"
+
+typedef struct {
+    Child child;
+} Detainer;
+
+typedef struct {
+    Registers registers;
+    Syscall call;
+} Detained;
+
+/* Starts its process, so that the first hold is as quick as the rest. */
+void detainer_prepare(Detainer *detainer);
+
+/* True if the thread is now held. The caller's CPU is used, so that a thread that the caller has preempted
+ * gets no chance to run on. */
+bool detainer_hold(Detainer *detainer, pid_t tid, Detained *detained);
+void detainer_release(Detainer *detainer);
+void detainer_deinit(Detainer *detainer);

@@ -1,0 +1,39 @@
+/* Counting calls with uprobes, which the kernel removes when their descriptor closes.
+ *
+ * A uprobe's own perf event counts one thread, and must never be inherited: the kernel would look for the
+ * file's name in the target's memory, and fail its pthread_create. But a BPF program on that event runs in
+ * every thread of the process, so a few instructions of BPF do the counting. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+enum { UPROBE_TALLIES = 1 << 15 };
+
+typedef VECTOR(int) DescriptorList;
+
+typedef struct {
+    int tallies;       /* a BPF map */
+    int event_type;    /* of the uprobe source */
+    int batch_program; /* -1 before Linux 5.15 */
+    size_t single_probes;
+} Uprobes;
+
+typedef struct {
+    pid_t tid;        /* any live thread */
+    const char *path; /* of the file, as pmp can open it */
+    const uint64_t *offsets, *tallies;
+    size_t count;
+} UprobeSites;
+
+/* False, with errno, where uprobes or BPF are missing or not allowed. */
+bool uprobes_init(Uprobes *uprobes);
+void uprobes_deinit(Uprobes *uprobes);
+
+/* Sets `refused[i]` for each site that the kernel will not probe. */
+void uprobes_attach(Uprobes *uprobes, const UprobeSites *sites, bool *refused, DescriptorList *probes);
+
+void uprobes_read(const Uprobes *uprobes, uint64_t tallies[UPROBE_TALLIES]);

@@ -1,0 +1,117 @@
+"""--count, by uprobes and by hardware breakpoints."""
+import re
+import signal
+import subprocess
+
+import pytest
+
+from harness import PATIENCE, PMP, build, execute, need_root, pmp, read_line, spawned, started
+
+LATE = "counts may be too low"
+
+
+def skip_if_not_allowed(done):
+    if "cannot count calls" in done.stderr:
+        pytest.skip(done.stderr.splitlines()[0])
+    return done
+
+
+@pytest.fixture(params=["uprobes", "breakpoints"])
+def counter(request):
+    """The command that runs pmp so that it counts in this way."""
+    if request.param == "uprobes":
+        need_root()
+    command = [PMP] if request.param == "uprobes" else [build("forbid.c"), "bpf", PMP]
+    with started(build("chain.c"), "epoll") as target:
+        skip_if_not_allowed(execute(*command, "--count=counted", "--max=1", target.pid))
+    return command
+
+
+def calls_in(report):
+    """Of the last table in the report."""
+    table = report[report.rindex("% time"):]
+    return {name: int(calls) for calls, name in re.findall(r"^ *\S+ +\S+ +\S+ +(\d+) (\S+)$", table, re.M)}
+
+
+def assert_exact(command, script, expected):
+    """Probing new code is a race, which pmp can lose on a loaded machine, but never in silence."""
+    for _ in range(8):
+        done = execute(*command, "--", build("caller.c"), input=script)
+        if LATE not in done.stdout:
+            assert done.returncode == 0, done.stderr
+            assert {name: calls for name, calls in calls_in(done.stdout).items() if calls} == expected
+            return
+    pytest.fail(f"always late:\n{done.stdout}")
+
+
+def library(name="libc++-odd+name.so"):
+    return build("caller.c", flags="-O2 -shared -fPIC -DLIBRARY", name=name)
+
+
+def test_a_command_is_counted_in_threads_born_later(counter):
+    assert_exact([*counter, "--count=counted"], "here 1234\nthreads 1000\n", {"counted": 5234})
+
+
+def test_children_are_counted_unless_left_out(counter):
+    assert_exact([*counter, "--count=counted"], "here 1\nfork 500\n", {"counted": 501})
+    assert_exact([*counter, "--count=counted", "--no-children"], "here 1\nfork 500\n", {"counted": 1})
+
+
+def test_a_library_that_is_loaded_later_and_again(counter):
+    script = f"load 300 {library()}\nload 1000 {library('other.so')}\nload 20 {library()}\n"
+    assert_exact([*counter, f"--count=library_counted@{library().name}"], script, {"library_counted": 320})
+
+
+def test_every_function_of_a_module():
+    need_root()
+    done = skip_if_not_allowed(pmp(f"--count=@{library().name}", "--", build("caller.c"),
+                                   input=f"load 77 {library()}\n", status=None))
+    if "hardware breakpoints" in done.stderr:
+        pytest.skip("uprobes are not allowed")
+    counts = calls_in(done.stdout)
+    assert counts["library_b"] == 0 and (counts["library_counted"] == 77 or LATE in done.stdout)
+
+
+def test_attaching_counts_only_that_process_and_a_kill_leaves_it_whole(counter):
+    def do(process, line):
+        print(line, file=process.stdin, flush=True)
+        assert read_line(process) == "done\n"
+
+    with started(build("caller.c"), stdin=subprocess.PIPE) as target, \
+            started(build("caller.c"), stdin=subprocess.PIPE) as bystander:
+        do(target, "here 5")
+        for ending in signal.SIGINT, signal.SIGKILL:
+            with spawned(*counter, "--count=count*@caller", "--interval=100ms", target.pid) as profiler:
+                read_line(profiler)
+                do(target, "threads 250")
+                do(bystander, "here 7")
+                profiler.send_signal(ending)
+                report = profiler.communicate(timeout=PATIENCE)[0]
+            assert ending == signal.SIGKILL or calls_in(report) == {"counted": 1000}
+        do(target, "threads 10")
+
+
+def test_no_match_suggests_near_names(counter):
+    with started(build("chain.c"), "epoll") as target:
+        done = execute(*counter, "--count=conted", target.pid)
+    assert done.returncode == 1
+    assert re.match(r"pmp: --count=conted: no function matches\nNear names: .*counted", done.stderr)
+
+
+def test_a_module_that_never_loads_is_an_error_at_the_end(counter):
+    done = execute(*counter, "--count=@nothing.so", "--", "true")
+    assert (done.returncode, done.stderr) == (1, "pmp: --count=@nothing.so: no such module was loaded\n")
+
+
+def test_too_many_for_the_hardware():
+    with started(build("chain.c"), "epoll") as target:
+        done = skip_if_not_allowed(execute(build("forbid.c"), "bpf", PMP, "--count=str*@libc", target.pid))
+    assert done.returncode == 1 and "too few hardware breakpoints" in done.stderr
+
+
+def test_heavy_counting_warns_and_is_saved(counter, tmp_path):
+    saved = tmp_path / "p.pprof"
+    with started(*counter, "--count=counted", "-o", saved, "--", build("caller.c"), stdin=subprocess.PIPE) as run:
+        run.communicate("here 50000\n", PATIENCE)
+    report = pmp("--load", saved, "--format=calls").stdout
+    assert "Counting distorts" in report and (calls_in(report) == {"counted": 50000} or LATE in report)

@@ -44,4 +44,4 @@ for package in $missing; do
 done
 
 # shellcheck disable=SC2086 # a list of words
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $available </dev/null
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-remove --no-install-recommends $available </dev/null

@@ -31,17 +31,16 @@ struct CallCounter {
     bool finished;
 };
 
-/* Whether a held thread is still in the loader, or in the call that mapped or forked: then none of the new
+/* Whether a held thread is still in the loader, or in the exec or fork that made it: then none of the new
  * code has run. */
-static bool is_in_time(const Detained *detained, pid_t tid)
+static bool is_in_time(const Detained *detained, const LoadNews *news)
 {
     const char *call = arch_syscall_name(detained->call.number, detained->registers.word_size);
-    static const char *const loading[] = {"mmap",  "mprotect", "execve", "execveat",
-                                          "clone", "clone3",   "fork",   "vfork"};
-    for (size_t i = 0; call && i < COUNT_OF(loading); i++)
-        if (!strcmp(call, loading[i]))
-            return true;
-    char *text = proc_read(NULL, "/proc/%d/maps", tid);
+    if (news->kind == LOAD_FORKED)
+        return call && (strstr(call, "clone") || strstr(call, "fork"));
+    if (call && text_starts_with(call, "execve"))
+        return true;
+    char *text = proc_read(NULL, "/proc/%d/maps", news->tid);
     MappingList mappings = {0};
     if (text)
         maps_parse(text, &mappings);
@@ -59,7 +58,7 @@ static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
     Detained detained;
     bool held = detainer_hold(&counter->detainer, news->tid, &detained);
     bool probed = call_probes_update(&counter->probes, news->pid, news->tid, news->path);
-    if (probed && !(held && is_in_time(&detained, news->tid)))
+    if (probed && !(held && is_in_time(&detained, news)))
         counter->probes.gaps |= GAP_LATE;
     if (held)
         detainer_release(&counter->detainer);
@@ -96,7 +95,11 @@ static void act_on(CallCounter *counter, const LoadNews *news)
             probe_before_it_runs(counter, news);
         break;
     case LOAD_EXECUTED:
-        call_probes_note_exec(probes, news->pid);
+        /* The news of the new program's mappings may have come first, by way of another CPU. */
+        if (!probes->has_uprobes && call_probes_concerned(probes, news->pid, NULL)) {
+            call_probes_note_exec(probes, news->pid);
+            probe_before_it_runs(counter, news);
+        }
         break;
     case LOAD_EXITED:
         if (!has_other_threads(news->pid))

@@ -18,8 +18,13 @@ typedef struct {
     char name[1024], file[LONGEST_TEXT];
     Proof name_proof, file_proof;
     Span line_table;
-    uint32_t fingerprint; /* of what pmp shows of it; never 0 */
 } CodeText;
 
-/* False if it is unreadable or has been freed. The caller judges `head.type`. */
+/* False if it is unreadable. It may have changed meanwhile: compare fingerprints from before and after. */
 bool code_read(const Heap *heap, uint64_t address, CodeText *code);
+
+enum { MOST_FINGERPRINTS = 6 };
+
+/* Hashes that tell apart code objects which follow each other at one address; 0 for one that is unreadable or
+ * has been freed. Two system calls in all, and one from 3.12. */
+void code_fingerprint(const Heap *heap, const uint64_t *addresses, size_t count, uint32_t *fingerprints);

@@ -33,6 +33,7 @@ void code_cache_clear(CodeCache *cache)
         VECTOR_FREE(&entry->lines);
     VECTOR_FREE(&cache->entries);
     map_deinit(&cache->indexes);
+    memset(cache->trust.familiar, 0, sizeof cache->trust.familiar);
     cache->memory = 0;
 }
 
@@ -45,18 +46,20 @@ static CodeEntry *find(const CodeCache *cache, uint64_t address)
 static void suspect(CodeCache *cache, uint64_t address)
 {
     size_t last = 0;
-    while (last < MOST_SUSPECTS - 1 && cache->suspects[last] != address)
+    while (last < MOST_SUSPECTS - 1 && cache->trust.suspects[last] != address)
         last++;
-    memmove(cache->suspects + 1, cache->suspects, last * sizeof *cache->suspects);
+    memmove(cache->trust.suspects + 1, cache->trust.suspects, last * sizeof *cache->trust.suspects);
     memmove(cache->suspected_at + 1, cache->suspected_at, last * sizeof *cache->suspected_at);
-    cache->suspects[0] = address;
+    cache->trust.suspects[0] = address;
     cache->suspected_at[0] = cache->tick;
 }
 
-void code_cache_list_suspects(const CodeCache *cache, uint64_t suspects[MOST_SUSPECTS])
+void code_cache_begin_tick(CodeCache *cache)
 {
+    cache->tick++;
     for (size_t i = 0; i < MOST_SUSPECTS; i++)
-        suspects[i] = cache->tick - cache->suspected_at[i] < SUSPECT_TICKS ? cache->suspects[i] : 0;
+        if (cache->tick - cache->suspected_at[i] > SUSPECT_TICKS)
+            cache->trust.suspects[i] = 0;
 }
 
 /* Without a serial number, equal pointers prove little: strings are freed and reused along with the code. */
@@ -135,43 +138,56 @@ static void read_lines(const Heap *heap, const CodeText *code, CodeEntry *entry)
     free(bytes);
 }
 
-static CodeEntry *store(CodeCache *cache, const Heap *heap, uint64_t address, const CodeText *code)
+/* Takes over the lines of `fresh`. */
+static CodeEntry *store(CodeCache *cache, const CodeEntry *fresh)
 {
     if (cache->memory > MOST_MEMORY)
         code_cache_clear(cache);
-    CodeEntry *entry = find(cache, address);
+    CodeEntry *entry = find(cache, fresh->address);
     if (!entry) {
-        *map_insert(&cache->indexes, address) = cache->entries.count;
+        code_trust_add(&cache->trust, fresh->address);
+        *map_insert(&cache->indexes, fresh->address) = cache->entries.count;
         VECTOR_PUSH(&cache->entries, (CodeEntry){0});
         entry = &cache->entries.items[cache->entries.count - 1];
         cache->memory += sizeof *entry;
     }
-    cache->memory -= entry->lines.capacity * sizeof(LineRun);
+    cache->memory += (fresh->lines.capacity - entry->lines.capacity) * sizeof(LineRun);
     VECTOR_FREE(&entry->lines);
-    *entry = (CodeEntry){.address = address,
-                         .head = code->head,
-                         .proofs = {code->name_proof, code->file_proof},
-                         .fingerprint = code->fingerprint,
-                         .checked_at = cache->tick,
-                         .intact = true};
-    if (!is_hidden(heap->layout, code))
-        entry->function = python_names_add(cache->names, code->name, code->file, code->head.first_line);
-    read_lines(heap, code, entry);
-    cache->memory += entry->lines.capacity * sizeof(LineRun);
+    *entry = *fresh;
     return entry;
+}
+
+static bool read_entry(CodeCache *cache, const Heap *heap, CodeEntry *entry)
+{
+    CodeText code;
+    uint32_t afterwards = 0;
+    code_fingerprint(heap, &entry->address, 1, &entry->fingerprint);
+    if (!entry->fingerprint || !code_read(heap, entry->address, &code) ||
+        !is_code_type(cache, heap, code.head.type))
+        return false;
+    read_lines(heap, &code, entry);
+    code_fingerprint(heap, &entry->address, 1, &afterwards);
+    if (afterwards != entry->fingerprint) {
+        VECTOR_FREE(&entry->lines);
+        return false;
+    }
+    entry->head = code.head;
+    entry->proofs[0] = code.name_proof;
+    entry->proofs[1] = code.file_proof;
+    if (!is_hidden(heap->layout, &code))
+        entry->function = python_names_add(cache->names, code.name, code.file, code.head.first_line);
+    return true;
 }
 
 static CodeEntry *load(CodeCache *cache, const Heap *heap, uint64_t address, uint32_t former_fingerprint)
 {
-    CodeText code;
-    bool alive = code_read(heap, address, &code) && is_code_type(cache, heap, code.head.type);
-    bool replaced = !alive || (former_fingerprint && former_fingerprint != code.fingerprint);
-    if (replaced)
+    CodeEntry fresh = {.address = address, .checked_at = cache->tick, .intact = true};
+    bool alive = read_entry(cache, heap, &fresh);
+    if (!alive || (former_fingerprint && former_fingerprint != fresh.fingerprint)) {
         suspect(cache, address);
-    CodeEntry *entry = alive ? store(cache, heap, address, &code) : NULL;
-    if (entry && replaced)
-        entry->replaced_at = cache->tick;
-    return entry;
+        fresh.replaced_at = cache->tick;
+    }
+    return alive ? store(cache, &fresh) : NULL;
 }
 
 /* The code that the frame ran when it was walked, or NULL. */

@@ -10,16 +10,17 @@ typedef struct CodeEntry CodeEntry;
 /* All zeros, with `names` set, is an empty cache. */
 typedef struct {
     PythonNames *names;
-    uint64_t tick; /* the owner advances it; never 0 when decoding */
-    Map indexes;   /* from an address to its place in `entries` */
+    uint64_t tick;
+    Map indexes; /* from an address to its place in `entries` */
     VECTOR(CodeEntry) entries;
     size_t memory;
     uint64_t code_type;
-    uint64_t suspects[MOST_SUSPECTS]; /* newest first */
+    CodeTrust trust; /* for the tracer; the newest suspect is first */
     uint64_t suspected_at[MOST_SUSPECTS];
 } CodeCache;
 
-void code_cache_clear(CodeCache *cache); /* frees all that it holds */
+void code_cache_begin_tick(CodeCache *cache); /* before any decoding */
+void code_cache_clear(CodeCache *cache);      /* frees all that it holds */
 
 typedef struct {
     const PythonFunction *function; /* NULL for a frame that Python itself hides */
@@ -31,6 +32,3 @@ typedef struct {
  * in doubt gets python_unknown_function. */
 void code_cache_decode(CodeCache *cache, const Heap *heap, const Walk *walk, bool moved_on,
                        DecodedFrame *frames);
-
-/* The addresses whose code the tracer should fingerprint, up to the first 0. */
-void code_cache_list_suspects(const CodeCache *cache, uint64_t suspects[MOST_SUSPECTS]);

@@ -59,35 +59,42 @@ static bool takes_gil(const Binary *binary, const NativeStack *native, size_t in
 }
 
 /* Before 3.7 no exported symbol leads to the GIL's lock, so a waiter is known by who called the C library. */
-static GilWait find_old_wait(const Binary *binary, const NativeStack *native, size_t index, uint64_t futex)
+static bool is_old_wait(const Binary *binary, const NativeStack *native, size_t index, uint64_t futex)
 {
-    GilWait wait = {.native_index = index};
     if (!index || native->frames[index - 1].module != native->frames[0].module)
-        return wait;
-    if (binary->version < PYTHON(3, 0)) {
-        wait.waits = takes_gil(binary, native, index + is_in(binary, native, index, binary->acquire_lock));
-    } else {
-        wait.waits = span_contains(binary->variables, futex);
-        wait.waits &= takes_gil(binary, native, index) || takes_gil(binary, native, index + 1);
-    }
-    return wait;
+        return false;
+    if (binary->version < PYTHON(3, 0))
+        return takes_gil(binary, native, index + is_in(binary, native, index, binary->acquire_lock));
+    return span_contains(binary->variables, futex) &&
+           (takes_gil(binary, native, index) || takes_gil(binary, native, index + 1));
 }
 
-GilWait gil_find_wait(const Binary *binary, uint64_t bias, uint64_t gil, const PythonSample *sample)
+static size_t innermost_frame(const Binary *binary, const NativeStack *native)
 {
-    uint64_t futex = awaited_futex(sample->call);
-    if (!futex || !gil)
-        return (GilWait){0};
+    size_t index = 0;
+    while (index < native->count && native->frames[index].module != binary->module)
+        index++;
+    return index;
+}
+
+GilWait gil_find_wait(GilWatcher *watcher, uint64_t gil, const PythonSample *sample)
+{
+    const Binary *binary = watcher->binary;
     const NativeStack *native = sample->native;
-    GilWait wait = {0};
-    while (wait.native_index < native->count && native->frames[wait.native_index].module != binary->module)
-        wait.native_index++;
+    GilWait wait = {.native_index = innermost_frame(binary, native)};
+    const NativeFrame *caller = wait.native_index < native->count ? &native->frames[wait.native_index] : NULL;
+    uint64_t futex = awaited_futex(sample->call);
+    if (!futex) { /* on its way into the wait, or out */
+        wait.waits = wait.in_take_gil = caller && caller->is_return && caller->address == watcher->wait_site;
+        return wait;
+    }
     if (binary->version < PYTHON(3, 7))
-        wait = find_old_wait(binary, native, wait.native_index, futex - bias);
+        wait.waits = is_old_wait(binary, native, wait.native_index, futex - watcher->bias);
     else
-        wait.waits = span_contains((Span){gil + binary->layout.gil.condition, LOCKS_SIZE}, futex);
+        wait.waits = gil && span_contains((Span){gil + binary->layout.gil.condition, LOCKS_SIZE}, futex);
     /* Of the waits on these locks, only that of take_gil has a timeout. */
-    wait.in_take_gil = wait.waits && binary->version >= PYTHON(3, 0) && sample->call->arguments[3] &&
-                       wait.native_index < native->count;
+    wait.in_take_gil = wait.waits && caller && binary->version >= PYTHON(3, 0) && sample->call->arguments[3];
+    if (wait.in_take_gil)
+        watcher->wait_site = caller->address;
     return wait;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "python/binary.h"
-#include "python/python.h"
 #include "python/prefetch.h"
+#include "python/python.h"
 
 enum { LARGEST_GIL = LARGEST_HEAD };
 
@@ -22,5 +22,11 @@ typedef struct {
     size_t native_index; /* the interpreter's innermost frame */
 } GilWait;
 
-/* For a thread that does not hold it. `gil` is a runtime address. */
-GilWait gil_find_wait(const Binary *binary, uint64_t bias, uint64_t gil, const PythonSample *sample);
+typedef struct {
+    const Binary *binary;
+    uint64_t bias;
+    uint64_t wait_site; /* where take_gil calls the C library to wait, once that has been seen */
+} GilWatcher;
+
+/* `gil` is a runtime address. */
+GilWait gil_find_wait(GilWatcher *watcher, uint64_t gil, const PythonSample *sample);

@@ -6,6 +6,8 @@
 #include "python/layout.h"
 #include "target/memory.h"
 
+enum { SMALLEST_PAGE = 4096 };
+
 typedef struct {
     const Layout *layout;
     pid_t tid; /* any live thread */

@@ -42,7 +42,7 @@ static bool find_or_add(Interner *interner, bool may_add, const void *bytes, siz
 }
 
 const PythonFunction *python_names_add(PythonNames *names, const char *name, const char *file,
-                                         uint32_t first_line)
+                                       uint32_t first_line)
 {
     bool may_add = interner_memory(&names->strings) + interner_memory(&names->functions) < MOST_MEMORY;
     const void *stored_name = NULL, *stored_file = NULL, *stored = &python_unknown_function;

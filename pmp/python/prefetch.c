@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    JOINED_GAP = 768, /* copying this much costs about what another range does */
-    HEADROOM = 768,   /* for a few more frames than last time */
+    JOINED_GAP = 1536, /* copying this much costs about what another range does */
+    HEADROOM = 768,    /* for a few more frames than last time */
 };
 
 void prefetch_start(Prefetch *prefetch, pid_t tid, const SpanList *foreseen, SpanList *log)
@@ -44,7 +44,7 @@ static const uint8_t *find(Prefetch *prefetch, uint64_t address, size_t size)
 static const uint8_t *fetch(Prefetch *prefetch, uint64_t address, size_t size, Neighbours neighbours)
 {
     MemoryRange *range = &prefetch->ranges[prefetch->count - 1];
-    size_t below = neighbours == STACKED ? address % PREFETCH_PAGE : 0;
+    size_t below = neighbours == STACKED ? address % SMALLEST_PAGE : 0;
     range->address = address - below;
     range->size = memory_read_some(prefetch->tid, range->address, range->into, below + size);
     return within(range, address, size);
@@ -77,7 +77,7 @@ const uint8_t *prefetch_read(Prefetch *prefetch, uint64_t address, size_t size, 
     if (!bytes && !(bytes = fetch(prefetch, address, size, neighbours)))
         return NULL;
     if (neighbours == STACKED) {
-        size_t rest_of_page = -(address + size) % PREFETCH_PAGE;
+        size_t rest_of_page = -(address + size) % SMALLEST_PAGE;
         size += rest_of_page < HEADROOM ? rest_of_page : HEADROOM;
     }
     record(prefetch->log, (Span){address, size});

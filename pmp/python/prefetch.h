@@ -4,7 +4,7 @@
 
 #include "python/heap.h"
 
-enum { MOST_SPANS = 160, PREFETCH_BYTES = 128 << 10, PREFETCH_PAGE = 4096 };
+enum { MOST_SPANS = 96, PREFETCH_BYTES = 128 << 10 };
 
 typedef struct {
     size_t count;
@@ -16,7 +16,7 @@ typedef struct {
     SpanList *log;
     size_t count, latest;
     MemoryRange ranges[MOST_SPANS + 1]; /* the last is the latest read that was not foreseen */
-    uint8_t unforeseen[PREFETCH_PAGE + LARGEST_HEAD];
+    uint8_t unforeseen[SMALLEST_PAGE + LARGEST_HEAD];
     uint8_t bytes[PREFETCH_BYTES];
 } Prefetch;
 

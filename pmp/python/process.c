@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "python/gil.h"
 #include "python/names.h"
 #include "target/proc.h"
 
@@ -55,6 +54,7 @@ Python *python_attach(PythonNames *names, pid_t pid, pid_t tid, const LoadedModu
         Python *python = xcalloc(1, sizeof *python);
         python->binary = python->placer.binary = binary;
         python->bias = modules[i].bias;
+        python->watcher = (GilWatcher){.binary = binary, .bias = python->bias};
         python->heap = (Heap){&binary->layout, tid};
         python->code.names = names;
         if (binary->supported) {
@@ -72,7 +72,7 @@ Python *python_attach(PythonNames *names, pid_t pid, pid_t tid, const LoadedModu
 static void free_thread(PythonThread *thread)
 {
     VECTOR_FREE(&thread->foreseen);
-    VECTOR_FREE(&thread->seen);
+    VECTOR_FREE(&thread->witness.seen);
     free(thread->name.text);
 }
 
@@ -142,7 +142,8 @@ GilReading python_begin_tick(Python *python, pid_t tid)
     GilReading reading = {.kind = GIL_UNREADABLE};
     uint64_t first = 0;
     python->heap.tid = tid;
-    python->code.tick = ++python->tick;
+    python->tick++;
+    code_cache_begin_tick(&python->code);
     if (!python->binary->supported || !read_runtime(python, &first, &reading))
         return reading;
     if (first != python->first_interpreter || (first && !python->gil)) {

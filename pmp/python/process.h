@@ -1,6 +1,7 @@
 /* The state behind python.h, shared by the files that implement it. */
 #pragma once
 
+#include "python/gil.h"
 #include "python/states.h"
 #include "python/thread_names.h"
 #include "python/witness.h"
@@ -15,7 +16,7 @@ typedef struct {
     bool ran_since_named;
     uint64_t next_scan; /* the tick before which it may not ask for another scan */
     ThreadName name;
-    SeenFrames seen;
+    Witness witness;
 } PythonThread;
 
 struct Python {
@@ -34,6 +35,7 @@ struct Python {
     VECTOR(PythonThread) threads;
     CodeCache code;
     Placer placer;
+    GilWatcher watcher;
     Threading threading;
 };
 

@@ -1,7 +1,6 @@
 /* One thread's Python stack: planning its copy, and making frames of that. */
 #include <stdio.h>
 
-#include "python/gil.h"
 #include "python/process.h"
 
 enum {
@@ -42,7 +41,7 @@ static bool make_plan(Python *python, PythonThread *thread, WalkPlan *plan)
         plan->list_count += plan->list_count < MOST_SEARCHED;
         plan->lists[plan->list_count - 1] = states->interpreters.items[i] + plan->layout.interpreter.threads;
     }
-    code_cache_list_suspects(&python->code, plan->suspects);
+    plan->trust = python->code.trust;
     plan->foreseen.count = 0;
     VECTOR_FOR_EACH (span, &thread->foreseen)
         plan->foreseen.spans[plan->foreseen.count++] = *span;
@@ -113,7 +112,11 @@ static bool obtain_walk(Python *python, PythonThread *thread, const PythonSample
         remember(thread, walk);
         copied = false;
     }
-    return copied || sample->capture->asleep;
+    if (copied || sample->capture->asleep)
+        return true;
+    witness_observe(&thread->witness, walk);
+    walk_in_place(python, thread, walk);
+    return false;
 }
 
 /* Keeps the frames in order, which interleaves those of a thread's several states. */
@@ -130,10 +133,9 @@ static void insert_frame(PythonStack *stack, PythonFrame frame)
     stack->count++;
 }
 
-static void find_gil_role(const Python *python, const PythonSample *sample, const Walk *walk,
-                          PythonStack *stack)
+static void find_gil_role(Python *python, const PythonSample *sample, const Walk *walk, PythonStack *stack)
 {
-    GilWait wait = gil_find_wait(python->binary, python->bias, python->gil, sample);
+    GilWait wait = gil_find_wait(&python->watcher, python->gil, sample);
     if (wait.in_take_gil)
         insert_frame(stack, (PythonFrame){&python_gil_wait, 0, (uint32_t)wait.native_index});
     stack->gil = walk->holds_gil && !wait.in_take_gil ? GIL_HELD : wait.waits ? GIL_WAITING : GIL_UNRELATED;
@@ -169,7 +171,7 @@ void python_read_stack(Python *python, const PythonSample *sample, PythonStack *
     if (!python->has_succeeded)
         return;
     if (!simultaneous)
-        witness_filter(&python->placer, sample, &thread->seen, &walk, decoded);
+        witness_filter(&thread->witness, &python->placer, sample, &walk, decoded);
     uint32_t indexes[MAX_PYTHON_FRAMES];
     placer_place(&python->placer, &walk, sample->native, indexes);
     stack->truncated = walk.truncated;

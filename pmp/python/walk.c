@@ -1,5 +1,6 @@
 #include "python/walk.h"
 
+#include "base/hash.h"
 #include "python/code.h"
 #include "python/gil.h"
 
@@ -7,7 +8,6 @@ enum {
     FIRST_SHIM_OWNER = 3, /* owners from here on mark the frame that each call of the eval loop pushes */
     POINTER_TAGS = 3,
     MOST_STEPS = 2 * MAX_PYTHON_FRAMES + 2,
-    MOST_FINGERPRINTS = 4,
 };
 
 typedef struct {
@@ -134,21 +134,44 @@ static void search_list(Walker *walker, uint64_t list)
         state = visit_state(walker, state);
 }
 
-/* A suspect may be freed before the frames are decoded, so what it is now must be noted now. */
-static void fingerprint_suspects(const Heap *heap, const WalkPlan *plan, Walk *walk)
+void code_trust_add(CodeTrust *trust, uint64_t address)
 {
-    size_t taken = 0;
-    for (size_t i = 0; i < MOST_SUSPECTS && plan->suspects[i] && taken < MOST_FINGERPRINTS; i++) {
-        CodeText code = {.fingerprint = 0};
-        bool tried = false;
-        for (RawFrame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
-            if (frame->code != plan->suspects[i])
-                continue;
-            if (!tried)
-                taken += code_read(heap, frame->code, &code);
-            tried = true;
-            frame->fingerprint = code.fingerprint;
-        }
+    uint64_t bit = hash_number(address) % FAMILIAR_BITS;
+    trust->familiar[bit / 64] |= (uint64_t)1 << bit % 64;
+}
+
+static size_t index_of(const uint64_t *addresses, size_t count, uint64_t address)
+{
+    size_t index = 0;
+    while (index < count && addresses[index] != address)
+        index++;
+    return index;
+}
+
+static bool is_trusted(const CodeTrust *trust, uint64_t address)
+{
+    uint64_t bit = hash_number(address) % FAMILIAR_BITS;
+    return trust->familiar[bit / 64] >> bit % 64 & 1 &&
+           index_of(trust->suspects, MOST_SUSPECTS, address) == MOST_SUSPECTS;
+}
+
+/* The innermost come first, since they are the first to end. */
+static void fingerprint_untrusted(const Heap *heap, const CodeTrust *trust, Walk *walk)
+{
+    uint64_t codes[MOST_FINGERPRINTS];
+    uint32_t fingerprints[MOST_FINGERPRINTS];
+    size_t count = 0;
+    for (size_t i = 0; i < walk->count && count < MOST_FINGERPRINTS; i++) {
+        uint64_t code = walk->frames[i].code;
+        if (!is_trusted(trust, code) && index_of(codes, count, code) == count)
+            codes[count++] = code;
+    }
+    if (!count)
+        return;
+    code_fingerprint(heap, codes, count, fingerprints);
+    for (size_t i = 0; i < walk->count; i++) {
+        size_t index = index_of(codes, count, walk->frames[i].code);
+        walk->frames[i].fingerprint = index < count ? fingerprints[index] : 0;
     }
 }
 
@@ -172,6 +195,6 @@ size_t walk_thread(pid_t tid, const WalkPlan *plan, Walk *walk)
     if (walk->states.count)
         walk->holds_gil =
             has_state(&walk->states, gil_read_holder(&walker.prefetch, &plan->layout, plan->gil));
-    fingerprint_suspects(&(Heap){&plan->layout, tid}, plan, walk);
+    fingerprint_untrusted(&(Heap){&plan->layout, tid}, &plan->trust, walk);
     return offsetof(Walk, frames) + walk->count * sizeof *walk->frames;
 }

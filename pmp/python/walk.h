@@ -2,19 +2,29 @@
  * allocates nothing and decodes nothing. */
 #pragma once
 
-#include "python/python.h"
 #include "python/prefetch.h"
+#include "python/python.h"
 
 enum {
     MOST_STATES = 4,   /* a thread has a state in each interpreter that it has entered */
     MOST_SEARCHED = 8, /* interpreters */
     MOST_SUSPECTS = 8,
+    FAMILIAR_BITS = 8192,
 };
 
 typedef struct {
     size_t count;
     uint64_t addresses[MOST_STATES];
 } StateList;
+
+/* Which code objects need no fingerprint. Any other may be freed, and its address taken, before the frames
+ * are decoded, and nothing would show it. */
+typedef struct {
+    uint64_t suspects[MOST_SUSPECTS];      /* addresses at which code has lately come and gone */
+    uint64_t familiar[FAMILIAR_BITS / 64]; /* a bit for the hash of each address that is in the cache */
+} CodeTrust;
+
+void code_trust_add(CodeTrust *trust, uint64_t address);
 
 typedef struct {
     Layout layout;
@@ -25,7 +35,7 @@ typedef struct {
      * the last, which is the main interpreter's, only if no frames have been found. */
     uint64_t lists[MOST_SEARCHED];
     size_t list_count, search_depth;
-    uint64_t suspects[MOST_SUSPECTS]; /* addresses at which code objects come and go */
+    CodeTrust trust;
     SpanList foreseen;
 } WalkPlan;
 
@@ -34,7 +44,7 @@ typedef struct {
     uint64_t instruction; /* up to 3.10 an offset in bytes, or negative; later an address */
     uint64_t anchor;      /* from 3.11: an address in the native frame that runs it; 0 if unknown */
     uint32_t copy_index;  /* which copy of the bytecode a free-threaded build runs */
-    uint32_t fingerprint; /* of a suspect's code object; otherwise 0 */
+    uint32_t fingerprint; /* of a code object that is not trusted; otherwise 0 */
 } RawFrame;
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "python/witness.h"
 
 enum {
-    LONG_STANDING = 32, /* walks */
+    LONG_STANDING = 64, /* walks, of which there are two for each sample */
     LONGEST_INSTRUCTION = 24,
     MOST_SEARCHED_BYTES = 64 << 10,
 };
@@ -16,14 +16,14 @@ typedef struct {
     bool whole, in_eval;
 } Evidence;
 
-static void update_seen(SeenFrames *seen, const Walk *walk)
+void witness_observe(Witness *witness, const Walk *walk)
 {
-    VECTOR_RESERVE(seen, walk->count);
+    VECTOR_RESERVE(&witness->seen, walk->count);
     bool same_callers = true;
     for (size_t depth = 0; depth < walk->count; depth++) {
         const RawFrame *frame = &walk->frames[walk->count - 1 - depth];
-        SeenFrame *before = &seen->items[depth];
-        same_callers = same_callers && depth < seen->count && before->address == frame->address &&
+        SeenFrame *before = &witness->seen.items[depth];
+        same_callers = same_callers && depth < witness->seen.count && before->address == frame->address &&
                        before->code == frame->code;
         if (!same_callers)
             *before = (SeenFrame){.address = frame->address, .code = frame->code};
@@ -33,7 +33,7 @@ static void update_seen(SeenFrames *seen, const Walk *walk)
         before->age += before->age < LONG_STANDING;
         before->instruction_age += before->instruction_age < LONG_STANDING;
     }
-    seen->count = walk->count;
+    witness->seen.count = walk->count;
 }
 
 static Evidence gather(const Placer *placer, const PythonSample *sample)
@@ -70,19 +70,44 @@ static bool points_into(const Evidence *evidence, Span span)
     return false;
 }
 
+static void note_innermost(Witness *witness, Span bytecode)
+{
+    for (size_t i = 0; i < RECENT_FUNCTIONS; i++)
+        if (witness->recent[i].address == bytecode.address)
+            return;
+    witness->recent[witness->next_recent++ % RECENT_FUNCTIONS] = bytecode;
+}
+
+/* Stale pointers linger on the stack, so one into some function outside the chain leaves the matter open. */
+static bool has_rival(const Witness *witness, const Evidence *evidence, const DecodedFrame *chain,
+                      size_t count)
+{
+    for (const Span *recent = witness->recent; recent < witness->recent + RECENT_FUNCTIONS; recent++) {
+        size_t i = 0;
+        while (i < count && chain[i].bytecode.address != recent->address)
+            i++;
+        if (recent->size && i == count && points_into(evidence, *recent))
+            return true;
+    }
+    return false;
+}
+
 /* The eval loop keeps its frame and its next instruction in registers, which its callees save on the stack.
  * Up to 3.10 a code object reuses its own frame; later, functions take turns at one address. */
-static bool was_innermost(const Evidence *evidence, const Walk *walk, const DecodedFrame *decoded,
-                          size_t index)
+static bool was_innermost(const Witness *witness, const Evidence *evidence, const Walk *walk,
+                          const DecodedFrame *decoded, size_t index)
 {
     const RawFrame *frame = &walk->frames[index];
-    if (!evidence->size)
+    size_t depth = walk->count - index;
+    if (!evidence->size || witness->seen.items[depth - 1].age < 2)
         return false;
     if (evidence->layout->version < PYTHON(3, 11))
-        return (evidence->whole ? walk->count - index == evidence->eval_count : !index) &&
+        return (evidence->whole ? depth == evidence->eval_count : !index) &&
                points_into(evidence, (Span){frame->address, 1});
     return span_contains(evidence->eval_frame, frame->anchor) &&
-           points_into(evidence, (Span){frame->address, 1}) && points_into(evidence, decoded[index].bytecode);
+           points_into(evidence, (Span){frame->address, 1}) &&
+           points_into(evidence, decoded[index].bytecode) &&
+           !has_rival(witness, evidence, decoded + index, depth);
 }
 
 /* In the loop itself, one moment's line is as fair a sample as another's. Under a callee it must be the same.
@@ -124,14 +149,16 @@ static size_t list_unexplained(const Placer *placer, const NativeStack *native, 
     return count;
 }
 
-void witness_filter(const Placer *placer, const PythonSample *sample, SeenFrames *seen, Walk *walk,
+void witness_filter(Witness *witness, const Placer *placer, const PythonSample *sample, Walk *walk,
                     DecodedFrame *decoded)
 {
-    update_seen(seen, walk);
+    witness_observe(witness, walk);
+    if (walk->count)
+        note_innermost(witness, decoded[0].bytecode);
     Evidence evidence = gather(placer, sample);
     for (size_t i = 0; i < walk->count; i++) {
-        if (was_innermost(&evidence, walk, decoded, i)) {
-            if (!knows_line(&evidence, &walk->frames[i], &seen->items[walk->count - 1 - i]))
+        if (was_innermost(witness, &evidence, walk, decoded, i)) {
+            if (!knows_line(&evidence, &walk->frames[i], &witness->seen.items[walk->count - 1 - i]))
                 decoded[i].line = 0;
             replace_leaf(walk, decoded, i, NULL, 0);
             return;
@@ -139,8 +166,8 @@ void witness_filter(const Placer *placer, const PythonSample *sample, SeenFrames
     }
     bool pairs_off = placer->binary->version < PYTHON(3, 11);
     size_t kept = 0, most = !pairs_off ? walk->count : evidence.whole ? evidence.eval_count : 0;
-    for (; kept < walk->count && kept < most && seen->items[kept].age == LONG_STANDING; kept++)
-        if (seen->items[kept].instruction_age < LONG_STANDING)
+    for (; kept < walk->count && kept < most && witness->seen.items[kept].age == LONG_STANDING; kept++)
+        if (witness->seen.items[kept].instruction_age < LONG_STANDING)
             decoded[walk->count - 1 - kept].line = 0;
     uint64_t anchors[MAX_NATIVE_FRAMES];
     size_t count = list_unexplained(placer, sample->native, walk, kept, anchors);

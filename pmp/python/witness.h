@@ -11,8 +11,19 @@ typedef struct {
     uint32_t age, instruction_age; /* walks in a row that have found it so */
 } SeenFrame;
 
-typedef VECTOR(SeenFrame) SeenFrames; /* root first */
+enum { RECENT_FUNCTIONS = 16 };
 
-/* Edits `walk` and its `decoded` frames. `seen` is the thread's own, and starts empty. */
-void witness_filter(const Placer *placer, const PythonSample *sample, SeenFrames *seen, Walk *walk,
+/* One for each thread. All zeros has seen nothing. */
+typedef struct {
+    VECTOR(SeenFrame) seen;        /* root first */
+    Span recent[RECENT_FUNCTIONS]; /* the bytecode of functions that were lately innermost */
+    size_t next_recent;
+} Witness;
+
+/* A walk of a moving thread can be torn, so each that is filtered must come straight after one that is
+ * observed. */
+void witness_observe(Witness *witness, const Walk *walk);
+
+/* Edits `walk` and its `decoded` frames. */
+void witness_filter(Witness *witness, const Placer *placer, const PythonSample *sample, Walk *walk,
                     DecodedFrame *decoded);

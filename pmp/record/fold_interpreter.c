@@ -1,6 +1,5 @@
 #include "record/named_frame.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,8 +7,9 @@
 
 /* Functions that only pass a call on, or set up and tear down its frame. */
 static const char *const plumbing[] = {
-    "*[Vv]ector[Cc]all*",
-    "*Py*_FastCall*",
+    "*ectorcall*",
+    "*VectorCall*",
+    "*_FastCall*",
     "*PyObject_Call*",
     "*PyObject_MakeTpCall",
     "*PyEval_Eval*",
@@ -19,8 +19,9 @@ static const char *const plumbing[] = {
     "_PyEvalFrameClearAndPop",
     "_PyEval_FrameClearAndPop",
     "_TAIL_CALL_*",
-    "_Py_*Call*_StackRef*",
-    "_PyCall*_StackRef*",
+    "_Py_BuiltinCall*",
+    "_Py_CallBuiltin*",
+    "_PyCallMethodDescriptor*",
     "*PyCFunction_Call",
     "_PyMethodDef_RawFastCall*",
     "*PyGen_Send*",
@@ -29,11 +30,11 @@ static const char *const plumbing[] = {
     "PyIter_Next",
     "_PyForIter_*",
     "call_function*",
-"call_maybe",
-"maybe_call_special_*",
-"tp_new_wrapper",
-"PyInstance_New",
-"_PyAsyncGenASend_Send",
+    "call_maybe",
+    "maybe_call_special_*",
+    "tp_new_wrapper",
+    "PyInstance_New",
+    "_PyAsyncGenASend_Send",
     "call_method*",
     "call_unbound*",
     "call_attribute",
@@ -69,17 +70,22 @@ static const char *const plumbing[] = {
 
 /* Work where it is the leaf, but between two frames only the way to a method, a property or some code. */
 static const char *const dispatch[] = {
-    "*Py*[GS]etAttr*",
+    "*GetAttr*",
+    "*SetAttr*",
     "*PyObject_GetMethod*",
     "PyObject_GetOptionalAttr",
     "_PyObject_LookupAttr",
-    "PyObject_*Item",
+    "PyObject_GetItem",
+    "PyObject_SetItem",
     "PyObject_GetIter",
     "PyObject_IsTrue",
     "PyObject_RichCompare*",
-    "*PyNumber_*", "ternary_op",
-    "binary_*op*",
-    "*_rich*compare",
+    "*PyNumber_*",
+    "ternary_op",
+    "binary_op*",
+    "binary_iop*",
+    "*richcompare",
+    "*rich_compare",
     "property_descr_*",
     "*PyRun_*",
     "pyrun_*",
@@ -95,15 +101,33 @@ static const char *const dispatch[] = {
 static const char *const entry_points[] = {"Py_Main", "Py_BytesMain", "_Py_UnixMain", "Py_RunMain",
                                            "pymain_*"};
 
+/* A pattern may start or end with a star. fnmatch would take half of the time that naming does. */
+static bool fits(const char *name, const char *pattern)
+{
+    bool anywhere = *pattern == '*';
+    if (!anywhere && *name != *pattern)
+        return false;
+    pattern += anywhere;
+    size_t length = strlen(pattern) - 1;
+    if (pattern[length] != '*')
+        return anywhere ? text_ends_with(name, pattern) : !strcmp(name, pattern);
+    return anywhere ? memmem(name, strlen(name), pattern, length) != NULL : !strncmp(name, pattern, length);
+}
+
 static bool matches(const NamedFrame *frame, const char *const *patterns, size_t count)
 {
     for (size_t i = 0; frame->has_symbol && i < count; i++)
-        if (!fnmatch(patterns[i], frame->name, 0))
+        if (fits(frame->name, patterns[i]))
             return true;
     return false;
 }
 
 #define IS_ONE_OF(frame, patterns) matches(frame, patterns, COUNT_OF(patterns))
+
+static bool only_leads_on(const NamedFrame *frame)
+{
+    return IS_ONE_OF(frame, plumbing) || IS_ONE_OF(frame, dispatch);
+}
 
 static void hide(NamedFrame *frame)
 {
@@ -158,20 +182,32 @@ static void name_gil_wait(NamedStack *stack)
                          .in_interpreter = true};
 }
 
-/* The native frame after a run of Python frames is the eval loop, whether or not it has a name. Plumbing that leads
- * straight to it is the interpreter's, even where that shares its file with a host program. */
+/* The native frame after a run of Python frames is the eval loop, whether or not it has a name. Plumbing that
+ * leads straight to it is the interpreter's, even where that shares its file with a host program. */
 static void hide_eval_loops(NamedStack *stack)
 {
     const TraceFrame *eval = NULL;
     for (size_t i = 1; i < stack->count; i++) {
         NamedFrame *frame = &stack->items[i];
-        const TraceFrame *origin = frame->origin && frame->origin->kind == TRACE_NATIVE ? frame->origin : NULL;
+        const TraceFrame *origin =
+            frame->origin && frame->origin->kind == TRACE_NATIVE ? frame->origin : NULL;
         if (is_python(frame - 1))
             eval = origin;
-        if (eval && origin && (origin == eval || (origin->module == eval->module && IS_ONE_OF(frame, plumbing))))
+        if (eval && origin && (origin == eval || (origin->module == eval->module && only_leads_on(frame))))
             hide(frame);
         else
             eval = NULL;
+    }
+}
+
+/* Nameless code in no file, straight from the eval loop, is what CPython's JIT made of the Python frame. */
+static void hide_compiled_bytecode(NamedStack *stack)
+{
+    for (size_t i = 0; i + 1 < stack->count; i++) {
+        NamedFrame *frame = &stack->items[i];
+        if (frame->origin && frame->origin->kind == TRACE_ANONYMOUS && !frame->has_symbol &&
+            is_python(frame + 1))
+            hide(frame);
     }
 }
 
@@ -195,8 +231,7 @@ static size_t fold_leaf_end(NamedStack *stack)
 static void fold_between(NamedFrame *frame, const NamedFrame *end)
 {
     for (; frame < end; frame++)
-        if (is_cpython(frame) &&
-            (!frame->has_symbol || IS_ONE_OF(frame, plumbing) || IS_ONE_OF(frame, dispatch)))
+        if (is_cpython(frame) && (!frame->has_symbol || only_leads_on(frame)))
             hide(frame);
 }
 
@@ -219,6 +254,7 @@ void fold_interpreter(NamedStack *stack)
     if (!root)
         return;
     hide_eval_loops(stack);
+    hide_compiled_bytecode(stack);
     fold_between(stack->items + fold_leaf_end(stack), stack->items + root);
     fold_start_up(stack->items + root, stack->items + stack->count);
 }

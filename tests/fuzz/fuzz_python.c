@@ -1,5 +1,5 @@
-/* Reads a small interpreter that the input has damaged. The first byte picks a version; the rest is edits, each of
- * which overwrites a word with a number or with a pointer into the same memory. */
+/* Reads a small interpreter that the input has damaged. The first byte picks a version; the rest is edits,
+ * each of which overwrites a word with a number or with a pointer into the same memory. */
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -9,7 +9,21 @@
 
 enum { OBJECT_SIZE = 1024, IS_POINTER = 0x8000, NATIVE_FRAMES = 4, EVAL_ADDRESS = 0x1000, THREAD_ID = 77 };
 
-enum { RUNTIME, INTERPRETER, STATE, CFRAME, FRAME, CALLER, CODE, TYPE, STRING, BYTES, DICT, KEYS, OBJECT_COUNT };
+enum {
+    RUNTIME,
+    INTERPRETER,
+    STATE,
+    CFRAME,
+    FRAME,
+    CALLER,
+    CODE,
+    TYPE,
+    STRING,
+    BYTES,
+    DICT,
+    KEYS,
+    OBJECT_COUNT
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -106,7 +120,8 @@ static void read_as_tables(const uint8_t *data, size_t size, uint32_t version)
     for (size_t i = 2; i < COUNT_OF(description) && i < size; i++)
         description[i] = (uint64_t)data[i] * 8;
     Layout layout;
-    if (layout_init(&layout, version, (const uint8_t *)description) && layout_code_size(&layout) > LARGEST_HEAD)
+    if (layout_init(&layout, version, (const uint8_t *)description) &&
+        layout_code_size(&layout) > LARGEST_HEAD)
         abort();
 }
 
@@ -141,7 +156,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     PythonNames *names = python_names_create();
     Python *python = xcalloc(1, sizeof *python);
-    python->binary = python->placer.binary = &binary;
+    python->binary = python->placer.binary = python->watcher.binary = &binary;
     python->heap.layout = &binary.layout;
     python->code.names = names;
     python->interpreter_list = address_of(RUNTIME);

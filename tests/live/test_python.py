@@ -142,7 +142,8 @@ def test_no_stack_is_torn(family, stop):
         pytest.skip(done.stderr)
     stacks = parse_folded(done.stdout)
     assert count(stacks, "grind_") > 100
-    assert count(stacks, "left.*right|right.*left") <= (4 if stop == "never" else 0)
+    # Without a pause, unchecked frames would be of the wrong side in about half of the samples.
+    assert count(stacks, "left.*right|right.*left") <= (20 if stop == "never" else 0)
     if stop != "never":
         whole = r"^<module> \S+;alternate \S+;(left|right)_outer \S+;\1_inner \S+;bridge_\1;grind_\1$"
         assert count(stacks, whole) == count(stacks, "grind_")
@@ -153,10 +154,10 @@ def test_code_at_a_reused_address_has_its_own_name(each):
         stacks = folded("--freq=1000", "--max=300", "--lines", target.pid)
     named = 0
     for frames, samples in stacks.items():
-        found = re.search(r";(\w)_(\d) \(([^:]*):(\d+)\);.*grind_(\w)", ";".join(frames))
+        found = re.search(r";(\w)_(\d) \(([^:)]*):?(\d*)\);.*grind_(\w)", ";".join(frames))
         if found:
             letter, digit, file, line, side = found.groups()
-            assert (side, file, int(line)) == (letter, f"{letter}_{digit}.py", int(digit) + 2)
+            assert (side, file, line) == (letter, f"{letter}_{digit}.py", str(int(digit) + 2))
             named += samples
     assert named > 20
 
@@ -184,7 +185,7 @@ def test_a_foreign_thread_that_calls_into_python(family):
     with family.scene("foreign") as target:
         stacks = folded("--freq=500", "--max=100", target.pid)
     assert count(stacks, "grind_left") > 20
-    assert count(stacks, r"^visit_python;relay;visited \S+;bridge_left;grind_left$") >= count(stacks, "grind_left") - 1
+    assert count(stacks, r"^visit_python;relay;visited \S+;bridge_left;grind_left$") == count(stacks, "grind_left")
 
 
 def test_a_subinterpreter_runs_inside_its_caller(each):
@@ -263,6 +264,15 @@ def test_frozen_modules_have_names(each):
     """From 3.11 the code objects of os.py are built into the interpreter, and immortal."""
     with each.scene("frozen") as target:
         assert share(folded("--max=2", target.pid), r"walk \((os.py|<frozen os>)\);\S*<lambda>") == 100
+
+
+def test_a_greenlet_has_its_own_frames():
+    system = interpreter("system")
+    if execute(system.path, "-c", "import greenlet").returncode:
+        pytest.skip("greenlet is not installed")
+    with system.scene("green") as target:
+        stacks = folded("--max=2", target.pid)
+    assert share(stacks, r"green.<locals>.<lambda> \S+;bridge_call;relay;settle \S+;bridge_block;") == 100
 
 
 def test_work_inside_the_interpreter_stays():

@@ -99,7 +99,7 @@ static WalkPlan plan_for(const uint8_t *frame)
 static const char *decode_leaf(bool moved_on)
 {
     static DecodedFrame decoded[MAX_PYTHON_FRAMES];
-    cache.tick++;
+    code_cache_begin_tick(&cache);
     code_cache_decode(&cache, &heap, &walk, moved_on, decoded);
     return decoded[0].function->name;
 }
@@ -179,8 +179,13 @@ static void circular_lists_of_states_end(void **state)
 static void reused_code_is_noticed(void **state)
 {
     (void)state;
-    uint8_t *name = set_string(new_object(), "one", 3, 1);
+    uint8_t *name = set_string(new_object(), "nil", 3, 1);
     WalkPlan plan = plan_for(new_frame(new_code(name), NULL));
+    walk_thread(heap.tid, &plan, &walk);
+    set_string(name, "one", 3, 1); /* new to the cache, and replaced after the walk */
+    assert_string_equal(decode_leaf(true), python_unknown_function.name);
+    plan.trust = (CodeTrust){0};
+    code_trust_add(&plan.trust, walk.frames[0].code);
     walk_thread(heap.tid, &plan, &walk);
     assert_string_equal(decode_leaf(true), "one");
     set_string(name, "two", 3, 1);
@@ -188,7 +193,7 @@ static void reused_code_is_noticed(void **state)
     set_string(name, "twos", 4, 1);
     assert_string_equal(decode_leaf(true), python_unknown_function.name);
 
-    code_cache_list_suspects(&cache, plan.suspects);
+    plan.trust = cache.trust;
     set_string(name, "three", 5, 1);
     walk_thread(heap.tid, &plan, &walk);
     assert_string_equal(decode_leaf(true), "three");

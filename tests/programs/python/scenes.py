@@ -203,6 +203,11 @@ def frozen():
     list(os.walk("/nonexistent", onerror=lambda error: settle()))
 
 
+def green():
+    import greenlet
+    greenlet.greenlet(lambda: bridge.call(settle)).switch()
+
+
 def floats():
     say("ready")
     numbers = [1e-300 / n for n in range(1, 1000)]

@@ -14,6 +14,9 @@
 enum { FRUITFUL_LISTING_SHARE = 20, FRUITLESS_LISTING_SHARE = 200 };
 #define LISTING_BURST (200 * MILLISECOND)
 
+/* Its cost is estimated: on a busy virtual machine one reading of the CPU clock can use up the budget. */
+enum { LISTING_NANOSECONDS = 20000, LISTED_BYTE_NANOSECONDS = 8 };
+
 #define UNLOAD_REMEMBERED (3 * SECOND)
 #define ANONYMOUS_TRUSTED SECOND /* a library may take the place of generated code */
 
@@ -33,7 +36,8 @@ typedef struct {
     LoadedModule loaded;
     Fingerprint fingerprint;
     uint64_t link_hash; /* of the file's name, where there is no build id */
-    uint64_t listed_round, checked_round, used_round;
+    uint64_t checked_round, used_round;
+    uint64_t faults_when_prepared; /* the process's count just before space_prepare last saw it in place */
     bool listed_among_unloads;
 } Region;
 
@@ -44,10 +48,9 @@ struct AddressSpace {
     pid_t tid;
     Program program;
     RegionList regions; /* in order */
-    uint64_t round;     /* counts the calls of space_check */
+    uint64_t round;     /* counts the looks at the target: a region is checked once in each */
     uint64_t listed_round;
     int64_t listed_at, listing_paid_at, unloaded_at;
-    uint64_t faults_before; /* at space_prepare; 0 if they were not counted */
     bool wants_listing, changed;
 };
 
@@ -120,11 +123,12 @@ static bool adopt_mappings(AddressSpace *space, const MappingList *mappings)
         old_files += region->mapping.inode != 0;
     VECTOR_FOR_EACH (mapping, mappings) {
         const Region *known = region_at(&old, mapping->start);
-        if (known && known->mapping.inode && mapping->inode && known->mapping.inode != mapping->inode) {
+        if (known && known->mapping.inode && mapping->inode &&
+            (known->state == REGION_STALE || known->mapping.inode != mapping->inode)) {
             space->unloaded_at = clock_now();
             among_unloads = true;
         }
-        Region region = {.listed_round = space->round, .listed_among_unloads = among_unloads};
+        Region region = {.listed_among_unloads = among_unloads};
         if (known && known->state != REGION_STALE && same_mapping(&known->mapping, mapping))
             region = *known;
         else if (mapping->inode)
@@ -141,15 +145,15 @@ static bool adopt_mappings(AddressSpace *space, const MappingList *mappings)
 
 static void list_mappings(AddressSpace *space)
 {
-    int64_t cost = -clock_read(CLOCK_THREAD_CPUTIME_ID);
-    char *text = proc_read(NULL, "/proc/%d/maps", space->tid);
+    size_t size = 0;
+    char *text = proc_read(&size, "/proc/%d/maps", space->tid);
     MappingList mappings = {0};
     maps_parse(text, &mappings);
     /* A process that has exited lists nothing, and its last captures still need what it had. */
     bool changed = mappings.count && adopt_mappings(space, &mappings);
     VECTOR_FREE(&mappings);
     free(text);
-    cost += clock_read(CLOCK_THREAD_CPUTIME_ID);
+    int64_t cost = LISTING_NANOSECONDS + LISTED_BYTE_NANOSECONDS * (int64_t)size;
 
     space->changed |= changed;
     space->wants_listing = false;
@@ -285,11 +289,21 @@ static bool begin_round(AddressSpace *space, pid_t tid)
     return true;
 }
 
-/* Two swaps of a library within one tick leave memory as it was. But no library loads without a page fault.
- */
+/* Two swaps within one tick leave memory as it was. But no library runs without a page fault, so one that is
+ * in place before and after the captures, with no fault between, was there throughout. */
 void space_prepare(AddressSpace *space, pid_t tid)
 {
-    space->faults_before = unloads_lately(space) ? program_page_faults(tid) : 0;
+    if (!unloads_lately(space))
+        return;
+    space->tid = tid;
+    space->round++;
+    uint64_t faults = program_page_faults(tid);
+    for (bool again = true; again; again = space->wants_listing && try_listing(space))
+        VECTOR_FOR_EACH (region, &space->regions)
+            if (region->listed_among_unloads && region->mapping.inode) {
+                check_region(space, region);
+                region->faults_when_prepared = faults;
+            }
 }
 
 SpaceChange space_check(AddressSpace *space, pid_t tid)
@@ -327,7 +341,7 @@ static bool needs_listing(AddressSpace *space, const Region *region)
 static bool may_have_come_since_capture(const AddressSpace *space, const Region *region)
 {
     return region->listed_among_unloads && region->loaded.module && unloads_lately(space) &&
-           (region->listed_round == space->round || program_page_faults(space->tid) != space->faults_before);
+           program_page_faults(space->tid) != region->faults_when_prepared;
 }
 
 bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, CodeRange *range)

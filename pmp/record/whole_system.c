@@ -137,6 +137,7 @@ WholeSystem *whole_system_create(Workbench *bench, Error *error)
                              .counts_from = INT64_MAX,
                              .occupants = xcalloc(perf_stream_cpu_count(stream), sizeof(Occupant)),
                              .cpu_count = perf_stream_cpu_count(stream)};
+    journal_note(bench->journal, "Only threads on a CPU are sampled; --state=all reads the others too.");
     if (!bench->options->paused)
         take_census(system);
     if (system->population.residents.count || !system->refusal || geteuid() != 0)

@@ -76,7 +76,7 @@ def mariadb(brief):
                 wait_until(lambda: sleeping() == connections, "the connections")
                 threads = len(os.listdir(f"/proc/{server.pid}/task"))
                 pairs = [(cost(PMP, "--max=1", server.pid), cost(need("eu-stack"), "-p", server.pid))
-                         for _ in range(1 if brief else 7)]
+                         for _ in range(1 if brief else 3)]
                 stacks = parse_folded(run(PMP, "--max=1", "--format=folded", server.pid))
 
     def row(name, runs):

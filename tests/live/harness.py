@@ -242,11 +242,13 @@ class Terminal:
         need("tmux")
         self.folder = tempfile.mkdtemp(prefix="pmp-tmux-")
         script = f"trap : INT QUIT; {self.line}; echo EXIT=$?; exec sleep {10 * PATIENCE}"
-        self.tmux("new-session", "-d", *self.size, "sh", "-c", script)
+        self.group = int(self.tmux("new-session", "-d", "-P", "-F", "#{pane_pid}", *self.size, "sh", "-c", script))
         return self
 
     def __exit__(self, *_):
         self.tmux("kill-server")
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.group, signal.SIGKILL)
         shutil.rmtree(self.folder)
 
     def tmux(self, *arguments):

@@ -92,7 +92,7 @@ static size_t first_script_frame(const Query *query, const ItemId *items, size_t
 
 void cells_stack(Pen *pen, const Query *query, const ItemId *items, size_t depth)
 {
-    enum { LEAST_PART_OF_A_NAME = 14, GAP_WIDTH = 3 };
+    enum { LEAST_PART_OF_A_NAME = 14, GAP_WIDTH = 3, LEAF_FRAMES = 2 };
     size_t kept = first_script_frame(query, items, depth);
     for (size_t i = 0; i < depth; i++) {
         char after[32] = "";
@@ -101,7 +101,7 @@ void cells_stack(Pen *pen, const Query *query, const ItemId *items, size_t depth
         int room = pen_room(pen) - draw_width(after) - (i > 0);
         const Item *item = &query->items.items[items[i]];
         int width = draw_width(item->label);
-        if (i && i < kept && room - GAP_WIDTH > LEAST_PART_OF_A_NAME &&
+        if (i >= LEAF_FRAMES && i < kept && room - GAP_WIDTH > LEAST_PART_OF_A_NAME &&
             width + GAP_WIDTH + draw_width(query->items.items[items[kept]].label) > room) {
             pen_format(pen, STYLE_FAINT, ":%s", theme_glyph(GLYPH_ELLIPSIS));
             i = kept - 1;

@@ -2,6 +2,7 @@
 import os
 import random
 import re
+import resource
 import shlex
 import signal
 import unicodedata
@@ -121,6 +122,15 @@ def test_signals_leave_the_terminal_as_it_was(name, status):
         assert not has_line_editing(view)
         os.kill(view.pid(), signal.Signals[f"SIG{name}"])
         view.wait_for(f"EXIT={status}")
+        assert view.is_restored() and has_line_editing(view)
+
+
+@pytest.mark.unsanitized
+def test_running_out_of_memory_leaves_the_terminal_as_it_was(tmp_path):
+    many = "".join(f"main;a{n % 300};b{n // 300} 1\n" for n in range(50000))
+    with viewing("--load", saved(tmp_path, many)) as view:
+        resource.prlimit(view.pid(), resource.RLIMIT_AS, (0, 0))
+        view.press("-", "3", then=in_order("out of memory", "EXIT=1"))
         assert view.is_restored() and has_line_editing(view)
 
 

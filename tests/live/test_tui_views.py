@@ -50,6 +50,12 @@ def test_a_long_stack_is_cut_in_its_row_and_can_be_read_to_its_root(tmp_path):
         view.press(*["l"] * 299, then=r"← frame_0\b")
 
 
+def test_a_cut_row_keeps_its_leaf_end_and_its_python_frame(tmp_path):
+    stack = ["main", "work (job.py)", *(f"interpreter_{n}" for n in range(9)), "acquire_lock", "sem_wait"]
+    with viewing("--load", saved(tmp_path, ";".join(stack) + " 1\n"), columns=80) as view:
+        view.wait_for(r"▶.* sem_wait:acquire_lock:.*…:work \(job\.py\):main")
+
+
 def test_a_marked_frame_opens_in_functions(view):
     view.press("Right", "l", "l", "Left", "h", "Enter", then=in_order(r"\[2 Functions\]", "Callers of parse"))
     view.press("[", then=r"\[1 Stacks\]")

@@ -92,8 +92,9 @@ static size_t first_script_frame(const Query *query, const ItemId *items, size_t
 
 void cells_stack(Pen *pen, const Query *query, const ItemId *items, size_t depth)
 {
-    enum { LEAST_PART_OF_A_NAME = 14, GAP_WIDTH = 3, LEAF_FRAMES = 2 };
+    enum { LEAST_PART_OF_A_NAME = 14, GAP_WIDTH = 2, LEAF_FRAMES = 2 };
     size_t kept = first_script_frame(query, items, depth);
+    int kept_width = kept ? draw_width(query->items.items[items[kept]].label) : 0;
     for (size_t i = 0; i < depth; i++) {
         char after[32] = "";
         if (i + 1 < depth)
@@ -101,8 +102,8 @@ void cells_stack(Pen *pen, const Query *query, const ItemId *items, size_t depth
         int room = pen_room(pen) - draw_width(after) - (i > 0);
         const Item *item = &query->items.items[items[i]];
         int width = draw_width(item->label);
-        if (i >= LEAF_FRAMES && i < kept && room - GAP_WIDTH > LEAST_PART_OF_A_NAME &&
-            width + GAP_WIDTH + draw_width(query->items.items[items[kept]].label) > room) {
+        if (i >= LEAF_FRAMES && i < kept && width + 1 + GAP_WIDTH + kept_width > room &&
+            room - GAP_WIDTH >= smaller(kept_width, LEAST_PART_OF_A_NAME)) {
             pen_format(pen, STYLE_FAINT, ":%s", theme_glyph(GLYPH_ELLIPSIS));
             i = kept - 1;
             continue;

@@ -18,6 +18,14 @@ Figure figure_count(uint64_t count)
     return grouped;
 }
 
+Figure figure_of(uint64_t count, const char *noun)
+{
+    Figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.26s %.16s%s", figure_count(count).text, noun,
+             count == 1 ? "" : "s");
+    return figure;
+}
+
 Figure figure_share(uint64_t part, uint64_t whole)
 {
     double percent = 100 * fraction_of(part, whole);

@@ -55,7 +55,7 @@ static void draw_run(const Explorer *explorer, Pen *pen)
         draw_fact(pen, run->missed_ticks > run->ticks / 20 ? STYLE_ALERT : STYLE_FAINT, "  %s missed",
                   figure_count(run->missed_ticks).text);
     if (run->ticks)
-        draw_fact(pen, STYLE_FAINT, "  %s ticks", figure_count(run->ticks).text);
+        draw_fact(pen, STYLE_FAINT, "  %s", figure_of(run->ticks, "tick").text);
 }
 
 static void draw_threads(const Status *status, Pen *pen)
@@ -64,8 +64,8 @@ static void draw_threads(const Status *status, Pen *pen)
     if (status->uncounted_threads && !status->thread_count)
         draw_fact(pen, STYLE_PLAIN, "threads unknown");
     else
-        draw_fact(pen, STYLE_PLAIN, "%s%s thread%s", status->uncounted_threads ? "over " : "",
-                  figure_count(status->thread_count).text, status->thread_count == 1 ? "" : "s");
+        draw_fact(pen, STYLE_PLAIN, "%s%s", status->uncounted_threads ? "over " : "",
+                  figure_of(status->thread_count, "thread").text);
     if (!counts[STATE_RUNNING] && !counts[STATE_WAITING] && !counts[STATE_DISK])
         return;
     draw_fact(pen, STYLE_PLAIN, ":");
@@ -91,18 +91,17 @@ static void draw_population(const Explorer *explorer, Pen *pen)
     const Query *query = explorer->query;
     if (status->notes.count) {
         char text[64];
-        snprintf(text, sizeof text, " ! %zu note%s", status->notes.count,
-                 status->notes.count == 1 ? "" : "s");
+        snprintf(text, sizeof text, " ! %s", figure_of(status->notes.count, "note").text);
         Pen right = pen_take_right(pen, draw_width(text));
         pen_text(&right, STYLE_ALERT, text);
     }
     draw_threads(status, pen);
     draw_gil(&status->gil, pen);
     if (query->total.count == query->offered)
-        draw_fact(pen, STYLE_FAINT, "  %s samples", figure_count(query->offered).text);
+        draw_fact(pen, STYLE_FAINT, "  %s", figure_of(query->offered, "sample").text);
     else
-        draw_fact(pen, STYLE_FAINT, "  %s of %s samples", figure_count(query->total.count).text,
-                  figure_count(query->offered).text);
+        draw_fact(pen, STYLE_FAINT, "  %s of %s", figure_count(query->total.count).text,
+                  figure_of(query->offered, "sample").text);
     if (query->baseline)
         draw_fact(pen, STYLE_FAINT, " against %s before", figure_count(query->total.baseline).text);
 }

@@ -214,7 +214,7 @@ static void draw_box(const Flame *flame, const Query *query, const Box *box)
                                      : theme_glyph(GLYPH_BOX_EDGE));
     if (pen_room(&pen) > 1)
         pen_text(&pen, style, label_of(query, node));
-    char figure[40];
+    char figure[64];
     Change change = share_change(query, node->total.count, node->total.baseline);
     if (query->baseline)
         snprintf(figure, sizeof figure, " %s%+.1f", change.within_noise ? "~" : "",
@@ -242,9 +242,8 @@ static void draw_details(const Flame *flame, const Query *query, Rect area)
     if (query->baseline)
         pen_format(&pen, STYLE_PLAIN, " (was %s)",
                    figure_share(node->total.baseline, query->total.baseline).text);
-    pen_format(&pen, STYLE_PLAIN, ", self %s, %s samples%s",
-               figure_share(node->self, query->total.count).text, figure_count(node->total.count).text,
-               breakdown);
+    pen_format(&pen, STYLE_PLAIN, ", self %s, %s%s", figure_share(node->self, query->total.count).text,
+               figure_of(node->total.count, "sample").text, breakdown);
     if (node->level)
         pen_format(&pen, STYLE_FAINT, "  %s", query->items.items[node->item].module_label);
 }

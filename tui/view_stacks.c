@@ -146,11 +146,11 @@ static void draw_titles(const Stacks *stacks, const Query *query, Pen pen)
 static void draw_selected(const Stacks *stacks, const Explorer *explorer, Rect pane)
 {
     const Path *path = selected_path(stacks);
-    char breakdown[BREAKDOWN_SIZE], title[BREAKDOWN_SIZE + 128];
+    char breakdown[BREAKDOWN_SIZE], title[BREAKDOWN_SIZE + 4 * sizeof(Figure)];
     cells_breakdown(&path->tally, breakdown);
-    snprintf(title, sizeof title, "Stack %s of %s: %s sample%s%s", figure_count(stacks->list.cursor + 1).text,
-             figure_count(stacks->list.rows.count).text, figure_count(path->tally.count).text,
-             path->tally.count == 1 ? "" : "s", breakdown);
+    snprintf(title, sizeof title, "Stack %s of %s: %s%s", figure_count(stacks->list.cursor + 1).text,
+             figure_count(stacks->list.rows.count).text, figure_of(path->tally.count, "sample").text,
+             breakdown);
     Pen heading = pen_at(rect_take_top(&pane, 1), 0);
     pen_heading(&heading, STYLE_PLAIN, title);
     cells_full_stack(pane, explorer->query, path->items, path->depth, marked_frame(stacks, path),

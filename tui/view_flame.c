@@ -115,7 +115,9 @@ static void add_children(Flame *flame, size_t parent_index, double columns_per_s
     static const double least_width = 1 - 1e-9;
     Box parent = flame->boxes.items[parent_index];
     size_t count = 0, thin = 0;
-    TreeNode *children = parent.thin ? NULL : tree_children(flame->tree, parent.node, &count);
+    if (parent.thin)
+        return;
+    TreeNode *children = tree_children(flame->tree, parent.node, &count);
     double start = parent.start, thin_width = 0;
     for (size_t i = 0; i < count; i++) {
         double width = (double)children[i].total.count * columns_per_sample;

@@ -42,7 +42,7 @@ def cpu_of_children():
     return usage.ru_utime + usage.ru_stime
 
 
-def cost(*argv, **options):
+def cost(*argv, statuses=(0,), **options):
     """Runs a command; the CPU time covers every process that it made."""
     known, cpu, start = children(os.getpid()), cpu_of_children(), time.monotonic()
     done = execute(*argv, timeout=300, **options)
@@ -51,7 +51,7 @@ def cost(*argv, **options):
         os.waitpid(orphan, 0)
     if done.returncode != 0 and "perf_event_paranoid" in done.stderr:
         raise Missing("the right to use perf events")
-    assert done.returncode == 0, f"{shlex.join(done.args)} exited {done.returncode}:\n{done.stderr}"
+    assert done.returncode in statuses, f"{shlex.join(done.args)} exited {done.returncode}:\n{done.stderr}"
     return Cost(done.stdout, seconds, cpu_of_children() - cpu)
 
 

@@ -75,7 +75,8 @@ def mariadb(brief):
                          "--query=SELECT SLEEP(600)"):
                 wait_until(lambda: sleeping() == connections, "the connections")
                 threads = len(os.listdir(f"/proc/{server.pid}/task"))
-                pairs = [(cost(PMP, "--max=1", server.pid), cost(need("eu-stack"), "-p", server.pid))
+                # eu-stack exits 1 if any one thread ends under it.
+                pairs = [(cost(PMP, "--max=1", server.pid), cost(need("eu-stack"), "-p", server.pid, statuses=(0, 1)))
                          for _ in range(1 if brief else 3)]
                 stacks = parse_folded(run(PMP, "--max=1", "--format=folded", server.pid))
 

@@ -17,8 +17,7 @@ typedef enum {
     UNWIND_LOST,           /* no rule, or nonsense */
 } UnwindEnd;
 
-/* The code of a frame with `is_return` is at `address` - 1. To keep that true, a trampoline that is returned
- * to at its first byte, as after a signal handler, has the address of its second. */
+/* A trampoline that is returned to at its first byte, as after a signal handler, is not `is_return`. */
 typedef struct {
     Module *module;   /* NULL in code that belongs to no file */
     uint64_t address; /* a file address; a runtime address where there is no module */

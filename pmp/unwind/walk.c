@@ -149,9 +149,9 @@ void walk_from(Walk *walk, Frame *frame, NativeStack *stack)
     stack->end = UNWIND_TOO_DEEP;
     while (stack->count < MAX_NATIVE_FRAMES) {
         Site site = callee->site;
-        uint64_t address = site.address + (site.is_return && callee->rule->is_trampoline);
+        bool is_return = site.is_return && !callee->rule->is_trampoline;
         stack->frames[stack->count++] =
-            (NativeFrame){site.module, address, callee->registers.value[walk->stepper.sp], site.is_return};
+            (NativeFrame){site.module, site.address, callee->registers.value[walk->stepper.sp], is_return};
         StepResult result = step(walk, callee, caller);
         if (result != STEP_DONE) {
             stack->end = end_after(walk, result);

@@ -104,8 +104,7 @@ static void expect(UnwindEnd end, const char *const *names)
         walk(method);
         size_t count = 0;
         for (; names[count] && count < stack.count; count++)
-            assert_int_equal(stack.frames[count].address + BIAS,
-                             in(names[count]) + !strcmp(names[count], "restorer"));
+            assert_int_equal(stack.frames[count].address + BIAS, in(names[count]));
         assert_null(names[count]);
         assert_int_equal(stack.count, count);
         assert_int_equal(stack.end, end);
@@ -175,7 +174,7 @@ static void a_signal_leads_to_the_other_stack(void **state)
     assert_int_equal(stack.missing_address, OTHER_STACK + WORD);
     capture.windows[1] = (StackWindow){OTHER_STACK, (const uint8_t *)interrupted, sizeof interrupted};
     EXPECT(UNWIND_AT_ROOT, "plain", "restorer", "plain", "root");
-    assert_true(stack.frames[1].is_return);
+    assert_false(stack.frames[1].is_return);
     assert_false(stack.frames[2].is_return);
 }
 

@@ -40,29 +40,28 @@ def scaling(brief):
                  [row("(all busy)", n, started(build("crowd.c"), n, 600)) for n in ([4] if brief else [4, 16, 64])])
 
 
-def peak_and_report(running, *options):
+def peaks_and_report(running, *options):
     with running as target, spawned(PMP, "--top=1", *options, target.pid, stderr=subprocess.STDOUT) as profiler:
-        peak = 0
+        peaks = [0]
         while profiler.poll() is None:
-            peak = max(peak, peak_megabytes(profiler.pid))
+            peaks.append(max(peaks[-1], peak_megabytes(profiler.pid)))
             time.sleep(0.02)
         report = profiler.communicate(timeout=PATIENCE)[0]
     assert profiler.returncode == 0, report
-    return peak, report
+    return peaks, report
 
 
 def memory(brief):
     """Peak memory of all of pmp's processes"""
     scale = 0.01 if brief else 1
-    runs = [("64 threads", peak_and_report(gauge(64), f"--max={int(500 * scale)}"))]
-    runs += [("1,000 threads", peak_and_report(gauge(1000), "--freq=2000", f"--max={int(ticks * scale)}"))
+    runs = [("64 threads", peaks_and_report(gauge(64), f"--max={int(500 * scale)}"))]
+    runs += [("1,000 threads", peaks_and_report(gauge(1000), "--freq=2000", f"--max={int(ticks * scale)}"))
              for ticks in (1000, 10000)]
-    runs += [("a new stack of 500 frames in every sample",
-              peak_and_report(started(build("wander.c")), "--freq=10000", f"--duration={seconds * scale}"))
-             for seconds in (25, 50)]
+    runs += [("a new stack of 900 frames in every sample",
+              peaks_and_report(started(build("wander.c")), "--freq=10000", f"--duration={120 * scale}"))]
 
     def overflow(report):
         return "".join(re.findall(r"^(?:#|pmp:) (.*overflow.*)", report, re.M)) or "none"
-    return table(["Target", "Samples", "Peak, MB", "Overflow reported"],
-                 [[name, f"{report_figure(report, 'samples'):,}", f"{peak:.1f}", overflow(report)]
-                  for name, (peak, report) in runs])
+    return table(["Target", "Samples", "Peak at 3/4 of the run, MB", "Peak, MB", "Overflow reported"],
+                 [[name, f"{report_figure(report, 'samples'):,}", f"{peaks[len(peaks) * 3 // 4]:.1f}",
+                   f"{peaks[-1]:.1f}", overflow(report)] for name, (peaks, report) in runs])

@@ -1,4 +1,4 @@
-/* Never shows the same stack twice: descends 500 frames by a random path, spins a moment, and starts again.
+/* Never shows the same stack twice: descends 900 frames by a random path, spins a moment, and starts again.
  * Prints "ready".
  */
 #include <stdio.h>
@@ -6,7 +6,7 @@
 
 #define KEEP __attribute__((noinline))
 
-enum { DEPTH = 500, SPINS = 50000 };
+enum { DEPTH = 900, SPINS = 50000 };
 
 static volatile long sink;
 static void (*const turns[2])(int);

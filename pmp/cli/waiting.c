@@ -54,7 +54,7 @@ static bool should_quit(const Session *session)
 /* True once `due` has come, which then moves on by whole periods. */
 static bool has_come(int64_t *due, int64_t period, int64_t now)
 {
-    if (now < *due)
+    if (!period || now < *due)
         return false;
     *due += ((now - *due) / period + 1) * period;
     return true;

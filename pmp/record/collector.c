@@ -10,10 +10,9 @@ typedef struct {
     Profile *profile;
     const RecorderOptions *options;
     Namer *namer;
-    Map processes;          /* key to ProcessId */
-    Map threads;            /* key to the SampleKey, on the heap, of where it is now */
-    Map call_places;        /* FunctionId to its index in the profile's calls, + 1 */
-    VECTOR(StackId) stacks; /* of the batch's EVENT_STACKs, in order */
+    Map processes;   /* key to ProcessId */
+    Map threads;     /* key to the SampleKey, on the heap, of where it is now */
+    Map call_places; /* FunctionId to its index in the profile's calls, + 1 */
 } Collector;
 
 static ProcessId process_of(const Collector *collector, uint64_t key)
@@ -27,13 +26,11 @@ static SampleKey *thread_of(const Collector *collector, uint64_t key)
 }
 
 /* The slow part, done without the lock. */
-static void name_stacks(Collector *collector, const Batch *batch)
+static void name_stacks(Collector *collector, Batch *batch)
 {
-    collector->stacks.count = 0;
     VECTOR_FOR_EACH (event, &batch->events) {
         if (event->kind == EVENT_STACK)
-            VECTOR_PUSH(&collector->stacks,
-                        namer_name(collector->namer, event->stack.frames, event->stack.depth));
+            event->stack.named = namer_name(collector->namer, event->stack.frames, event->stack.depth);
         else if (event->kind == EVENT_JIT_SOURCE)
             namer_add_jit_source(collector->namer, event->key, event->jit.root, event->jit.inner_pid,
                                  event->jit.owner);
@@ -74,10 +71,10 @@ static void add_thread(Collector *collector, const Event *event)
     *map_insert(&collector->threads, event->key) = (uintptr_t)place;
 }
 
-static void move_thread(Collector *collector, const Event *event, StackId stack)
+static void move_thread(Collector *collector, const Event *event)
 {
     SampleKey *place = thread_of(collector, event->key);
-    place->stack = stack;
+    place->stack = event->stack.named;
     place->wait = profile_add_string(collector->profile, event->stack.wait);
     place->state = (uint16_t)event->stack.state;
     place->gil = (uint16_t)event->stack.gil;
@@ -111,7 +108,7 @@ static void add_calls(Collector *collector, const Event *event)
     profile->calls.items[*place - 1].calls += event->calls.count;
 }
 
-static void apply(Collector *collector, const Event *event, size_t *next_stack)
+static void apply(Collector *collector, const Event *event)
 {
     Profile *profile = collector->profile;
     switch (event->kind) {
@@ -139,7 +136,7 @@ static void apply(Collector *collector, const Event *event, size_t *next_stack)
         remove_thread(collector, event->key);
         break;
     case EVENT_STACK:
-        move_thread(collector, event, collector->stacks.items[(*next_stack)++]);
+        move_thread(collector, event);
         break;
     case EVENT_SAMPLES:
         profile_add_samples(profile, thread_of(collector, event->key), event->samples);
@@ -169,10 +166,9 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
     for (Batch *batch; (batch = journal_receive(journal)); journal_finish_batch(journal, batch)) {
         name_stacks(&collector, batch);
         /* A batch holds whole ticks, so under one lock the counts always agree with each other. */
-        size_t next_stack = 0;
         pthread_mutex_lock(profile_lock);
         VECTOR_FOR_EACH (event, &batch->events)
-            apply(&collector, event, &next_stack);
+            apply(&collector, event);
         pthread_mutex_unlock(profile_lock);
     }
     namer_add_notes(collector.namer);
@@ -183,5 +179,4 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
     map_deinit(&collector.threads);
     map_deinit(&collector.call_places);
     map_deinit(&collector.processes);
-    VECTOR_FREE(&collector.stacks);
 }

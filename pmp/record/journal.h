@@ -60,6 +60,7 @@ typedef struct {
             ThreadState state;
             GilRole gil;
             const char *wait;
+            StackId named; /* the reader's */
         } stack;
         struct {
             const char *name, *linker_name, *module; /* these live as long as the recorder */

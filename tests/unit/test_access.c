@@ -10,7 +10,14 @@
 
 static AccessFacts denied(void)
 {
-    return (AccessFacts){.pid = 42, .name = "server", .owner = "www-data", .denied = true, .same_user = true, .dumpable = true, .same_user_namespace = true, .yama_scope = YAMA_ABSENT};
+    return (AccessFacts){.pid = 42,
+                         .name = "server",
+                         .owner = "www-data",
+                         .denied = true,
+                         .same_user = true,
+                         .dumpable = true,
+                         .same_user_namespace = true,
+                         .yama_scope = YAMA_ABSENT};
 }
 
 static void assert_says(const AccessFacts *facts, const char *cause, const char *first_advice)
@@ -18,7 +25,8 @@ static void assert_says(const AccessFacts *facts, const char *cause, const char 
     Error error;
     assert_false(access_diagnose(facts, true, &error));
     error.advice[strcspn(error.advice, "\n")] = '\0';
-    if (!strstr(error.message, "cannot sample 42 (server): ") || !strstr(error.message, cause) || !strstr(error.advice, first_advice))
+    if (!strstr(error.message, "cannot sample 42 (server): ") || !strstr(error.message, cause) ||
+        !strstr(error.advice, first_advice))
         fail_msg("%s\n%s", error.message, error.advice);
 }
 

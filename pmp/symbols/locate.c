@@ -174,7 +174,7 @@ const Location *locate(Locator *locator, ModuleIndex *index, uint64_t file_addre
     *location = (Location){.owner = owner,
                            .has_symbol = true,
                            .is_entry_point = file->entry && address - file->entry < ENTRY_CODE_SIZE,
-                           .is_signal_return = !is_return && is_signal_return(file, address),
+                           .is_signal_return = is_signal_return(file, address),
                            .count = count};
     SourceFrame *real = &location->frames[count - 1];
     if (symbol.name) {

@@ -69,12 +69,6 @@ unsigned module_word_size(const Module *module)
     return module->file->word_size;
 }
 
-size_t module_build_id(const Module *module, const uint8_t **id)
-{
-    *id = module->file->build_id.next;
-    return module->file->build_id.left;
-}
-
 /* lld packs segments into the same pages of the file, so an executable one wins over one that is not. */
 bool module_address_of_offset(const Module *module, uint64_t file_offset, uint64_t *file_address)
 {

@@ -33,7 +33,6 @@ const char *module_path(const Module *module);
 const ElfFile *module_file(const Module *module);
 int module_root(const Module *module); /* for file_open_regular; -1 if it is pmp's own */
 unsigned module_word_size(const Module *module);
-size_t module_build_id(const Module *module, const uint8_t **id); /* its length; 0 if there is none */
 
 /* The file address at which the executable mapping that starts at `file_offset` belongs. */
 bool module_address_of_offset(const Module *module, uint64_t file_offset, uint64_t *file_address);

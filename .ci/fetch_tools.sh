@@ -8,6 +8,7 @@ fetch() {
     [ -d "$prefix/bin" ] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@"
 }
 
+fetch pythons/python3.13t python-freethreading=3.13
 fetch pythons/python3.14 python=3.14 'cython>=3'
 fetch pythons/python3.14t python-freethreading=3.14
 fetch pythons/python3.15 python=3.15

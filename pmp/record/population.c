@@ -229,21 +229,32 @@ static void seek_python(Resident *resident)
 }
 
 /* A lost record may have told of a library, or of an exec. */
-static void refresh_mappings(Population *population, Resident *resident, pid_t tid)
+static void read_afresh(Population *population, Task *task)
 {
+    Resident *resident = task->resident;
     resident->stale = false;
-    recorded_space_read(&resident->mappings, population->files, tid);
-    if (resident->watched) {
-        space_destroy(resident->watched->space);
-        resident->watched->space = space_create(population->bench->modules, 0, 0);
-    }
+    recorded_space_read(&resident->mappings, population->files, task->tid);
+    read_name(resident->name, resident->pid);
+    read_name(task->name, task->tid);
+    WatchedProcess *process = resident->watched;
+    if (!process)
+        return;
+    space_destroy(process->space);
+    process->space = space_create(population->bench->modules, 0, 0);
+    if (process->python)
+        python_detach(process->python);
+    process->python = NULL;
+    process->live_tid = task->tid;
+    watched_process_read_identity(process);
+    if (task->watched && resident->mappings.mappings.count)
+        watched_thread_set_kernel_name(task->watched, task->name);
 }
 
 WatchedThread *population_watch(Population *population, Task *task)
 {
     Resident *resident = task->resident;
     if (resident->stale)
-        refresh_mappings(population, resident, task->tid);
+        read_afresh(population, task);
     if (!resident->watched)
         resident->watched = watched_process_create_recorded(population->bench, resident->pid, resident->name);
     WatchedProcess *process = resident->watched;

@@ -32,6 +32,7 @@ def test_a_sleeper_is_read_in_place():
         assert target.poll() is None
 
 
+@pytest.mark.unsanitized  # the leak check calls ptrace
 def test_ptrace_is_never_called():
     forbid = build("forbid.c")
     with started(build("chain.c"), "spin") as target:

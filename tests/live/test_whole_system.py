@@ -1,4 +1,5 @@
 """--all. Every run that could start sampling is in a PID namespace of its own."""
+import os
 import re
 import shlex
 
@@ -43,6 +44,7 @@ def processes(stacks):
     return {stack[0].split(" (")[0] for stack in stacks}
 
 
+@pytest.mark.unsanitized  # the leak check calls ptrace
 def test_only_what_runs_inside_is_shown_and_nothing_is_ptraced():
     with started(build("split.c")):
         stacks = profile(f"start {build('chain.c', name='busy')} spin; start {build('chain.c', name='idle')} epoll\n"
@@ -139,6 +141,18 @@ def test_lost_records_are_counted():
                   "kill -STOP $!; sleep 1.5; kill -CONT $!; sleep 0.5; kill $!; wait $!")
     assert re.search(r"^# Lost \d+ perf event records", done.stdout, re.M)
     assert "toil" in done.stdout
+
+
+def test_an_exec_whose_record_is_lost_still_gets_its_name(tmp_path):
+    """On one CPU, the crowd's records fill the ring before the shell becomes another program."""
+    cpu = min(os.sched_getaffinity(0))
+    pinned = f"{need('taskset')} -c {cpu}"
+    stacks = profile(f"mkfifo {tmp_path}/go; start {pinned} {build('crowd.c')} 2 2\n"
+                     f"{pinned} sh -c 'read x <{tmp_path}/go; exec {build('chain.c')} spin' >/dev/null &\n"
+                     f"{ALL} --freq=5000 & await_ticks; kill -STOP $!\n"
+                     f"{pinned} {build('mayflies.c')} 100 0 >/dev/null; echo >{tmp_path}/go; sleep 0.5\n"
+                     "kill -CONT $!; sleep 0.5; kill $!; wait $!")
+    assert count(stacks, f"^chain .*{CHAIN}") == count(stacks, CHAIN) > 0
 
 
 def test_descriptors_are_given_back_as_processes_go():

@@ -42,6 +42,9 @@ static void want_runnable(WatchedThread *thread, WantedList *wanted)
 {
     idle_note_movement(thread);
     thread->was_runnable = true;
+    ThreadStatus status;
+    if (!thread->name && thread_probe_status(&thread->probe, &status)) /* it may not outlive the stop */
+        watched_thread_set_kernel_name(thread, status.name);
     want(thread, STATE_RUNNING, "", wanted);
 }
 

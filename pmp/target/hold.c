@@ -162,6 +162,9 @@ static void leave_behind(Holder *holder, StopSlot *slot)
     LateSlot *late = claim_late_slot(holder->request);
     if (late) {
         late->slot = *slot;
+        /* There is no second try, so a stack of unknown size gets most of the room. */
+        if (!slot->stack.top && slot->stack.reach < LATE_ROOM_SIZE / 2)
+            late->slot.stack.reach = LATE_ROOM_SIZE / 2;
         late->phase = LATE_AWAITED;
     }
     slot->late = late;

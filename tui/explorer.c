@@ -32,11 +32,10 @@ void explorer_init(Explorer *explorer, const TuiOptions *options)
         explorer->view_states[id] = xcalloc(1, view_get(id)->state_size);
 }
 
-static void drop_queries(Explorer *explorer)
+static void drop_query(Explorer *explorer)
 {
-    query_destroy(explorer->whole_stacks);
-    query_destroy(explorer->cut_stacks);
-    explorer->query = explorer->whole_stacks = explorer->cut_stacks = NULL;
+    query_destroy(explorer->query);
+    explorer->query = NULL;
     explorer->query_is_stale = true;
 }
 
@@ -47,7 +46,7 @@ void explorer_deinit(Explorer *explorer)
         free(explorer->view_states[id]);
     }
     explorer_set_frozen(explorer, false);
-    drop_queries(explorer);
+    drop_query(explorer);
     status_deinit(&explorer->status);
     pager_close(&explorer->pager);
     VECTOR_FREE(&explorer->past);
@@ -86,10 +85,8 @@ void explorer_sync(Explorer *explorer)
     status_read_recorder(&explorer->status, explorer->options->recorder);
     if (requery) {
         const Profile *profile = hold_profile(explorer);
-        Query **query = selection.depth ? &explorer->cut_stacks : &explorer->whole_stacks;
-        if (!*query)
-            *query = query_create(profile, explorer->options->report.baseline);
-        explorer->query = *query;
+        if (!explorer->query)
+            explorer->query = query_create(profile, explorer->options->report.baseline);
         query_update(explorer->query, &selection);
         status_read_profile(&explorer->status, profile, explorer->query, selection.only_process);
         explorer->applied = selection;
@@ -113,7 +110,7 @@ void explorer_set_frozen(Explorer *explorer, bool frozen)
 {
     if (frozen == (explorer->frozen != NULL))
         return;
-    drop_queries(explorer);
+    drop_query(explorer);
     const Profile *profile = hold_profile(explorer);
     if (explorer->frozen)
         profile_destroy(explorer->frozen);

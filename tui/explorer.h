@@ -30,8 +30,7 @@ typedef struct Question Question;
 typedef struct Explorer {
     const TuiOptions *options;
     Status status;
-    Query *query; /* one of the next two, which each keep their own cache */
-    Query *whole_stacks, *cut_stacks;
+    Query *query;
     uint64_t generation; /* counts the query's updates */
     Profile *frozen;     /* the snapshot on show while the display is frozen */
 

@@ -50,6 +50,9 @@ def viewing(*arguments, columns=100, rows=30, **env):
     with View(["env", *settings, PMP, *arguments], columns, rows) as view:
         view.wait_for("q quit")
         yield view
+        # Leave in good order, so that a sanitized pmp gets to check for leaks.
+        if "EXIT=" not in view.screen():
+            view.press("C-c", then="EXIT=0")
 
 
 def saved(folder, text=SHOP, name="shop.folded"):

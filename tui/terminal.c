@@ -119,6 +119,8 @@ bool terminal_is_usable(Error *why)
     bool usable = check_type(why) &&
                   (in_foreground() || error_set(why, "cannot show the live view: pmp is a background job"));
     close_streams();
+    if (usable)
+        terminal_signals_watch_crashes();
     return usable;
 }
 

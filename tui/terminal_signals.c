@@ -64,6 +64,13 @@ static void on_passed_signal(int number)
     errno = saved_errno;
 }
 
+void terminal_signals_watch_crashes(void)
+{
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
+        replace_handler(fatal_signals[i], SIG_DFL, on_fatal_signal);
+    alloc_set_failure_hook(rescue);
+}
+
 bool terminal_signals_install(int terminal_fd, Error *error)
 {
     if (tcgetattr(terminal_fd, &state.modes) || pipe2(state.pipe, O_CLOEXEC | O_NONBLOCK))
@@ -77,17 +84,11 @@ bool terminal_signals_install(int terminal_fd, Error *error)
         sigaddset(&passed, passed_signals[i]);
     }
     pthread_sigmask(SIG_UNBLOCK, &passed, &state.mask_before);
-    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
-        replace_handler(fatal_signals[i], SIG_DFL, on_fatal_signal);
-    alloc_set_failure_hook(rescue);
     return true;
 }
 
 void terminal_signals_remove(void)
 {
-    alloc_set_failure_hook(NULL);
-    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
-        replace_handler(fatal_signals[i], on_fatal_signal, SIG_DFL);
     for (size_t i = 0; i < COUNT_OF(passed_signals); i++)
         replace_handler(passed_signals[i], on_passed_signal, SIG_DFL);
     pthread_sigmask(SIG_SETMASK, &state.mask_before, NULL);

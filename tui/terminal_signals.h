@@ -6,6 +6,10 @@
 
 enum { SIGNALLED_RESIZE = 1, SIGNALLED_STOP = 2, SIGNALLED_CONTINUE = 4 };
 
+/* Call before the recorder starts, whose own SIGBUS handler passes on to an earlier one. These handlers stay,
+ * and change nothing while the rescue is not armed. */
+void terminal_signals_watch_crashes(void);
+
 /* Remembers the modes that `terminal_fd` has now. A signal that is ignored or has a handler is left alone. */
 bool terminal_signals_install(int terminal_fd, Error *error);
 void terminal_signals_remove(void);

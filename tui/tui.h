@@ -11,7 +11,8 @@ typedef struct {
     int command_output; /* a file that a launched command's output is collected in, or -1 */
 } TuiOptions;
 
-/* Whether there is a terminal that can show the view. If not, `why` says so. */
+/* Whether there is a terminal that can show the view. If not, `why` says so. Ask before the recorder
+ * starts: it also sets the locale and prepares for crashes. */
 bool tui_is_possible(Error *why);
 
 /* Runs until the user leaves, the terminal hangs up or the recorder reaches its limit. It draws on /dev/tty

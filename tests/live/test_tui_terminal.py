@@ -161,5 +161,7 @@ def test_a_hang_up_ends_pmp_and_keeps_the_profile(tmp_path, prefix):
         with View(f"{prefix}{shlex.quote(str(PMP))} --tui -o {tmp_path}/out.folded {target.pid}") as view:
             view.wait_for("first_phase")
             pid = view.pid()
-        wait_until(ended, "pmp to end")
+            view.tmux("new-window", "-d", "cat")
+            view.tmux("kill-pane")
+            wait_until(ended, "pmp to end")
     assert "first_phase" in (tmp_path / "out.folded").read_text()

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CALL_LOOKBEHIND = 8, STUB_LOOKAHEAD = 32 };
+enum { CALL_LOOKBEHIND = 32, STUB_LOOKAHEAD = 32 };
 
 typedef enum {
     CALL_NONE,     /* no call ends here, so this is not a return address */

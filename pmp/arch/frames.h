@@ -13,6 +13,14 @@ typedef struct {
 /* The registers that a call leaves as they were, the stack pointer aside; a bit for each. */
 uint32_t arch_preserved_registers(unsigned word_size);
 
+/* The size of a call that leaves its return address in a link register; 0 where calls push it. With a link
+ * register, the frame pointer may lie anywhere in its frame, so it tells only the least that the CFA can be.
+ */
+unsigned arch_link_call_size(void);
+
+/* Removes the signature that pointer authentication has put in a saved return address. */
+uint64_t arch_unsigned_address(uint64_t return_address);
+
 /* For a function that has set up its frame pointer. */
 FrameRule arch_frame_pointer_rule(unsigned word_size);
 
@@ -31,3 +39,4 @@ bool arch_is_context_start(const Code *code, uint64_t pc);
 
 /* Whether this build's libunwind can walk such a program. It numbers the general registers as DWARF does. */
 bool arch_libunwind_walks(unsigned word_size);
+unsigned arch_libunwind_pc_register(void);

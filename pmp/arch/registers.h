@@ -14,6 +14,9 @@ typedef struct {
     uint8_t word_size;              /* 8, or 4 in a 32-bit program */
 } Registers;
 
+/* False for the 32-bit programs of a CPU on which they have another instruction set. */
+bool arch_can_sample(unsigned word_size);
+
 /* DWARF numbers of the stack and frame pointers. */
 unsigned arch_sp_register(unsigned word_size);
 unsigned arch_fp_register(unsigned word_size);

@@ -1,6 +1,8 @@
 /* System calls, as each CPU numbers them and passes their arguments. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "arch/registers.h"
 
 enum { SYSCALL_NONE = -1 };
@@ -18,8 +20,16 @@ const char *arch_syscall_name(long number, unsigned word_size);
 /* The registers that follow from a sleeper's call: pc, sp and those that carry the arguments. */
 void arch_registers_from_syscall(const Syscall *call, unsigned word_size, Registers *registers);
 
-/* The call that a stopped thread is returning from, and its result. False if it is in none. */
-bool arch_syscall_from_regset(const void *regset, size_t size, Syscall *call, long *result);
+typedef bool MemoryReader(pid_t tid, uint64_t address, void *into, size_t size);
 
-/* Edits the register set so that the call, which failed with EINTR, runs again unless a handler runs. */
-void arch_restart_syscall(void *regset, size_t size);
+/* The call that a stopped thread is returning from, and its result. False if it is in none. */
+bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, MemoryReader *read, Syscall *call,
+                              long *result);
+
+/* 0 if the kernel keeps a failed call's number and first argument through a stop. Otherwise the register set
+ * that holds the number: while that is set, /proc shows the argument again. */
+unsigned arch_forgotten_syscall_regset(void);
+
+/* Edits the register set so that the call, which failed with EINTR, runs again. A kernel that has not
+ * forgotten the call still fails it if a handler runs. */
+void arch_restart_syscall(void *regset, size_t size, const Syscall *call);

@@ -152,7 +152,8 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wante
     Capture capture = {.tid = thread->probe.tid, .asleep = true};
     arch_registers_from_syscall(call, word_size_of(thread), &capture.registers);
     unwinder_walk(bench->unwinder, process->space, &capture, &bench->native);
-    if (bench->native.end == UNWIND_NEEDS_REGISTER && may_pause_sleeper(thread, call, &status)) {
+    if ((bench->native.end == UNWIND_NEEDS_REGISTER || bench->native.is_rough) &&
+        may_pause_sleeper(thread, call, &status)) {
         thread->settled = slept_on_after_stop(thread, call);
         if (!thread->settled)
             want(thread, state, wait, wanted);
@@ -166,6 +167,31 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wante
     watched_thread_set_stack(thread, state, gil, wait);
     thread->settled = true;
     thread->paused_asleep = false;
+    return true;
+}
+
+static ThreadState state_of(const ThreadStatus *status)
+{
+    return status->state == 'R' ? STATE_RUNNING : status->state == 'D' ? STATE_DISK : STATE_WAITING;
+}
+
+/* Such a thread is never stopped, as a call that the stop broke could not be mended. */
+static bool is_foreign(WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    ThreadStatus status;
+    if (arch_can_sample(word_size_of(thread)))
+        return false;
+    image_check(process, thread->probe.tid);
+    if (arch_can_sample(word_size_of(thread)) || !thread_probe_status(&thread->probe, &status) ||
+        is_dead(&status))
+        return false;
+    if (!process->refusal_noted)
+        journal_note(process->bench->journal,
+                     "%s is a 32-bit program, whose stacks pmp cannot read on this CPU.", process->name);
+    process->refusal_noted = true;
+    set_unknown_stack(thread, state_of(&status), "");
+    thread->settled = status.state != 'R';
     return true;
 }
 
@@ -184,11 +210,7 @@ static void note_denial(WatchedThread *thread)
                      "changed its user.",
                      process->name);
     process->refusal_noted = true;
-    set_unknown_stack(thread,
-                      status.state == 'R'   ? STATE_RUNNING
-                      : status.state == 'D' ? STATE_DISK
-                                            : STATE_WAITING,
-                      "");
+    set_unknown_stack(thread, state_of(&status), "");
     thread->settled = status.state != 'R';
 }
 
@@ -219,6 +241,8 @@ void look_at_thread(WatchedThread *thread, WantedList *wanted)
             return;
         }
         if (thread->settled && (!thread->moved_at || bench->now - thread->moved_at > LIKELY_TO_WAKE))
+            return;
+        if (is_foreign(thread))
             return;
         Syscall call;
         switch (thread_probe_call(&thread->probe, &call)) {

@@ -3,7 +3,7 @@
 #include "arch/calls.h"
 #include "base/alloc.h"
 
-enum { MAX_RELOCATIONS = 1 << 21, MAX_STUB_HOPS = 4, USUAL_STUB_SIZE = 16 };
+enum { MAX_RELOCATIONS = 1 << 21, MAX_STUB_HOPS = 4, STUB_ALIGNMENT = 8, LONGEST_STUB = 24 };
 
 static bool section_holds(const ElfFile *file, const char *name, uint64_t address)
 {
@@ -117,10 +117,11 @@ Callee imports_stub_holding(Imports *imports, uint64_t file_address)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (!section_holds(imports->file, names[i], file_address))
             continue;
-        /* Entries are half the usual size where they only jump. */
         uint64_t start = elf_file_section(imports->file, names[i])->sh_addr;
-        for (uint64_t size = USUAL_STUB_SIZE / 2; size <= USUAL_STUB_SIZE; size *= 2) {
-            Call jump = stub_at(imports, file_address - (file_address - start) % size);
+        uint64_t offset = file_address - start;
+        for (uint64_t back = offset % STUB_ALIGNMENT; back <= offset && back < LONGEST_STUB;
+             back += STUB_ALIGNMENT) {
+            Call jump = stub_at(imports, file_address - back);
             if (jump.kind == CALL_VIA_SLOT)
                 return callee_in_slot(imports, jump.address);
         }

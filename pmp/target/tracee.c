@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "target/forgotten_call.h"
+#include "target/memory.h"
 #include "target/syscall_traits.h"
 
 bool tracee_calls_allowed(void)
@@ -52,6 +54,27 @@ void tracee_await_event(int64_t timeout)
     sigtimedwait(&child, NULL, &limit);
 }
 
+static bool set_call_number(pid_t tid, int number)
+{
+    struct iovec regset = {&number, sizeof number};
+    return !ptrace(PTRACE_SETREGSET, tid, (void *)(uintptr_t)arch_forgotten_syscall_regset(), &regset);
+}
+
+/* False if the call is better left to fail. */
+static bool prepare_restart(pid_t tid, const TraceeStop *stop, Syscall *call)
+{
+    if (!arch_forgotten_syscall_regset())
+        return true;
+    bool recalled = set_call_number(tid, (int)call->number) && forgotten_call_recall(tid, stop->signal, call);
+    set_call_number(tid, SYSCALL_NONE);
+    /* Ends the mask that epoll_pwait has lent the thread, so that a signal that comes now waits for the call
+     * to run again, and interrupts that. */
+    uint64_t mask = 0;
+    if (recalled && !ptrace(PTRACE_GETSIGMASK, tid, (void *)sizeof mask, &mask))
+        ptrace(PTRACE_SETSIGMASK, tid, (void *)sizeof mask, &mask);
+    return recalled;
+}
+
 bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call)
 {
     uint64_t words[64];
@@ -60,12 +83,13 @@ bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Sys
         !arch_registers_from_regset(words, regset.iov_len, registers))
         return false;
     long result = 0;
-    if (!arch_syscall_from_regset(words, regset.iov_len, call, &result)) {
+    if (!arch_syscall_from_regset(words, regset.iov_len, tid, memory_read, call, &result)) {
         call->number = SYSCALL_NONE;
     } else if (result == -EINTR && !stop->job_control &&
-               (syscall_traits(call->number, registers->word_size) & SYSCALL_REPEATABLE)) {
+               (syscall_traits(call->number, registers->word_size) & SYSCALL_REPEATABLE) &&
+               prepare_restart(tid, stop, call)) {
         /* It fell asleep just as we stopped it, so starting its timeout again loses next to nothing. */
-        arch_restart_syscall(words, regset.iov_len);
+        arch_restart_syscall(words, regset.iov_len, call);
         ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS, &regset);
     }
     return true;

@@ -153,6 +153,7 @@ static bool run_extended(Interpreter *interpreter, unsigned opcode, Cursor *prog
     Column *cfa = &interpreter->row->cfa;
     switch (opcode) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state: /* a step removes a signature whether or not there is one */
         return true;
     case DW_CFA_advance_loc1:
     case DW_CFA_advance_loc2:

@@ -76,9 +76,10 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
 {
     (void)space;
     GeneralUnwinder *general = context;
-    if (writes || number < 0 || number >= REGISTER_COUNT)
+    bool is_pc = (unsigned)number == arch_libunwind_pc_register();
+    if (writes || (!is_pc && (unsigned)number >= REGISTER_COUNT))
         return -UNW_EBADREG;
-    if (number == UNW_REG_IP) {
+    if (is_pc) {
         *value = general->base + general->site.address - general->site.is_return;
     } else if (registers_have(general->registers, (unsigned)number)) {
         *value = general->registers->value[number];
@@ -124,6 +125,9 @@ static StepResult read_caller(GeneralUnwinder *general, unw_cursor_t *cursor, Re
     const Stepper *stepper = general->stepper;
     *caller = (Registers){.word_size = general->registers->word_size};
     unw_get_reg(cursor, UNW_REG_IP, &caller->pc);
+    if ((caller->pc & ~MODULE_MASK) == general->base) /* on some CPUs, a step that fails just stays put */
+        return general->failure;
+    caller->pc = arch_unsigned_address(caller->pc);
     for (uint32_t left = stepper->preserved | 1U << stepper->sp; left; left &= left - 1) {
         unsigned number = (unsigned)__builtin_ctz(left);
         unw_word_t value = 0;

@@ -7,9 +7,6 @@
 
 enum { LONGEST_SEARCH = 1 << 20, MOST_TRIALS = 32 };
 
-/* What the call before a return address says about the function that it returns from. */
-typedef enum { LINK_NONE, LINK_TO_IT, LINK_TO_OTHER, LINK_INDIRECT } Link;
-
 typedef enum { CANDIDATE_FALSE, CANDIDATE_TRUE, CANDIDATE_AMBIGUOUS } Verdict;
 
 typedef struct {
@@ -48,17 +45,19 @@ static bool calls_function(const Search *search, const NativeFrame *frame)
 }
 
 /* Follows a linker stub through its slot, and a function through one tail call. */
-static Link link_from(Search *search, const Frame *caller)
+Link link_between(Walk *walk, const Frame *frame, AddressRange function, const Frame *caller)
 {
+    if (caller->rule->is_trampoline)
+        return LINK_INDIRECT;
     Module *module = caller->site.module;
     Call call = call_of(&(NativeFrame){module, caller->site.address, .is_return = true});
     if (call.kind == CALL_DIRECT) {
         Code code = module_code_at(module, call.address);
         AddressRange callee;
-        if (module == search->frame->site.module &&
-            (call.address == search->function.start ||
-             (rules_function_at(search->walk.rules, (Site){module, call.address, false}, &callee) &&
-              arch_jumps_to(&code, callee, search->function.start))))
+        if (module == frame->site.module &&
+            (call.address == function.start ||
+             (rules_function_at(walk->rules, (Site){module, call.address, false}, &callee) &&
+              arch_jumps_to(&code, callee, function.start))))
             return LINK_TO_IT;
         size_t size = 0;
         const uint8_t *bytes = module_bytes_at(module, call.address, &size);
@@ -68,9 +67,9 @@ static Link link_from(Search *search, const Frame *caller)
     }
     uint64_t destination = 0;
     if (call.kind == CALL_VIA_SLOT &&
-        memory_read(search->walk.stepper.reader->capture->tid, caller->bias + call.address, &destination,
+        memory_read(walk->stepper.reader->capture->tid, caller->bias + call.address, &destination,
                     caller->registers.word_size))
-        return destination == search->frame->bias + search->function.start ? LINK_TO_IT : LINK_TO_OTHER;
+        return destination == frame->bias + function.start ? LINK_TO_IT : LINK_TO_OTHER;
     return call.kind == CALL_NONE ? LINK_NONE : LINK_INDIRECT;
 }
 
@@ -137,7 +136,7 @@ static bool search_stack(Search *search, FrameSpan span, uint64_t *fp)
                 break;
             continue;
         }
-        Link link = caller.rule->is_trampoline ? LINK_INDIRECT : link_from(search, &caller);
+        Link link = link_between(walk, search->frame, search->function, &caller);
         trials++;
         search->trial->count = 0;
         walk_from(walk, &caller, search->trial);
@@ -169,4 +168,13 @@ bool recover_frame_pointer(Walk *walk, Frame *frame, NativeStack *scratch)
     }
     registers_set(&frame->registers, walk->stepper.fp, fp);
     return true;
+}
+
+void walk_recovering(Walk *walk, Frame *frame, NativeStack *stack, NativeStack *scratch)
+{
+    walk_from(walk, frame, stack);
+    while (stack->end == UNWIND_NEEDS_REGISTER && recover_frame_pointer(walk, frame, scratch)) {
+        stack->count--;
+        walk_from(walk, frame, stack);
+    }
 }

@@ -28,6 +28,12 @@ typedef struct {
     FrameRule frame;
 } Rule;
 
+static inline bool rule_returns_by_register(const Rule *rule)
+{
+    return rule->kind != RULE_ROOT && rule->frame.return_address.how == SAVED_AS &&
+           rule->frame.return_address.base != BASE_CFA;
+}
+
 /* An address in a module, or with a NULL module in the memory of the process that `tid` belongs to. */
 typedef struct {
     Module *module;

@@ -32,6 +32,7 @@ StepResult step_by_rule(const Stepper *stepper, const FrameRule *rule, const Reg
     if (result != STEP_DONE)
         return result;
 
+    caller->pc = arch_unsigned_address(caller->pc);
     caller->word_size = callee->word_size;
     caller->known = callee->known & stepper->preserved;
     for (uint32_t left = caller->known; left; left &= left - 1)

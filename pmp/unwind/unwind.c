@@ -1,13 +1,15 @@
 #include "unwind/unwind.h"
 
 #include "base/alloc.h"
+#include "unwind/link_recovery.h"
 #include "unwind/recovery.h"
 
 struct Unwinder {
     UnwindMethod method;
     RuleCache *rules;
     GeneralUnwinder *general;
-    NativeStack scratch;
+    CallerCache callers;
+    NativeStack scratch[2];
     StackReader reader;
 };
 
@@ -15,6 +17,7 @@ Unwinder *unwinder_create(UnwindMethod method, const DebugSearch *search)
 {
     Unwinder *unwinder = xmalloc(sizeof *unwinder);
     unwinder->method = method;
+    unwinder->callers = (CallerCache){0};
     unwinder->rules = rules_create(search);
     unwinder->general = general_create(unwinder->rules);
     return unwinder;
@@ -24,9 +27,24 @@ void unwinder_destroy(Unwinder *unwinder)
 {
     if (!unwinder)
         return;
+    callers_deinit(&unwinder->callers);
     general_destroy(unwinder->general);
     rules_destroy(unwinder->rules);
     free(unwinder);
+}
+
+static void walk_from_leaf(Unwinder *unwinder, Walk *walk, Frame *leaf, NativeStack *stack)
+{
+    uint64_t start = 0;
+    LinkRecovery link = LINK_REGISTER_LOST;
+    if (walk->stepper.reader->capture->asleep && arch_link_call_size())
+        link = recover_link_register(walk, &unwinder->callers, leaf, unwinder->scratch, &start);
+    walk_recovering(walk, leaf, stack, unwinder->scratch);
+    stack->is_rough = link == LINK_REGISTER_LIKELY || link == LINK_REGISTER_IN_FUNCTION;
+    if (link == LINK_REGISTER_IN_FUNCTION && stack->count > 1) {
+        stack->frames[1].address = start;
+        stack->frames[1].is_return = false;
+    }
 }
 
 void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *capture, NativeStack *stack)
@@ -43,12 +61,9 @@ void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *captu
     Frame frame = {.registers = capture->registers};
     stack->count = 0;
     stack->end = UNWIND_LOST;
-    if (walk_enter(&walk, &frame, false))
-        walk_from(&walk, &frame, stack);
-    while (stack->end == UNWIND_NEEDS_REGISTER && recover_frame_pointer(&walk, &frame, &unwinder->scratch)) {
-        stack->count--;
-        walk_from(&walk, &frame, stack);
-    }
+    stack->is_rough = false;
+    if (arch_can_sample(capture->registers.word_size) && walk_enter(&walk, &frame, false))
+        walk_from_leaf(unwinder, &walk, &frame, stack);
     /* Pausing the thread gives nothing more if its registers were all there. */
     if (stack->end == UNWIND_NEEDS_REGISTER && registers_have(&capture->registers, walk.stepper.fp))
         stack->end = UNWIND_LOST;

@@ -43,6 +43,21 @@ static bool moves_up(const Walk *walk, const Frame *callee, uint64_t caller_sp, 
            (growth || !callee->site.is_return);
 }
 
+/* With a link register, a frame pointer does not give the caller's stack pointer. The caller's own does. */
+static void settle_stack_pointer(const Walk *walk, Frame *caller)
+{
+    const FrameRule *rule = &caller->rule->frame;
+    Registers *registers = &caller->registers;
+    unsigned sp = walk->stepper.sp, fp = walk->stepper.fp;
+    for (const SavedRegister *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++) {
+        if (saved->number != fp || saved->how != SAVED_AT || rule->cfa.base != sp)
+            continue;
+        int64_t height = saved->offset + (saved->base == BASE_CFA ? (int64_t)rule->cfa.offset : 0);
+        if (registers->value[fp] - (uint64_t)height >= registers->value[sp])
+            registers->value[sp] = registers->value[fp] - (uint64_t)height;
+    }
+}
+
 /* Judges a step that was made by a rule of this kind. */
 static StepResult arrive(Walk *walk, const Frame *callee, Frame *caller, StepResult result, RuleKind by)
 {
@@ -54,6 +69,10 @@ static StepResult arrive(Walk *walk, const Frame *callee, Frame *caller, StepRes
         return STEP_FAILED;
     /* Coroutine libraries end a stack with a return address of 0, in a slot that their tables describe. */
     if (!caller->registers.pc && by == RULE_TABLE)
+        return STEP_AT_ROOT;
+    /* Start-up code clears the link register and the frame pointer, and may then jump to a function. */
+    if (!caller->registers.pc && by == RULE_INFERRED && arch_link_call_size() &&
+        registers_have(&caller->registers, walk->stepper.fp) && !caller->registers.value[walk->stepper.fp])
         return STEP_AT_ROOT;
     return walk_enter(walk, caller, by != RULE_SIGNAL) && is_credible(caller, by) ? STEP_DONE : STEP_FAILED;
 }
@@ -72,7 +91,10 @@ static StepResult step_by_frame_pointer(Walk *walk, const Frame *callee, Frame *
     if (callee->rule->in_go && registers_have(registers, fp) && !registers->value[fp])
         return STEP_AT_ROOT;
     FrameRule rule = arch_frame_pointer_rule(registers->word_size);
-    return step_with(walk, callee, caller, &rule, RULE_UNKNOWN);
+    StepResult result = step_with(walk, callee, caller, &rule, RULE_UNKNOWN);
+    if (result == STEP_DONE && arch_link_call_size())
+        settle_stack_pointer(walk, caller);
+    return result;
 }
 
 /* In a function that keeps no frame pointer, the register is an outer frame's, and following it would leave
@@ -103,13 +125,14 @@ static bool is_root(const Frame *frame)
     return registers_have(&frame->registers, result) && !frame->registers.value[result];
 }
 
-static StepResult step(Walk *walk, const Frame *callee, Frame *caller)
+StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
 {
     const Rule *rule = callee->rule;
     RuleKind kind = rule->kind;
     if (is_root(callee))
         return STEP_AT_ROOT;
-    if (walk->method == UNWIND_FRAME_POINTER && kind != RULE_SIGNAL && !rule->in_c_library && !rule->in_go)
+    if (walk->method == UNWIND_FRAME_POINTER && kind != RULE_SIGNAL && !rule->in_c_library && !rule->in_go &&
+        !rule_returns_by_register(rule))
         return step_by_frame_pointer(walk, callee, caller);
     if (kind == RULE_UNKNOWN)
         return guess_by_frame_pointer(walk, callee, caller);
@@ -152,7 +175,7 @@ void walk_from(Walk *walk, Frame *frame, NativeStack *stack)
         bool is_return = site.is_return && !callee->rule->is_trampoline;
         stack->frames[stack->count++] =
             (NativeFrame){site.module, site.address, callee->registers.value[walk->stepper.sp], is_return};
-        StepResult result = step(walk, callee, caller);
+        StepResult result = walk_step(walk, callee, caller);
         if (result != STEP_DONE) {
             stack->end = end_after(walk, result);
             break;

@@ -26,5 +26,7 @@ typedef struct {
 /* Fills in all but `registers`, from their pc. False if that is in no code. */
 bool walk_enter(Walk *walk, Frame *frame, bool is_return);
 
+StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller);
+
 /* Appends `frame` and its callers to `stack`, and sets how that ended. `frame` becomes the last of them. */
 void walk_from(Walk *walk, Frame *frame, NativeStack *stack);

@@ -44,6 +44,16 @@ uint32_t arch_preserved_registers(unsigned word_size)
     return word_size == 8 ? RBX_RBP_R12_TO_R15 : EBX_EBP_ESI_EDI;
 }
 
+unsigned arch_link_call_size(void)
+{
+    return 0;
+}
+
+uint64_t arch_unsigned_address(uint64_t return_address)
+{
+    return return_address;
+}
+
 FrameRule arch_frame_pointer_rule(unsigned word_size)
 {
     int32_t word = (int32_t)word_size;
@@ -131,4 +141,9 @@ bool arch_is_context_start(const Code *code, uint64_t pc)
 bool arch_libunwind_walks(unsigned word_size)
 {
     return word_size == 8;
+}
+
+unsigned arch_libunwind_pc_register(void)
+{
+    return COUNT_OF(context_words_64) - 1;
 }

@@ -49,6 +49,11 @@ uint64_t regset_word(const RegsetLayout *layout, const void *regset, unsigned in
     return word;
 }
 
+bool arch_can_sample(unsigned word_size)
+{
+    return word_size == wide.word_size || word_size == narrow.word_size;
+}
+
 unsigned arch_sp_register(unsigned word_size)
 {
     return regset_layout_for(word_size)->sp_register;

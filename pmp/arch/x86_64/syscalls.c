@@ -39,8 +39,11 @@ static long signed_word(const RegsetLayout *layout, const void *regset, unsigned
     return layout->word_size == 4 ? (int32_t)word : (long)word;
 }
 
-bool arch_syscall_from_regset(const void *regset, size_t size, Syscall *call, long *result)
+bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, MemoryReader *read, Syscall *call,
+                              long *result)
 {
+    (void)tid;
+    (void)read;
     const RegsetLayout *layout = regset_layout_of_size(size);
     if (!layout || signed_word(layout, regset, layout->syscall_word) < 0)
         return false;
@@ -54,8 +57,14 @@ bool arch_syscall_from_regset(const void *regset, size_t size, Syscall *call, lo
     return true;
 }
 
-void arch_restart_syscall(void *regset, size_t size)
+unsigned arch_forgotten_syscall_regset(void)
 {
+    return 0;
+}
+
+void arch_restart_syscall(void *regset, size_t size, const Syscall *call)
+{
+    (void)call;
     const RegsetLayout *layout = regset_layout_of_size(size);
     int64_t result = -KERNEL_ERESTARTNOHAND;
     size_t offset = (size_t)layout->word_of_register[RESULT_REGISTER] * layout->word_size;

@@ -1,0 +1,88 @@
+/* Before a ptrace stop, the kernel forgets that the thread was in a call. If the call is to run again, it has
+ * already put back x0 and stepped the pc back onto the svc. If not, the result has replaced x0. */
+#include "arch/syscalls.h"
+
+#include <asm/unistd.h>
+#include <elf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "arch/aarch64/instruction.h"
+#include "arch/syscall_names.h"
+#include "base/alloc.h"
+
+/* clang-format off */
+static const char *const names[] = {
+    SYSCALLS_OF_EVERY_CPU(SYSCALL_NAME) SYSCALLS_OF_64_BIT_CPUS(SYSCALL_NAME) NEW_SYSCALL_NAMES
+};
+/* clang-format on */
+
+const char *arch_syscall_name(long number, unsigned word_size)
+{
+    return word_size == WORD && (unsigned long)number < COUNT_OF(names) ? names[number] : NULL;
+}
+
+void arch_registers_from_syscall(const Syscall *call, unsigned word_size, Registers *registers)
+{
+    *registers = (Registers){.pc = call->pc, .word_size = (uint8_t)word_size};
+    registers_set(registers, SP, call->sp);
+    for (unsigned i = 0; call->number != SYSCALL_NONE && i < COUNT_OF(call->arguments); i++)
+        registers_set(registers, X0 + i, call->arguments[i]);
+}
+
+static bool is_system_call(pid_t tid, MemoryReader *read, uint64_t address)
+{
+    uint8_t bytes[INSTRUCTION_SIZE];
+    Code code = {bytes, address, address + sizeof bytes, WORD};
+    return read(tid, address, bytes, sizeof bytes) &&
+           instruction_at(&code, address).operation == OP_SYSTEM_CALL;
+}
+
+/* A handler that returns to a call which it has interrupted leaves the very registers that a stop would. Its
+ * frame is still there, with a copy of them, unless it ran on another stack. */
+static bool is_back_from_handler(pid_t tid, MemoryReader *read, const uint64_t *words)
+{
+    enum { PIECE = 4096, DEEPEST = 5 * PIECE, COPY_SIZE = (PC + 1) * WORD };
+    uint8_t piece[PIECE + COPY_SIZE];
+    for (uint64_t start = words[SP] / PIECE * PIECE; words[SP] - start < DEEPEST; start -= PIECE) {
+        size_t size = words[SP] - start < sizeof piece ? words[SP] - start : sizeof piece;
+        if (!read(tid, start, piece, size))
+            return false;
+        if (memmem(piece, size, words, COPY_SIZE))
+            return true;
+    }
+    return false;
+}
+
+bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, MemoryReader *read, Syscall *call,
+                              long *result)
+{
+    uint64_t words[REGSET_WORDS];
+    if (size != sizeof words)
+        return false;
+    memcpy(words, regset, size);
+    *call = (Syscall){.number = (int32_t)words[X8], .sp = words[SP], .pc = words[PC]};
+    memcpy(call->arguments, words, sizeof call->arguments);
+    if (!arch_syscall_name(call->number, WORD))
+        return false;
+    *result = (long)words[X0] == -EINTR ? -EINTR : 0;
+    if (*result)
+        return is_system_call(tid, read, words[PC] - INSTRUCTION_SIZE) &&
+               !is_back_from_handler(tid, read, words);
+    call->pc += INSTRUCTION_SIZE;
+    return is_system_call(tid, read, words[PC]);
+}
+
+unsigned arch_forgotten_syscall_regset(void)
+{
+    return NT_ARM_SYSTEM_CALL;
+}
+
+void arch_restart_syscall(void *regset, size_t size, const Syscall *call)
+{
+    uint64_t words[REGSET_WORDS];
+    memcpy(words, regset, size);
+    words[X0] = call->arguments[0];
+    words[PC] = call->pc - INSTRUCTION_SIZE;
+    memcpy(regset, words, size);
+}

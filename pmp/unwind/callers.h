@@ -1,0 +1,17 @@
+/* Finds every call of a function in a process: direct, through a linker stub, or by way of tail calls. */
+#pragma once
+
+#include "base/hash.h"
+#include "base/vector.h"
+#include "unwind/walk.h"
+
+/* All zeros is an empty one. */
+typedef struct {
+    Map modules; /* Module *: what was found in its code */
+} CallerCache;
+
+typedef VECTOR(uint64_t) AddressList;
+
+/* Appends the runtime address that each such call would return to. False if there may be more. */
+bool callers_find(CallerCache *cache, Walk *walk, LoadedModule home, uint64_t entry, AddressList *returns);
+void callers_deinit(CallerCache *cache);

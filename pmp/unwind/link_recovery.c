@@ -1,0 +1,74 @@
+/* Tries each call of the leaf in turn. One fits if the frame of its function, laid over the stack, holds a
+ * return address that can have come from a call of that function, and the walk goes on to the root. */
+#include "unwind/link_recovery.h"
+
+#include "unwind/recovery.h"
+
+typedef struct {
+    Module *module;
+    AddressRange function;
+    Link link;
+} Fit;
+
+static bool fits(Walk *walk, const Frame *leaf, NativeStack scratch[2], Fit *fit)
+{
+    Frame caller, outer;
+    if (walk_step(walk, leaf, &caller) != STEP_DONE ||
+        !rules_function_at(walk->rules, caller.site, &fit->function))
+        return false;
+    recover_frame_pointer(walk, &caller, &scratch[0]);
+    if (walk_step(walk, &caller, &outer) != STEP_DONE)
+        return false;
+    fit->module = caller.site.module;
+    fit->link = link_between(walk, &caller, fit->function, &outer);
+    if (fit->link != LINK_TO_IT && fit->link != LINK_INDIRECT)
+        return false;
+    scratch[1].count = 0;
+    walk_recovering(walk, &outer, &scratch[1], &scratch[0]);
+    return scratch[1].end == UNWIND_AT_ROOT || scratch[1].end == UNWIND_TOO_DEEP;
+}
+
+static LinkRecovery choose(Walk *walk, const AddressList *returns, Frame *leaf, NativeStack scratch[2],
+                           Fit *chosen)
+{
+    LinkRecovery result = LINK_REGISTER_LOST;
+    unsigned link = leaf->rule->frame.return_address.base;
+    Frame trial = *leaf;
+    uint64_t found = 0;
+    VECTOR_FOR_EACH (address, returns) {
+        Fit fit;
+        registers_set(&trial.registers, link, *address);
+        if (*address == found || !fits(walk, &trial, scratch, &fit))
+            continue;
+        if (found && (fit.module != chosen->module || fit.function.start != chosen->function.start))
+            return LINK_REGISTER_LOST;
+        result = found                    ? LINK_REGISTER_IN_FUNCTION
+                 : fit.link == LINK_TO_IT ? LINK_REGISTER_FOUND
+                                          : LINK_REGISTER_LIKELY;
+        found = *address;
+        *chosen = fit;
+    }
+    if (found)
+        registers_set(&leaf->registers, link, found);
+    return result;
+}
+
+LinkRecovery recover_link_register(Walk *walk, CallerCache *cache, Frame *leaf, NativeStack scratch[2],
+                                   uint64_t *caller_start)
+{
+    AddressRange function;
+    if (!rule_returns_by_register(leaf->rule) ||
+        registers_have(&leaf->registers, leaf->rule->frame.return_address.base) ||
+        !rules_function_at(walk->rules, leaf->site, &function))
+        return LINK_REGISTER_LOST;
+    AddressList returns = {0};
+    Walk trials = *walk;
+    trials.source = ADDRESS_GUESSED;
+    Fit fit = {0};
+    LinkRecovery result = LINK_REGISTER_LOST;
+    if (callers_find(cache, walk, (LoadedModule){leaf->site.module, leaf->bias}, function.start, &returns))
+        result = choose(&trials, &returns, leaf, scratch, &fit);
+    VECTOR_FREE(&returns);
+    *caller_start = fit.function.start;
+    return result;
+}

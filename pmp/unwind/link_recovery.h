@@ -1,0 +1,16 @@
+/* Where calls leave their return address in a register, a thread that sleeps in a leaf function has that
+ * address nowhere that /proc shows. */
+#pragma once
+
+#include "unwind/callers.h"
+
+typedef enum {
+    LINK_REGISTER_LOST,
+    LINK_REGISTER_FOUND,
+    LINK_REGISTER_LIKELY,      /* one call fits, but its function was itself called through a pointer */
+    LINK_REGISTER_IN_FUNCTION, /* several calls fit, all in one function */
+} LinkRecovery;
+
+/* Gives `leaf` its link register, and says where the caller's function starts. */
+LinkRecovery recover_link_register(Walk *walk, CallerCache *cache, Frame *leaf, NativeStack scratch[2],
+                                   uint64_t *caller_start);

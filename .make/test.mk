@@ -66,3 +66,7 @@ run-fuzzer/%:
 bench: packages/bench
 	+@$(SUBMAKE) --silent $(BUILD)/pmp $(BENCH_PROGRAMS)
 	@PMP=$(BUILD)/pmp PYTHONPATH=tests/live $(PYTHON) -B tests/bench/bench.py $(if $(BRIEF),--brief) $(SECTIONS)
+
+.PHONY: test-arm64
+test-arm64: packages/arm64
+	@$(PYTHON) -B tests/arm64/run.py $(BUILD)/arm64 $(PYTEST_FLAGS)

@@ -110,6 +110,12 @@ def wait_until(condition, what, timeout=PATIENCE):
     return value
 
 
+def compile_program(argv, program):
+    """An emulated machine replaces this, to have its host do the work."""
+    need(argv[0])
+    run(*argv, cwd=program.parent, timeout=5 * PATIENCE)
+
+
 def build(*sources, flags="-O2 -g", compiler=None, name=None):
     """Compiles files of tests/programs (or absolute paths) into one cached file, and returns its path.
 
@@ -117,7 +123,6 @@ def build(*sources, flags="-O2 -g", compiler=None, name=None):
     """
     paths = [PROGRAMS / source for source in sources]
     compiler = shlex.split(compiler or _COMPILERS[paths[0].suffix])
-    need(compiler[0])
     defines = ["-D_GNU_SOURCE="] if paths[0].suffix == ".c" else []
     headers = sorted({header for path in paths for header in path.parent.glob("*.h")})
     key = hashlib.sha1(repr((compiler, flags, paths, [path.read_bytes() for path in paths + headers])).encode())
@@ -126,8 +131,7 @@ def build(*sources, flags="-O2 -g", compiler=None, name=None):
     with open(program.parent / ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
-            run(*compiler, *defines, *paths, *shlex.split(flags), "-pthread", "-o", program,
-                cwd=program.parent, timeout=5 * PATIENCE)
+            compile_program([*compiler, *defines, *paths, *shlex.split(flags), "-pthread", "-o", program], program)
     return program
 
 

@@ -11,14 +11,15 @@ from harness import (CACHE, PMP, PROGRAMS, build, count, execute, folded, need, 
                      share, spawned, started, status_field, total, wait_asleep, wait_until)
 
 CHAIN = r"(^|;)main;outer;middle;inner(;|$)"
-NO_TABLES = "-fno-asynchronous-unwind-tables"
+NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 
 
-def build_or_skip(source, compiler, flags, tmp_path):
+def build_or_skip(source, compiler, flags):
     """A compiler may be installed without the linker or C library that the flags ask for."""
-    (tmp_path / "empty.c").write_text("int main(void) { return 0; }\n")
-    if execute(need(compiler), *flags.split(), "empty.c", cwd=tmp_path).returncode:
+    try:
+        build("empty.c", flags=flags, compiler=compiler)
+    except AssertionError:
         pytest.skip(f"{compiler} cannot build with {flags}")
     return build(source, flags=flags, compiler=compiler)
 
@@ -52,16 +53,16 @@ def check_chain(program, *options):
     ("clang", "-O0"), ("clang", "-O2 -g"), ("clang", "-O2 -flto -fuse-ld=lld"), ("clang", f"-O2 -g {NO_TABLES}"),
     ("musl-gcc", "-O2"), ("musl-gcc", "-O0 -static"),
 ])
-def test_chain(compiler, flags, tmp_path):
-    check_chain(build_or_skip("chain.c", compiler, flags, tmp_path))
+def test_chain(compiler, flags):
+    check_chain(build_or_skip("chain.c", compiler, flags))
 
 
 @pytest.mark.parametrize("option, flags", [
     ("--libunwind", "-O2"), ("--libunwind", "-O0"), ("--libunwind", "-O2 -static"),
     ("--libunwind", "-O2 -fuse-ld=lld"), ("--libunwind", "-O2 -m32"), ("--framepointer", "-O0"),
 ])
-def test_forced_unwinder(option, flags, tmp_path):
-    check_chain(build_or_skip("chain.c", "gcc", flags, tmp_path), option)
+def test_forced_unwinder(option, flags):
+    check_chain(build_or_skip("chain.c", "gcc", flags), option)
 
 
 def test_debug_frame_in_a_separate_file(tmp_path):
@@ -149,8 +150,8 @@ ODD_BUILDS = [("gcc", "-O2"), ("gcc", "-O0 -fstack-clash-protection"), ("gcc", "
 
 @pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
 @pytest.mark.parametrize("mode", ["spin", "epoll"])
-def test_odd_frames(compiler, flags, mode, tmp_path):
-    program = build_or_skip("odd_frames.c", compiler, flags, tmp_path)
+def test_odd_frames(compiler, flags, mode):
+    program = build_or_skip("odd_frames.c", compiler, flags)
     for shape, pattern in SHAPES.items():
         if (compiler, shape) != ("musl-gcc", "context"):
             with started(program, shape, mode) as target:
@@ -164,17 +165,17 @@ def test_odd_frames(compiler, flags, mode, tmp_path):
 
 @pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
 @pytest.mark.parametrize("shape", ["cloning", "vforking"])
-def test_parent_waiting_in_clone(compiler, flags, shape, tmp_path):
+def test_parent_waiting_in_clone(compiler, flags, shape):
     if (compiler, shape) == ("musl-gcc", "vforking"):
         pytest.skip("musl's vfork has no table that says which register holds its return address")
-    with started(build_or_skip("odd_frames.c", compiler, flags, tmp_path), shape) as target:
+    with started(build_or_skip("odd_frames.c", compiler, flags), shape) as target:
         wait_until(lambda: status_field(target.pid, "State")[0] == "D", "the parent to wait")
         assert_whole(sample(target, "spin"), f"main;{shape};")
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -fuse-ld=lld", "-O2 -m32"])
-def test_vdso_and_linker_stubs(flags, tmp_path):
-    with started(build_or_skip("odd_frames.c", "gcc", f"{flags} -Wl,-z,now", tmp_path), "timing") as target:
+def test_vdso_and_linker_stubs(flags):
+    with started(build_or_skip("odd_frames.c", "gcc", f"{flags} -Wl,-z,now"), "timing") as target:
         assert_whole(folded("--freq=2000", "--max=400", target.pid), "main;timing")
 
 

@@ -1,0 +1,38 @@
+"""A pytest plugin for the guest: has the host compile test programs, and tells it how the tests went."""
+import base64
+import functools
+import json
+from pathlib import Path
+
+
+@functools.cache
+def port():
+    path = next(Path("/dev").glob("vport*"))
+    return open(path, "r+b", buffering=0)
+
+
+def ask_host(**request):
+    port().write(json.dumps(request).encode() + b"\n")
+    answer = bytearray()
+    while not answer.endswith(b"\n"):
+        answer += port().read(1 << 16)
+    return base64.b64decode(answer)
+
+
+def pytest_sessionstart():
+    import harness  # only now on the path
+
+    compile_here = harness.compile_program
+
+    def compile_on_host(argv, program):
+        if contents := ask_host(argv=harness.words(argv), program=str(program)):
+            program.write_bytes(contents)
+            program.chmod(0o755)
+        else:
+            compile_here(argv, program)
+
+    harness.compile_program = compile_on_host
+
+
+def pytest_sessionfinish(exitstatus):
+    ask_host(status=int(exitstatus))

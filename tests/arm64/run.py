@@ -1,0 +1,87 @@
+"""run.py FOLDER [PYTEST ARGUMENT...]: cross-builds pmp in FOLDER, and runs its tests on an emulated ARM64."""
+import base64
+import io
+import json
+import os
+import re
+import shlex
+import socket
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+from machine import HERE, Machine, run
+
+ROOT = HERE.parents[1]
+
+
+def cross_build(machine, folder):
+    libraries = [f"{machine.root}/usr/{path}/pkgconfig" for path in ("lib/aarch64-linux-gnu", "share")]
+    os.environ.update(PKG_CONFIG_LIBDIR=":".join(libraries), PKG_CONFIG_SYSROOT_DIR=str(machine.root))
+    run("make", "--silent", "--keep-going", f"-j{os.cpu_count()}", f"BUILD={folder}", f"CC={' '.join(machine.compiler('gcc'))}",
+        "AR=aarch64-linux-gnu-ar", "PKG_CONFIG=pkg-config", "test-programs", cwd=ROOT)
+
+
+def pack_job(job, built, arguments):
+    """The guest sees the checkout at the path that it has here, so that both mean the same by a file's name."""
+    script = f"""
+        export PATH=/usr/bin:/bin:/usr/sbin:/sbin HOME=/root COLUMNS=110 PMP={shlex.quote(f"{built}/pmp")}
+        export PMP_TEST_CACHE={shlex.quote(f"{built}/test-programs")} PYTHONPATH={shlex.quote(str(HERE))}
+        ldconfig
+        cd {shlex.quote(str(ROOT))}
+        python3 -B -m pytest -p guest {shlex.join(arguments)} </dev/null 2>&1 | cat
+        /bin/busybox poweroff -fn
+    """.encode()
+    with tarfile.open(job, "w") as archive:
+        for path in ROOT / "tests", ROOT / "man", ROOT / "pmp", ROOT / "README.md", built / "pmp", built / "unit":
+            if path.exists():
+                archive.add(path)
+        entry = tarfile.TarInfo("job.sh")
+        entry.size = len(script)
+        archive.addfile(entry, io.BytesIO(script))
+
+
+def compile_for_guest(machine, argv, program):
+    """The program's bytes; none if the guest must compile it, as when a source exists only there."""
+    compiler = machine.compiler(Path(argv[0]).name)
+    program.parent.mkdir(parents=True, exist_ok=True)
+    arguments = [re.sub(r"^(-[IL])(?=/usr/)", rf"\g<1>{machine.root}", word) for word in argv[1:]]
+    if not compiler or subprocess.run(compiler + arguments, cwd=program.parent, stderr=subprocess.DEVNULL).returncode:
+        return b""
+    return program.read_bytes()
+
+
+def serve(machine, channel):
+    """Answers the guest until it powers off, and returns the status of its tests."""
+    status = "The guest ended before its tests did."
+    for line in channel:
+        request = json.loads(line)
+        status = request.get("status", status)
+        program = b""
+        if "argv" in request:
+            program = compile_for_guest(machine, request["argv"], Path(request["program"]))
+        channel.write(base64.b64encode(program) + b"\n")
+        channel.flush()
+    return status
+
+
+def main(folder, *arguments):
+    folder = Path(folder).resolve()
+    machine = Machine(folder)
+    cross_build(machine, folder / "cross")
+    if not any(argument.startswith("tests") for argument in arguments):
+        arguments += ("tests",)
+    pack_job(folder / "job.tar", folder / "cross", arguments)
+    ours, theirs = socket.socketpair()
+    with subprocess.Popen(machine.command(folder / "job.tar", theirs.fileno()), pass_fds=[theirs.fileno()],
+                          stdin=subprocess.DEVNULL) as emulator:
+        theirs.close()
+        try:
+            return serve(machine, ours.makefile("rwb"))
+        finally:
+            emulator.kill()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

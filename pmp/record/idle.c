@@ -4,8 +4,9 @@
 
 #define IDLE_AFTER (30 * SECOND)
 #define DISTRUST_TIME (2 * SECOND)
+#define LONGEST_WITHOUT_CLOCK (100 * MILLISECOND)
 
-enum { FEWEST_WORTH_VOUCHING_FOR = 8, MEASUREMENTS = 3 };
+enum { FEWEST_WORTH_VOUCHING_FOR = 8, FEWEST_FOR_SLOW_CLOCK = 128, MEASUREMENTS = 3 };
 
 /* Too high, never too low, if an active thread is accounted meanwhile. -1 if it cannot be told. */
 static int64_t measure_idle_cpu_time(const WatchedProcess *process)
@@ -30,7 +31,24 @@ static bool idle_threads_slept_on(WatchedProcess *process)
     }
     bool same = least >= 0 && least == process->idle_cpu_time;
     process->idle_cpu_time = least;
+    process->idle_measured_at = process->bench->now;
     return same;
+}
+
+/* The kernel adds up every thread for the clock. On a quiet machine there is a quicker proof that no idle
+ * thread is running now, and one that has run and gone back to sleep can wait a little to be noticed. */
+static bool only_active_threads_run(WatchedProcess *process)
+{
+    if (process->threads.count < FEWEST_FOR_SLOW_CLOCK || process->idle_cpu_time < 0 ||
+        process->bench->now - process->idle_measured_at > LONGEST_WITHOUT_CLOCK)
+        return false;
+    int others = proc_runnable_count() - 1;
+    if (others < 0 || (size_t)others > process->active.count)
+        return false;
+    VECTOR_FOR_EACH (thread, &process->active)
+        if (others && thread_probe_call(&(*thread)->probe, &(Syscall){0}) == FOUND_RUNNABLE)
+            others--;
+    return others == 0;
 }
 
 const ThreadList *idle_choose_threads(WatchedProcess *process)
@@ -38,7 +56,8 @@ const ThreadList *idle_choose_threads(WatchedProcess *process)
     size_t idle_count = process->threads.count - process->active.count;
     bool pays = idle_count >= FEWEST_WORTH_VOUCHING_FOR + 2 * process->active.count;
     if (pays && process->has_cpu_clock && process->bench->now >= process->idle_distrusted_until)
-        return idle_threads_slept_on(process) ? &process->active : &process->threads;
+        return only_active_threads_run(process) || idle_threads_slept_on(process) ? &process->active
+                                                                                  : &process->threads;
     process->idle_cpu_time = -1;
     return &process->threads;
 }

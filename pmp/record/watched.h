@@ -103,7 +103,7 @@ struct WatchedProcess {
     clockid_t cpu_clock;
     bool has_cpu_clock;
     int64_t idle_cpu_time; /* -1 if unknown */
-    int64_t idle_distrusted_until;
+    int64_t idle_measured_at, idle_distrusted_until;
 
     uint64_t ticks, ticks_told;
     GilFacts gil; /* since the journal was last told */

@@ -3,9 +3,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -78,4 +80,28 @@ bool proc_list_threads(pid_t pid, PidList *threads)
 bool proc_list_processes(PidList *processes)
 {
     return list_numbered_entries("/proc", processes);
+}
+
+static int open_load_file(void)
+{
+    int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    struct statfs system;
+    /* Some containers mount an imitation there, which is seconds behind. */
+    if (fd < 0 || (!fstatfs(fd, &system) && system.f_type == PROC_SUPER_MAGIC))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+int proc_runnable_count(void)
+{
+    static bool opened;
+    static int fd;
+    if (!opened)
+        fd = open_load_file();
+    opened = true;
+    char text[128] = "";
+    const char *slash = pread(fd, text, sizeof text - 1, 0) > 0 ? strchr(text, '/') : NULL;
+    const char *blank = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    return blank ? (int)strtol(blank, NULL, 10) : -1;
 }

@@ -21,3 +21,7 @@ pid_t proc_inner_id(pid_t id);
 /* These replace the list's contents. False if the process is gone. */
 bool proc_list_threads(pid_t pid, PidList *threads);
 bool proc_list_processes(PidList *processes);
+
+/* Threads on the whole machine that are running or ready to, the caller among them; -1 if unknown. For one
+ * thread at a time. */
+int proc_runnable_count(void);

@@ -26,6 +26,8 @@ static size_t character_width(uint32_t character)
 size_t text_width(const char *text)
 {
     size_t width = 0;
+    for (; *text && !(*text & 0x80); text++)
+        width++;
     while (*text) {
         uint32_t character = 0;
         size_t length = text_decode(text, &character);

@@ -22,12 +22,17 @@ typedef struct {
 } Cost;
 
 typedef struct {
+    uint32_t module, file, name; /* from 1 */
+} NameNumbers;
+
+typedef struct {
     FILE *out;
     const Query *query;
     ItemList items;
-    uint32_t *functions;  /* by line */
-    const Path **entered; /* by function: the last path on which it was met */
-    bool *is_called;      /* by function */
+    uint32_t *functions;       /* by line */
+    const Path **entered;      /* by function: the last path on which it was met */
+    bool *is_called;           /* by function */
+    NameNumbers *callee_names; /* by function: all 0 until it is first called */
     Map cost_indexes;
     VECTOR(Cost) costs;
     Interner modules, files, names;
@@ -101,7 +106,7 @@ static int compare_costs(const void *left_cost, const void *right_cost)
 }
 
 /* A name is spelled out only at its first use. The number also keeps one like "(1)" from being misread. */
-static void write_name(Graph *graph, const char *key, Interner *known, const char *name)
+static uint32_t write_name(Graph *graph, const char *key, Interner *known, const char *name)
 {
     if (!name[strspn(name, " ")])
         name = "???";
@@ -109,6 +114,7 @@ static void write_name(Graph *graph, const char *key, Interner *known, const cha
     uint32_t id = interner_add(known, name, strlen(name));
     fprintf(graph->out, "%s=(%" PRIu32 ")%s%s\n", key, id + 1, id == count ? " " : "",
             id == count ? name : "");
+    return id + 1;
 }
 
 /* Readers tell functions apart by file, so one without a source goes under its module's name. */
@@ -117,12 +123,27 @@ static const char *file_of(const Item *function)
     return *function->function_file ? function->function_file : function->module_label;
 }
 
-static void write_function(Graph *graph, const Item *function, const char *const keys[3])
+static NameNumbers write_function(Graph *graph, const Item *function, const char *const keys[3])
 {
-    write_name(graph, keys[0], &graph->modules,
-               *function->module ? function->module : function->function_file);
-    write_name(graph, keys[1], &graph->files, file_of(function));
-    write_name(graph, keys[2], &graph->names, function->function_label);
+    NameNumbers numbers;
+    numbers.module = write_name(graph, keys[0], &graph->modules,
+                                *function->module ? function->module : function->function_file);
+    numbers.file = write_name(graph, keys[1], &graph->files, file_of(function));
+    numbers.name = write_name(graph, keys[2], &graph->names, function->function_label);
+    return numbers;
+}
+
+/* There can be millions of calls, so a callee's names are looked up only once. */
+static void write_call(Graph *graph, const Cost *cost)
+{
+    const Item *callee = item_at(graph, cost->callee);
+    NameNumbers *numbers = &graph->callee_names[cost->callee];
+    if (numbers->name)
+        fprintf(graph->out, "cob=(%" PRIu32 ")\ncfi=(%" PRIu32 ")\ncfn=(%" PRIu32 ")\n", numbers->module,
+                numbers->file, numbers->name);
+    else
+        *numbers = write_function(graph, callee, (const char *[]){"cob", "cfi", "cfn"});
+    fprintf(graph->out, "calls=%" PRIu64 " %" PRIu32 "\n", cost->samples, callee->first_line);
 }
 
 /* A function that is outermost on some stacks and called on others adds up only under a common root. */
@@ -153,11 +174,8 @@ static void write_costs(Graph *graph)
         if (strcmp(file, current_file) != 0)
             write_name(graph, "fi", &graph->files, file);
         current_file = file;
-        if (cost->callee != NO_ID) {
-            const Item *callee = item_at(graph, cost->callee);
-            write_function(graph, callee, (const char *[]){"cob", "cfi", "cfn"});
-            fprintf(graph->out, "calls=%" PRIu64 " %" PRIu32 "\n", cost->samples, callee->first_line);
-        }
+        if (cost->callee != NO_ID)
+            write_call(graph, cost);
         fprintf(graph->out, "%" PRIu32 " %" PRIu64 "\n", line->line, cost->cost);
     }
 }
@@ -182,6 +200,7 @@ bool write_callgrind(const Report *report, FILE *out, Error *error)
     graph.functions = xcalloc(graph.items.ids.count, sizeof *graph.functions);
     graph.entered = (const Path **)xcalloc(graph.items.ids.count, sizeof(const Path *));
     graph.is_called = xcalloc(graph.items.ids.count, sizeof *graph.is_called);
+    graph.callee_names = xcalloc(graph.items.ids.count, sizeof *graph.callee_names);
     find_functions(&graph);
     VECTOR_FOR_EACH (path, &query->paths)
         add_path(&graph, path);
@@ -194,6 +213,7 @@ bool write_callgrind(const Report *report, FILE *out, Error *error)
     free(graph.functions);
     free((void *)graph.entered);
     free(graph.is_called);
+    free(graph.callee_names);
     VECTOR_FREE(&graph.costs);
     interner_deinit(&graph.modules);
     interner_deinit(&graph.files);

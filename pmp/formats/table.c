@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/width.h"
@@ -16,14 +17,19 @@ void table_column(Table *table, const char *heading, Alignment alignment)
 
 void table_cell(Table *table, const char *format, ...)
 {
+    char usual[128];
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    size_t size = (size_t)vsnprintf(usual, sizeof usual, format, arguments) + 1;
     va_end(arguments);
     char *text = xmalloc(size);
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
-    va_end(arguments);
+    if (size <= sizeof usual) {
+        memcpy(text, usual, size);
+    } else {
+        va_start(arguments, format);
+        vsnprintf(text, size, format, arguments);
+        va_end(arguments);
+    }
 
     Column *column = &table->columns.items[table->cells.count % table->columns.count];
     size_t width = text_width(text);
@@ -46,7 +52,9 @@ static void write_row(const Table *table, char *const *cells, FILE *out)
             continue;
         }
         bool right = column->alignment == ALIGN_RIGHT;
-        fprintf(out, "%*s%s", (int)(spaces + (right ? slack : 0)), "", text);
+        for (spaces += right ? slack : 0; spaces; spaces--)
+            putc_unlocked(' ', out);
+        fputs_unlocked(text, out);
         spaces = GAP + (right ? 0 : slack);
     }
     fputc('\n', out);

@@ -7,9 +7,11 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* Real profiles shrink up to some 100 times; a gzip bomb about 1,000. Small files may do as they like. */
-#define MAX_RATIO 200
-#define RATIO_GRACE (64 * MEBIBYTE)
+/* Real profiles shrink up to some 100 times; a gzip bomb up to 1,000. The more a file has given, the less it
+ * may have shrunk, so that a small one never costs much time or memory. */
+static const struct {
+    size_t past, ratio;
+} ratio_limits[] = {{64 * MEBIBYTE, 200}, {256 * MEBIBYTE, 20}};
 
 Input *input_create(FILE *file, const char *name, Error *error)
 {
@@ -84,9 +86,11 @@ static bool unzip(Input *input, char *to, size_t *size)
                           stream->msg ? stream->msg : zError(status));
     if (total > INPUT_MAX_BYTES)
         return input_fail(input, "byte", place, "it unzips to more than the limit of 2 GiB");
-    if (total > RATIO_GRACE && total / MAX_RATIO > place) {
-        input_fail(input, "byte", place, "it unzips to more than %d times its size, as a gzip bomb does",
-                   MAX_RATIO);
+    for (size_t i = 0; i < COUNT_OF(ratio_limits); i++) {
+        if (total <= ratio_limits[i].past || total / ratio_limits[i].ratio <= place)
+            continue;
+        input_fail(input, "byte", place, "it unzips to more than %zu times its size, as a gzip bomb does",
+                   ratio_limits[i].ratio);
         return error_advise(input->error, "If you trust the file, unzip it first.");
     }
     input->between_members = status == Z_STREAM_END;

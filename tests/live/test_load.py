@@ -1,6 +1,7 @@
 """Opening saved profiles: pmp's own, Go's, and folded stacks; damaged ones; and the limits."""
 import gzip
 import json
+import random
 import re
 import zlib
 
@@ -153,6 +154,13 @@ def test_the_deepest_stack_goes_through_every_export(tmp_path):
 def test_a_gzip_bomb_is_refused(tmp_path, start, filling, cause):
     member = zlib.compress(filling * ((8 << 20) // len(filling)), wbits=31)
     assert refusal(write(tmp_path / "bomb", gzip.compress(start) + member * 1000)).endswith(cause)
+
+
+def test_a_bomb_that_is_diluted_with_noise_is_refused_early(tmp_path):
+    member = zlib.compress(field(99, random.Random(1).randbytes(10_000) + bytes(1 << 20)), wbits=31)
+    message = refusal(write(tmp_path / "bomb", gzip.compress(GOOD) + member * 3000))
+    assert message.endswith("it unzips to more than 20 times its size, as a gzip bomb does")
+    assert int(re.search(r"byte (\d+)", message)[1]) < 300 * len(member)
 
 
 @pytest.mark.parametrize("name, options", [

@@ -62,7 +62,8 @@ static void draw(void *state, Explorer *explorer, Rect area)
         return;
     }
     Pen pen = list_title_pen(rect_take_bottom(&area, 1));
-    pen_text(&pen, STYLE_FAINT, "Calls are exact, from all threads since the start. Times are from samples.");
+    pen_format(&pen, STYLE_FAINT, "%s, from all threads since the start. Times are sampled.",
+               calls_accuracy(explorer->query->profile));
     pen = list_title_pen(rect_take_top(&area, 1));
     pen_right(&pen, STYLE_FAINT, CALLS_WIDTH, "Calls");
     if (explorer->query->baseline)

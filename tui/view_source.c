@@ -22,6 +22,7 @@ typedef struct {
     char *loaded; /* the file that `source` or `why_unread` is about */
     Source source;
     Error why_unread;
+    const char *doubt; /* about `source`, or NULL */
 
     List list; /* a row's key and index are its line number */
     int scrolled;
@@ -97,7 +98,7 @@ static void load_file(SourceView *view, const Report *report)
     source_deinit(&view->source);
     view->loaded = xstrdup(view->file);
     view->why_unread = (Error){0};
-    source_read(view->file, report->source_dirs, report->source_dir_count, &view->source, &view->why_unread);
+    source_read(view->file, &report->sources, &view->source, &view->why_unread);
 }
 
 /* The sampled line that is next in rank after `number`, or else the hottest. */
@@ -149,6 +150,10 @@ static void update(void *state, Explorer *explorer)
         return;
     load_file(view, &explorer->options->report);
     list_lines(view);
+    size_t rows = view->list.rows.count;
+    uint32_t last_line = rows ? (uint32_t)view->list.rows.items[rows - 1].index : 0;
+    const RunFacts *run = &query->profile->run;
+    view->doubt = view->source.path ? source_doubt(&view->source, run, last_line) : NULL;
     if (!view->list.has_chosen) {
         list_choose(&view->list, next_hottest(view, 0));
         view->list.centre = true;
@@ -220,6 +225,10 @@ static void draw_heading(const SourceView *view, const Query *query, Rect *area)
         char *why = xasprintf("No text: %s. %s", view->why_unread.message, view->why_unread.advice);
         rect_take_top(area, draw_paragraph(*area, 0, STYLE_ALERT, why));
         free(why);
+    }
+    if (view->doubt) {
+        pen = pen_at(rect_take_top(area, 1), 0);
+        pen_format(&pen, STYLE_ALERT, "  This file is %s.", view->doubt);
     }
     if (view->elsewhere) {
         pen = pen_at(rect_take_top(area, 1), 0);

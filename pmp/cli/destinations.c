@@ -66,10 +66,12 @@ static const Format *default_format(const Options *options)
 
 bool destinations_plan(Destinations *destinations, const Options *options, bool with_view, Error *error)
 {
-    *destinations = (Destinations){.report = {.selection = options->selection,
-                                              .top = options->top,
-                                              .source_dirs = options->source_dirs.items,
-                                              .source_dir_count = options->source_dirs.count}};
+    *destinations = (Destinations){
+        .report = {.selection = options->selection,
+                   .top = options->top,
+                   .sources = {.dirs = options->source_dirs.items, .dir_count = options->source_dirs.count}}};
+    VECTOR_FOR_EACH (pid, &options->pids)
+        source_search_add_root(&destinations->report.sources, *pid);
     const Format *format = options->format ? options->format : default_format(options);
     bool format_placed = false;
     VECTOR_FOR_EACH (path, &options->outputs) {
@@ -90,6 +92,7 @@ void destinations_deinit(Destinations *destinations)
         free(destination->path);
     }
     VECTOR_FREE(&destinations->all);
+    source_search_deinit(&destinations->report.sources);
 }
 
 static char *expand(const char *pattern, pid_t pid)

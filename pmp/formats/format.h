@@ -5,14 +5,14 @@
 
 #include "profile/profile.h"
 #include "profile/selection.h"
+#include "profile/source.h"
 
 typedef struct {
     const Profile *profile;
     const Profile *baseline; /* to compare with, or NULL */
     Selection selection;
     size_t top; /* rows in a report; 0 is all */
-    const char *const *source_dirs;
-    size_t source_dir_count;
+    SourceSearch sources;
 } Report;
 
 /* What a report that is repeated during sampling remembers from one time to the next. */

@@ -95,7 +95,9 @@ static void write_costs(const Profile *profile, FILE *out)
 {
     const RunFacts *run = &profile->run;
     double seconds = (double)run->duration / SECOND;
-    if (run->ticks == 1 && run->suspended >= 0) /* a share of one moment would mean nothing */
+    if (run->ticks == 1 && !run->suspended)
+        fputs("# Target process not suspended\n", out);
+    else if (run->ticks == 1 && run->suspended > 0) /* a share of one moment would mean nothing */
         fprintf(out, "# Target process suspended %.3f ms\n", (double)run->suspended / MILLISECOND);
     else if (run->duration > 0 && run->suspended >= 0)
         fprintf(out, "# Target process suspended %.2f%% of %.2f seconds\n",

@@ -46,9 +46,9 @@ static void write_call_rows(const Page *page)
         all.seconds += row->seconds;
         ++*map_insert(&names, items[row->item].label_key);
     }
-    fputs("# Calls are exact, from all threads. Times are sampled and include callees; - is in no sample\n"
-          "% time     seconds  usecs/call     calls function\n",
-          page->out);
+    fprintf(page->out, "# %s, from all threads. Times are sampled and include callees; - is in no sample\n",
+            calls_accuracy(page->report->profile));
+    fputs("% time     seconds  usecs/call     calls function\n", page->out);
     fputs(rule, page->out);
     for (const CallRow *row = rows.items; row && row < rows.items + page_top(page, rows.count); row++)
         write_row(page, row, &all, *map_insert(&names, items[row->item].label_key) > 1);

@@ -57,7 +57,7 @@ static bool can_read(Listing *listing, const char *file)
     if (!*known) {
         Source source;
         Error why;
-        *known = 1 + source_read(file, report->source_dirs, report->source_dir_count, &source, &why);
+        *known = 1 + source_read(file, &report->sources, &source, &why);
         source_deinit(&source);
     }
     return *known == 2;
@@ -172,18 +172,16 @@ static void open_excerpt(Excerpt *excerpt, uint32_t last_line)
     FILE *out = excerpt->listing->page->out;
     Source *source = &excerpt->source;
     Error why;
-    if (!source_read(excerpt->place->file, report->source_dirs, report->source_dir_count, source, &why)) {
+    if (!source_read(excerpt->place->file, &report->sources, source, &why)) {
         fprintf(out, "# No source: %s.%s%s\n", why.message, *why.advice ? " " : "", why.advice);
         return;
     }
-    const RunFacts *run = &report->profile->run;
-    const char *doubt = "";
-    if (last_line > source->lines.count)
-        doubt = " (too short to be the file that ran)";
-    else if (run->start_time && source->modified > run->start_time / SECOND + run->duration / SECOND + 2)
-        doubt = " (modified after the profile was taken)";
+    const char *doubt = source_doubt(source, &report->profile->run, last_line);
     char *path = text_printable(source->path);
-    fprintf(out, "# %s%s\n", path, doubt);
+    if (doubt)
+        fprintf(out, "# %s (%s)\n", path, doubt);
+    else
+        fprintf(out, "# %s\n", path);
     free(path);
 }
 

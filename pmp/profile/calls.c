@@ -79,3 +79,11 @@ void calls_list(Query *query, CallRows *rows)
     }
     order_rows(rows->items, sizeof *rows->items, &ranks);
 }
+
+const char *calls_accuracy(const Profile *profile)
+{
+    VECTOR_FOR_EACH (note, &profile->notes)
+        if (text_starts_with(profile_string(profile, *note), CALLS_MISSED_NOTE))
+            return "Calls are lower bounds";
+    return "Calls are exact";
+}

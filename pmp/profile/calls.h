@@ -15,3 +15,9 @@ typedef VECTOR(CallRow) CallRows;
 /* Those in the selected modules, by time and then by calls. Replaces the rows that the vector had. Reads the
  * profile, which must not have changed since the query's update, and can move `query->items`. */
 void calls_list(Query *query, CallRows *rows);
+
+/* How a note starts when some calls may have gone uncounted. Saved profiles hold it, so it cannot change. */
+#define CALLS_MISSED_NOTE "Call counts may be too low"
+
+/* What can be said of the counts, as the start of a sentence. */
+const char *calls_accuracy(const Profile *profile);

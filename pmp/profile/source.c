@@ -1,20 +1,52 @@
 /* Finds and reads a source file. Its path comes from the target or a saved profile, so it is not trusted. */
+#include "profile/source.h"
+
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "profile/lines.h"
 
 enum { LARGEST_SOURCE_MIB = 32, MOST_LINES = 2000000, LONGEST_LINE = 400, TAB_STOP = 8 };
 
-static int open_under(const char *const *dirs, size_t dir_count, const char *tail, char **path)
+static bool shares_with_us(pid_t pid, const char *entry)
 {
-    for (size_t i = 0; i < dir_count; i++) {
-        char *candidate = xasprintf("%s/%s", dirs[i], tail);
+    char their_path[64], our_path[64];
+    snprintf(their_path, sizeof their_path, "/proc/%d/%s", pid, entry);
+    snprintf(our_path, sizeof our_path, "/proc/self/%s", entry);
+    struct stat theirs, ours;
+    return !stat(their_path, &theirs) && !stat(our_path, &ours) && theirs.st_dev == ours.st_dev &&
+           theirs.st_ino == ours.st_ino;
+}
+
+void source_search_add_root(SourceSearch *search, pid_t pid)
+{
+    if (shares_with_us(pid, "ns/mnt") && shares_with_us(pid, "root"))
+        return;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/root", pid);
+    int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root >= 0)
+        VECTOR_PUSH(&search->roots, root);
+}
+
+void source_search_deinit(SourceSearch *search)
+{
+    VECTOR_FOR_EACH (root, &search->roots)
+        close(*root);
+    VECTOR_FREE(&search->roots);
+}
+
+static int open_under(const SourceSearch *search, const char *tail, char **path)
+{
+    for (size_t i = 0; i < search->dir_count; i++) {
+        char *candidate = xasprintf("%s/%s", search->dirs[i], tail);
         int fd = file_open_regular(-1, candidate);
         if (fd >= 0) {
             free(*path);
@@ -27,16 +59,20 @@ static int open_under(const char *const *dirs, size_t dir_count, const char *tai
 }
 
 /* The longest match wins, or any __init__.py under a source directory would pass for every other. */
-static int open_source(const char *file, const char *const *dirs, size_t dir_count, char **path)
+static int open_source(const char *file, const SourceSearch *search, Source *source)
 {
-    *path = xstrdup(file);
+    source->path = xstrdup(file);
     const char *tail = file + strspn(file, "/");
-    int fd = open_under(dirs, dir_count, tail, path);
-    if (fd < 0)
+    int fd = open_under(search, tail, &source->path);
+    for (size_t i = 0; fd < 0 && i < search->roots.count; i++)
+        fd = file_open_regular(search->roots.items[i], file);
+    if (fd < 0) {
         fd = file_open_regular(-1, file);
+        source->outside_target = fd >= 0 && search->roots.count;
+    }
     int cause = errno;
     while (fd < 0 && (tail = strchr(tail, '/')))
-        fd = open_under(dirs, dir_count, ++tail, path);
+        fd = open_under(search, ++tail, &source->path);
     errno = cause;
     return fd;
 }
@@ -92,12 +128,12 @@ static const char *read_text(int fd, Source *source)
     return is_text ? NULL : "Not a text file";
 }
 
-bool source_read(const char *file, const char *const *dirs, size_t dir_count, Source *source, Error *why)
+bool source_read(const char *file, const SourceSearch *search, Source *source, Error *why)
 {
     *source = (Source){0};
     if (!*file || *file == '<')
         return error_set(why, "the code was not read from a file");
-    int fd = open_source(file, dirs, dir_count, &source->path);
+    int fd = open_source(file, search, source);
     const char *failure = NULL;
     if (fd < 0) {
         failure = errno == EINVAL ? "Not a regular file" : strerror(errno);
@@ -119,4 +155,15 @@ void source_deinit(Source *source)
     VECTOR_FREE(&source->lines);
     free(source->path);
     source->path = NULL;
+}
+
+const char *source_doubt(const Source *source, const RunFacts *run, uint32_t last_line)
+{
+    if (last_line > source->lines.count)
+        return "too short to be the file that ran";
+    if (source->outside_target)
+        return "from outside the target's container, and may differ";
+    if (run->start_time && source->modified > run->start_time / SECOND + run->duration / SECOND + 2)
+        return "newer than the profile";
+    return NULL;
 }

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/calls.h"
 #include "record/call_probes.h"
 #include "target/detainer.h"
 #include "target/load_watch.h"
@@ -233,12 +234,11 @@ static void tell_warnings(const CallCounter *counter, Journal *journal, int64_t 
 {
     const CallProbes *probes = &counter->probes;
     if (probes->gaps & GAP_LATE)
-        journal_note(
-            journal,
-            "Call counts may be too low: a new library, process or thread could run before it was probed.");
+        journal_note(journal,
+                     CALLS_MISSED_NOTE ": a new library, process or thread could run before it was probed.");
     if (probes->gaps & GAP_ORPHANED)
-        journal_note(journal, "Call counts may be too low: a main thread exited before the others, and took "
-                              "its probes with it.");
+        journal_note(journal, CALLS_MISSED_NOTE ": a main thread exited before the others, and took "
+                                                "its probes with it.");
     if (probes->gaps & GAP_REFUSED)
         journal_note(journal, "The kernel would not probe some functions, such as %s; they are not counted.",
                      probes->first_uncounted);

@@ -1,8 +1,10 @@
 """The text reports, from real programs and from saved files."""
 import re
+import shutil
 
 import pytest
-from harness import build, pmp, started
+from harness import PROGRAMS, build, execute, need, pmp, run, started, wait_asleep
+from viewing import viewing
 
 REPORTS = "stacks dump functions callers tree lines threads gil calls".split()
 ROW = re.compile(r" *(\d+) +([\d.]+)%  (\S.*)")
@@ -38,8 +40,14 @@ def test_one_tick_is_a_dump():
     with started(build("chain.c"), "spin") as target:
         text = pmp("--max=1", target.pid).stdout
     assert f'Thread {target.pid} "chain": ' in text
-    assert re.search(r"^# Target process suspended [\d.]+ ms$", text, re.M)
+    assert re.search(r"^# Target process (suspended [\d.]+ ms|not suspended)$", text, re.M)
     assert "\n    main\n" in text
+
+
+def test_a_dump_of_sleepers_suspends_nothing():
+    with started(build("chain.c"), "epoll") as target:
+        wait_asleep(target.pid)
+        assert "\n# Target process not suspended\n" in pmp("--max=1", target.pid).stdout
 
 
 def test_functions_of_one_module(saved):
@@ -66,6 +74,27 @@ def test_lines_quote_the_source(saved):
     with open(path) as source:
         assert source.read().splitlines()[int(number) - 1] == quoted
     assert "inner(" in quoted
+
+
+@pytest.mark.parametrize("furnish, listed, doubted", [
+    ('sed "s|$| /* inside */|" "$2" >"$1/chain.c"', "inside", False),
+    ("true", "inner", True),
+], ids=["its own", "only ours"])
+def test_source_comes_from_the_targets_container(tmp_path, furnish, listed, doubted):
+    if execute(need("unshare"), "--mount", "true").returncode:
+        pytest.skip("may not make a mount namespace")
+    folder, program = tmp_path / "src", tmp_path / "chain"
+    folder.mkdir()
+    run(need("gcc"), "-D_GNU_SOURCE", "-O2", "-g", shutil.copy(PROGRAMS / "chain.c", folder), "-o", program)
+    script = f'mount -t tmpfs none "$1" && {furnish} && exec "$3" spin'
+    with started("unshare", "--mount", "sh", "-c", script, "sh", folder, PROGRAMS / "chain.c", program) as target:
+        text = pmp("--max=10", "--format=lines", target.pid).stdout
+        with viewing(target.pid) as view:
+            view.wait_for("inner")
+            screen = view.press("5", then="Total +Self +Line")
+    for shown in text, screen:
+        assert listed in shown
+        assert ("outside the target's container" in shown) == doubted
 
 
 @pytest.mark.parametrize("name", REPORTS)

@@ -278,6 +278,9 @@ static void calls_are_exact_and_times_sampled(void **state)
                                          "     -           -           -         3 work@other.so\n"
                                          "------ ----------- ----------- --------- --------------------\n"
                                          "100.00    0.700000                125005 total\n");
+    assert_has(RENDER("calls", profile), "# Calls are exact,");
+    profile_add_note(profile, "Call counts may be too low: a thread was quick.");
+    assert_has(RENDER("calls", profile), "# Calls are lower bounds,");
     profile_destroy(profile);
 }
 
@@ -321,7 +324,7 @@ static void lines_stand_beside_their_source(void **state)
     char *path = xasprintf("%s/a.py", folder);
     put_file(path, text, sizeof text - 1);
     Profile *profile = example(0);
-    const char *listing = RENDER("lines", profile, .source_dirs = dirs, .source_dir_count = 1);
+    const char *listing = RENDER("lines", profile, .sources = {.dirs = dirs, .dir_count = 1});
     assert_has(listing, "\ngo (a.py): 40.00% total, 15.00% self\n");
     assert_has(listing, "/a.py\n"
                         "              1  one\n"
@@ -342,10 +345,10 @@ static void lines_stand_beside_their_source(void **state)
     Source source;
     Error why;
     put_file(path, "a\0b", 3);
-    assert_false(source_read(path, NULL, 0, &source, &why));
+    assert_false(source_read(path, &(SourceSearch){0}, &source, &why));
     assert_has(why.message, "Not a text file");
     assert_int_equal(unlink(path) || mkfifo(path, 0600), 0);
-    assert_false(source_read(path, NULL, 0, &source, &why));
+    assert_false(source_read(path, &(SourceSearch){0}, &source, &why));
     assert_has(why.message, "Not a regular file");
     assert_int_equal(unlink(path) || rmdir(folder), 0);
     free(path);

@@ -31,7 +31,12 @@ static void on_control(int number)
 {
     int saved = errno;
     Recorder *recorder = controlled;
-    if (recorder)
+    /* With both pending, their order is lost. They are most likely a round trip, which changes nothing. */
+    sigset_t other;
+    sigemptyset(&other);
+    sigaddset(&other, number == SIGUSR1 ? SIGUSR2 : SIGUSR1);
+    bool round_trip = sigtimedwait(&other, NULL, &(struct timespec){0}) > 0;
+    if (recorder && !round_trip)
         recorder_set_paused(recorder, number == SIGUSR2);
     errno = saved;
 }

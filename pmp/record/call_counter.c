@@ -29,6 +29,7 @@ struct CallCounter {
     LoadWatch *watch;
     VECTOR(uint64_t) told; /* by function */
     uint64_t total;
+    int64_t held; /* since the journal was last told */
     bool finished;
 };
 
@@ -58,11 +59,15 @@ static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
 {
     Detained detained;
     bool held = detainer_hold(&counter->detainer, news->tid, &detained);
+    int64_t start = clock_now();
     bool probed = call_probes_update(&counter->probes, news->pid, news->tid, news->path);
-    if (probed && !(held && is_in_time(&detained, news)))
+    bool in_time = held && probed && is_in_time(&detained, news);
+    if (held) {
+        in_time &= detainer_release(&counter->detainer);
+        counter->held += clock_now() - start;
+    }
+    if (probed && !in_time)
         counter->probes.gaps |= GAP_LATE;
-    if (held)
-        detainer_release(&counter->detainer);
 }
 
 /* When a whole process exits, its main thread can go a moment before the rest. */
@@ -219,6 +224,9 @@ static void tell_counts(CallCounter *counter, Journal *journal, bool counting)
         event->calls.count = calls;
     }
     free(counts);
+    if (counting && counter->held)
+        journal_add(journal, EVENT_RUN, 0)->run = (RunCounts){.suspended = counter->held};
+    counter->held = 0;
 }
 
 void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bool may_put_off)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "target/breakpoint.h"
+#include "target/memory.h"
 #include "target/proc.h"
 
 typedef struct {
@@ -136,6 +137,15 @@ static void note_gap(CallProbes *probes, CountGap gap, size_t function)
     probes->uncounted.items[function] = true;
 }
 
+/* Uprobes last as long as the thread that they are attached to. */
+static pid_t choose_owner(CallProbes *probes, pid_t pid, pid_t tid)
+{
+    if (memory_read(pid, 0, &(uint8_t){0}, 1) || errno != ESRCH)
+        return pid;
+    probes->gaps |= GAP_ORPHANED;
+    return tid;
+}
+
 static bool set_uprobes(CallProbes *probes, ProbedProcess *process, pid_t tid, const Mapping *mapping,
                         ChosenRange range)
 {
@@ -150,8 +160,10 @@ static bool set_uprobes(CallProbes *probes, ProbedProcess *process, pid_t tid, c
         offsets[i] = probes->choice.functions.items[range.first + i].file_offset;
         tallies[i] = range.first + i;
     }
-    uprobes_attach(&probes->uprobes, &(UprobeSites){tid, path, offsets, tallies, range.count}, refused,
-                   &process->uprobes);
+    uprobes_attach(&probes->uprobes,
+                   &(UprobeSites){process->pid, range.count ? choose_owner(probes, process->pid, tid) : tid,
+                                  path, offsets, tallies, range.count},
+                   refused, &process->uprobes);
     bool still_there = access(path, F_OK) == 0;
     for (size_t i = 0; i < range.count; i++)
         if (refused[i] && still_there)

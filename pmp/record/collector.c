@@ -138,6 +138,10 @@ static void apply(Collector *collector, const Event *event)
     case EVENT_STACK:
         move_thread(collector, event);
         break;
+    case EVENT_WOKEN:
+        thread_of(collector, event->key)->state = STATE_RUNNING;
+        thread_of(collector, event->key)->wait = 0;
+        break;
     case EVENT_SAMPLES:
         profile_add_samples(profile, thread_of(collector, event->key), event->samples);
         break;

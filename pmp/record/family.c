@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* Beyond so many active threads, one is asked for its children only after it is seen to have run. */
+enum { MOST_ALWAYS_ASKED = 64 };
+
 void family_init(Family *family, Workbench *bench)
 {
     *family = (Family){.bench = bench, .adopter_directory = -1};
@@ -60,7 +63,8 @@ void family_add_children(Family *family)
         VECTOR_FOR_EACH (entry, &process->threads) {
             WatchedThread *thread = *entry;
             /* The children of a thread that exits go to the first one alive. */
-            if (thread->may_have_forked || thread->probe.tid == process->live_tid)
+            if (thread->may_have_forked || thread->probe.tid == process->live_tid ||
+                (!thread->idle && process->active.count <= MOST_ALWAYS_ASKED))
                 add_children_of(family, &thread->probe);
             thread->may_have_forked = false;
         }

@@ -19,6 +19,7 @@ typedef enum {
     EVENT_THREAD_NAME,
     EVENT_THREAD_GONE,
     EVENT_STACK,   /* where the thread is from now on */
+    EVENT_WOKEN,   /* it is still there, but running */
     EVENT_SAMPLES, /* of the thread, there */
     EVENT_RUN,     /* ticks and times since the last such event */
     EVENT_CALLS,   /* of one function, since the last such event */

@@ -100,6 +100,17 @@ static bool stayed_put(WatchedThread *thread)
     return thread_probe_progress(&thread->probe, &after) && progress_equal(after, thread->progress);
 }
 
+/* A thread that has yet to get a CPU is still where it slept. It may find nothing to do there and sleep on,
+ * so a stop could cut its transfer short, or start its timeout again when that is nearly over. */
+static bool sample_if_only_woken(WatchedThread *thread)
+{
+    if (!thread->settled || !thread->has_stack || !stayed_put(thread))
+        return false;
+    idle_note_movement(thread);
+    watched_thread_set_woken(thread);
+    return true;
+}
+
 static bool may_pause_sleeper(const WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
 {
     return thread->process->bench->options->stop != STOP_NEVER && status->state == 'S' &&
@@ -247,7 +258,8 @@ void look_at_thread(WatchedThread *thread, WantedList *wanted)
         Syscall call;
         switch (thread_probe_call(&thread->probe, &call)) {
         case FOUND_RUNNABLE:
-            want_runnable(thread, wanted);
+            if (!sample_if_only_woken(thread))
+                want_runnable(thread, wanted);
             return;
         case FOUND_GONE:
             mark_gone(thread);

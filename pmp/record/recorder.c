@@ -76,7 +76,7 @@ Recorder *recorder_start(const RecorderOptions *options, Error *error)
     recorder->profile = create_profile(options);
     pthread_mutex_init(&recorder->profile_lock, NULL);
     journal_init(&recorder->journal);
-    recorder->controls.paused = options->paused;
+    recorder->controls.paused = recorder->controls.ever_paused = options->paused;
     sem_init(&recorder->controls.changed, 0, 0);
     recorder->finished_fd = eventfd(0, EFD_CLOEXEC);
     if (recorder->finished_fd < 0)
@@ -129,6 +129,7 @@ int recorder_finished_fd(const Recorder *recorder)
 void recorder_set_paused(Recorder *recorder, bool paused)
 {
     recorder->controls.paused = paused;
+    recorder->controls.ever_paused |= paused;
     sem_post(&recorder->controls.changed);
 }
 

@@ -8,17 +8,12 @@
 #include "record/everyone.h"
 #include "record/glimpse.h"
 #include "record/idle.h"
-#include "record/image.h"
 #include "record/pause.h"
+#include "record/tick.h"
 #include "record/whole_system.h"
 #include "target/access.h"
 
-/* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
-#define FRESH_SIGHTING (150 * MICROSECOND)
-
 #define LAST_WAIT SECOND /* for late threads, when sampling ends */
-
-enum { TRIES = 4 };
 
 struct Sampler {
     Workbench bench;
@@ -30,8 +25,7 @@ struct Sampler {
     Everyone everyone;
     CallCounter *counter; /* or NULL */
     bool counting;
-    WantedList wanted;
-    ThreadList to_look_at, lately_runnable;
+    Tick tick;
 };
 
 static bool start_counting(Sampler *sampler, Error *error)
@@ -130,10 +124,13 @@ Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error 
     bench->python_names = python_names_create();
     bench->now = clock_now();
     family_init(&sampler->family, bench);
-    if (attach(sampler, error))
-        return sampler;
-    sampler_destroy(sampler);
-    return NULL;
+    if (!attach(sampler, error)) {
+        sampler_destroy(sampler);
+        return NULL;
+    }
+    sampler->tick =
+        (Tick){.family = &sampler->family, .stopper = sampler->stopper, .glimpser = sampler->glimpser};
+    return sampler;
 }
 
 void sampler_detach(Sampler *sampler)
@@ -157,9 +154,7 @@ void sampler_destroy(Sampler *sampler)
     module_cache_destroy(bench->modules);
     interner_deinit(&bench->kernel_names);
     VECTOR_FREE(&bench->trace);
-    VECTOR_FREE(&sampler->wanted);
-    VECTOR_FREE(&sampler->to_look_at);
-    VECTOR_FREE(&sampler->lately_runnable);
+    tick_deinit(&sampler->tick);
     free(sampler);
 }
 
@@ -235,70 +230,11 @@ bool sampler_survey(Sampler *sampler)
            (!options->launch || options->outlast_command || !launch_has_exited(options->launch));
 }
 
-/* Those that ran last time go last, so that the stop follows right after they are seen. */
-static void look_at_threads(Sampler *sampler)
-{
-    sampler->wanted.count = sampler->lately_runnable.count = 0;
-    VECTOR_FOR_EACH (member, &sampler->family.members)
-        (*member)->space_checked = false;
-    VECTOR_FOR_EACH (thread, &sampler->to_look_at) {
-        if ((*thread)->was_runnable)
-            VECTOR_PUSH(&sampler->lately_runnable, *thread);
-        else
-            look_at_thread(*thread, &sampler->wanted);
-    }
-    VECTOR_FOR_EACH (thread, &sampler->lately_runnable)
-        look_at_thread(*thread, &sampler->wanted);
-}
-
-static void choose_threads(Sampler *sampler)
-{
-    sampler->to_look_at.count = 0;
-    VECTOR_FOR_EACH (member, &sampler->family.members) {
-        image_begin_tick(*member);
-        space_prepare((*member)->space, (*member)->live_tid);
-        const ThreadList *threads = idle_choose_threads(*member);
-        VECTOR_FOR_EACH (thread, threads)
-            VECTOR_PUSH(&sampler->to_look_at, *thread);
-    }
-}
-
-/* Looking again at the runnable alone would favour sleep, so all that have moved get a second look. It is
- * quick, as the first has read the sleepers' stacks. */
-static void look_again_if_stale(Sampler *sampler)
-{
-    const WantedList *wanted = &sampler->wanted;
-    int64_t allowance = FRESH_SIGHTING + (int64_t)wanted->count * 5 * MICROSECOND;
-    if (!wanted->count || clock_now() - wanted->items[0].seen_at < allowance ||
-        sampler->bench.options->stop == STOP_ALL)
-        return;
-    size_t kept = 0;
-    VECTOR_FOR_EACH (thread, &sampler->to_look_at)
-        if (!(*thread)->settled || (*thread)->moved_at)
-            sampler->to_look_at.items[kept++] = *thread;
-    sampler->to_look_at.count = kept;
-    look_at_threads(sampler);
-}
-
 void sampler_tick(Sampler *sampler, RunCounts *counts)
 {
     if (sampler->system)
         whole_system_tick(sampler->system, counts);
-    choose_threads(sampler);
-    look_at_threads(sampler);
-    if (sampler->glimpser)
-        glimpse_threads(sampler->glimpser, &sampler->wanted, counts);
-    look_again_if_stale(sampler);
-    for (int try = 1; sampler->wanted.count; try++) {
-        counts->suspended += pause_threads(sampler->stopper, &sampler->wanted, try == TRIES);
-        sampler->to_look_at.count = 0;
-        VECTOR_FOR_EACH (wanted, &sampler->wanted)
-            VECTOR_PUSH(&sampler->to_look_at, wanted->thread);
-        look_at_threads(sampler);
-    }
-    VECTOR_FOR_EACH (member, &sampler->family.members)
-        if (++(*member)->ticks == 1)
-            idle_sort_threads(*member);
+    tick_take(&sampler->tick, counts);
 }
 
 void sampler_tell(Sampler *sampler)

@@ -1,4 +1,5 @@
-/* One tick: a sample of every thread of every process. It belongs to the tick thread. */
+/* Attaches to the targets in the way that the options ask for, and samples them. It belongs to the tick
+ * thread. */
 #pragma once
 
 #include "record/journal.h"

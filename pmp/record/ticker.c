@@ -84,8 +84,8 @@ static void obey_controls(Ticker *ticker, int64_t now)
         return;
     }
     schedule_start(&ticker->schedule, ticker->options->frequency, now, (uint64_t)now ^ (uint64_t)getpid());
-    /* A region shorter than a period must be sampled with a chance in proportion to its length. */
-    if (ticker->options->paused || ticker->ticks)
+    /* A region or command shorter than a period must be sampled with a chance in proportion to its length. */
+    if (ticker->options->paused || ticker->options->launch || ticker->ticks)
         schedule_delay_first(&ticker->schedule);
 }
 
@@ -155,8 +155,11 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
     if (ticker.sampling && !(options->max_ticks && ticker.ticks >= options->max_ticks))
         account_lapse(&ticker, ticker.timed_to);
     sampler_finish(sampler, ticker.duration);
+    if (options->counted_count && controls->ever_paused)
+        journal_note(journal, "Call counts may be too low or too high: counting starts and pauses a moment "
+                              "after it is told to.");
     if (options->paused && !ticker.duration)
-        journal_note(journal, "Sampling never started: with --paused, it starts when pmp gets SIGUSR1.");
+        journal_note(journal, "No region was sampled: with --paused, sampling runs from SIGUSR1 to SIGUSR2.");
     send(&ticker);
     return state;
 }

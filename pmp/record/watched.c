@@ -121,6 +121,12 @@ void watched_thread_count_running(WatchedThread *thread, GilRole gil, uint64_t c
     thread->has_stack = false;
 }
 
+void watched_thread_set_woken(WatchedThread *thread)
+{
+    tell_samples(thread);
+    journal_add(thread->process->bench->journal, EVENT_WOKEN, thread->key);
+}
+
 void watched_thread_await_stack(WatchedThread *thread)
 {
     watched_thread_clear_stack(thread);
@@ -269,7 +275,7 @@ static void choose_live_thread(WatchedProcess *process)
     process->threads_changed = true;
 }
 
-void watched_process_list_threads(WatchedProcess *process)
+size_t watched_process_list_threads(WatchedProcess *process)
 {
     struct stat directory;
     size_t count =
@@ -277,11 +283,12 @@ void watched_process_list_threads(WatchedProcess *process)
     /* A zombie still counts as one thread, and between slow ticks nobody else would look. */
     bool may_be_zombie = count == 1 && process->bench->now - process->seen_alive_at > UNSEEN_LIMIT;
     if (count == process->threads.count && !process->threads_changed && !may_be_zombie)
-        return;
+        return 0;
     process->seen_alive_at = process->bench->now;
     process->threads_changed = false;
     process->idle_cpu_time = -1;
     watched_process_drop_dead_threads(process);
+    size_t survivors = process->threads.count;
     PidList tids = {0};
     if (count && count != process->threads.count)
         proc_list_threads(process->pid, &tids);
@@ -290,6 +297,7 @@ void watched_process_list_threads(WatchedProcess *process)
             watched_process_add_thread(process, *tid);
     VECTOR_FREE(&tids);
     choose_live_thread(process);
+    return process->threads.count - survivors;
 }
 
 static int open_task_directory(pid_t pid)

@@ -119,8 +119,9 @@ WatchedProcess *watched_process_create_recorded(Workbench *bench, pid_t pid, con
 WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid);
 void watched_process_drop_dead_threads(WatchedProcess *process);
 
-/* Finds new threads and drops dead ones. Sets `gone` when none is left. */
-void watched_process_list_threads(WatchedProcess *process);
+/* Finds new threads and drops dead ones. Sets `gone` when none is left. Returns how many are new: the last.
+ */
+size_t watched_process_list_threads(WatchedProcess *process);
 
 /* Brings the journal up to date. For a process that is gone, that is the last that it hears. */
 void watched_process_tell(WatchedProcess *process);
@@ -133,6 +134,9 @@ void watched_thread_set_stack(WatchedThread *thread, ThreadState state, GilRole 
 
 /* Counts samples in the workbench's trace at once, apart from any tick, and leaves it without a stack. */
 void watched_thread_count_running(WatchedThread *thread, GilRole gil, uint64_t count);
+
+/* It is running from this tick on, in the stack that it slept in. */
+void watched_thread_set_woken(WatchedThread *thread);
 
 /* Holds its samples back, from this tick on, for the next stack that it is given. */
 void watched_thread_await_stack(WatchedThread *thread);

@@ -1,17 +1,20 @@
 #include "target/detainer.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "target/priority.h"
+#include "target/proc.h"
 #include "target/tracee.h"
 
 #define STOP_LIMIT (200 * MILLISECOND)
 #define HOLD_LIMIT (2 * SECOND)
-#define SEIZE_PAUSE_US 20
+
+enum { SEIZE_PAUSE_US = 20, WATCH_PERIOD_MS = 10 };
 
 static bool seize_in_turn(pid_t tid, int64_t deadline)
 {
@@ -32,6 +35,24 @@ static bool stop(pid_t tid, TraceeStop *how, Detained *detained)
     return state == TRACEE_STOPPED && tracee_inspect(tid, how, &detained->registers, &detained->call);
 }
 
+static bool is_stopped(pid_t pid)
+{
+    char *status = proc_read(NULL, "/proc/%d/status", pid);
+    const char *state = proc_field(status, "State");
+    bool stopped = state && (*state == 'T' || *state == 't');
+    free(status);
+    return stopped;
+}
+
+/* False if pmp has died or been stopped. */
+static bool await_release(int requests)
+{
+    while (poll(&(struct pollfd){.fd = requests, .events = POLLIN}, 1, WATCH_PERIOD_MS) == 0)
+        if (is_stopped(getppid()))
+            return false;
+    return read(requests, &(uint8_t){0}, 1) == 1;
+}
+
 /* Whenever something goes wrong it exits, which releases the thread. */
 static void serve(void *unused, int requests, int answers)
 {
@@ -46,8 +67,8 @@ static void serve(void *unused, int requests, int answers)
         uint8_t go = 0;
         child_timer_set(kill_timer, HOLD_LIMIT);
         working = stop(tid, &how, &detained) &&
-                  write(answers, &detained, sizeof detained) == sizeof detained &&
-                  read(requests, &go, 1) == 1 && tracee_release(tid, &how) && write(answers, &go, 1) == 1;
+                  write(answers, &detained, sizeof detained) == sizeof detained && await_release(requests) &&
+                  tracee_release(tid, &how) && write(answers, &go, 1) == 1;
         child_timer_set(kill_timer, 0);
     }
 }
@@ -77,10 +98,10 @@ bool detainer_hold(Detainer *detainer, pid_t tid, Detained *detained)
     return ask(detainer, &tid, sizeof tid, detained, sizeof *detained);
 }
 
-void detainer_release(Detainer *detainer)
+bool detainer_release(Detainer *detainer)
 {
     uint8_t go = 0;
-    ask(detainer, &go, 1, &go, 1);
+    return ask(detainer, &go, 1, &go, 1);
 }
 
 void detainer_deinit(Detainer *detainer)

@@ -1,7 +1,7 @@
 /* Keeps one thread waiting while pmp puts probes into code that the thread has just loaded.
  *
- * Like the tracer, the detainer is a process in a session of its own, and a timer kills it if it overruns, so
- * nothing that happens to pmp can keep the thread held. One caller at a time. All zeros is an idle one. */
+ * Like the tracer, the detainer is a process in a session of its own, which lets go if pmp stops or overruns,
+ * so nothing that happens to pmp can keep the thread held. One caller at a time. All zeros is an idle one. */
 #pragma once
 
 #include "arch/syscalls.h"
@@ -22,5 +22,5 @@ void detainer_prepare(Detainer *detainer);
 /* True if the thread is now held. The caller's CPU is used, so that a thread that the caller has preempted
  * gets no chance to run on. */
 bool detainer_hold(Detainer *detainer, pid_t tid, Detained *detained);
-void detainer_release(Detainer *detainer);
+bool detainer_release(Detainer *detainer); /* false if the thread was let go early */
 void detainer_deinit(Detainer *detainer);

@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -29,6 +31,7 @@ struct Launch {
     int exec_error[2]; /* an errno, or closed by the exec */
     int news[2];       /* from the waiter: its id, the command's, and later the exit status */
     bool released;
+    _Atomic unsigned *job_signals; /* shared: by number, those that the waiter got and pmp has yet to match */
 };
 
 static void close_end(int *fd)
@@ -69,7 +72,12 @@ Launch *launch_create(char *const *command, int output, Error *error)
         if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
             sigaddset(&launch->ignored, number);
     }
-    if (!pipe2(launch->gate, O_CLOEXEC) && !pipe2(launch->exec_error, O_CLOEXEC) &&
+    /* Should the tracer die, the family must stay our descendants, or Yama would close it to us. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    void *shared = mmap(NULL, NSIG * sizeof *launch->job_signals, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    launch->job_signals = shared == MAP_FAILED ? NULL : shared;
+    if (launch->job_signals && !pipe2(launch->gate, O_CLOEXEC) && !pipe2(launch->exec_error, O_CLOEXEC) &&
         !pipe2(launch->news, O_CLOEXEC))
         return launch;
     error_set(error, "cannot run %s: %s", command[0], strerror(errno));
@@ -86,6 +94,8 @@ void launch_destroy(Launch *launch)
         close_end(&launch->exec_error[end]);
         close_end(&launch->news[end]);
     }
+    if (launch->job_signals)
+        munmap((void *)launch->job_signals, NSIG * sizeof *launch->job_signals);
     free(launch);
 }
 
@@ -118,6 +128,17 @@ static _Noreturn void become_command(Launch *launch)
     _exit(cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
 }
 
+/* False once there is no child left. */
+static bool reap(pid_t command, int news)
+{
+    int status = 0;
+    pid_t exited = 0;
+    while ((exited = waitpid(-1, &status, WNOHANG)) > 0)
+        if (exited == command)
+            send_number(news, WIFSIGNALED(status) ? KILLED + WTERMSIG(status) : WEXITSTATUS(status));
+    return exited == 0;
+}
+
 static _Noreturn void become_waiter(Launch *launch)
 {
     sigset_t all;
@@ -131,11 +152,12 @@ static _Noreturn void become_waiter(Launch *launch)
     prctl(PR_SET_NAME, "pmp-waiter");
     int news = launch->news[WRITE_END];
     file_close_all_but(&news, 1);
-    if (command > 0 && send_number(news, getpid()) && send_number(news, command)) {
-        int status = 0;
-        for (pid_t exited; (exited = wait(&status)) > 0;)
-            if (exited == command)
-                send_number(news, WIFSIGNALED(status) ? KILLED + WTERMSIG(status) : WEXITSTATUS(status));
+    bool children_left = command > 0 && send_number(news, getpid()) && send_number(news, command);
+    while (children_left) {
+        int number = sigwaitinfo(&all, NULL);
+        if (number > 0)
+            launch->job_signals[number]++;
+        children_left = reap(command, news);
     }
     _exit(0);
 }
@@ -178,16 +200,24 @@ bool launch_release(Launch *launch, Error *error)
                      searched ? "command not found" : strerror(cause));
 }
 
-void launch_pass_signal(const Launch *launch, int number)
+static bool is_pending_in_waiter(const Launch *launch, int number)
 {
-    /* The waiter blocks every signal, so one that went to the job is still pending there. */
-    enum { FOR_SLOW_SENDER_US = 20000 };
-    usleep(FOR_SLOW_SENDER_US);
     char *status = proc_read(NULL, "/proc/%d/status", launch->waiter);
     const char *pending = proc_field(status, "ShdPnd");
-    if (pending && !(strtoull(pending, NULL, 16) >> (number - 1) & 1) && !launch_has_exited(launch))
-        kill(launch->pid, number);
+    bool answer = pending && (strtoull(pending, NULL, 16) >> (number - 1) & 1);
     free(status);
+    return answer;
+}
+
+void launch_pass_signal(const Launch *launch, int number)
+{
+    /* One that went to the whole job reaches the waiter too, if not quite at the same time. */
+    enum { PAUSE_US = 20000, LOOKS = 100 };
+    usleep(PAUSE_US);
+    for (int look = 0; look < LOOKS && is_pending_in_waiter(launch, number); look++)
+        usleep(PAUSE_US);
+    if (!atomic_exchange(&launch->job_signals[number], 0) && !launch_has_exited(launch))
+        kill(launch->pid, number);
 }
 
 bool launch_has_exited(const Launch *launch)

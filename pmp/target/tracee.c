@@ -88,7 +88,7 @@ bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Sys
     } else if (result == -EINTR && !stop->job_control &&
                (syscall_traits(call->number, registers->word_size) & SYSCALL_REPEATABLE) &&
                prepare_restart(tid, stop, call)) {
-        /* It fell asleep just as we stopped it, so starting its timeout again loses next to nothing. */
+        /* This starts its timeout again, so it must stay rare: a thread seen asleep is not stopped. */
         arch_restart_syscall(words, regset.iov_len, call);
         ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS, &regset);
     }

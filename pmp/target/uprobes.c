@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <linux/bpf.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,39 +38,74 @@ static int bpf(int command, void *attributes, size_t size)
     return (int)syscall(SYS_bpf, command, attributes, size);
 }
 
-/* tallies[index] += 1, where the index is `tally`, or with -1 the cookie of the probe that was hit. */
-static int load_program(const Uprobes *uprobes, int tally)
+#define LOAD_WIDE(to, kind, number)                                                                          \
+    INSTRUCTION(BPF_LD | BPF_DW, to, kind, 0, (int32_t)(number)),                                            \
+        INSTRUCTION(0, 0, 0, 0, (int32_t)((uint64_t)(number) >> 32))
+
+/* tallies[r0]++; return 0 */
+#define COUNT_AND_RETURN(map)                                                                                \
+    INSTRUCTION(BPF_ALU64 | BPF_AND, BPF_REG_0, 0, 0, UPROBE_TALLIES - 1),                                   \
+        INSTRUCTION(BPF_ALU64 | BPF_LSH, BPF_REG_0, 0, 0, 3),                                                \
+        LOAD_WIDE(BPF_REG_1, BPF_PSEUDO_MAP_VALUE, (uint32_t)(map)),                                         \
+        INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_X, BPF_REG_1, BPF_REG_0, 0, 0),                                \
+        INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, 1),                                                \
+        INSTRUCTION(BPF_STX | BPF_XADD | BPF_DW, BPF_REG_1, BPF_REG_0, 0, 0), RETURN_ZERO
+
+#define RETURN_ZERO                                                                                          \
+    INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, 0), INSTRUCTION(BPF_JMP | BPF_EXIT, 0, 0, 0, 0)
+
+static int load_program(const struct bpf_insn *code, size_t length, uint32_t attach_type)
 {
-    const struct bpf_insn from_cookie = INSTRUCTION(BPF_JMP | BPF_CALL, 0, 0, 0, HELPER_ATTACH_COOKIE);
-    const struct bpf_insn from_number = INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, tally);
-    const struct bpf_insn code[] = {
-        tally < 0 ? from_cookie : from_number,
-        INSTRUCTION(BPF_ALU64 | BPF_AND, BPF_REG_0, 0, 0, UPROBE_TALLIES - 1),
-        INSTRUCTION(BPF_ALU64 | BPF_LSH, BPF_REG_0, 0, 0, 3),
-        INSTRUCTION(BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, uprobes->tallies),
-        INSTRUCTION(0, 0, 0, 0, 0), /* the second half of that load */
-        INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_X, BPF_REG_1, BPF_REG_0, 0, 0),
-        INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, 1),
-        INSTRUCTION(BPF_STX | BPF_XADD | BPF_DW, BPF_REG_1, BPF_REG_0, 0, 0),
-        INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, 0),
-        INSTRUCTION(BPF_JMP | BPF_EXIT, 0, 0, 0, 0),
-    };
     union bpf_attr program;
     memset(&program, 0, sizeof program);
     program.prog_type = BPF_PROG_TYPE_KPROBE;
-    program.insn_cnt = COUNT_OF(code);
+    program.insn_cnt = (uint32_t)length;
     program.insns = (uintptr_t)code;
     program.license = (uintptr_t) "";
-    program.expected_attach_type = tally < 0 ? ATTACH_UPROBE_BATCH : 0;
+    program.expected_attach_type = attach_type;
     return bpf(BPF_PROG_LOAD, &program, sizeof program);
 }
 
-static int attach_single(Uprobes *uprobes, pid_t tid, const char *path, uint64_t offset, int tally)
+static int load_batch_program(const Uprobes *uprobes)
 {
-    struct perf_event_attr event = {
-        .type = (uint32_t)uprobes->event_type, .uprobe_path = (uintptr_t)path, .probe_offset = offset};
-    int program = load_program(uprobes, tally);
-    int probe = program < 0 ? -1 : perf_event_open(&event, tid, PERF_ANY_CPU);
+    const struct bpf_insn code[] = {
+        INSTRUCTION(BPF_JMP | BPF_CALL, 0, 0, 0, HELPER_ATTACH_COOKIE),
+        COUNT_AND_RETURN(uprobes->tallies),
+    };
+    return load_program(code, COUNT_OF(code), ATTACH_UPROBE_BATCH);
+}
+
+/* A single probe also fires in a vfork child, which has probes of its own, so it checks whose call it is. */
+static int load_single_program(const Uprobes *uprobes, pid_t pid, pid_t tid, int tally)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/ns/pid", tid);
+    struct stat namespace;
+    if (stat(path, &namespace))
+        return -1;
+    const struct bpf_insn code[] = {
+        LOAD_WIDE(BPF_REG_1, 0, namespace.st_dev),
+        LOAD_WIDE(BPF_REG_2, 0, namespace.st_ino),
+        INSTRUCTION(BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_3, BPF_REG_10, 0, 0),
+        INSTRUCTION(BPF_ALU64 | BPF_ADD, BPF_REG_3, 0, 0, -8),
+        INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_4, 0, 0, 8),
+        INSTRUCTION(BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_get_ns_current_pid_tgid),
+        INSTRUCTION(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_0, BPF_REG_10, -4, 0),
+        INSTRUCTION(BPF_JMP | BPF_JEQ, BPF_REG_0, 0, 2, proc_inner_id(pid)),
+        RETURN_ZERO,
+        INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, tally),
+        COUNT_AND_RETURN(uprobes->tallies),
+    };
+    return load_program(code, COUNT_OF(code), 0);
+}
+
+static int attach_single(Uprobes *uprobes, const UprobeSites *sites, size_t index)
+{
+    struct perf_event_attr event = {.type = (uint32_t)uprobes->event_type,
+                                    .uprobe_path = (uintptr_t)sites->path,
+                                    .probe_offset = sites->offsets[index]};
+    int program = load_single_program(uprobes, sites->pid, sites->tid, (int)sites->tallies[index]);
+    int probe = program < 0 ? -1 : perf_event_open(&event, sites->tid, PERF_ANY_CPU);
     if (probe >= 0 && ioctl(probe, PERF_EVENT_IOC_SET_BPF, program)) {
         close(probe);
         probe = -1;
@@ -126,13 +163,13 @@ bool uprobes_init(Uprobes *uprobes)
     map.value_size = UPROBE_TALLIES * sizeof(uint64_t);
     map.max_entries = 1;
     uprobes->tallies = bpf(BPF_MAP_CREATE, &map, sizeof map);
-    int trial = uprobes->tallies < 0 ? -1 : load_program(uprobes, 0);
+    int trial = uprobes->tallies < 0 ? -1 : load_single_program(uprobes, getpid(), getpid(), 0);
     if (trial < 0) {
         uprobes_deinit(uprobes);
         return false;
     }
     close(trial);
-    uprobes->batch_program = load_program(uprobes, -1);
+    uprobes->batch_program = load_batch_program(uprobes);
     if (uprobes->batch_program >= 0 && !batches_count_all_threads(uprobes)) {
         close(uprobes->batch_program);
         uprobes->batch_program = -1;
@@ -174,8 +211,7 @@ void uprobes_attach(Uprobes *uprobes, const UprobeSites *sites, bool *refused, D
         return;
     }
     for (size_t i = 0; i < sites->count; i++) {
-        int probe =
-            attach_single(uprobes, sites->tid, sites->path, sites->offsets[i], (int)sites->tallies[i]);
+        int probe = attach_single(uprobes, sites, i);
         refused[i] = probe < 0;
         if (probe >= 0)
             VECTOR_PUSH(probes, probe);

@@ -23,7 +23,7 @@ typedef struct {
 } Uprobes;
 
 typedef struct {
-    pid_t tid;        /* any live thread */
+    pid_t pid, tid;   /* a process, and its thread that the probes last as long as */
     const char *path; /* of the file, as pmp can open it */
     const uint64_t *offsets, *tallies;
     size_t count;

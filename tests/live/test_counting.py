@@ -2,6 +2,7 @@
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -55,6 +56,30 @@ def test_a_command_is_counted_in_threads_born_later(counter):
 def test_children_are_counted_unless_left_out(counter):
     assert_exact([*counter, "--count=counted"], "here 1\nfork 500\n", {"counted": 501})
     assert_exact([*counter, "--count=counted", "--no-children"], "here 1\nfork 500\n", {"counted": 1})
+
+
+def test_a_child_that_shares_memory_is_counted_once(counter):
+    assert_exact([*counter, "--count=counted"], "here 1\nvfork 100\n", {"counted": 101})
+
+
+def test_probes_outlive_the_thread_that_loaded_the_library(counter):
+    assert_exact([*counter, "--count=library_counted"], f"away 40 {library()}\n", {"library_counted": 40})
+
+
+def test_stopping_pmp_releases_a_thread_that_waits_for_probes(counter):
+    with started(build("caller.c"), stdin=subprocess.PIPE) as target, \
+            spawned(*counter, "--count=counted", "--children", "--interval=100ms", target.pid) as profiler:
+        read_line(profiler)
+        for _ in range(10):
+            print("fork 1", file=target.stdin, flush=True)
+            time.sleep(0.002)
+            profiler.send_signal(signal.SIGSTOP)
+            assert read_line(target) == "done\n"
+            profiler.send_signal(signal.SIGCONT)
+
+
+def test_a_region_is_not_called_exact(counter):
+    assert LATE in execute(*counter, "--count=counted", "--paused", "--", build("caller.c")).stdout
 
 
 def test_a_library_that_is_loaded_later_and_again(counter):

@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -50,7 +51,7 @@ def test_reaching_max_ends_the_sampling_and_not_the_command():
 def test_ctrl_c_reaches_the_command_once_and_gives_the_report():
     script = "import signal, time\ngot = []\nsignal.signal(2, lambda *_: got.append(1))\nprint('go')\n" \
              "while not got: time.sleep(0.01)\ntime.sleep(0.3)\nprint('got', len(got))\nexit(5)"
-    with Terminal([PMP, "--", SYSTEM_PYTHON, "-c", script]) as terminal:
+    with Terminal([PMP, "--top=1", "--depth=1", "--", SYSTEM_PYTHON, "-c", script]) as terminal:
         terminal.wait_for("^go")
         terminal.send("C-c")
         screen = terminal.wait_for("EXIT=5")
@@ -62,6 +63,22 @@ def test_a_signal_to_pmp_alone_is_passed_on():
         profiler.terminate()
         assert profiler.wait(PATIENCE) == 128 + signal.SIGTERM
         assert "ticks missed" in profiler.stdout.read()
+
+
+def test_signals_to_the_job_and_to_pmp_each_arrive_once():
+    script = "import signal\nsignal.pthread_sigmask(0, [15])\nprint(flush=True)\n" \
+             "while signal.sigtimedwait([15], 2): print('got', flush=True)"
+    with started(PMP, "--", SYSTEM_PYTHON, "-c", script) as profiler:
+        for send in os.killpg, os.kill, os.killpg, os.kill:
+            send(profiler.pid, signal.SIGTERM)
+            assert read_line(profiler) == "got\n"
+            time.sleep(0.3)
+        assert profiler.stdout.read().startswith("#")
+
+
+def test_a_pause_and_a_start_that_arrive_together_leave_it_sampling():
+    script = "for s in STOP USR2 USR1 CONT; do kill -$s $PMP_PID; done; exec sleep 0.5"
+    assert count(folded("--by=process", "--", "sh", "-c", script), "^sleep") >= 5
 
 
 def test_the_command_outlives_a_killed_pmp():

@@ -52,6 +52,12 @@ def test_a_thread_that_queues_behind_another_program_keeps_its_samples():
     assert count(stacks, "main;outer;middle;inner") == total(stacks) == 300
 
 
+def test_a_thread_that_replaces_another_is_sampled_on_its_first_tick():
+    with started(build("relay.c")) as target:
+        stacks = folded("--freq=20", "--max=40", target.pid)
+    assert count(stacks, "leg") >= 20
+
+
 def test_sleepers_are_not_woken(waits):
     sleepers = tids(waits)[:5]
     before = wakings(sleepers)

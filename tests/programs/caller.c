@@ -3,12 +3,15 @@
  *   here N        in this thread
  *   threads N     in each of four new threads
  *   fork N        in a new process
+ *   vfork N       in a new process that shares this one's memory
+ *   away N PATH   as below, but a thread loads the library and exits before the calls
  *   load N PATH   as library_counted(), at once after loading that library, which is then unloaded
  *
  * Built with -DLIBRARY it is that library.
  */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,9 +75,35 @@ static void call_in_child(void)
         exit(3);
 }
 
-static void call_in_library(const char *path)
+static int call_and_exit(void *unused)
 {
-    void *library = dlopen(path, RTLD_NOW);
+    return call(unused) != NULL;
+}
+
+static void call_in_shared_memory(void)
+{
+    static _Alignas(16) char stack[1 << 16];
+    if (clone(call_and_exit, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL) < 0 ||
+        wait(NULL) < 0)
+        exit(3);
+}
+
+static void *load(void *path)
+{
+    return dlopen(path, RTLD_NOW);
+}
+
+static void *load_in_thread(void *path)
+{
+    pthread_t thread;
+    void *library = NULL;
+    if (!pthread_create(&thread, NULL, load, path))
+        pthread_join(thread, &library);
+    return library;
+}
+
+static void call_in_library(void *library)
+{
     void (*function)(void) = library ? (void (*)(void))dlsym(library, "library_counted") : NULL;
     if (!function)
         exit(3);
@@ -97,8 +126,10 @@ int main(void)
             call_in_threads();
         else if (line[0] == 'f')
             call_in_child();
+        else if (line[0] == 'v')
+            call_in_shared_memory();
         else
-            call_in_library(rest + 1);
+            call_in_library(line[0] == 'a' ? load_in_thread(rest + 1) : load(rest + 1));
     }
     return 0;
 }

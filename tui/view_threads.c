@@ -10,7 +10,7 @@
 /* Sets a process's key apart from a thread's. */
 #define PROCESS_KEY (UINT64_C(1) << 63)
 
-enum { ID_WIDTH = 7, PART_WIDTH = 8 };
+enum { ID_WIDTH = 7, STATE_COLUMN = 7, DISK_COLUMN = 6, GIL_COLUMN = 8 };
 
 typedef enum { BY_RUNNING, BY_ID, BY_NAME, SORT_COUNT } Sort;
 
@@ -161,11 +161,10 @@ static const Row *selected_row(const Threads *threads)
     return row ? &threads->rows.items[row->index] : NULL;
 }
 
-static void draw_part(Pen *pen, Style style, const Tally *tally, uint64_t count)
+static void draw_part(Pen *pen, Style style, int width, const Tally *tally, uint64_t count)
 {
     const char *none = tally->states[STATE_UNKNOWN] ? "?" : "-";
-    pen_right(pen, count ? style : STYLE_FAINT, PART_WIDTH,
-              count ? figure_share(count, tally->count).text : none);
+    pen_right(pen, count ? style : STYLE_FAINT, width, count ? figure_share(count, tally->count).text : none);
 }
 
 static void draw_strip(const Threads *threads, Pen *pen, const Row *row)
@@ -195,12 +194,12 @@ static void draw_row(void *context, Pen *pen, size_t index)
     pen_left(pen, is_process(row) ? STYLE_STRONG : STYLE_PLAIN, threads->name_width - !is_process(row),
              row->name);
     pen->selected = false;
-    draw_part(pen, STYLE_RUNNING, &row->tally, row->tally.states[STATE_RUNNING]);
-    draw_part(pen, STYLE_WAITING, &row->tally, row->tally.states[STATE_WAITING]);
+    draw_part(pen, STYLE_RUNNING, STATE_COLUMN, &row->tally, row->tally.states[STATE_RUNNING]);
+    draw_part(pen, STYLE_WAITING, STATE_COLUMN, &row->tally, row->tally.states[STATE_WAITING]);
     if (threads->shows_disk)
-        draw_part(pen, STYLE_DISK, &row->tally, row->tally.states[STATE_DISK]);
+        draw_part(pen, STYLE_DISK, DISK_COLUMN, &row->tally, row->tally.states[STATE_DISK]);
     for (GilRole role = GIL_HELD; threads->shows_gil && role <= GIL_WAITING; role++)
-        draw_part(pen, STYLE_GIL, &row->tally, row->tally.gil[role]);
+        draw_part(pen, STYLE_GIL, GIL_COLUMN, &row->tally, row->tally.gil[role]);
     draw_strip(threads, pen, row);
     if (is_process(row))
         return;
@@ -214,20 +213,20 @@ static void draw_row(void *context, Pen *pen, size_t index)
 
 static void draw_titles(Threads *threads, const Explorer *explorer, Pen pen)
 {
-    enum { LEAST_STRIP_WIDTH = 8 };
+    enum { LEAST_STRIP_WIDTH = 6 };
     const Tally *total = &explorer->query->total;
     threads->shows_disk = total->states[STATE_DISK] > 0;
     threads->shows_gil = explorer->status.gil.kind == GIL_PRESENT;
     threads->name_width = smaller(threads->name_width, larger(8, pen_room(&pen) / 5));
     pen_right(&pen, threads->sort == BY_ID ? STYLE_STRONG : STYLE_FAINT, ID_WIDTH, "Id");
     pen_left(&pen, threads->sort == BY_NAME ? STYLE_STRONG : STYLE_FAINT, threads->name_width, " Thread");
-    pen_right(&pen, threads->sort == BY_RUNNING ? STYLE_STRONG : STYLE_FAINT, PART_WIDTH, "Running");
-    pen_right(&pen, STYLE_FAINT, PART_WIDTH, "Waiting");
+    pen_right(&pen, threads->sort == BY_RUNNING ? STYLE_STRONG : STYLE_FAINT, STATE_COLUMN, "Running");
+    pen_right(&pen, STYLE_FAINT, STATE_COLUMN, "Waiting");
     if (threads->shows_disk)
-        pen_right(&pen, STYLE_FAINT, PART_WIDTH, "Disk");
+        pen_right(&pen, STYLE_FAINT, DISK_COLUMN, "Disk");
     if (threads->shows_gil) {
-        pen_right(&pen, STYLE_FAINT, PART_WIDTH, "GIL held");
-        pen_right(&pen, STYLE_FAINT, PART_WIDTH, "GIL wait");
+        pen_right(&pen, STYLE_FAINT, GIL_COLUMN, "GIL held");
+        pen_right(&pen, STYLE_FAINT, GIL_COLUMN, "GIL wait");
     }
     threads->strip_width =
         explorer->status.live ? smaller(larger(LEAST_STRIP_WIDTH, pen_room(&pen) / 3), STRIP_LENGTH) : 0;

@@ -46,7 +46,7 @@ static void write_call_rows(const Page *page)
         all.seconds += row->seconds;
         ++*map_insert(&names, items[row->item].label_key);
     }
-    fprintf(page->out, "# %s, from all threads. Times are sampled and include callees; - is in no sample\n",
+    fprintf(page->out, "# %s, from all threads\n# Times are sampled and include callees; - is in no sample\n",
             calls_accuracy(page->report->profile));
     fputs("% time     seconds  usecs/call     calls function\n", page->out);
     fputs(rule, page->out);

@@ -36,3 +36,20 @@ def plain_user(*programs):
         copies = [shutil.copy(program, folder) for program in (PMP, *programs)]
         need_perf_events(*become, copies[0])
         yield become, *copies
+
+
+# `start COMMAND...` runs one in the background, and waits for its first line.
+# `await_ticks` waits until the latest background command, a pmp, is sampling.
+PRELUDE = """
+start() { read -r _ < <(exec "$@"); }
+await_ticks() { until grep -qs pmp-tick /proc/$!/task/*/comm; do sleep 0.02; done; sleep 0.1; }
+"""
+
+
+def isolated(script, mounts_proc=True):
+    """The words that run a bash script as the first process of a new PID namespace."""
+    namespace = [need("unshare"), "--pid", "--fork", "--kill-child", *["--mount-proc"] * mounts_proc]
+    if execute(*namespace, "true").returncode != 0:
+        pytest.skip("may not make a PID namespace")
+    need_perf_events()
+    return [*namespace, need("bash"), "-c", f"[ $$ = 1 ] || exit 9\n{PRELUDE}{script}\nexit $?"]

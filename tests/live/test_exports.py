@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import folded, need, run, total
+from harness import PMP, execute, folded, need, run, total
 from saved import FIRST_VERSION, HOSTILE, export, field, foreign_pprof, go_pprof, write
 
 RECURSIVE = """\
@@ -223,3 +223,14 @@ def test_an_empty_selection_is_still_a_valid_file(tmp_path, recursive):
     assert ElementTree.parse(empty("svg")).find(".//*[@id='frames']/*") is None
     assert drawn(empty("dot")) == ({}, {})
     assert costs(empty("callgrind")) == {}
+
+
+def test_a_file_that_is_a_mount_point_is_rewritten_in_place(tmp_path):
+    """As a container gets a single file from its host."""
+    if execute(need("unshare"), "--mount", "true").returncode:
+        pytest.skip("may not make a mount namespace")
+    outside, inside = write(tmp_path / "outside", "an earlier and longer text\n"), write(tmp_path / "in.folded", "")
+    run("unshare", "--mount", "sh", "-c", 'mount --bind "$1" "$2" && exec "$3" --load - -o "$2"', "sh", outside, inside,
+        PMP, input="main;work 7\n")
+    assert outside.read_text() == "main;work 7\n"
+    assert sorted(tmp_path.iterdir()) == [inside, outside]

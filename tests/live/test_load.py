@@ -163,6 +163,10 @@ def test_a_bomb_that_is_diluted_with_noise_is_refused_early(tmp_path):
     assert int(re.search(r"byte (\d+)", message)[1]) < 300 * len(member)
 
 
+def report_rows(text):
+    return [line for line in text.splitlines() if not line.startswith("#")]
+
+
 @pytest.mark.parametrize("name, options", [
     ("mixed.folded", []),
     ("raw-lines.folded", ["--raw", "--lines", "--by=process", "--by=thread", "--by=wait"]),
@@ -172,10 +176,14 @@ def test_a_bomb_that_is_diluted_with_noise_is_refused_early(tmp_path):
     ("functions.txt", ["--format=functions"]),
 ])
 def test_a_file_of_the_first_version_gives_the_same_reports(tmp_path, name, options):
-    def rows(path):
-        return [line for line in path.read_text().splitlines() if not line.startswith("#")]
+    report = export(FIRST_VERSION, tmp_path / name, *options).read_text()
+    assert report_rows(report) == report_rows(FIRST_VERSION.with_name(name).read_text())
 
-    assert rows(export(FIRST_VERSION, tmp_path / name, *options)) == rows(FIRST_VERSION.parent / name)
+
+def test_a_file_of_the_first_version_keeps_its_call_counts():
+    report = pmp("--load", FIRST_VERSION.with_name("calls.pprof"), "--format=calls").stdout
+    assert report_rows(report) == report_rows(FIRST_VERSION.with_name("calls.txt").read_text())
+    assert " 170000 counted\n" in report
 
 
 def test_a_file_of_the_first_version_gives_the_same_facts():

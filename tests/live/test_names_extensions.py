@@ -4,10 +4,10 @@ PMP_TEST_CYTHONS lists more Cython compilers to try, separated by colons.
 """
 import os
 import re
-import shutil
 
 import pytest
-from harness import SYSTEM_PYTHON, build, execute, folded, need, pmp, run, share, started, wait_asleep
+from extensions import ask_python, build_f2py, cythonize, python_headers
+from harness import SYSTEM_PYTHON, build, folded, pmp, share, started, wait_asleep
 from naming import NAMES, place, stack_of
 
 CYTHONS = ["cython3", *filter(None, os.environ.get("PMP_TEST_CYTHONS", "").split(":"))]
@@ -25,28 +25,6 @@ CALLS = {
 }
 
 
-def ask_python(code):
-    done = execute(need(SYSTEM_PYTHON), "-c", code)
-    if done.returncode:
-        pytest.skip(f"{SYSTEM_PYTHON} cannot run: {code}")
-    return done.stdout.strip()
-
-
-def python_headers():
-    folder = ask_python("import sysconfig; print(sysconfig.get_paths()['include'])")
-    if not os.path.exists(f"{folder}/Python.h"):
-        pytest.skip("Python's headers are not installed")
-    return f"-I{folder}"
-
-
-def cythonize(folder, cython, flags):
-    shutil.copy(NAMES / "kinds.pyx", folder)
-    run(need(cython), "kinds.pyx", cwd=folder)
-    run("gcc", *flags.split(), "-shared", "-fPIC", python_headers(), "kinds.c", "-o", "kinds.so", cwd=folder,
-        timeout=300)
-    return folder
-
-
 def calling(folder, call, module="kinds"):
     script = f"import sys; sys.path[0] = '{folder}'\nfrom {module} import *\nprint(flush=True)\n{call}"
     return SYSTEM_PYTHON, "-c", script
@@ -54,7 +32,7 @@ def calling(folder, call, module="kinds"):
 
 @pytest.fixture(name="kinds", scope="module", params=[(c, f) for c in CYTHONS for f in ("-O2 -g", "-O0 -g")], ids=str)
 def kinds_fixture(request, tmp_path_factory):
-    return cythonize(tmp_path_factory.mktemp("cython"), *request.param)
+    return cythonize(NAMES / "kinds.pyx", tmp_path_factory.mktemp("cython"), *request.param)
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -84,7 +62,7 @@ def report(folder, *options):
 
 
 def test_generated_file_changed_or_moved(tmp_path):
-    cythonize(tmp_path, CYTHONS[0], "-O0 -g")
+    cythonize(NAMES / "kinds.pyx", tmp_path, CYTHONS[0], "-O0 -g")
     (tmp_path / "kept").mkdir()
     (tmp_path / "kinds.c").rename(tmp_path / "kept/kinds.c")
     text = report(tmp_path)
@@ -98,7 +76,7 @@ def test_generated_file_changed_or_moved(tmp_path):
 
 
 def test_without_debug_information(tmp_path):
-    cythonize(tmp_path, CYTHONS[0], "-O0")
+    cythonize(NAMES / "kinds.pyx", tmp_path, CYTHONS[0], "-O0")
     text = report(tmp_path)
     assert "sleep:kinds.load_data:" in text and "Compile it with -g" in text
     assert stack_of(*calling(tmp_path, "next(rows())")).endswith(");kinds.rows;sleep")
@@ -106,12 +84,9 @@ def test_without_debug_information(tmp_path):
 
 @pytest.mark.unsanitized
 def test_f2py_wrappers_are_folded(tmp_path):
-    numpy, f2py = ask_python("import numpy.f2py; print(numpy.get_include(), numpy.f2py.get_include())").split()
     (tmp_path / "slow.f90").write_text("module solver\ncontains\nfunction relax(n)\nreal relax\ncall sleep(n)\n"
                                        "relax = n\nend function\nend module\n")
-    run(SYSTEM_PYTHON, "-m", "numpy.f2py", "slow.f90", "-m", "slow", cwd=tmp_path)
-    run(need("gfortran"), "-O0", "-g", "-w", "-shared", "-fPIC", python_headers(), f"-I{numpy}", f"-I{f2py}",
-        "slow.f90", "slow-f2pywrappers2.f90", "slowmodule.c", f"{f2py}/fortranobject.c", "-o", "slow.so", cwd=tmp_path)
+    build_f2py(tmp_path, "slow")
     stack = stack_of("env", "OPENBLAS_NUM_THREADS=1", *calling(tmp_path, "solver.relax(120)", "slow"))
     assert stack.startswith("<module> (<string>);solver::relax;")
 

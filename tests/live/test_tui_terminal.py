@@ -9,7 +9,7 @@ import unicodedata
 
 import pytest
 
-from harness import PMP, SANITIZED, build, run, started, status_field, wait_until
+from harness import PATIENCE, PMP, SANITIZED, build, run, spawned, started, status_field, wait_until
 from viewing import View, in_order, saved, viewing
 
 WIDE = "main;計算する関数;über 60\nmain;plain 40\n"
@@ -165,3 +165,18 @@ def test_a_hang_up_ends_pmp_and_keeps_the_profile(tmp_path, prefix):
             view.tmux("kill-pane")
             wait_until(ended, "pmp to end")
     assert "first_phase" in (tmp_path / "out.folded").read_text()
+
+
+@pytest.mark.parametrize("typed", [b"", b"\x1b[", b"/ab", b"\xe2\x82"],
+                         ids=["idle", "half a key", "prompt", "half a character"])
+def test_a_terminal_that_closes_without_a_signal_ends_the_view(tmp_path, typed):
+    master, slave = os.openpty()
+    env = {**os.environ, "TERM": "xterm", "LC_ALL": "C.UTF-8"}
+    with spawned(PMP, "--load", saved(tmp_path), stdin=slave, stdout=slave, stderr=slave, env=env) as process:
+        os.close(slave)
+        drawn = b""
+        while b"quit" not in drawn:
+            drawn += os.read(master, 4096)
+        os.write(master, typed)
+        os.close(master)
+        assert process.wait(PATIENCE) == 1  # the report has nowhere to go

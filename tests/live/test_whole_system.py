@@ -6,25 +6,9 @@ import shlex
 import pytest
 from harness import (PMP, SYSTEM_PYTHON, Terminal, assert_shares, build, count, execute, need, parse_folded, pmp,
                      share, started, total, words)
-from perf_events import need_kernel_sight, need_perf_events, plain_user
+from perf_events import isolated, need_kernel_sight, plain_user
 
 CHAIN = "main;outer;middle;inner"
-
-# `start COMMAND...` runs one in the background, and waits for its first line.
-# `await_ticks` waits until the latest background command, a pmp, is sampling.
-PRELUDE = """
-start() { read -r _ < <(exec "$@"); }
-await_ticks() { until grep -qs pmp-tick /proc/$!/task/*/comm; do sleep 0.02; done; sleep 0.1; }
-"""
-
-
-def isolated(script, mounts_proc=True):
-    """The words that run a bash script as the first process of a new PID namespace."""
-    namespace = [need("unshare"), "--pid", "--fork", "--kill-child", *["--mount-proc"] * mounts_proc]
-    if execute(*namespace, "true").returncode != 0:
-        pytest.skip("may not make a PID namespace")
-    need_perf_events()
-    return [*namespace, need("bash"), "-c", f"[ $$ = 1 ] || exit 9\n{PRELUDE}{script}\nexit $?"]
 
 
 def inside(script):

@@ -133,11 +133,6 @@ static uint64_t inside(Site site)
     return site.address - site.is_return;
 }
 
-static uint64_t key_of(Site site)
-{
-    return site.address << 1 | site.is_return;
-}
-
 /* mcall and morestack leave a goroutine for good: it may be running on another thread by now. */
 static bool is_go_root(const char *name)
 {
@@ -196,6 +191,23 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
     return row == ROW_GENERAL && rule->in_eh_frame ? RULE_GENERAL : inferred;
 }
 
+static void mark_if_plain(Rule *rule)
+{
+    const FrameRule *frame = &rule->frame;
+    if (rule->kind != RULE_TABLE || rule->after_clone || frame->cfa.how != SAVED_AS || frame->cfa_addend)
+        return;
+    int32_t lowest = 0, highest = INT32_MIN;
+    for (size_t i = 0; i <= frame->saved_count; i++) {
+        SavedRegister saved = i < frame->saved_count ? frame->saved[i] : frame->return_address;
+        if (saved.how != SAVED_AT || saved.base != BASE_CFA || saved.offset >= 0)
+            return;
+        lowest = saved.offset < lowest ? saved.offset : lowest;
+        highest = saved.offset > highest ? saved.offset : highest;
+    }
+    rule->plain_offset = lowest;
+    rule->plain_size = (uint32_t)(highest - lowest) + sizeof(uint64_t);
+}
+
 static Rule rule_in_module(RuleCache *cache, ModuleRules *rules, Site site)
 {
     Code code = module_code_at(site.module, inside(site));
@@ -203,6 +215,7 @@ static Rule rule_in_module(RuleCache *cache, ModuleRules *rules, Site site)
                  .in_c_library = rules->is_c_library,
                  .after_clone = !site.is_return && arch_is_clone_return(&code, site.address)};
     rule.kind = (uint8_t)kind_in_module(cache, rules, &code, site, &rule);
+    mark_if_plain(&rule);
     return rule;
 }
 
@@ -234,10 +247,15 @@ static __attribute__((noinline)) const Rule *learn(RuleCache *cache, Site site, 
     return stored;
 }
 
+const Map *rules_known_in(RuleCache *cache, Module *module)
+{
+    return &rules_of(cache, module)->rules;
+}
+
 const Rule *rules_find(RuleCache *cache, Site site)
 {
     Map *map = site.module ? &rules_of(cache, site.module)->rules : &cache->generated;
-    uint64_t key = site.module ? key_of(site) : key_of(site) ^ hash_number(cache->process);
+    uint64_t key = site.module ? site_key(site) : site_key(site) ^ hash_number(cache->process);
     const uint64_t *known = map_find(map, key);
     return known ? (const Rule *)(uintptr_t)*known : learn(cache, site, map, key);
 }
@@ -265,7 +283,7 @@ FrameSpan rules_frame_span(RuleCache *cache, Site site)
     if (!site.module)
         return span;
     Map *spans = &rules_of(cache, site.module)->spans;
-    const uint64_t *known = map_find(spans, key_of(site));
+    const uint64_t *known = map_find(spans, site_key(site));
     if (known)
         return (FrameSpan){(uint32_t)*known, (uint32_t)(*known >> 32)};
     AddressRange function;
@@ -280,6 +298,6 @@ FrameSpan rules_frame_span(RuleCache *cache, Site site)
         if (frame->cfa.how == SAVED_AS && frame->cfa.offset >= 0 && exit.cfa.offset >= frame->cfa.offset)
             span.least = span.most = (uint32_t)(exit.cfa.offset - frame->cfa.offset);
     }
-    *map_insert(spans, key_of(site)) = (uint64_t)span.most << 32 | span.least;
+    *map_insert(spans, site_key(site)) = (uint64_t)span.most << 32 | span.least;
     return span;
 }

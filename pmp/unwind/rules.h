@@ -3,6 +3,7 @@
 
 #include "arch/analysis.h"
 #include "arch/calls.h"
+#include "base/hash.h"
 #include "symbols/debug_search.h"
 #include "symbols/module.h"
 
@@ -25,6 +26,10 @@ typedef struct {
     bool in_go;
     bool after_clone;
     bool entry_is_guessed; /* `frame` rests on a guess at where the function starts */
+    /* Nearly every rule is plain: from a table, with a CFA of register plus offset, and all else loaded from
+     * these bytes of a 64-bit stack. The size is 0 in any other. */
+    int32_t plain_offset; /* from the CFA */
+    uint32_t plain_size;
     FrameRule frame;
 } Rule;
 
@@ -41,6 +46,11 @@ typedef struct {
     bool is_return;
 } Site;
 
+static inline uint64_t site_key(Site site)
+{
+    return site.address << 1 | site.is_return;
+}
+
 typedef struct RuleCache RuleCache;
 
 RuleCache *rules_create(const DebugSearch *search);
@@ -50,6 +60,9 @@ void rules_destroy(RuleCache *cache);
 void rules_begin_walk(RuleCache *cache, uint64_t process, pid_t tid, unsigned word_size);
 
 const Rule *rules_find(RuleCache *cache, Site site);
+
+/* What rules_find has found in a module so far: a `const Rule *` for each site_key. */
+const Map *rules_known_in(RuleCache *cache, Module *module);
 
 /* These need a module, and give nothing of use without one. */
 bool rules_function_at(RuleCache *cache, Site site, AddressRange *function);

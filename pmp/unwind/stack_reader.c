@@ -13,18 +13,18 @@ void stack_reader_start(StackReader *reader, const Capture *capture)
     memset(reader->used_up_to, 0, sizeof reader->used_up_to);
 }
 
-bool stack_reader_read_in_place(StackReader *reader, uint64_t address, uint64_t *word)
+const uint8_t *stack_reader_fetch(StackReader *reader, uint64_t address, size_t size)
 {
     reader->missed = address;
     if (!reader->capture->asleep)
-        return false;
+        return NULL;
     /* A frame's return address is read before the registers that are saved just below it. */
     uint64_t start = address - (address % PAGE < FRAME_HEAD ? address % PAGE : FRAME_HEAD);
-    size_t size = reader->next_chunk_size - start % PAGE;
-    size = memory_read_some(reader->capture->tid, start, reader->buffer, size);
-    if (size)
-        reader->chunk = (StackWindow){start, reader->buffer, size};
+    size_t got =
+        memory_read_some(reader->capture->tid, start, reader->buffer, reader->next_chunk_size - start % PAGE);
+    if (got)
+        reader->chunk = (StackWindow){start, reader->buffer, got};
     if (reader->next_chunk_size < LARGEST_CHUNK)
         reader->next_chunk_size *= 2;
-    return window_read(&reader->chunk, address, reader->capture->registers.word_size, word);
+    return window_bytes(&reader->chunk, address, size);
 }

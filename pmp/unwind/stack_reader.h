@@ -17,31 +17,48 @@ typedef struct {
 } StackReader;
 
 void stack_reader_start(StackReader *reader, const Capture *capture);
-bool stack_reader_read_in_place(StackReader *reader, uint64_t address, uint64_t *word);
 
-static inline bool window_read(const StackWindow *window, uint64_t address, size_t size, uint64_t *word)
+/* Reads on in a sleeper's stack. NULL for any other thread, or if there is nothing at `address`. */
+const uint8_t *stack_reader_fetch(StackReader *reader, uint64_t address, size_t size);
+
+static inline const uint8_t *window_bytes(const StackWindow *window, uint64_t address, size_t size)
 {
     uint64_t offset = address - window->address;
-    if (offset >= window->size || window->size - offset < size)
-        return false;
+    return offset < window->size && window->size - offset >= size ? window->bytes + offset : NULL;
+}
+
+/* The bytes, if they are all at hand in one piece; else NULL. They live until the next read. */
+static inline const uint8_t *stack_reader_peek(StackReader *reader, uint64_t address, size_t size)
+{
+    for (size_t i = 0; i < CAPTURE_WINDOWS; i++) {
+        const uint8_t *bytes = window_bytes(&reader->capture->windows[i], address, size);
+        if (bytes) {
+            if (address + size > reader->used_up_to[i])
+                reader->used_up_to[i] = address + size;
+            return bytes;
+        }
+    }
+    return window_bytes(&reader->chunk, address, size);
+}
+
+static inline uint64_t word_at(const uint8_t *bytes, size_t size)
+{
+    uint64_t word = 0;
     uint32_t half = 0;
-    memcpy(&half, window->bytes + offset, sizeof half);
-    *word = half;
-    if (size == sizeof *word)
-        memcpy(word, window->bytes + offset, sizeof *word);
-    return true;
+    if (size == sizeof word)
+        memcpy(&word, bytes, sizeof word);
+    else
+        memcpy(&half, bytes, sizeof half);
+    return word | half;
 }
 
 /* One word of the target's size. */
 static inline bool stack_reader_read(StackReader *reader, uint64_t address, uint64_t *word)
 {
     size_t size = reader->capture->registers.word_size;
-    for (size_t i = 0; i < CAPTURE_WINDOWS; i++)
-        if (window_read(&reader->capture->windows[i], address, size, word)) {
-            if (address + size > reader->used_up_to[i])
-                reader->used_up_to[i] = address + size;
-            return true;
-        }
-    return window_read(&reader->chunk, address, size, word) ||
-           stack_reader_read_in_place(reader, address, word);
+    const uint8_t *bytes = stack_reader_peek(reader, address, size);
+    if (!bytes && !(bytes = stack_reader_fetch(reader, address, size)))
+        return false;
+    *word = word_at(bytes, size);
+    return true;
 }

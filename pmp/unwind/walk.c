@@ -166,15 +166,62 @@ static UnwindEnd end_after(const Walk *walk, StepResult result)
                                         : UNWIND_LOST;
 }
 
+static void append(NativeStack *stack, const Walk *walk, const Frame *frame)
+{
+    stack->frames[stack->count++] =
+        (NativeFrame){frame->site.module, frame->site.address, frame->registers.value[walk->stepper.sp],
+                      frame->site.is_return && !frame->rule->is_trampoline};
+}
+
+/* The hot loop: does in place what walk_step would, for as long as plain rules lead to calls that were met
+ * before in the same mapping. It leaves all else, and every failure, to walk_step. */
+static void walk_plain_frames(Walk *walk, Frame *frame, NativeStack *stack)
+{
+    const CodeRange code = walk->code;
+    Registers *registers = &frame->registers;
+    if (walk->method != UNWIND_AUTO || registers->word_size != sizeof(uint64_t) || !code.loaded.module)
+        return;
+    const Map *known = rules_known_in(walk->rules, code.loaded.module);
+    const Stepper stepper = walk->stepper;
+    while (frame->rule->plain_size && stack->count < MAX_NATIVE_FRAMES - 1) {
+        const FrameRule *rule = &frame->rule->frame;
+        if (!registers_have(registers, rule->cfa.base))
+            return;
+        int64_t lowest = frame->rule->plain_offset;
+        uint64_t cfa = registers->value[rule->cfa.base] + (uint64_t)(int64_t)rule->cfa.offset;
+        if (cfa - registers->value[stepper.sp] - 1 >= LARGEST_FRAME)
+            return;
+        const uint8_t *bytes =
+            stack_reader_peek(stepper.reader, cfa + (uint64_t)lowest, frame->rule->plain_size);
+        if (!bytes)
+            return;
+        uint64_t pc =
+            arch_unsigned_address(word_at(bytes + (rule->return_address.offset - lowest), sizeof pc));
+        Site site = {code.loaded.module, pc - code.loaded.bias, true};
+        const uint64_t *found = pc > code.start && pc <= code.end ? map_find(known, site_key(site)) : NULL;
+        const Rule *next = found ? (const Rule *)(uintptr_t)*found : NULL;
+        if (!next || !next->follows_call)
+            return;
+
+        append(stack, walk, frame);
+        registers->pc = pc;
+        registers->known &= stepper.preserved;
+        registers_set(registers, stepper.sp, cfa);
+        for (const SavedRegister *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++)
+            registers_set(registers, saved->number, word_at(bytes + (saved->offset - lowest), sizeof pc));
+        frame->site = site;
+        frame->bias = code.loaded.bias;
+        frame->rule = next;
+    }
+}
+
 void walk_from(Walk *walk, Frame *frame, NativeStack *stack)
 {
     Frame other, *callee = frame, *caller = &other;
     stack->end = UNWIND_TOO_DEEP;
     while (stack->count < MAX_NATIVE_FRAMES) {
-        Site site = callee->site;
-        bool is_return = site.is_return && !callee->rule->is_trampoline;
-        stack->frames[stack->count++] =
-            (NativeFrame){site.module, site.address, callee->registers.value[walk->stepper.sp], is_return};
+        walk_plain_frames(walk, callee, stack);
+        append(stack, walk, callee);
         StepResult result = walk_step(walk, callee, caller);
         if (result != STEP_DONE) {
             stack->end = end_after(walk, result);

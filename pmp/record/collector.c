@@ -174,6 +174,8 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
         VECTOR_FOR_EACH (event, &batch->events)
             apply(&collector, event);
         pthread_mutex_unlock(profile_lock);
+        if (options->watched)
+            namer_refresh_notes(collector.namer);
     }
     namer_add_notes(collector.namer);
     namer_destroy(collector.namer);

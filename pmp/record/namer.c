@@ -1,6 +1,7 @@
 #include "record/namer.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "record/named_frame.h"
 #include "record/namer_jit.h"
 #include "record/namer_notes.h"
@@ -8,6 +9,9 @@
 
 /* A full cache starts again. */
 enum { TRACE_CACHE_SIZE = 2 << 20, NAME_CACHE_SIZE = 32 << 20 };
+
+/* Notes take a pass over the whole profile, which may have this share of the time. */
+enum { NOTES_TIME_SHARE = 500 };
 
 enum { NATIVE_READINGS = READING_MIXED | READING_NATIVE | READING_RAW };
 
@@ -18,7 +22,8 @@ struct Namer {
     JitNames jit;
     KernelSymbols kernel;
     bool has_read_kernel;
-    Map traits; /* for the notes */
+    NamerNotes notes;
+    int64_t notes_due;
 
     Interner traces;
     VECTOR(StackId) stack_ids; /* by trace */
@@ -70,7 +75,7 @@ void namer_destroy(Namer *namer)
     symbolizer_destroy(namer->symbolizer);
     jit_names_deinit(&namer->jit);
     kernel_symbols_deinit(&namer->kernel);
-    map_deinit(&namer->traits);
+    map_deinit(&namer->notes.traits);
     VECTOR_FREE(&namer->stack);
     VECTOR_FREE(&namer->stack_frames);
     free(namer);
@@ -210,9 +215,10 @@ static FrameId store_frame(Namer *namer, const NamedFrame *frame)
         function.raw_name = 0;
     Frame stored = {profile_add_function(namer->profile, &function), store_string(namer, frame->file),
                     frame->line, key.readings, key.inlined};
-    unsigned traits = (frame->has_symbol ? 0 : TRAIT_UNNAMED) | (frame->in_c_library ? TRAIT_C_LIBRARY : 0);
+    unsigned traits = (frame->has_symbol ? 0 : TRAIT_UNNAMED) | (frame->in_c_library ? TRAIT_C_LIBRARY : 0) |
+                      (frame->in_interpreter ? TRAIT_INTERPRETER : 0);
     if (traits)
-        *map_insert(&namer->traits, stored.function) = traits;
+        *map_insert(&namer->notes.traits, stored.function) = traits;
     VECTOR_PUSH(&namer->frame_ids, profile_add_frame(namer->profile, &stored));
     return namer->frame_ids.items[id];
 }
@@ -254,6 +260,17 @@ StackId namer_name(Namer *namer, const TraceFrame *frames, size_t depth)
 void namer_add_notes(Namer *namer)
 {
     pthread_mutex_lock(namer->profile_lock);
-    namer_notes_add(namer->profile, &namer->traits, namer->symbolizer);
+    namer_notes_update(&namer->notes, namer->profile, namer->symbolizer);
     pthread_mutex_unlock(namer->profile_lock);
+}
+
+void namer_refresh_notes(Namer *namer)
+{
+    int64_t now = clock_now();
+    if (now < namer->notes_due)
+        return;
+    int64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (namer->notes_due) /* the first few samples prove nothing */
+        namer_add_notes(namer);
+    namer->notes_due = now + SECOND + NOTES_TIME_SHARE * (clock_read(CLOCK_THREAD_CPUTIME_ID) - before);
 }

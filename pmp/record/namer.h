@@ -22,5 +22,8 @@ void namer_forget_jit_source(Namer *namer, uint64_t jit_source);
 
 StackId namer_name(Namer *namer, const TraceFrame *frames, size_t depth);
 
-/* Adds the closing notes, such as how to get the symbols that much of the profile lacks. */
+/* Brings the notes about names up to date, such as how to get the symbols that much of the profile lacks. */
 void namer_add_notes(Namer *namer);
+
+/* The same now and then, for a profile that is watched as it grows. Cheap to call often. */
+void namer_refresh_notes(Namer *namer);

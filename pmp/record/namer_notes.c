@@ -11,8 +11,18 @@ static void add_note(Profile *profile, char *text)
     free(text);
 }
 
-/* What a user most wants to know of a sample is the innermost function outside the C library and the kernel.
- * Returns the function that has no name, at or before that one; or NULL. */
+static bool has_python_frame(const Profile *profile, const FrameId *frames, size_t depth)
+{
+    for (size_t i = 0; i < depth; i++)
+        if (profile_function(profile, profile_frame(profile, frames[i])->function)->language ==
+            LANGUAGE_PYTHON)
+            return true;
+    return false;
+}
+
+/* What a user most wants to know of a sample is the innermost function outside the C library and the kernel,
+ * and outside CPython if Python frames say what that is doing. Returns the function that has no name, at or
+ * before that one; or NULL. */
 static const Function *unnamed_near_leaf(const Profile *profile, const Map *traits, StackId stack)
 {
     size_t depth = 0;
@@ -24,6 +34,8 @@ static const Function *unnamed_near_leaf(const Profile *profile, const Map *trai
             continue;
         const uint64_t *found = map_find(traits, frame->function);
         if (!found)
+            break;
+        if (*found & TRAIT_INTERPRETER && has_python_frame(profile, frames, depth))
             break;
         if (*found & TRAIT_UNNAMED)
             return function;
@@ -44,7 +56,17 @@ static const char *advice_for(const char *path)
     return "Name the directory of its debug file or of an unstripped copy with --debug-dir.";
 }
 
-static void note_missing_symbols(Profile *profile, const Map *traits)
+static void withdraw_note(Profile *profile, StringId note)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH (other, &profile->notes)
+        if (*other != note)
+            profile->notes.items[kept++] = *other;
+    profile->notes.count = kept;
+}
+
+/* Returns the note, or 0 if none is called for. */
+static StringId note_missing_symbols(Profile *profile, const Map *traits)
 {
     Map by_module = {0};
     uint64_t total = 0, unnamed = 0, most = 0;
@@ -65,11 +87,13 @@ static void note_missing_symbols(Profile *profile, const Map *traits)
     }
     map_deinit(&by_module);
     if (!most || 100 * unnamed < NOTEWORTHY_PERCENT * total)
-        return;
+        return 0;
     const char *path = profile_string(profile, worst);
+    size_t place = profile->notes.count;
     add_note(profile, xasprintf("%.0f%% of the samples are in functions of %s that have no symbol. %s",
                                 100.0 * (double)most / (double)total, *path ? path : "generated code",
                                 advice_for(path)));
+    return place < profile->notes.count ? profile->notes.items[place] : 0;
 }
 
 static void note_cython_lines(Profile *profile, const ModuleIndex *index)
@@ -87,11 +111,12 @@ static void note_cython_lines(Profile *profile, const ModuleIndex *index)
                            index->cython_lines == CYTHON_LINES_NO_SOURCE ? "is missing" : "has changed"));
 }
 
-void namer_notes_add(Profile *profile, const Map *traits, const Symbolizer *symbolizer)
+void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *symbolizer)
 {
     if (symbolizer_problem(symbolizer))
         profile_add_note(profile, symbolizer_problem(symbolizer));
-    note_missing_symbols(profile, traits);
+    withdraw_note(profile, notes->missing_symbols);
+    notes->missing_symbols = note_missing_symbols(profile, &notes->traits);
     const ModuleIndex *index = NULL;
     for (size_t i = 0; (index = symbolizer_module(symbolizer, i)); i++)
         note_cython_lines(profile, index);

@@ -1,4 +1,4 @@
-/* The closing notes about names: what is missing, and how to get it. */
+/* The notes about names: what is missing, and how to get it. */
 #pragma once
 
 #include "base/hash.h"
@@ -6,7 +6,13 @@
 #include "symbols/symbolizer.h"
 
 /* What the notes need to know about a function of the profile. */
-typedef enum { TRAIT_UNNAMED = 1, TRAIT_C_LIBRARY = 2 } FunctionTrait;
+typedef enum { TRAIT_UNNAMED = 1, TRAIT_C_LIBRARY = 2, TRAIT_INTERPRETER = 4 } FunctionTrait;
 
-/* `traits` has a set of FunctionTrait for each FunctionId with any. The caller holds the profile's lock. */
-void namer_notes_add(Profile *profile, const Map *traits, const Symbolizer *symbolizer);
+/* All zeros is an empty one. */
+typedef struct {
+    Map traits;               /* a set of FunctionTrait for each FunctionId with any */
+    StringId missing_symbols; /* the note about them that the profile has now, or 0 */
+} NamerNotes;
+
+/* The caller holds the profile's lock. */
+void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *symbolizer);

@@ -8,8 +8,9 @@ import shutil
 import threading
 
 import pytest
-from harness import build, execute, folded, need, need_root, pmp, run, started, wait_asleep
+from harness import SYSTEM_PYTHON, build, execute, folded, need, need_root, pmp, run, started, wait_asleep
 from naming import NAMES, place, stack_of
+from viewing import viewing
 
 SOURCE = NAMES / "inlines.c"
 PLAIN = "main;outer;middle;inner;sleep"
@@ -181,6 +182,18 @@ def test_one_note_on_missing_symbols(tmp_path):
     (note,) = re.findall(r"^#.*no symbol.*", report(program), re.M)
     assert str(program) in note and "--debug-dir" in note
     assert "no symbol" not in report(build(SOURCE))
+
+
+def test_the_note_shows_live(tmp_path):
+    with started(split(tmp_path)[0]) as target, viewing(target.pid, columns=120) as view:
+        view.wait_for("! 1 note")
+        view.press("!", then="no\\s+symbol")
+
+
+def test_no_note_where_python_frames_say_what_a_stripped_interpreter_does():
+    script = "print('ready', flush=True)\nwhile True: sorted(map(str, range(9999)))"
+    with started(SYSTEM_PYTHON, "-c", script) as target:
+        assert not re.search(r"python\S* that have no symbol", pmp("--freq=500", "--max=100", target.pid).stdout)
 
 
 def test_more_libraries_than_descriptors(tmp_path):

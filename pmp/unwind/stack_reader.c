@@ -4,11 +4,14 @@
 
 enum { FIRST_CHUNK = 8 << 10, PAGE = 4096, FRAME_HEAD = 128 };
 
-void stack_reader_start(StackReader *reader, const Capture *capture)
+void stack_reader_start(StackReader *reader, const Capture *capture, uint64_t likely_depth)
 {
     reader->capture = capture;
     reader->chunk = (StackWindow){0};
     reader->next_chunk_size = FIRST_CHUNK;
+    /* A chunk is counted from the start of its first page. */
+    while (reader->next_chunk_size < LARGEST_CHUNK && reader->next_chunk_size - PAGE < likely_depth)
+        reader->next_chunk_size *= 2;
     reader->missed = 0;
     memset(reader->used_up_to, 0, sizeof reader->used_up_to);
 }

@@ -16,7 +16,8 @@ typedef struct {
     uint8_t buffer[LARGEST_CHUNK];
 } StackReader;
 
-void stack_reader_start(StackReader *reader, const Capture *capture);
+/* A sleeper's stack of up to `likely_depth` bytes takes one read, within the size of the buffer. */
+void stack_reader_start(StackReader *reader, const Capture *capture, uint64_t likely_depth);
 
 /* Reads on in a sleeper's stack. NULL for any other thread, or if there is nothing at `address`. */
 const uint8_t *stack_reader_fetch(StackReader *reader, uint64_t address, size_t size);

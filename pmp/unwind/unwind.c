@@ -11,12 +11,14 @@ struct Unwinder {
     CallerCache callers;
     NativeStack scratch[2];
     StackReader reader;
+    uint64_t sleeper_depth; /* of the last one, in bytes: the threads of a pool are alike */
 };
 
 Unwinder *unwinder_create(UnwindMethod method, const DebugSearch *search)
 {
     Unwinder *unwinder = xmalloc(sizeof *unwinder);
     unwinder->method = method;
+    unwinder->sleeper_depth = 0;
     unwinder->callers = (CallerCache){0};
     unwinder->rules = rules_create(search);
     unwinder->general = general_create(unwinder->rules);
@@ -50,7 +52,7 @@ static void walk_from_leaf(Unwinder *unwinder, Walk *walk, Frame *leaf, NativeSt
 void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *capture, NativeStack *stack)
 {
     StackReader *reader = &unwinder->reader;
-    stack_reader_start(reader, capture);
+    stack_reader_start(reader, capture, unwinder->sleeper_depth);
     rules_begin_walk(unwinder->rules, (uintptr_t)space, capture->tid, capture->registers.word_size);
     Walk walk = {.method = unwinder->method,
                  .space = space,
@@ -67,6 +69,8 @@ void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *captu
     /* Pausing the thread gives nothing more if its registers were all there. */
     if (stack->end == UNWIND_NEEDS_REGISTER && registers_have(&capture->registers, walk.stepper.fp))
         stack->end = UNWIND_LOST;
+    if (capture->asleep && stack->count)
+        unwinder->sleeper_depth = stack->frames[stack->count - 1].sp - stack->frames[0].sp;
     stack->missing_address = stack->end == UNWIND_OUT_OF_COPY ? reader->missed : 0;
     memcpy(stack->used_up_to, reader->used_up_to, sizeof stack->used_up_to);
 }

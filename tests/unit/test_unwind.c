@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "unwind/stack_reader.h"
 #include "unwind/unwind.h"
 
 /* Each function makes one call, and the label in_NAME is its return address. */
@@ -225,6 +226,19 @@ static void two_readings_of_a_stack_need_the_register(void **state)
     EXPECT(UNWIND_NEEDS_REGISTER, "plain", "growing");
 }
 
+static void a_sleeper_as_deep_as_the_last_takes_one_read(void **state)
+{
+    (void)state;
+    enum { DEPTH = 20000 };
+    static StackReader reader;
+    static uint8_t memory[DEPTH];
+    Capture sleeper = {.tid = getpid(), .registers.word_size = WORD, .asleep = true};
+    uint64_t word = 0;
+    stack_reader_start(&reader, &sleeper, DEPTH);
+    assert_true(stack_reader_read(&reader, (uintptr_t)memory, &word));
+    assert_non_null(stack_reader_peek(&reader, (uintptr_t)memory, DEPTH));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -238,6 +252,7 @@ int main(void)
         cmocka_unit_test(the_prologue_gives_a_sleepers_frame_pointer),
         cmocka_unit_test(a_stale_frame_under_alloca_is_passed_over),
         cmocka_unit_test(two_readings_of_a_stack_need_the_register),
+        cmocka_unit_test(a_sleeper_as_deep_as_the_last_takes_one_read),
     };
     return cmocka_run_group_tests(tests, map_this_program, unmap);
 }

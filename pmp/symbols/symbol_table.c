@@ -108,13 +108,23 @@ static Symbol best_alias(const RangeTable *ranges, const Range *last, uint64_t a
 }
 
 /* A symbol without a size names only what is surely its own. */
-static bool owns(const SymbolTable *table, const Range *unsized, uint64_t address, const Range *function)
+static const Range *unsized_owner(const SymbolTable *table, uint64_t address, const Range *function)
 {
-    if (function)
-        return function->start == unsized->start;
+    if (function) {
+        /* The table's entry for a signal's return code starts a byte early. */
+        for (uint64_t start = function->start; start - function->start <= 1 && start <= address; start++) {
+            const Range *unsized = range_table_find(&table->unsized, start);
+            if (unsized && unsized->start == start)
+                return unsized;
+        }
+        return NULL;
+    }
+    const Range *unsized = range_table_find(&table->unsized, address);
+    if (!unsized)
+        return NULL;
     size_t rank = range_table_rank(&table->sized, address);
     bool is_nearest = !rank || table->sized.items[rank - 1].start < unsized->start;
-    return address == unsized->start || (table->has_locals && is_nearest);
+    return address == unsized->start || (table->has_locals && is_nearest) ? unsized : NULL;
 }
 
 Symbol symbol_table_find(SymbolTable *table, uint64_t file_address)
@@ -124,9 +134,9 @@ Symbol symbol_table_find(SymbolTable *table, uint64_t file_address)
         return best_alias(&table->sized, sized, file_address);
     Range function;
     bool bounded = function_bounds_find(&table->bounds, file_address, &function);
-    const Range *unsized = range_table_find(&table->unsized, bounded ? function.start : file_address);
+    const Range *unsized = unsized_owner(table, file_address, bounded ? &function : NULL);
     Symbol symbol = {NULL, file_address, file_address + 1};
-    if (unsized && owns(table, unsized, file_address, bounded ? &function : NULL)) {
+    if (unsized) {
         symbol.name = best_alias(&table->unsized, unsized, unsized->start).name;
         symbol.start = unsized->start;
     }

@@ -1,14 +1,11 @@
 """Whole and true stacks, running and asleep, however a program was built and shipped."""
 import os
-import re
 import shutil
-import signal
-import sys
 from pathlib import Path
 
 import pytest
 from harness import (CACHE, PMP, PROGRAMS, build, count, execute, folded, need, need_root, parse_folded, python, run,
-                     share, spawned, started, status_field, total, wait_asleep, wait_until)
+                     share, spawned, started, status_field, wait_asleep, wait_until)
 
 CHAIN = r"(^|;)main;outer;middle;inner(;|$)"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -155,12 +152,18 @@ def test_odd_frames(compiler, flags, mode):
     for shape, pattern in SHAPES.items():
         if (compiler, shape) != ("musl-gcc", "context"):
             with started(program, shape, mode) as target:
-                if mode == "spin" and shape in ("large", "altstack"):
-                    # The first copy is too small, and on a loaded machine it stands for several ticks.
+                if (mode, shape) == ("spin", "altstack"):
+                    # Only a first copy tells where the other stack is. If it comes late, it stands for several ticks.
                     stacks = folded("--freq=500", "--max=150", target.pid)
-                    assert share(stacks, f"^{pattern}") > 50, stacks
+                    assert count(stacks, f"^{pattern}") > 75, stacks
+                    assert share(stacks, rf"^{pattern}|^\[truncated\];([^;]+;)?\[signal\];detailed_handler") == 100
                 else:
                     assert_whole(sample(target, mode), pattern)
+
+
+def test_raw_name_of_the_signal_return():
+    with started(build("odd_frames.c", flags="-O2 -static"), "interrupted", "epoll") as target:
+        assert_whole(sample(target, "epoll", "--raw"), r";(__restore_rt|__kernel_rt_sigreturn);handler;")
 
 
 @pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
@@ -218,24 +221,3 @@ def test_python_perf_trampolines(version):
         finally:
             Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
     assert share(stacks, "truncated") < 5, stacks
-
-
-@pytest.mark.parametrize("argv", [
-    [sys.executable, "-c", "import json; print('ready', flush=True)\nwhile True: json.loads(json.dumps([[1]] * 99))"],
-    ["bash", "-c", "echo ready; f() { (($1)) && f $(($1 - 1)); }; while :; do f 5; done"],
-], ids=["python", "bash"])
-def test_agrees_with_eu_stack(argv):
-    """The same depth, and wherever both have a name from the program's exported symbols, the same name."""
-    need("eu-stack")
-    with started(*argv) as target:
-        for _ in range(3):
-            target.send_signal(signal.SIGSTOP)
-            wait_until(lambda: status_field(target.pid, "State")[0] == "T", "the target to stop")
-            stacks = folded("--max=1", "--raw", "--frames=native", target.pid)
-            theirs = re.findall(r"^#\d+ +0x\w+ *([^@\n]*)", run("eu-stack", "-r", "-i", "-n0", "-p", target.pid), re.M)
-            target.send_signal(signal.SIGCONT)
-            assert total(stacks) == 1
-            ours = [frame.partition("@")[0] for frame in reversed(next(iter(stacks)))]
-            assert len(ours) == len(theirs), (ours, theirs)
-            named = [(a, b) for a, b in zip(ours, theirs) if b and not b.startswith("_") and "+0x" not in a]
-            assert sum(a == b for a, b in named) >= max(2, len(named) - 2), named

@@ -15,7 +15,7 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
     return false;
 }
 
-static bool is_c_library(const Module *module)
+bool code_owners_is_c_library(const Module *module)
 {
     static const char *const patterns[] = {
         "libc.so*",     "libc-[0-9]*.so",  "libc.musl-*", "libm.so*",   "libm-[0-9]*.so",
@@ -68,7 +68,7 @@ CodeOwners code_owners_survey(const Module *module, const SymbolTable *symbols)
     static const char *const interpreters[] = {"python", "python[0-9]*", "libpython[0-9]*",
                                                "platform-python*"};
     CodeOwners owners = {.module = module, .symbols = symbols};
-    if (is_c_library(module)) {
+    if (code_owners_is_c_library(module)) {
         owners.whole = OWNER_C_LIBRARY;
         return owners;
     }

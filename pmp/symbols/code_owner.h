@@ -14,6 +14,9 @@ typedef struct {
     bool embeds_interpreter;
 } CodeOwners;
 
+/* Whether the whole file is the C library, one of its kin, its loader or the vdso. */
+bool code_owners_is_c_library(const Module *module);
+
 /* Both arguments outlive the result. */
 CodeOwners code_owners_survey(const Module *module, const SymbolTable *symbols);
 CodeOwner code_owners_find(const CodeOwners *owners, const Symbol *function);

@@ -30,6 +30,8 @@ static NameContext survey_names(const ModuleIndex *index)
     NameContext context = {.symbols = &index->symbols,
                            .constants = elf_file_contents(file, elf_file_section(file, ".rodata")),
                            .is_go = go_table_is_go_program(file)};
+    if (index->owners.whole == OWNER_C_LIBRARY)
+        return context;
     VECTOR_FOR_EACH (function, &index->symbols.sized) {
         const char *name = symbol_range_name(function);
         if (text_starts_with(name, "_ZL")) /* a static function in C++ */

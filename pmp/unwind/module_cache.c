@@ -68,6 +68,15 @@ static Module *remember(ModuleCache *cache, const ModuleKey *key, Module *module
     return module;
 }
 
+Module *module_cache_file(ModuleCache *cache, int fd, const struct stat *status, const char *path, int root)
+{
+    ModuleKey key = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
+                     hash_bytes(&status->st_mtim, sizeof status->st_mtim)};
+    Module *module = NULL;
+    return recall(cache, &key, &module) ? module
+                                        : remember(cache, &key, module_create_from_file(fd, path, root));
+}
+
 LoadedModule module_placed_at(Module *module, const Mapping *mapping)
 {
     uint64_t file_address = 0;
@@ -111,13 +120,8 @@ static LoadedModule try_file(const Request *request, int root, const char *path,
         return (LoadedModule){0};
     struct stat status = {0};
     Module *module = NULL;
-    if (!fstat(fd, &status) && (named || status.st_ino == request->mapping->inode)) {
-        ModuleKey key = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                         hash_bytes(&status.st_mtim, sizeof status.st_mtim)};
-        if (!recall(request->cache, &key, &module))
-            module = remember(request->cache, &key,
-                              module_create_from_file(fd, request->mapping->path, request->root));
-    }
+    if (!fstat(fd, &status) && (named || status.st_ino == request->mapping->inode))
+        module = module_cache_file(request->cache, fd, &status, request->mapping->path, request->root);
     close(fd);
     return if_in_memory(request, module, status.st_ino != request->mapping->inode);
 }

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/interner.h"
 #include "base/text.h"
 #include "target/proc.h"
@@ -15,9 +14,8 @@
 struct RecordedFiles {
     ModuleCache *cache;
     Interner paths;
-    Map by_version; /* the hash of a file's identity and last change, to its module; these are ours */
-    Module
-        *vdso[2]; /* as last read from a process; by whether it lay above 4 GiB, as only a 64-bit one does */
+    /* As last read from a process; by whether it lay above 4 GiB, as only a 64-bit one does. */
+    Module *vdso[2];
 };
 
 RecordedFiles *recorded_files_create(ModuleCache *cache)
@@ -29,10 +27,6 @@ RecordedFiles *recorded_files_create(ModuleCache *cache)
 
 void recorded_files_destroy(RecordedFiles *files)
 {
-    for (size_t i = 0; i < files->by_version.capacity; i++)
-        if (files->by_version.slots[i].used && files->by_version.slots[i].value)
-            module_destroy((Module *)(uintptr_t)files->by_version.slots[i].value);
-    map_deinit(&files->by_version);
     interner_deinit(&files->paths);
     free(files);
 }
@@ -109,14 +103,8 @@ static Module *open_by_path(RecordedFiles *files, const Mapping *mapping, bool l
         return NULL;
     struct stat status;
     Module *module = NULL;
-    if (!fstat(fd, &status) && is_mapped_file(&status, mapping, loosely)) {
-        uint64_t version[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                              hash_bytes(&status.st_mtim, sizeof status.st_mtim)};
-        uint64_t *known = map_insert(&files->by_version, hash_bytes(version, sizeof version));
-        if (!*known)
-            *known = (uintptr_t)module_create_from_file(fd, mapping->path, -1);
-        module = (Module *)(uintptr_t)*known;
-    }
+    if (!fstat(fd, &status) && is_mapped_file(&status, mapping, loosely))
+        module = module_cache_file(files->cache, fd, &status, mapping->path, -1);
     close(fd);
     return module;
 }

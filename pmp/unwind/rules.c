@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/interner.h"
 #include "base/text.h"
+#include "symbols/code_owner.h"
 #include "symbols/go_table.h"
 #include "target/memory.h"
 #include "unwind/functions.h"
@@ -81,15 +82,6 @@ void rules_begin_walk(RuleCache *cache, uint64_t process, pid_t tid, unsigned wo
     cache->word_size = word_size;
 }
 
-static bool is_c_library(const Module *module)
-{
-    static const char *const prefixes[] = {"libc.so", "libc-", "libpthread", "ld-", "[vdso]"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_starts_with(text_base_name(module_path(module)), prefixes[i]))
-            return true;
-    return false;
-}
-
 static ModuleRules *rules_of(RuleCache *cache, Module *module)
 {
     if (cache->last && cache->last->module == module)
@@ -98,7 +90,7 @@ static ModuleRules *rules_of(RuleCache *cache, Module *module)
     if (!*slot) {
         ModuleRules *rules = xcalloc(1, sizeof *rules);
         rules->module = module;
-        rules->is_c_library = is_c_library(module);
+        rules->is_c_library = code_owners_is_c_library(module);
         rules->is_go = go_table_is_go_program(module_file(module));
         rules->functions.bounds.file = module_file(module);
         *slot = (uintptr_t)rules;

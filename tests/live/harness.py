@@ -155,8 +155,8 @@ def read_line(process):
 def spawned(*argv, preexec_fn=None, **options):
     """Runs a command that pmp may attach to, in a session of its own; kills its group when the block ends."""
     def prepare():
-        # A shell starts background jobs with these ignored, and children inherit that.
-        for number in signal.SIGINT, signal.SIGQUIT:
+        # Background jobs and nohup start with these ignored, and children inherit that.
+        for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
             signal.signal(number, signal.SIG_DFL)
         allow_tracing()
         if preexec_fn:

@@ -103,8 +103,8 @@ def test_a_signal_still_gives_the_report(target, number):
     with spawned(PMP, "--interval=1s", target) as profiler:
         read_line(profiler)
         profiler.send_signal(number)
+        assert profiler.wait(PATIENCE) == 0
         assert profiler.stdout.read().count("epoll_wait:inner:middle:outer:main") >= 2
-        assert profiler.wait() == 0
 
 
 def test_output_names_take_the_pid_and_host_and_choose_the_format(target, tmp_path):

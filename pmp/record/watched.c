@@ -150,12 +150,16 @@ static void tell_ticks(WatchedProcess *process)
     process->gil = (GilFacts){0};
 }
 
+/* A process that is found gone during a tick stays in its family until the next, and is told of by both. */
 static void tell_process_gone(WatchedProcess *process)
 {
+    if (!process->key)
+        return;
     VECTOR_FOR_EACH (thread, &process->threads)
         tell_thread_gone(*thread);
     tell_ticks(process);
     journal_add(process->bench->journal, EVENT_PROCESS_GONE, process->key);
+    process->key = 0;
 }
 
 void watched_process_tell(WatchedProcess *process)
@@ -203,8 +207,7 @@ void watched_process_read_identity(WatchedProcess *process)
         free(command);
         return;
     }
-    if (process->key)
-        tell_process_gone(process);
+    tell_process_gone(process);
     free(process->name);
     free(process->command);
     process->name = name ? name : xstrdup("");
@@ -277,6 +280,8 @@ static void choose_live_thread(WatchedProcess *process)
 
 size_t watched_process_list_threads(WatchedProcess *process)
 {
+    if (process->gone)
+        return 0;
     struct stat directory;
     size_t count =
         fstat(process->task_directory, &directory) ? 0 : directory.st_nlink - LINKS_OF_EMPTY_DIRECTORY;

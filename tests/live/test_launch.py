@@ -102,6 +102,11 @@ def test_one_region_only():
     assert share(folded("--paused", "--", SYSTEM_PYTHON, "-c", script), "inside") >= 85
 
 
+def test_a_process_that_ends_during_a_tick_is_retired_once():
+    for _ in range(30):
+        pmp("--paused", "--", "sh", "-c", "kill -USR1 $PMP_PID; sleep 0.1; kill -USR2 $PMP_PID")
+
+
 def test_a_region_that_never_starts_says_so():
     assert "SIGUSR1" in pmp("--paused", "--", "true").stdout
 

@@ -71,8 +71,6 @@ void help_open_notes(Explorer *explorer)
     pager_add_heading(pager, "Notes");
     VECTOR_FOR_EACH (note, &explorer->status.notes)
         pager_add(pager, "", "%s", *note);
-    if (status_is_recording(&explorer->status))
-        pager_add(pager, "", "Any on missing symbols come when the sampling ends.");
-    else if (!explorer->status.notes.count)
+    if (!explorer->status.notes.count)
         pager_add(pager, "", "None.");
 }

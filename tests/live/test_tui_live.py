@@ -136,8 +136,3 @@ def test_counted_calls():
         view.wait_for("6 Calls")
         view.press("6", then=r"▶ +[1-9][\d,]* +\d+\.\d% [^\n]*three_tenths")
         view.press("Enter", then="Callers of three_tenths")
-
-
-def test_notes_are_not_called_complete_while_sampling():
-    with started(build("phases.c")) as target, viewing(target.pid) as view:
-        assert "None." not in view.press("!", then="when the sampling ends")

@@ -26,12 +26,21 @@ static void look_at_threads(Tick *tick)
         look_at_thread(*thread, &tick->wanted);
 }
 
+static bool awaits_late_capture(const WatchedProcess *process)
+{
+    VECTOR_FOR_EACH (thread, &process->active)
+        if ((*thread)->late)
+            return true;
+    return false;
+}
+
 static void choose_threads(Tick *tick)
 {
     tick->to_look_at.count = 0;
     VECTOR_FOR_EACH (member, &tick->family->members) {
         image_begin_tick(*member);
-        space_prepare((*member)->space, (*member)->live_tid);
+        if (!awaits_late_capture(*member))
+            space_prepare((*member)->space, (*member)->live_tid);
         const ThreadList *threads = idle_choose_threads(*member);
         VECTOR_FOR_EACH (thread, threads)
             VECTOR_PUSH(&tick->to_look_at, *thread);

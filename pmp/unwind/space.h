@@ -29,7 +29,8 @@ void space_destroy(AddressSpace *space);
 void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *module);
 
 /* Call just before a tick's captures are taken. It does nothing unless the process has lately unloaded a
- * library; then it makes sure that a swap during the tick is noticed. */
+ * library; then it makes sure that a swap during the tick is noticed. Leave it out while a capture of an
+ * earlier tick has yet to be walked, which it would vouch for wrongly. */
 void space_prepare(AddressSpace *space, pid_t tid);
 
 /* Call once a tick, after the captures are taken and before they are unwound. Notices exec, and makes sure

@@ -119,16 +119,14 @@ def test_other_mount_namespace(privileged, tmp_path):
 
 
 @pytest.mark.parametrize("flags", ["", "-Wl,--build-id=none"])
-@pytest.mark.parametrize("microseconds", [200, 20_000])
+@pytest.mark.parametrize("microseconds", [200, 2000])
 def test_library_swapped_at_one_address(flags, microseconds):
     plugins = [build("plugin_swap.c", flags=f"-O2 -shared -fPIC -DWORK={name} {flags}", name=f"{name}.so")
                for name in ("work_first", "work_other")]
     with started(build("plugin_swap.c"), *plugins, microseconds) as target:
         stacks = folded("--freq=1000", "--max=500", target.pid)
-    # Until pmp has seen a first swap, it cannot notice two within one tick.
-    assert count(stacks, "run_first;run;work_other|run_other;run;work_first") <= 2, stacks
-    if microseconds > 1000:
-        assert count(stacks, "run_first;run;work_first") and count(stacks, "run_other;run;work_other"), stacks
+    assert not count(stacks, "run_first;run;work_other|run_other;run;work_first"), stacks
+    assert count(stacks, "run_first;run;work_first") and count(stacks, "run_other;run;work_other"), stacks
 
 
 SHAPES = {

@@ -3,11 +3,13 @@
  *   plugin_swap FIRST.so SECOND.so MICROSECONDS
  *
  * Built with -DWORK=NAME it is such a library. The true stacks are run_first > run > work_first and
- * run_other > run > work_other.
+ * run_other > run > work_other. It stays in each of the first two loads until it has been paused a few times,
+ * so that a profiler sees one swap before they come quickly.
  */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,12 +29,31 @@ void WORK(long duration)
         continue;
 }
 #else
+enum { FIRST_PAUSES = 20 };
+
+static int loads;
+
+static long pauses(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_nvcsw;
+}
+
 static inline __attribute__((always_inline)) void run(const char *path, const char *name, long duration)
 {
     void *library = dlopen(path, RTLD_NOW);
     if (!library)
         exit(2);
-    ((void (*)(long))dlsym(library, name))(duration);
+    void (*work)(long) = (void (*)(long))dlsym(library, name);
+    if (++loads == 1) {
+        puts("ready");
+        fflush(stdout);
+    }
+    long enough = loads <= 2 ? pauses() + FIRST_PAUSES : 0;
+    do
+        work(duration);
+    while (pauses() < enough);
     if (dlclose(library))
         exit(2);
 }
@@ -52,13 +73,9 @@ int main(int argc, char **argv)
     if (argc != 4)
         return 2;
     alarm(120);
-    for (int round = 0;; round++) {
+    for (;;) {
         run_first(argv[1], atol(argv[3]));
         run_other(argv[2], atol(argv[3]));
-        if (!round) {
-            puts("ready");
-            fflush(stdout);
-        }
     }
 }
 #endif

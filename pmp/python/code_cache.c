@@ -10,9 +10,10 @@ enum {
     LARGEST_LINE_TABLE = 4 << 20,
     LINE_TABLE_PROOF = 64,
     PROOF_COUNT = 3,
-    BATCH = 32,
     SUSPECT_TICKS = 200,
 };
+
+_Static_assert((int)LONGEST_PROOF <= LARGEST_HEAD, "a proof must fit in one read");
 
 struct CodeEntry {
     uint64_t address;
@@ -68,44 +69,50 @@ static size_t proof_count(const CodeEntry *entry)
     return entry->head.serial ? 0 : PROOF_COUNT;
 }
 
-static void check_batch(const Heap *heap, CodeEntry *const *entries, size_t count)
+static bool is_intact(Prefetch *prefetch, const Layout *layout, const CodeEntry *entry)
 {
-    struct {
-        uint8_t head[LARGEST_HEAD], proofs[PROOF_COUNT][LONGEST_PROOF];
-    } now[BATCH];
-    MemoryRange ranges[BATCH * (1 + PROOF_COUNT)];
-    size_t range_count = 0, head_size = layout_code_size(heap->layout);
-    for (size_t i = 0; i < count; i++) {
-        const Proof *proofs = entries[i]->proofs;
-        ranges[range_count++] = (MemoryRange){entries[i]->address, head_size, now[i].head};
-        for (size_t p = 0; p < proof_count(entries[i]); p++)
-            ranges[range_count++] =
-                (MemoryRange){proofs[p].span.address, proofs[p].span.size, now[i].proofs[p]};
+    const uint8_t *bytes = prefetch_read(prefetch, entry->address, layout_code_size(layout), ALONE);
+    if (!bytes)
+        return false;
+    CodeHead head = code_head(layout, bytes);
+    if (memcmp(&head, &entry->head, sizeof head) != 0)
+        return false;
+    for (const Proof *proof = entry->proofs; proof < entry->proofs + proof_count(entry); proof++) {
+        bytes = prefetch_read(prefetch, proof->span.address, proof->span.size, ALONE);
+        if (!bytes || hash_bytes(bytes, proof->span.size) != proof->hash)
+            return false;
     }
-    heap_read_each(heap, ranges, range_count);
-    for (size_t i = 0; i < count; i++) {
-        CodeEntry *entry = entries[i];
-        CodeHead head = code_head(heap->layout, now[i].head);
-        entry->intact = !memcmp(&head, &entry->head, sizeof head);
-        for (size_t p = 0; p < proof_count(entry); p++)
-            entry->intact &=
-                hash_bytes(now[i].proofs[p], entry->proofs[p].span.size) == entry->proofs[p].hash;
-    }
+    return true;
+}
+
+/* The kernel's work is mostly per range, and the objects of one module lie close together. */
+static void check_batch(const Heap *heap, CodeEntry *const *entries, size_t count, SpanList *spans)
+{
+    Prefetch prefetch;
+    SpanList log;
+    spans_compact(spans);
+    prefetch_start(&prefetch, heap->tid, spans, &log);
+    for (size_t i = 0; i < count; i++)
+        entries[i]->intact = is_intact(&prefetch, heap->layout, entries[i]);
 }
 
 static void check_entries(CodeCache *cache, const Heap *heap, const Walk *walk)
 {
-    CodeEntry *batch[BATCH];
-    size_t count = 0;
+    CodeEntry *batch[MOST_SPANS];
+    SpanList spans;
+    size_t count = spans.count = 0;
     for (size_t i = 0; i < walk->count; i++) {
         CodeEntry *entry = find(cache, walk->frames[i].code);
         if (entry && entry->checked_at != cache->tick) {
             entry->checked_at = cache->tick;
             batch[count++] = entry;
+            spans.spans[spans.count++] = (Span){entry->address, layout_code_size(heap->layout)};
+            for (size_t p = 0; p < proof_count(entry); p++)
+                spans.spans[spans.count++] = entry->proofs[p].span;
         }
-        if (count == BATCH || (count && i + 1 == walk->count)) {
-            check_batch(heap, batch, count);
-            count = 0;
+        if (spans.count + 1 + PROOF_COUNT > MOST_SPANS || (count && i + 1 == walk->count)) {
+            check_batch(heap, batch, count, &spans);
+            count = spans.count = 0;
         }
     }
 }

@@ -44,9 +44,8 @@ static void locate_runtime(Python *python, const LoadedModule *program)
     }
 }
 
-Python *python_attach(PythonNames *names, pid_t pid, pid_t tid, const LoadedModule *modules, size_t count)
+Python *python_attach(PythonNames *names, pid_t tid, const LoadedModule *modules, size_t count)
 {
-    (void)pid;
     for (size_t i = 0; i < count; i++) {
         const Binary *binary = python_names_find_binary(names, modules[i].module);
         if (!binary)

@@ -31,7 +31,7 @@ typedef struct Python Python;
 
 /* Looks among the main program and the libraries named libpython*. NULL if there is no interpreter; it
  * need not have started yet. `tid` is any live thread of the process, here and in python_begin_tick. */
-Python *python_attach(PythonNames *names, pid_t pid, pid_t tid, const LoadedModule *modules, size_t count);
+Python *python_attach(PythonNames *names, pid_t tid, const LoadedModule *modules, size_t count);
 void python_detach(Python *python);
 
 /* Why Python frames are missing, such as an unknown version; NULL while all is well. */
@@ -85,7 +85,11 @@ typedef struct {
      * unless `capture->asleep` they are validated against the capture or marked unknown. */
     const void *copy;
     size_t copy_size;
+    Registers loop_registers; /* for that validation: those of the frame that python_find_loop gives */
 } PythonSample;
+
+/* The index of the innermost call of the eval loop, or `native->count`. */
+size_t python_find_loop(const Python *python, const NativeStack *native);
 
 /* If the chain cannot be read there are no frames. A `native_index` of `native->count` means beyond a cut
  * stack. */

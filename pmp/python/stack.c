@@ -151,6 +151,11 @@ static void note_outcome(Python *python, const Walk *walk, const DecodedFrame *d
                  python->binary->version >> 8, python->binary->version & 0xff);
 }
 
+size_t python_find_loop(const Python *python, const NativeStack *native)
+{
+    return placer_next_eval(&python->placer, native, 0);
+}
+
 void python_read_stack(Python *python, const PythonSample *sample, PythonStack *stack)
 {
     stack->count = 0;

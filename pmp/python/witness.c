@@ -2,17 +2,19 @@
 
 enum {
     LONG_STANDING = 64, /* walks, of which there are two for each sample */
+    WARM_UP = 12,       /* samples, before which too few rivals are known to tell a stale pointer */
     LONGEST_INSTRUCTION = 24,
     MOST_SEARCHED_BYTES = 64 << 10,
 };
 
 typedef struct {
     const Layout *layout;
-    const Registers *registers;
-    const uint8_t *bytes; /* the stack, from the leaf to the end of the innermost eval loop's frame */
+    const Registers *registers; /* of the innermost eval loop */
+    const uint8_t *bytes;       /* the stack, from the leaf to the end of the innermost eval loop's frame */
     size_t size;
     Span eval_frame;
     size_t eval_count;
+    size_t site; /* the bit for where it is */
     bool whole, in_eval;
 } Evidence;
 
@@ -42,12 +44,13 @@ static Evidence gather(const Placer *placer, const PythonSample *sample)
     const StackWindow *window = &sample->capture->windows[0];
     size_t eval = placer_next_eval(placer, native, 0);
     Evidence evidence = {.layout = &placer->binary->layout,
-                         .registers = &sample->capture->registers,
+                         .registers = &sample->loop_registers,
                          .eval_count = placer_count_evals(placer, native),
                          .whole = native->end == UNWIND_AT_ROOT,
                          .in_eval = !eval};
     if (eval + 1 >= native->count)
         return evidence;
+    evidence.site = hash_number(native->frames[eval].address) % SITE_BITS;
     uint64_t low = native->frames[0].sp - window->address,
              high = native->frames[eval + 1].sp - window->address;
     if (low < high && high <= window->size && high - low <= MOST_SEARCHED_BYTES) {
@@ -59,64 +62,100 @@ static Evidence gather(const Placer *placer, const PythonSample *sample)
     return evidence;
 }
 
-static bool points_into(const Evidence *evidence, Span span)
+/* Whether the capture has a pointer into the span. */
+typedef bool Search(const Evidence *evidence, Span span);
+
+static bool in_registers(const Evidence *evidence, Span span)
 {
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         if (evidence->registers->known >> i & 1 && span_contains(span, evidence->registers->value[i]))
             return true;
-    for (size_t offset = 0; offset + 8 <= evidence->size; offset += 8)
-        if (span_contains(span, field_64(evidence->bytes, offset)))
-            return true;
     return false;
 }
 
-static void note_innermost(Witness *witness, Span bytecode)
+static bool anywhere(const Evidence *evidence, Span span)
 {
-    for (size_t i = 0; i < RECENT_FUNCTIONS; i++)
-        if (witness->recent[i].address == bytecode.address)
-            return;
-    witness->recent[witness->next_recent++ % RECENT_FUNCTIONS] = bytecode;
+    for (size_t offset = 0; offset + 8 <= evidence->size; offset += 8)
+        if (span_contains(span, field_64(evidence->bytes, offset)))
+            return true;
+    return in_registers(evidence, span);
 }
 
-/* Stale pointers linger on the stack, so one into some function outside the chain leaves the matter open. */
-static bool has_rival(const Witness *witness, const Evidence *evidence, const DecodedFrame *chain,
-                      size_t count)
+/* Registers are live. The stack keeps stale pointers too, so it serves only at the calls that spill. */
+static Search *choose_search(const Witness *witness, const Evidence *evidence)
+{
+    bool keeps_in_register = witness->register_sites[evidence->site / 64] >> evidence->site % 64 & 1;
+    return keeps_in_register || witness->samples < WARM_UP ? in_registers : anywhere;
+}
+
+/* Narrower than its mark, which a register may still point into by chance. */
+static Span find_position(const Evidence *evidence, const RawFrame *frame)
+{
+    return evidence->layout->version < PYTHON(3, 11) ? (Span){frame->address, 1}
+                                                     : (Span){frame->instruction, LONGEST_INSTRUCTION};
+}
+
+/* What the eval loop points into while it runs the frame, and no other. Up to 3.10 a code object reuses its
+ * own frame; later, functions take turns at one address. */
+static Span find_mark(const Evidence *evidence, const Walk *walk, const DecodedFrame *decoded, size_t index)
+{
+    return evidence->layout->version < PYTHON(3, 11) ? (Span){walk->frames[index].address, 1}
+                                                     : decoded[index].bytecode;
+}
+
+static void note_innermost(Witness *witness, Span mark)
+{
+    for (size_t i = 0; i < RECENT_FUNCTIONS; i++)
+        if (witness->recent[i].address == mark.address)
+            return;
+    witness->recent[witness->next_recent++ % RECENT_FUNCTIONS] = mark;
+}
+
+/* A pointer to some function outside the chain from `first` on leaves the matter open. */
+static bool has_rival(const Witness *witness, const Evidence *evidence, Search *search, const Walk *walk,
+                      const DecodedFrame *decoded, size_t first)
 {
     for (const Span *recent = witness->recent; recent < witness->recent + RECENT_FUNCTIONS; recent++) {
-        size_t i = 0;
-        while (i < count && chain[i].bytecode.address != recent->address)
+        size_t i = first;
+        while (i < walk->count && find_mark(evidence, walk, decoded, i).address != recent->address)
             i++;
-        if (recent->size && i == count && points_into(evidence, *recent))
+        if (recent->size && i == walk->count && search(evidence, *recent))
             return true;
     }
     return false;
 }
 
-/* The eval loop keeps its frame and its next instruction in registers, which its callees save on the stack.
- * Up to 3.10 a code object reuses its own frame; later, functions take turns at one address. */
-static bool was_innermost(const Witness *witness, const Evidence *evidence, const Walk *walk,
-                          const DecodedFrame *decoded, size_t index)
+static bool belongs_to_loop(const Evidence *evidence, const Walk *walk, size_t index)
 {
     const RawFrame *frame = &walk->frames[index];
-    size_t depth = walk->count - index;
-    if (!evidence->size || witness->seen.items[depth - 1].age < 2)
-        return false;
     if (evidence->layout->version < PYTHON(3, 11))
-        return (evidence->whole ? depth == evidence->eval_count : !index) &&
-               points_into(evidence, (Span){frame->address, 1});
+        return evidence->whole ? walk->count - index == evidence->eval_count : !index;
     return span_contains(evidence->eval_frame, frame->anchor) &&
-           points_into(evidence, (Span){frame->address, 1}) &&
-           points_into(evidence, decoded[index].bytecode) &&
-           !has_rival(witness, evidence, decoded + index, depth);
+           anywhere(evidence, (Span){frame->address, 1});
+}
+
+static bool was_innermost(Witness *witness, const Evidence *evidence, const Walk *walk,
+                          const DecodedFrame *decoded, size_t index)
+{
+    if (!evidence->size || witness->seen.items[walk->count - 1 - index].age < 2 ||
+        !belongs_to_loop(evidence, walk, index))
+        return false;
+    Span mark = find_mark(evidence, walk, decoded, index);
+    bool is_live = in_registers(evidence, find_position(evidence, &walk->frames[index]));
+    if (is_live && !evidence->in_eval)
+        witness->register_sites[evidence->site / 64] |= (uint64_t)1 << evidence->site % 64;
+    Search *search = is_live ? in_registers : choose_search(witness, evidence);
+    return search(evidence, mark) && !has_rival(witness, evidence, search, walk, decoded, index);
 }
 
 /* In the loop itself, one moment's line is as fair a sample as another's. Under a callee it must be the same.
  */
-static bool knows_line(const Evidence *evidence, const RawFrame *frame, const SeenFrame *seen)
+static bool knows_line(const Witness *witness, const Evidence *evidence, const Walk *walk, size_t index)
 {
-    return evidence->in_eval || seen->instruction_age == LONG_STANDING ||
+    return evidence->in_eval ||
+           witness->seen.items[walk->count - 1 - index].instruction_age == LONG_STANDING ||
            (evidence->layout->version >= PYTHON(3, 11) &&
-            points_into(evidence, (Span){frame->instruction, LONGEST_INSTRUCTION}));
+            choose_search(witness, evidence)(evidence, find_position(evidence, &walk->frames[index])));
 }
 
 /* Replaces the first `dropped` frames with one unknown frame for each anchor. */
@@ -153,12 +192,13 @@ void witness_filter(Witness *witness, const Placer *placer, const PythonSample *
                     DecodedFrame *decoded)
 {
     witness_observe(witness, walk);
-    if (walk->count)
-        note_innermost(witness, decoded[0].bytecode);
+    witness->samples++;
     Evidence evidence = gather(placer, sample);
+    if (walk->count)
+        note_innermost(witness, find_mark(&evidence, walk, decoded, 0));
     for (size_t i = 0; i < walk->count; i++) {
         if (was_innermost(witness, &evidence, walk, decoded, i)) {
-            if (!knows_line(&evidence, &walk->frames[i], &witness->seen.items[walk->count - 1 - i]))
+            if (!knows_line(witness, &evidence, walk, i))
                 decoded[i].line = 0;
             replace_leaf(walk, decoded, i, NULL, 0);
             return;

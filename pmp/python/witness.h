@@ -11,13 +11,16 @@ typedef struct {
     uint32_t age, instruction_age; /* walks in a row that have found it so */
 } SeenFrame;
 
-enum { RECENT_FUNCTIONS = 16 };
+enum { RECENT_FUNCTIONS = 16, SITE_BITS = 512 };
 
 /* One for each thread. All zeros has seen nothing. */
 typedef struct {
     VECTOR(SeenFrame) seen;        /* root first */
-    Span recent[RECENT_FUNCTIONS]; /* the bytecode of functions that were lately innermost */
-    size_t next_recent;
+    Span recent[RECENT_FUNCTIONS]; /* the marks of functions that were lately innermost */
+    size_t next_recent, samples;
+    /* A bit for the hash of each call in the eval loop across which a register has been seen to hold a mark.
+     */
+    uint64_t register_sites[SITE_BITS / 64];
 } Witness;
 
 /* A walk of a moving thread can be torn, so each that is filtered must come straight after one that is

@@ -21,8 +21,7 @@ static void seek_python(WatchedProcess *process)
     process->python_sought = true;
     LoadedModule modules[8];
     size_t count = space_find_modules(process->space, "libpython", modules, COUNT_OF(modules));
-    process->python =
-        python_attach(process->bench->python_names, process->pid, process->live_tid, modules, count);
+    process->python = python_attach(process->bench->python_names, process->live_tid, modules, count);
     if (process->python)
         unsettle(process, true);
 }

@@ -7,6 +7,19 @@ static void add_kernel_mark(Workbench *bench)
     VECTOR_PUSH(&bench->trace, (TraceFrame){.kind = TRACE_KERNEL, .kernel_name = "[kernel]"});
 }
 
+static GilRole add_user_stack(WatchedThread *thread, const Capture *capture)
+{
+    const WatchedProcess *process = thread->process;
+    Workbench *bench = process->bench;
+    PythonSample sample = {.capture = capture};
+    unwinder_walk(bench->unwinder, process->space, capture, &bench->native);
+    if (process->python)
+        sample.loop_registers =
+            unwinder_registers_at(bench->unwinder, process->space, capture, &bench->native,
+                                  python_find_loop(process->python, &bench->native));
+    return tracing_add_user_stack(thread, sample);
+}
+
 void perf_tracing_count(WatchedThread *thread, const PerfSample *sample, bool marks_kernel, uint64_t count)
 {
     Workbench *bench = thread->process->bench;
@@ -18,11 +31,7 @@ void perf_tracing_count(WatchedThread *thread, const PerfSample *sample, bool ma
             (TraceFrame){.kind = TRACE_KERNEL, .address = address, .is_return = bench->trace.count > 0});
     if (!bench->trace.count && (!sample->has_user_side || (sample->in_kernel && marks_kernel)))
         add_kernel_mark(bench);
-    GilRole gil = GIL_UNRELATED;
-    if (sample->has_user_side) {
-        unwinder_walk(bench->unwinder, thread->process->space, &sample->capture, &bench->native);
-        gil = tracing_add_user_stack(thread, (PythonSample){.capture = &sample->capture});
-    }
+    GilRole gil = sample->has_user_side ? add_user_stack(thread, &sample->capture) : GIL_UNRELATED;
     watched_thread_count_running(thread, gil, count);
 }
 

@@ -224,8 +224,7 @@ static void seek_python(Resident *resident)
     LoadedModule modules[8];
     size_t count = recorded_space_find_modules(&resident->mappings, process->space, "libpython", modules,
                                                COUNT_OF(modules));
-    process->python =
-        python_attach(process->bench->python_names, process->pid, process->live_tid, modules, count);
+    process->python = python_attach(process->bench->python_names, process->live_tid, modules, count);
 }
 
 /* A lost record may have told of a library, or of an exec. */

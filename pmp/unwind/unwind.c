@@ -49,17 +49,23 @@ static void walk_from_leaf(Unwinder *unwinder, Walk *walk, Frame *leaf, NativeSt
     }
 }
 
-void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *capture, NativeStack *stack)
+static Walk begin_walk(Unwinder *unwinder, AddressSpace *space, const Capture *capture)
 {
     StackReader *reader = &unwinder->reader;
     stack_reader_start(reader, capture, unwinder->sleeper_depth);
     rules_begin_walk(unwinder->rules, (uintptr_t)space, capture->tid, capture->registers.word_size);
-    Walk walk = {.method = unwinder->method,
-                 .space = space,
-                 .source = capture->asleep ? ADDRESS_OF_ASLEEP : ADDRESS_OF_MOVING,
-                 .rules = unwinder->rules,
-                 .general = unwinder->general,
-                 .stepper = stepper_for(reader)};
+    return (Walk){.method = unwinder->method,
+                  .space = space,
+                  .source = capture->asleep ? ADDRESS_OF_ASLEEP : ADDRESS_OF_MOVING,
+                  .rules = unwinder->rules,
+                  .general = unwinder->general,
+                  .stepper = stepper_for(reader)};
+}
+
+void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *capture, NativeStack *stack)
+{
+    Walk walk = begin_walk(unwinder, space, capture);
+    const StackReader *reader = &unwinder->reader;
     Frame frame = {.registers = capture->registers};
     stack->count = 0;
     stack->end = UNWIND_LOST;
@@ -73,4 +79,16 @@ void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *captu
         unwinder->sleeper_depth = stack->frames[stack->count - 1].sp - stack->frames[0].sp;
     stack->missing_address = stack->end == UNWIND_OUT_OF_COPY ? reader->missed : 0;
     memcpy(stack->used_up_to, reader->used_up_to, sizeof stack->used_up_to);
+}
+
+Registers unwinder_registers_at(Unwinder *unwinder, AddressSpace *space, const Capture *capture,
+                                const NativeStack *stack, size_t index)
+{
+    Walk walk = begin_walk(unwinder, space, capture);
+    Frame frames[2] = {{.registers = capture->registers}};
+    bool reached = index < stack->count && walk_enter(&walk, &frames[0], false);
+    for (size_t i = 0; reached && i < index; i++)
+        reached = walk_step(&walk, &frames[i % 2], &frames[(i + 1) % 2]) == STEP_DONE;
+    const Registers *registers = &frames[index % 2].registers;
+    return reached && registers_sp(registers) == stack->frames[index].sp ? *registers : (Registers){0};
 }

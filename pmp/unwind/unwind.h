@@ -40,3 +40,8 @@ typedef struct Unwinder Unwinder;
 Unwinder *unwinder_create(UnwindMethod method, const DebugSearch *search);
 void unwinder_destroy(Unwinder *unwinder);
 void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *capture, NativeStack *stack);
+
+/* The registers of one frame of a running thread's `stack`, which the last walk gave. Above the leaf, only
+ * those that calls preserve are known; none is, if the frame cannot be reached step by step. */
+Registers unwinder_registers_at(Unwinder *unwinder, AddressSpace *space, const Capture *capture,
+                                const NativeStack *stack, size_t index);

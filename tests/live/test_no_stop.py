@@ -122,9 +122,8 @@ def test_python_frames_are_true_or_unknown(tmp_path):
                       "while True: squeeze(); total()\n")
     with started(SYSTEM_PYTHON, script) as target:
         stacks = folded(NEVER, "--max=200", target.pid)
-    assert count(stacks, r"(squeeze|total) \(turns.py\)") > 0
-    assert count(stacks, r"(squeeze \(turns.py\)|\[unknown Python code\]);.*deflate") > 0
-    assert count(stacks, r"total \(turns.py\);.*deflate") <= 1
+    assert count(stacks, r"squeeze \(turns.py\);.*deflate") > count(stacks, "deflate") / 5
+    assert count(stacks, r"total \(turns.py\);.*deflate") == 0
 
 
 def test_the_gil_report_works():

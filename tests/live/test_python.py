@@ -13,6 +13,7 @@ import pytest
 from harness import (PMP, PROGRAMS, ROOT, SYSTEM_PYTHON, assert_shares, build, count, execute, folded, need,
                      need_free_ptrace, need_root, parse_folded, pmp, python, run, share, spawned, started,
                      status_field, total, wait_asleep, wait_until)
+from perf_events import need_perf_events, plain_user
 
 SCRIPTS = PROGRAMS / "python"
 VERSIONS = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system".split()
@@ -143,7 +144,7 @@ def test_no_stack_is_torn(family, stop):
     stacks = parse_folded(done.stdout)
     assert count(stacks, "grind_") > 100
     # Without a pause, unchecked frames would be of the wrong side in about half of the samples.
-    assert count(stacks, "left.*right|right.*left") <= (20 if stop == "never" else 0)
+    assert count(stacks, "left.*right|right.*left") == 0
     if stop != "never":
         whole = r"^<module> \S+;alternate \S+;(left|right)_outer \S+;\1_inner \S+;bridge_\1;grind_\1$"
         assert count(stacks, whole) == count(stacks, "grind_")
@@ -211,6 +212,22 @@ def test_after_fork(each):
     assert [bare(stacks[0])[-5:-3] for stacks in threads.values()] == [["forker", "in_child"]]
 
 
+TWO_THREADS = """
+import ctypes, threading, time
+ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1))  # lets pmp attach under Yama
+def nap(): print("ready", flush=True); time.sleep(1000)
+def spin():
+    while True: pass
+threading.Thread(target=nap, name="napper").start()
+spin()
+"""
+
+
+def check_two_threads(stacks):
+    assert count(stacks, r"^napper.*;nap \(<string>\)") > 25
+    assert count(stacks, r"^MainThread.*;<module> \S+;spin \(<string>\)") > 10
+
+
 def test_in_a_pid_namespace(family):
     need_root()
     unshare = [need("unshare"), "--pid", "--fork", "--mount-proc"]
@@ -219,6 +236,35 @@ def test_in_a_pid_namespace(family):
     with family.scene("mixed", wrapper=unshare) as target:
         inner = run(need("pgrep"), "-P", target.pid).strip()
         check_mixed_scene(family, by_thread("--max=2", inner), ["bridge_block", "doze", "poll"])
+
+
+@pytest.mark.parametrize("stop", ["running", "never"])
+def test_in_a_container_whose_files_exist_only_inside(stop, tmp_path):
+    need_root()
+    unshare = [need("unshare"), "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if execute(*unshare, "true").returncode:
+        pytest.skip("cannot make namespaces here")
+    if stop == "never":
+        need_perf_events()
+    script = f'mount -t tmpfs none {tmp_path} && cp {SYSTEM_PYTHON} {tmp_path} && exec {tmp_path}/python3 -c "$0"'
+    with started(*unshare, "sh", "-c", script, TWO_THREADS, env={**os.environ, "PYTHONHOME": "/usr"}) as target:
+        assert not list(tmp_path.iterdir())
+        inner = run(need("pgrep"), "-P", target.pid).strip()
+        check_two_threads(folded("--by=thread", "--max=50", f"--stop={stop}", inner))
+
+
+@pytest.mark.parametrize("stop", ["running", "never"])
+def test_as_a_plain_user(stop):
+    with plain_user() as (become, profiler), started(*become, SYSTEM_PYTHON, "-c", TWO_THREADS) as target:
+        report = run(*become, profiler, "--format=folded", "--by=thread", "--max=50", f"--stop={stop}", target.pid)
+    check_two_threads(parse_folded(report))
+
+
+@pytest.mark.parametrize("version", ["2.7", "3.6"])
+def test_handovers_that_are_not_counted_are_unknown(version, tmp_path):
+    stripped, env = strip(interpreter(version), tmp_path)
+    with stripped.scene("hog", env=env) as target:
+        assert "Handovers: unknown" in pmp("--max=5", "--format=gil", target.pid).stdout
 
 
 def test_from_start_up_to_shutdown(each):
@@ -313,19 +359,24 @@ def test_holder_and_waiters(each):
         assert held_percent(pmp("--max=5", "--format=gil", target.pid).stdout) == 100
 
 
-@pytest.mark.parametrize("version", ["2.7", "3.6", "3.8", "3.10", "3.12", "3.14"])
-def test_a_stripped_interpreter(version, tmp_path):
-    original = interpreter(version)
+def strip(original, folder):
+    """A stripped copy of the interpreter, and the environment to run it in."""
     stripped = copy.copy(original)
-    file = shutil.copy(original.library(), tmp_path)
+    file = shutil.copy(original.library(), folder)
     run(need("strip"), file)
     env = original.environment(PYTHONHOME=original.config("prefix"))
     if "libpython" in file:
         env["LD_PRELOAD"] = file
     else:
         stripped.path = file
+    return stripped, env
+
+
+@pytest.mark.parametrize("version", ["2.7", "3.6", "3.8", "3.10", "3.12", "3.14"])
+def test_a_stripped_interpreter(version, tmp_path):
+    stripped, env = strip(interpreter(version), tmp_path)
     with stripped.scene("mixed", env=env) as target:
-        assert file in Path(f"/proc/{target.pid}/maps").read_text()
+        assert str(tmp_path) in Path(f"/proc/{target.pid}/maps").read_text()
         check_mixed_scene(stripped, by_thread("--max=2", target.pid), ["bridge_block", "doze", "poll"])
     with stripped.scene("hog", env=env) as target:
         check_hog(stripped, target.pid)

@@ -16,6 +16,7 @@ typedef struct {
     Population *population;
     int64_t period; /* of the perf samples */
     bool has_switches, kernel_hidden;
+    bool throttle_noted;
     int64_t counts_from; /* earlier time is left out */
     Occupant *occupants; /* by CPU */
     size_t cpu_count;

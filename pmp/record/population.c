@@ -110,13 +110,19 @@ static void learn_fork(Population *population, const PerfRecord *record)
         return;
     }
     Resident *resident = parent->resident;
+    char name[THREAD_NAME_SIZE];
+    /* The kernel's own threads, which map nothing, are born with a name that no record tells. */
+    if (resident->mappings.mappings.count)
+        set_name(name, parent->name);
+    else
+        read_name(name, record->tid);
     if (record->pid != resident->pid) {
         resident = add_process(population, record->pid);
-        set_name(resident->name, parent->name);
+        set_name(resident->name, name);
         recorded_space_copy(&resident->mappings, &parent->resident->mappings);
         resident->stale = parent->resident->stale;
     }
-    set_name(add_task(population, resident, record->tid)->name, parent->name);
+    set_name(add_task(population, resident, record->tid)->name, name);
 }
 
 static void learn_exec(Population *population, const PerfRecord *record)

@@ -28,20 +28,21 @@ struct perf_event_attr perf_clock_attributes(int64_t period, uint32_t stack_size
     };
 }
 
-static bool may_open(KernelSight sight)
+bool perf_clock_may_open(KernelSight sight, pid_t tid, int cpu)
 {
     struct perf_event_attr attributes = perf_clock_attributes(SECOND, WORD, sight);
     attributes.disabled = 1;
-    int fd = perf_event_open(&attributes, PERF_OWN_THREAD, PERF_ANY_CPU);
+    int fd = perf_event_open(&attributes, tid, cpu);
     return fd >= 0 && !close(fd);
 }
 
 bool perf_clock_check(KernelSight *sight, Error *error)
 {
-    if (may_open(*sight))
+    if (perf_clock_may_open(*sight, PERF_OWN_THREAD, PERF_ANY_CPU))
         return true;
     *sight = KERNEL_HIDDEN;
-    return may_open(*sight) || perf_event_explain(errno, "sample without pausing", error);
+    return perf_clock_may_open(*sight, PERF_OWN_THREAD, PERF_ANY_CPU) ||
+           perf_event_explain(errno, "sample without pausing", error);
 }
 
 static pid_t take_id(Cursor *cursor)
@@ -130,6 +131,8 @@ static PerfRecordKind take_news(Cursor *body, const struct perf_event_header *he
         cursor_take(body, WORD);
         record->lost = cursor_unsigned(body, WORD);
         return RECORD_LOST;
+    case PERF_RECORD_THROTTLE:
+        return RECORD_THROTTLE;
     default:
         return RECORD_OTHER;
     }

@@ -13,6 +13,9 @@ typedef enum {
     KERNEL_TRACED, /* and its kernel frames */
 } KernelSight;
 
+/* Tries it, and samples nothing. False and errno if it is refused. */
+bool perf_clock_may_open(KernelSight sight, pid_t tid, int cpu);
+
 /* Lowers `sight` to what is allowed. False if no perf event is. */
 bool perf_clock_check(KernelSight *sight, Error *error);
 
@@ -30,6 +33,7 @@ typedef enum {
     RECORD_FORK, /* of a process or a thread */
     RECORD_EXIT,
     RECORD_LOST,
+    RECORD_THROTTLE, /* the kernel withholds samples until its next tick */
 } PerfRecordKind;
 
 typedef struct {

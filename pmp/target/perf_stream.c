@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -45,11 +46,12 @@ struct PerfStream {
     size_t most_events;
 };
 
+/* Root without CAP_PERFMON, as in a container that shares the host's PIDs, is refused like any user. */
 static bool may_watch_cpus(KernelSight sight)
 {
     struct stat space;
     return geteuid() == 0 && sight != KERNEL_HIDDEN && !stat("/proc/self/ns/pid", &space) &&
-           space.st_ino == FIRST_PID_NAMESPACE;
+           space.st_ino == FIRST_PID_NAMESPACE && perf_clock_may_open(sight, PERF_ANY_THREAD, sched_getcpu());
 }
 
 static void describe_events(PerfStream *stream, int64_t tick, KernelSight sight)

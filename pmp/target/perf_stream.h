@@ -1,8 +1,8 @@
 /* Samples of whatever runs, with news of each fork, exec, mapping and exit, in order of time.
  *
- * For root in the first PID namespace, events watch whole CPUs. Anywhere else that would be refused, or would
- * see outside the namespace. Then events follow given threads and all that those create, and also report when
- * each gets and leaves a CPU. */
+ * For root in the first PID namespace, if the kernel allows, events watch whole CPUs. Anywhere else that
+ * would be refused, or would see outside the namespace. Then events follow given threads and all that those
+ * create, and also report when each gets and leaves a CPU. */
 #pragma once
 
 #include "target/perf_record.h"

@@ -56,6 +56,40 @@ def test_short_lived_processes_get_their_share(microseconds, least_with_stacks):
     assert count(stacks, "^mayflies .*main;brief_work") >= least_with_stacks * 0.6 * expected
 
 
+def as_if_outermost():
+    """The start of a command under which pmp takes the path for whole CPUs."""
+    need_kernel_sight()
+    return f"LD_PRELOAD={build('mock_cpus.c', flags='-O2 -shared -fPIC', name='mock_cpus.so')}"
+
+
+@pytest.mark.unsanitized  # the sanitizer's library must be loaded first
+def test_watching_cpus_names_an_older_process_and_adds_up_to_its_time():
+    done = inside(f"start {build('chain.c', name='unseen')} spin; start {build('chain.c')} spin; seen=$(pgrep -x chain)\n"
+                  f"MOCK_CPUS_PID=$seen {as_if_outermost()} {ALL} --freq=500 & await_ticks\n"
+                  "ran() { cut -d' ' -f1 /proc/$seen/schedstat; }; from=$(ran)\n"
+                  "until (( $(ran) - from > 1500000000 )); do sleep 0.1; done\n"
+                  "kill -STOP $seen; echo ran $(( $(ran) - from )) >&2; kill $!; wait $!")
+    stacks = parse_folded(done.stdout)
+    assert processes(stacks) == {"chain"}
+    assert share(stacks, CHAIN) > 70
+    assert total(stacks) == pytest.approx(500e-9 * int(re.search(r"ran (\d+)", done.stderr)[1]), rel=0.3)
+
+
+@pytest.mark.unsanitized
+def test_watching_cpus_follows_forks_execs_and_pauses():
+    early, late = (f"timeout 0.7 {build('chain.c', name=name)} spin >/dev/null" for name in ("early", "late"))
+    stacks = profile(f"MOCK_CPUS_PID=1 {as_if_outermost()} {ALL} --paused --freq=500 & await_ticks; {early}\n"
+                     f"kill -USR1 $!; sleep 0.3; {late}; kill -USR2 $!; sleep 0.3; {early}; kill $!; wait $!")
+    assert share(stacks, f"^late .*{CHAIN}") > 50
+    assert "early" not in processes(stacks)
+
+
+@pytest.mark.unsanitized
+def test_root_that_may_not_watch_cpus_follows_threads():
+    stacks = profile(f"start {build('chain.c')} spin; {as_if_outermost()} {ALL} --freq=300 --duration=0.5")
+    assert share(stacks, CHAIN) > 70
+
+
 def test_a_periodic_program_does_not_alias():
     stacks = profile(f"start {build('split.c')}; {ALL} --focus=main & await_ticks\n"
                      "until (( $(cut -d' ' -f1 /proc/$(pgrep -x split)/schedstat) > 3000000000 )); do sleep 0.3; done\n"

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "arch/perf_registers.h"
 #include "base/alloc.h"
@@ -233,6 +234,25 @@ static void test_time_across_a_loss_is_nobodys(void **state)
     assert_int_equal(samples_in(UNKNOWN), 0);
 }
 
+static void test_a_new_kernel_thread_is_not_named_after_its_parent(void **state)
+{
+    (void)state;
+    feed(RECORD_FORK, getpid(), 1);
+    assert_string_equal(population_find_process(&population, getpid())->name, "test_perf");
+}
+
+static void test_throttling_is_noted_once(void **state)
+{
+    (void)state;
+    const uint64_t words[] = {HEADER(PERF_RECORD_THROTTLE, 0, 48), 99, 1, 1, PAIR(0, 0), 99};
+    PerfRecord record;
+    perf_record_parse(cursor_over(words, sizeof words), false, &record);
+    cpu_time_read(&cpu, 0, &record);
+    cpu_time_read(&cpu, 0, &record);
+    assert_int_equal(journal.open->events.count, 1);
+    assert_int_equal(journal.open->events.items[0].kind, EVENT_NOTE);
+}
+
 #define STREAM_TEST(test) cmocka_unit_test_setup_teardown(test, start_stream, end_stream)
 
 int main(void)
@@ -247,6 +267,8 @@ int main(void)
         STREAM_TEST(test_time_without_samples_is_a_hidden_kernels),
         STREAM_TEST(test_processes_too_brief_for_a_sample_are_counted_and_forgotten),
         STREAM_TEST(test_time_across_a_loss_is_nobodys),
+        STREAM_TEST(test_a_new_kernel_thread_is_not_named_after_its_parent),
+        STREAM_TEST(test_throttling_is_noted_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,7 +6,10 @@
 #include "python/names.h"
 #include "target/proc.h"
 
-enum { SCAN_BACKOFF_TICKS = 50 };
+enum {
+    SCAN_BACKOFF_TICKS = 50,
+    IDLE_NAMES_A_ROUND = 64,
+};
 
 static void describe_unsupported(Python *python)
 {
@@ -202,6 +205,14 @@ bool process_find_states(Python *python, PythonThread *thread)
     return is_news;
 }
 
+/* Only another thread can rename an idle one, which is rare. Among many, they take turns to be checked. */
+static bool is_name_due(const Python *python, PythonThread *thread)
+{
+    size_t rounds = 1 + python->threads.count / IDLE_NAMES_A_ROUND;
+    return thread->ran_since_named || !thread->name.text ||
+           ((size_t)thread->tid + thread->idle_rounds++) % rounds == 0;
+}
+
 const char *python_thread_name(Python *python, pid_t tid)
 {
     const uint64_t *index = map_find(&python->thread_indexes, (uint64_t)tid);
@@ -213,7 +224,7 @@ const char *python_thread_name(Python *python, pid_t tid)
     if (!thread->name.object && thread->ran_since_named)
         thread->name.object = threading_find_thread(&python->threading, &python->heap, interpreter,
                                                     thread->thread_id, python->tick);
-    if (thread->name.object && interpreter)
+    if (thread->name.object && interpreter && is_name_due(python, thread))
         thread_name_update(&thread->name, &python->heap, !thread->ran_since_named);
     thread->ran_since_named = false;
     return thread->name.text;

@@ -14,6 +14,7 @@ typedef struct {
     VECTOR(Span) foreseen;
     bool runs_python; /* it has been seen in the eval loop */
     bool ran_since_named;
+    size_t idle_rounds; /* times that its name was asked for while it had not run */
     uint64_t next_scan; /* the tick before which it may not ask for another scan */
     ThreadName name;
     Witness witness;

@@ -2,7 +2,9 @@
  *
  * For root in the first PID namespace, if the kernel allows, events watch whole CPUs. Anywhere else that
  * would be refused, or would see outside the namespace. Then events follow given threads and all that those
- * create, and also report when each gets and leaves a CPU. */
+ * create, and also report when each gets and leaves a CPU.
+ *
+ * Tests never watch a real CPU, since that would sample strangers: tests/programs/mock_cpus.c stands in. */
 #pragma once
 
 #include "target/perf_record.h"

@@ -83,7 +83,11 @@ static void update(void *state, Explorer *explorer)
     list_clear(&functions->list);
     for (size_t i = 0; i < functions->rows.count; i++) {
         const FunctionRow *row = &functions->rows.items[i];
-        const Item *item = &explorer->query->items.items[row->item];
+        const Item *items = explorer->query->items.items, *item = &items[row->item];
+        if (i + PREFETCH_DISTANCE < functions->rows.count) {
+            __builtin_prefetch(&items[row[PREFETCH_DISTANCE].item].label);
+            __builtin_prefetch(&items[row[PREFETCH_DISTANCE].item].key);
+        }
         uint64_t count = functions->order == ORDER_TOTAL ? row->total : row->self.count;
         if (count > functions->largest)
             functions->largest = count;

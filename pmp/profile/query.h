@@ -49,6 +49,9 @@ typedef struct {
     Tally tally;        /* `count` is 0 for one that only the baseline has */
 } Path;
 
+/* A loop that visits large tables out of order asks for its rows this many turns ahead. */
+enum { PREFETCH_DISTANCE = 16 };
+
 typedef struct QueryCache QueryCache;
 
 typedef struct {

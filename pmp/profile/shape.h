@@ -9,7 +9,7 @@
  * LOOK_BITS of Verdict and these flags. */
 enum { LOOK_HIDDEN = 8, LOOK_KNOWN = 16, LOOK_BITS = 5 };
 
-enum { MOST_ROOTS = 3, SHAPE_BATCH = 16, PREFETCH_DISTANCE = 16 };
+enum { MOST_ROOTS = 3, SHAPE_BATCH = 16 };
 
 typedef struct {
     ItemId library;  /* the item of its module */

@@ -198,7 +198,8 @@ def test_go(link_flags, tmp_path):
         with started(tmp_path / "chain", mode) as target:
             stacks = folded("--freq=500", "--max=100", target.pid)
         assert count(stacks, r"runtime\.main;main\.main;main\.outer;main\.middle;main\.inner"), stacks
-        assert share(stacks, "truncated") < 10, stacks
+        # The way back from the system stack takes a second copy, which a loaded machine may not allow.
+        assert share(stacks, r"truncated\];(?!runtime\.systemstack)") < 10, stacks
         assert not count(stacks, r";runtime\.mcall"), "the scheduler's stack ran on into a goroutine's"
 
 

@@ -182,6 +182,21 @@ def test_a_sleeping_thread_is_renamed(version, tmp_path):
                            "the new names")
 
 
+@pytest.mark.unsanitized
+def test_a_sleeper_among_many_is_renamed_in_its_turn(tmp_path):
+    source = ("import threading, time\n"
+              "threads = [threading.Thread(target=time.sleep, args=[1000], name='old') for _ in range(70)]\n"
+              "for thread in threads: thread.start()\n"
+              "print('ready', flush=True); input()\n"
+              "for thread in threads: thread.name = 'renamed'\n")
+    report = tmp_path / "report"
+    with started(SYSTEM_PYTHON, "-c", source, stdin=subprocess.PIPE) as target, report.open("w") as output, \
+            spawned(PMP, "--format=threads", "--top=0", "--interval=500ms", target.pid, stdout=output):
+        wait_until(lambda: report.read_text().count(" old") >= 70, "the old names")
+        print(file=target.stdin, flush=True)
+        wait_until(lambda: len(set(re.findall(r"(?m)^ *(\d+) .* renamed ", report.read_text()))) == 70, "the new names")
+
+
 def test_a_foreign_thread_that_calls_into_python(family):
     with family.scene("foreign") as target:
         stacks = folded("--freq=500", "--max=100", target.pid)

@@ -64,8 +64,8 @@ def as_if_outermost():
 
 @pytest.mark.unsanitized  # the sanitizer's library must be loaded first
 def test_watching_cpus_names_an_older_process_and_adds_up_to_its_time():
-    done = inside(f"start {build('chain.c', name='unseen')} spin; start {build('chain.c')} spin; seen=$(pgrep -x chain)\n"
-                  f"MOCK_CPUS_PID=$seen {as_if_outermost()} {ALL} --freq=500 & await_ticks\n"
+    done = inside(f"start {build('chain.c', name='unseen')} spin; start {build('chain.c')} spin\n"
+                  f"seen=$(pgrep -x chain); MOCK_CPUS_PID=$seen {as_if_outermost()} {ALL} --freq=500 & await_ticks\n"
                   "ran() { cut -d' ' -f1 /proc/$seen/schedstat; }; from=$(ran)\n"
                   "until (( $(ran) - from > 1500000000 )); do sleep 0.1; done\n"
                   "kill -STOP $seen; echo ran $(( $(ran) - from )) >&2; kill $!; wait $!")

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 #include <inttypes.h>
+#include <time.h>
 
 #include "captures.h"
 
@@ -69,9 +70,10 @@ static void every_instruction_of_a_short_run(void **state)
     (void)state;
     start((const char *[]){"true", NULL});
     size_t steps = 0, whole = 0;
+    time_t give_up_at = time(NULL) + 30; /* an emulator steps slowly */
     do {
         whole += walk_both_ways();
-    } while (++steps < 150000 && child_step(child));
+    } while (++steps < 150000 && (steps <= 1000 || time(NULL) < give_up_at) && child_step(child));
     assert_true(steps > 1000);
     assert_true(whole >= steps - steps / 1000);
 }

@@ -125,8 +125,6 @@ static StepResult read_caller(GeneralUnwinder *general, unw_cursor_t *cursor, Re
     const Stepper *stepper = general->stepper;
     *caller = (Registers){.word_size = general->registers->word_size};
     unw_get_reg(cursor, UNW_REG_IP, &caller->pc);
-    if ((caller->pc & ~MODULE_MASK) == general->base) /* on some CPUs, a step that fails just stays put */
-        return general->failure;
     caller->pc = arch_unsigned_address(caller->pc);
     for (uint32_t left = stepper->preserved | 1U << stepper->sp; left; left &= left - 1) {
         unsigned number = (unsigned)__builtin_ctz(left);

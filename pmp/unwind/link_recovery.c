@@ -16,12 +16,15 @@ static bool fits(Walk *walk, const Frame *leaf, NativeStack scratch[2], Fit *fit
     if (walk_step(walk, leaf, &caller) != STEP_DONE ||
         !rules_function_at(walk->rules, caller.site, &fit->function))
         return false;
-    recover_frame_pointer(walk, &caller, &scratch[0]);
+    FrameSpan span = {0};
+    if (recover_frame_pointer(walk, &caller, &scratch[0]))
+        span = rules_frame_span(walk->rules, caller.site);
     if (walk_step(walk, &caller, &outer) != STEP_DONE)
         return false;
     fit->module = caller.site.module;
     fit->link = link_between(walk, &caller, fit->function, &outer);
-    if (fit->link != LINK_TO_IT && fit->link != LINK_INDIRECT)
+    /* A frame of any size would fit every call through a pointer that is on the stack. */
+    if (fit->link != LINK_TO_IT && (fit->link != LINK_INDIRECT || span.least != span.most))
         return false;
     scratch[1].count = 0;
     walk_recovering(walk, &outer, &scratch[1], &scratch[0]);

@@ -141,9 +141,13 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
     if (forced || kind == RULE_GENERAL) {
         StepResult result =
             general_step(walk->general, &walk->stepper, callee->site, &callee->registers, &caller->registers);
-        if (forced || result != STEP_FAILED)
+        /* At a row that it cannot run, as of a signed return address, libunwind takes the frame for a leaf. */
+        unsigned sp = walk->stepper.sp;
+        bool gave_up = result == STEP_DONE && caller->registers.value[sp] == callee->registers.value[sp];
+        if (!gave_up && (forced || result != STEP_FAILED))
             return arrive(walk, callee, caller, result, RULE_TABLE);
-        kind = RULE_INFERRED;
+        if (kind == RULE_GENERAL)
+            kind = RULE_INFERRED;
     }
     StepResult result = step_with(walk, callee, caller, &rule->frame, kind);
     if (result == STEP_DONE && rule->entry_is_guessed && calls_elsewhere(callee, caller))

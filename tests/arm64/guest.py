@@ -34,5 +34,11 @@ def pytest_sessionstart():
     harness.compile_program = compile_on_host
 
 
+def pytest_runtest_logreport(report):
+    """A run is long, so a failure is shown at once."""
+    if report.failed:
+        print(f"\n{report.longreprtext}", flush=True)
+
+
 def pytest_sessionfinish(exitstatus):
     ask_host(status=int(exitstatus))

@@ -9,7 +9,7 @@ HERE = Path(__file__).resolve().parent
 SUITE = "bookworm"
 PACKAGES = """
     linux-image-cloud-arm64 busybox-static base-files bash dash coreutils util-linux mount grep sed findutils
-    diffutils gzip tar xz-utils procps libc-bin ncurses-base tmux gcc libc6-dev libc6-dbg libstdc++-12-dev
+    diffutils gzip tar xz-utils procps libc-bin ncurses-base tmux gcc libc6-dev libstdc++-12-dev
     libgfortran-12-dev musl-tools elfutils libunwind-dev libelf-dev libdw-dev libiberty-dev libncurses-dev
     zlib1g-dev liblzma-dev libzstd-dev libprotobuf-c-dev libjansson-dev libcmocka-dev python3-pytest
     python3-dev redis-server

@@ -75,7 +75,7 @@ def test_stop_all_wakes_only_those_whose_call_resumes_unseen(waits):
 
 def test_waits_name_the_call_and_its_descriptor(waits, tmp_path):
     stacks = folded("--by=wait", "--state=waiting", "--max=5", waits)
-    for wait in "read pipe", r"read socket \(UNIX", f"read {tmp_path}/my fifo", "poll pipe", "clock_nanosleep":
+    for wait in "read pipe", r"read socket \(UNIX", f"read {tmp_path}/my fifo", "p?poll pipe", "clock_nanosleep":
         assert count(stacks, rf"^\W?{wait}") == 5, stacks
 
 

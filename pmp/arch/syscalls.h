@@ -26,9 +26,9 @@ typedef bool MemoryReader(pid_t tid, uint64_t address, void *into, size_t size);
 bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, MemoryReader *read, Syscall *call,
                               long *result);
 
-/* 0 if the kernel keeps a failed call's number and first argument through a stop. Otherwise the register set
- * that holds the number: while that is set, /proc shows the argument again. */
-unsigned arch_forgotten_syscall_regset(void);
+/* Whether the kernel forgets a failed call before a stop. Its first argument may then be ARGUMENT_LOST. */
+bool arch_forgets_syscalls(void);
+#define ARGUMENT_LOST UINT64_MAX
 
 /* Edits the register set so that the call, which failed with EINTR, runs again. A kernel that has not
  * forgotten the call still fails it if a handler runs. */

@@ -1,13 +1,17 @@
 #include "target/forgotten_call.h"
 
-#include <inttypes.h>
+#include <dirent.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "target/proc.h"
-#include "target/syscall_traits.h"
+
+/* Each takes a few microseconds, for which the target is held. */
+enum { MOST_DESCRIPTORS = 4096 };
 
 static uint64_t signals_in(const char *status, const char *key)
 {
@@ -15,48 +19,51 @@ static uint64_t signals_in(const char *status, const char *key)
     return set ? strtoull(set, NULL, 16) : UINT64_MAX;
 }
 
-static uint64_t signal_bit(uint64_t signal)
+static bool handler_is_due(pid_t tid, int signal)
 {
-    return signal - 1 < 64 ? UINT64_C(1) << (signal - 1) : 0;
-}
-
-static bool descriptor_is(pid_t tid, uint64_t descriptor, const char *kind)
-{
-    char path[64], target[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%" PRIu32, tid, (uint32_t)descriptor);
-    return readlink(path, target, sizeof target - 1) > 0 && text_starts_with(target, kind);
-}
-
-/* If the thread is in fact just back from a handler on another stack, the "argument" is whatever that left
- * in the register: often its signal's number. */
-static bool is_plausible(pid_t tid, const Syscall *call, uint64_t caught)
-{
-    const char *name = arch_syscall_name(call->number, sizeof(uint64_t));
-    if (text_starts_with(name, "epoll_"))
-        return descriptor_is(tid, call->arguments[0], "anon_inode:[eventpoll]");
-    if (text_starts_with(name, "io_uring_"))
-        return descriptor_is(tid, call->arguments[0], "anon_inode:[io_uring]");
-    if (caught & signal_bit(call->arguments[0]))
-        return false;
-    bool to_socket_only = strcmp(name, "sendfile") != 0 && strcmp(name, "splice") != 0;
-    return !(syscall_traits(call->number, sizeof(uint64_t)) & SYSCALL_ON_DESCRIPTOR) ||
-           descriptor_is(tid, call->arguments[0], to_socket_only ? "socket:" : "");
-}
-
-bool forgotten_call_recall(pid_t tid, int signal, Syscall *call)
-{
-    char *text = proc_read(NULL, "/proc/%d/syscall", tid), *next = text;
-    bool known = text && strtol(text, &next, 10) == call->number && next != text;
-    if (known)
-        call->arguments[0] = strtoull(next, NULL, 16);
-    free(text);
-
-    /* A handler that is about to run is owed the EINTR. */
     char *status = proc_read(NULL, "/proc/%d/status", tid);
-    uint64_t caught = signals_in(status, "SigCgt"), blocked = signals_in(status, "SigBlk");
-    uint64_t due = signal_bit((uint64_t)signal) |
-                   ((signals_in(status, "SigPnd") | signals_in(status, "ShdPnd")) & ~blocked);
-    known = known && status;
+    uint64_t due =
+        (signals_in(status, "SigPnd") | signals_in(status, "ShdPnd")) & ~signals_in(status, "SigBlk");
+    due |= signal ? UINT64_C(1) << (signal - 1) : 0;
+    bool is_due = !status || (due & signals_in(status, "SigCgt"));
     free(status);
-    return known && !(due & caught) && is_plausible(tid, call, caught);
+    return is_due;
+}
+
+static bool is_epoll(DIR *descriptors, const char *name)
+{
+    char target[32] = "";
+    return readlinkat(dirfd(descriptors), name, target, sizeof target - 1) > 0 &&
+           !strcmp(target, "anon_inode:[eventpoll]");
+}
+
+/* ARGUMENT_LOST unless the thread has just one, though maybe under several numbers. */
+static uint64_t only_epoll_descriptor(pid_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/fd", tid);
+    DIR *descriptors = opendir(path);
+    if (!descriptors)
+        return ARGUMENT_LOST;
+    uint64_t found = ARGUMENT_LOST;
+    const struct dirent *entry = NULL;
+    for (size_t seen = 0; (entry = readdir(descriptors)) && seen < MOST_DESCRIPTORS; seen++) {
+        if (!is_epoll(descriptors, entry->d_name))
+            continue;
+        uint64_t number = strtoull(entry->d_name, NULL, 10);
+        if (found != ARGUMENT_LOST && syscall(SYS_kcmp, tid, tid, KCMP_FILE, found, number))
+            break;
+        found = number;
+    }
+    found = entry ? ARGUMENT_LOST : found;
+    closedir(descriptors);
+    return found;
+}
+
+bool forgotten_call_can_restart(pid_t tid, int signal, Syscall *call)
+{
+    if (call->arguments[0] == ARGUMENT_LOST &&
+        text_starts_with(arch_syscall_name(call->number, sizeof(uint64_t)), "epoll_"))
+        call->arguments[0] = only_epoll_descriptor(tid);
+    return call->arguments[0] != ARGUMENT_LOST && !handler_is_due(tid, signal);
 }

@@ -4,6 +4,6 @@
 
 #include "arch/syscalls.h"
 
-/* Completes `call` from /proc, once the kernel has been told its number again. False if running it again
- * could be wrong. `signal` is the one that is on its way to the thread, or 0. */
-bool forgotten_call_recall(pid_t tid, int signal, Syscall *call);
+/* False if running it again could be wrong. Fills in a lost argument that can have only one value. `signal`
+ * is the one that is on its way to the thread, or 0. */
+bool forgotten_call_can_restart(pid_t tid, int signal, Syscall *call);

@@ -54,25 +54,19 @@ void tracee_await_event(int64_t timeout)
     sigtimedwait(&child, NULL, &limit);
 }
 
-static bool set_call_number(pid_t tid, int number)
-{
-    struct iovec regset = {&number, sizeof number};
-    return !ptrace(PTRACE_SETREGSET, tid, (void *)(uintptr_t)arch_forgotten_syscall_regset(), &regset);
-}
-
 /* False if the call is better left to fail. */
 static bool prepare_restart(pid_t tid, const TraceeStop *stop, Syscall *call)
 {
-    if (!arch_forgotten_syscall_regset())
+    if (!arch_forgets_syscalls())
         return true;
-    bool recalled = set_call_number(tid, (int)call->number) && forgotten_call_recall(tid, stop->signal, call);
-    set_call_number(tid, SYSCALL_NONE);
+    if (!forgotten_call_can_restart(tid, stop->signal, call))
+        return false;
     /* Ends the mask that epoll_pwait has lent the thread, so that a signal that comes now waits for the call
      * to run again, and interrupts that. */
     uint64_t mask = 0;
-    if (recalled && !ptrace(PTRACE_GETSIGMASK, tid, (void *)sizeof mask, &mask))
+    if (!ptrace(PTRACE_GETSIGMASK, tid, (void *)sizeof mask, &mask))
         ptrace(PTRACE_SETSIGMASK, tid, (void *)sizeof mask, &mask);
-    return recalled;
+    return true;
 }
 
 bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call)

@@ -28,7 +28,10 @@ static bool fits(Walk *walk, const Frame *leaf, NativeStack scratch[2], Fit *fit
         return false;
     scratch[1].count = 0;
     walk_recovering(walk, &outer, &scratch[1], &scratch[0]);
-    return scratch[1].end == UNWIND_AT_ROOT || scratch[1].end == UNWIND_TOO_DEEP;
+    /* A return address of 0 can end a stack, but a walk that has gone astray meets zeros too. */
+    if (scratch[1].end == UNWIND_AT_ROOT)
+        return outer.rule->kind == RULE_ROOT || fit->link == LINK_TO_IT;
+    return scratch[1].end == UNWIND_TOO_DEEP;
 }
 
 static LinkRecovery choose(Walk *walk, const AddressList *returns, Frame *leaf, NativeStack scratch[2],

@@ -141,7 +141,8 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
     if (forced || kind == RULE_GENERAL) {
         StepResult result =
             general_step(walk->general, &walk->stepper, callee->site, &callee->registers, &caller->registers);
-        /* At a row that it cannot run, as of a signed return address, libunwind takes the frame for a leaf. */
+        /* At a row that it cannot run, as of a signed return address, libunwind takes the frame for a leaf.
+         */
         unsigned sp = walk->stepper.sp;
         bool gave_up = result == STEP_DONE && caller->registers.value[sp] == callee->registers.value[sp];
         if (!gave_up && (forced || result != STEP_FAILED))

@@ -16,6 +16,11 @@ from machine import HERE, Machine, run
 ROOT = HERE.parents[1]
 
 
+def selection():
+    lines = [line for line in (HERE / "selection.txt").read_text().splitlines() if line and line[0] != "#"]
+    return tuple(f"--deselect={line[1:]}" if line[0] == "-" else f"tests/{line}" for line in lines)
+
+
 def cross_build(machine, folder):
     libraries = [f"{machine.root}/usr/{path}/pkgconfig" for path in ("lib/aarch64-linux-gnu", "share")]
     os.environ.update(PKG_CONFIG_LIBDIR=":".join(libraries), PKG_CONFIG_SYSROOT_DIR=str(machine.root))
@@ -71,7 +76,7 @@ def main(folder, *arguments):
     machine = Machine(folder)
     cross_build(machine, folder / "cross")
     if not any(argument.startswith("tests") for argument in arguments):
-        arguments += ("tests",)
+        arguments += selection()
     pack_job(folder / "job.tar", folder / "cross", arguments)
     ours, theirs = socket.socketpair()
     with subprocess.Popen(machine.command(folder / "job.tar", theirs.fileno()), pass_fds=[theirs.fileno()],

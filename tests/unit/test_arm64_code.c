@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #ifdef __aarch64__
-#include "arch/aarch64/numbers.h"
+#include "arch/aarch64/first_argument.h"
 #include "arch/analysis.h"
 #include "arch/calls.h"
 #include "arch/getter.h"
@@ -169,6 +169,23 @@ static void spans(void **state)
     assert_span(ASSEMBLE(FRAME "1: sub sp, sp, 16; cbnz x0, 1b; bl 9f", "mov sp, x29;" LEAVE), 0, UINT32_MAX);
 }
 
+static unsigned copy_in(Sample it)
+{
+    return first_argument_copy(&it.code, it.mark);
+}
+
+static void copies_of_the_first_argument(void **state)
+{
+    (void)state;
+    assert_int_equal(copy_in(ASSEMBLE("bl 9f; mov x0, x21; mov x8, 22", "svc 0")), 21);
+    assert_int_equal(copy_in(ASSEMBLE("sxtw x19, w0; cbz w5, 9f; mov x0, x19", "svc 0")), 19);
+    assert_int_equal(copy_in(ASSEMBLE("mov x3, x0; str x3, [sp]; cbz w5, 9f", "svc 0")), 3);
+    assert_int_equal(copy_in(ASSEMBLE("mov x0, x1; mov x1, x2", "svc 0")), NO_REGISTER);
+    assert_int_equal(copy_in(ASSEMBLE("mov x0, x19; ldp w1, w19, [sp]", "svc 0")), NO_REGISTER);
+    assert_int_equal(copy_in(ASSEMBLE("mov x0, x19; ldrsw x19, [x1]", "svc 0")), NO_REGISTER);
+    assert_int_equal(copy_in(ASSEMBLE("mov x0, x19", "svc 0; mov x0, x20; b 8b")), NO_REGISTER);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +196,7 @@ int main(void)
         cmocka_unit_test(a_leaf_returns_through_the_link_register),
         cmocka_unit_test(the_next_function_says_nothing_of_a_call_that_never_returns),
         cmocka_unit_test(spans),
+        cmocka_unit_test(copies_of_the_first_argument),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

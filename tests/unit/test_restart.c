@@ -10,6 +10,7 @@
 #include <sys/epoll.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,6 +37,21 @@ static int sleep_in_epoll(const sigset_t *mask)
 static int in_epoll(void)
 {
     return sleep_in_epoll(NULL);
+}
+
+static int in_second_epoll(void)
+{
+    epoll_create1(0);
+    return in_epoll();
+}
+
+/* This wrapper keeps no copy of the descriptor. */
+static int in_bare_epoll(void)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    int poller = dup(epoll_create1(0));
+    epoll_ctl(poller, EPOLL_CTL_ADD, sockets[0], &event);
+    return outcome(syscall(SYS_epoll_pwait, poller, &event, 1, PATIENCE_SECONDS * 1000, NULL, 0));
 }
 
 static int in_masked_epoll(void)
@@ -138,6 +154,8 @@ static void a_broken_sleep_goes_on_with_its_own_descriptor(void **state)
 {
     (void)state;
     assert_int_equal(after_stop(in_epoll, 0, 0), WOKEN);
+    assert_int_equal(after_stop(in_second_epoll, 0, 0), WOKEN);
+    assert_int_equal(after_stop(in_bare_epoll, 0, 0), WOKEN);
     assert_int_equal(after_stop(in_masked_epoll, 0, 0), WOKEN);
     assert_int_equal(after_stop(in_read, 0, 0), WOKEN);
 }

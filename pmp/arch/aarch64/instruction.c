@@ -66,6 +66,9 @@ static void decode_immediate(uint32_t bits, uint64_t address, Instruction *it)
     } else if ((bits & 0x5fc00000) == 0x52800000) { /* movz and movk, within the lower half */
         it->operation = field(bits, 29, 1) ? OP_INSERT : OP_CONSTANT;
         it->amount = (int64_t)field(bits, 5, 16) << 16 * field(bits, 21, 1);
+    } else if ((bits & 0xfffffc00) == 0x93407c00) { /* sxtw */
+        it->operation = OP_WIDEN;
+        it->base = register_or_zero(bits, 5);
     } else if ((bits & 0x1f800000) == 0x12000000 && field(bits, 29, 2) != 3) { /* and, orr, eor */
         it->target = register_or_sp(bits, 0);
     }
@@ -74,8 +77,8 @@ static void decode_immediate(uint32_t bits, uint64_t address, Instruction *it)
 static void decode_registers(uint32_t bits, Instruction *it)
 {
     it->target = register_or_zero(bits, 0);
-    if ((bits & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
-        it->operation = OP_ADD;
+    if ((bits & 0x7fe0ffe0) == 0x2a0003e0) { /* mov */
+        it->operation = bits >> 31 ? OP_ADD : OP_WIDEN;
         it->base = register_or_zero(bits, 16);
     } else if ((bits & 0xbfe00000) == 0x8b200000) { /* add and sub, in the form that can name sp */
         it->target = register_or_sp(bits, 0);
@@ -90,17 +93,21 @@ static void decode_access(uint32_t bits, Instruction *it)
 {
     enum { AFTER = 1, BEFORE = 3 }; /* when the base advances */
     bool is_vector = field(bits, 26, 1), loads = field(bits, 22, 1), of_words = false;
+    bool may_load = true; /* as sign-extending loads and atomics do, though they lack that bit */
     unsigned size = field(bits, 30, 2), indexing = 0;
     if ((bits & 0x3a000000) == 0x28000000) { /* a pair */
         of_words = size == 2 && !is_vector;
+        may_load = false;
         indexing = field(bits, 23, 2);
         it->amount = signed_field(bits, 15, 7) * (is_vector ? 4 << size : of_words ? 8 : 4);
-        it->second = of_words ? register_or_zero(bits, 10) : NO_REGISTER;
+        it->second = of_words || (loads && !is_vector) ? register_or_zero(bits, 10) : NO_REGISTER;
     } else if ((bits & 0x3b000000) == 0x39000000) {
         of_words = (bits & 0xc4800000) == 0xc0000000;
+        may_load = field(bits, 23, 1);
         it->amount = (int64_t)field(bits, 10, 12) << size;
     } else if ((bits & 0x3b200000) == 0x38000000) {
         of_words = (bits & 0xc4800000) == 0xc0000000;
+        may_load = field(bits, 23, 1);
         indexing = field(bits, 10, 2);
         it->amount = signed_field(bits, 12, 9);
     }
@@ -109,7 +116,7 @@ static void decode_access(uint32_t bits, Instruction *it)
     it->amount = indexing == AFTER ? 0 : it->amount;
     if (of_words)
         it->operation = loads ? OP_LOAD : OP_STORE;
-    if (of_words || (!is_vector && (loads || register_or_sp(bits, 0) < FIRST_PRESERVED)))
+    if (of_words || (!is_vector && (loads || may_load)))
         it->target = register_or_zero(bits, 0);
 }
 

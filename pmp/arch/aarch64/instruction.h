@@ -18,6 +18,7 @@ typedef enum {
     OP_ADD,               /* target = base + amount */
     OP_ADD_REGISTER,      /* target = base + second */
     OP_SUBTRACT_REGISTER, /* target = base - second */
+    OP_WIDEN,             /* target = the lower half of base, with or without its sign */
     OP_CONSTANT,          /* target = amount */
     OP_INSERT,            /* target |= amount, into bits that are mostly clear */
     OP_ADDRESS,           /* target = destination */

@@ -1,13 +1,13 @@
 /* Before a ptrace stop, the kernel forgets that the thread was in a call. If the call is to run again, it has
- * already put back x0 and stepped the pc back onto the svc. If not, the result has replaced x0. */
+ * already put back x0 and stepped the pc back onto the svc. If not, the result has replaced x0. The
+ * kernel shows its own copy only while it knows the number, and newer ones overwrite it when told that. */
 #include "arch/syscalls.h"
 
 #include <asm/unistd.h>
-#include <elf.h>
 #include <errno.h>
 #include <string.h>
 
-#include "arch/aarch64/instruction.h"
+#include "arch/aarch64/first_argument.h"
 #include "arch/syscall_names.h"
 #include "base/alloc.h"
 
@@ -46,12 +46,22 @@ static bool is_back_from_handler(pid_t tid, MemoryReader *read, const uint64_t *
     uint8_t piece[PIECE + COPY_SIZE];
     for (uint64_t start = words[SP] / PIECE * PIECE; words[SP] - start < DEEPEST; start -= PIECE) {
         size_t size = words[SP] - start < sizeof piece ? words[SP] - start : sizeof piece;
-        if (!read(tid, start, piece, size))
+        if (size && !read(tid, start, piece, size))
             return false;
         if (memmem(piece, size, words, COPY_SIZE))
             return true;
     }
     return false;
+}
+
+static uint64_t first_argument(pid_t tid, MemoryReader *read, const uint64_t *words)
+{
+    uint8_t bytes[2 * WRAPPER_REACH];
+    uint64_t address = words[PC] - INSTRUCTION_SIZE;
+    Code code = {bytes, address - WRAPPER_REACH, address + WRAPPER_REACH, WORD};
+    unsigned copy =
+        read(tid, code.start, bytes, sizeof bytes) ? first_argument_copy(&code, address) : NO_REGISTER;
+    return copy == NO_REGISTER ? ARGUMENT_LOST : words[copy];
 }
 
 bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, MemoryReader *read, Syscall *call,
@@ -66,16 +76,18 @@ bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, Memory
     if (!arch_syscall_name(call->number, WORD))
         return false;
     *result = (long)words[X0] == -EINTR ? -EINTR : 0;
+    call->pc += *result ? 0 : INSTRUCTION_SIZE;
+    if (!is_system_call(tid, read, call->pc - INSTRUCTION_SIZE) ||
+        (*result && is_back_from_handler(tid, read, words)))
+        return false;
     if (*result)
-        return is_system_call(tid, read, words[PC] - INSTRUCTION_SIZE) &&
-               !is_back_from_handler(tid, read, words);
-    call->pc += INSTRUCTION_SIZE;
-    return is_system_call(tid, read, words[PC]);
+        call->arguments[0] = first_argument(tid, read, words);
+    return true;
 }
 
-unsigned arch_forgotten_syscall_regset(void)
+bool arch_forgets_syscalls(void)
 {
-    return NT_ARM_SYSTEM_CALL;
+    return true;
 }
 
 void arch_restart_syscall(void *regset, size_t size, const Syscall *call)

@@ -57,9 +57,9 @@ bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, Memory
     return true;
 }
 
-unsigned arch_forgotten_syscall_regset(void)
+bool arch_forgets_syscalls(void)
 {
-    return 0;
+    return false;
 }
 
 void arch_restart_syscall(void *regset, size_t size, const Syscall *call)

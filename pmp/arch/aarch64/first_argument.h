@@ -1,0 +1,10 @@
+/* A system call's result overwrites its first argument, but the code before it often keeps a copy. */
+#pragma once
+
+#include "arch/aarch64/instruction.h"
+
+/* Bytes to either side of the svc, within which any branch to the code before it is taken to lie. */
+enum { WRAPPER_REACH = 1024 };
+
+/* The register that holds what x0 did at the svc at `address`; or NO_REGISTER. */
+unsigned first_argument_copy(const Code *code, uint64_t address);

@@ -65,8 +65,11 @@ static uint64_t read_count(const PerfTrigger *trigger)
 
 void perf_trigger_arm(PerfTrigger *trigger)
 {
-    if (trigger->armed)
+    if (trigger->armed) {
+        /* The kernel disables the event a moment after its sample, which may be after the next arming. */
+        ioctl(trigger->fd, PERF_EVENT_IOC_ENABLE, 0);
         return;
+    }
     if (trigger->hidden) {
         /* The timer would go on from where it was stopped. */
         ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){LONG_DELAY});

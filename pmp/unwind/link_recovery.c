@@ -10,6 +10,17 @@ typedef struct {
     Link link;
 } Fit;
 
+/* A frame that is found from its frame pointer would be found over a callee's frame of any size. */
+static bool has_true_size(Walk *walk, const Frame *frame)
+{
+    unsigned fp = walk->stepper.fp;
+    if (frame->rule->frame.cfa.base != fp || !registers_have(&frame->registers, fp))
+        return true;
+    FrameSpan span = rules_frame_span(walk->rules, frame->site);
+    uint64_t distance = frame->registers.value[fp] - frame->registers.value[walk->stepper.sp];
+    return distance >= span.least && distance <= span.most;
+}
+
 static bool fits(Walk *walk, const Frame *leaf, NativeStack scratch[2], Fit *fit)
 {
     Frame caller, outer;
@@ -19,7 +30,7 @@ static bool fits(Walk *walk, const Frame *leaf, NativeStack scratch[2], Fit *fit
     FrameSpan span = {0};
     if (recover_frame_pointer(walk, &caller, &scratch[0]))
         span = rules_frame_span(walk->rules, caller.site);
-    if (walk_step(walk, &caller, &outer) != STEP_DONE)
+    if (walk_step(walk, &caller, &outer) != STEP_DONE || !has_true_size(walk, &outer))
         return false;
     fit->module = caller.site.module;
     fit->link = link_between(walk, &caller, fit->function, &outer);

@@ -141,10 +141,11 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
     if (forced || kind == RULE_GENERAL) {
         StepResult result =
             general_step(walk->general, &walk->stepper, callee->site, &callee->registers, &caller->registers);
-        /* At a row that it cannot run, as of a signed return address, libunwind takes the frame for a leaf.
-         */
+        /* With a link register, libunwind takes a frame for a leaf if it cannot run its row, as where the
+         * return address is signed. */
         unsigned sp = walk->stepper.sp;
-        bool gave_up = result == STEP_DONE && caller->registers.value[sp] == callee->registers.value[sp];
+        bool gave_up = arch_link_call_size() &&
+                       (result != STEP_DONE || caller->registers.value[sp] == callee->registers.value[sp]);
         if (!gave_up && (forced || result != STEP_FAILED))
             return arrive(walk, callee, caller, result, RULE_TABLE);
         if (kind == RULE_GENERAL)

@@ -29,8 +29,8 @@ def test_a_sleeper_in_a_leaf_gives_its_whole_stack_unwoken(compiler, flags):
     program = build("leaf_sleeper.c", flags=flags, compiler=compiler)
     for mode, stack in {"first": "main;first", "second": "main;second", "tail": "main;tail(;jump)?",
                         "growing": "main;growing", "twice": "main;twice", "thread": "alone"}.items():
-        if mode == "tail" and "-fno-plt" in flags:  # its jump goes through a register
-            stack = r"(main;tail|\[truncated\])"
+        if mode in ("tail", "twice") and "-fno-plt" in flags:  # these keep the address in a register
+            stack = rf"({stack}|\[truncated\])"
         stacks = sample_asleep(program, mode)
         assert count(stacks, f"^{stack};(syscall|jump)$") == 3, stacks
 

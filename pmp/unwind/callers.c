@@ -23,14 +23,14 @@ typedef struct {
 typedef struct {
     LoadedModule home;
     uint64_t address;
-    bool is_stub;
+    bool is_stub, is_straight;
 } Entrance;
 
 typedef struct {
     CallerCache *cache;
     Walk *walk;
     VECTOR(Entrance) entrances;
-    AddressList *returns;
+    ReturnList *returns;
 } Search;
 
 static void scan(const Module *module, CallKind kind, uint64_t destination, ReferenceList *list)
@@ -91,16 +91,18 @@ static void follow_direct(Search *search, Entrance entrance)
             continue;
         AddressRange function = {reference->address, 0}; /* a veneer is in none */
         if (reference->is_call) {
-            VECTOR_PUSH(search->returns, entrance.home.bias + reference->address);
+            VECTOR_PUSH(search->returns,
+                        (Return){entrance.home.bias + reference->address, entrance.is_straight});
         } else {
             rules_function_at(search->walk->rules, (Site){module, reference->address, false}, &function);
-            add_entrance(search, (Entrance){entrance.home, function.start, false});
+            add_entrance(search, (Entrance){entrance.home, function.start, false, false});
         }
     }
 }
 
-static void follow_slots(Search *search, LoadedModule user, uint64_t runtime_address)
+static void follow_slots(Search *search, LoadedModule user, Entrance entrance)
 {
+    uint64_t runtime_address = entrance.home.bias + entrance.address;
     uint64_t page[PAGE / sizeof(uint64_t)], page_address = 1;
     bool readable = false;
     VECTOR_FOR_EACH (reference, &references_in(search->cache, user.module)->via_slots) {
@@ -112,23 +114,23 @@ static void follow_slots(Search *search, LoadedModule user, uint64_t runtime_add
         if (!readable || page[slot % PAGE / sizeof *page] != runtime_address)
             continue;
         if (reference->is_call)
-            VECTOR_PUSH(search->returns, user.bias + reference->address);
+            VECTOR_PUSH(search->returns, (Return){user.bias + reference->address, entrance.is_straight});
         else
-            add_entrance(search, (Entrance){user, reference->address, true});
+            add_entrance(search, (Entrance){user, reference->address, true, entrance.is_straight});
     }
 }
 
-bool callers_find(CallerCache *cache, Walk *walk, LoadedModule home, uint64_t entry, AddressList *returns)
+bool callers_find(CallerCache *cache, Walk *walk, LoadedModule home, uint64_t entry, ReturnList *returns)
 {
     LoadedModule modules[MOST_MODULES];
     size_t module_count = space_find_modules(walk->space, "", modules, COUNT_OF(modules)), done = 0;
     Search search = {cache, walk, .returns = returns};
-    add_entrance(&search, (Entrance){home, entry, false});
+    add_entrance(&search, (Entrance){home, entry, false, true});
     for (; done < search.entrances.count && done < MOST_ENTRANCES && returns->count < MOST_CALLS; done++) {
         Entrance entrance = search.entrances.items[done];
         follow_direct(&search, entrance);
         for (size_t i = 0; i < module_count && !entrance.is_stub; i++)
-            follow_slots(&search, modules[i], entrance.home.bias + entrance.address);
+            follow_slots(&search, modules[i], entrance);
     }
     bool complete = done == search.entrances.count && returns->count < MOST_CALLS;
     VECTOR_FREE(&search.entrances);

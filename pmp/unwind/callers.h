@@ -10,8 +10,13 @@ typedef struct {
     Map modules; /* Module *: what was found in its code */
 } CallerCache;
 
-typedef VECTOR(uint64_t) AddressList;
+typedef struct {
+    uint64_t address; /* at run time */
+    bool is_straight; /* no other function comes between, so the arguments arrive as they are */
+} Return;
 
-/* Appends the runtime address that each such call would return to. False if there may be more. */
-bool callers_find(CallerCache *cache, Walk *walk, LoadedModule home, uint64_t entry, AddressList *returns);
+typedef VECTOR(Return) ReturnList;
+
+/* Appends where each such call would return to. False if there may be more. */
+bool callers_find(CallerCache *cache, Walk *walk, LoadedModule home, uint64_t entry, ReturnList *returns);
 void callers_deinit(CallerCache *cache);

@@ -21,11 +21,22 @@ static bool has_true_size(Walk *walk, const Frame *frame)
     return distance >= span.least && distance <= span.most;
 }
 
-static bool fits(Walk *walk, const Frame *leaf, NativeStack scratch[2], Fit *fit)
+static bool passes_other_arguments(Walk *walk, const Frame *leaf, const Frame *caller)
+{
+    AddressRange function;
+    Code code = module_code_at(caller->site.module, caller->site.address - 1);
+    Code leaf_code = module_code_at(leaf->site.module, leaf->site.address);
+    return rules_function_at(walk->rules, leaf->site, &function) &&
+           arch_call_contradicts(&code, caller->site.address, &leaf_code, function.start, leaf->site.address,
+                                 &leaf->registers);
+}
+
+static bool fits(Walk *walk, const Frame *leaf, bool is_straight, NativeStack scratch[2], Fit *fit)
 {
     Frame caller, outer;
     if (walk_step(walk, leaf, &caller) != STEP_DONE ||
-        !rules_function_at(walk->rules, caller.site, &fit->function))
+        !rules_function_at(walk->rules, caller.site, &fit->function) ||
+        (is_straight && passes_other_arguments(walk, leaf, &caller)))
         return false;
     FrameSpan span = {0};
     if (recover_frame_pointer(walk, &caller, &scratch[0]))
@@ -45,24 +56,24 @@ static bool fits(Walk *walk, const Frame *leaf, NativeStack scratch[2], Fit *fit
     return scratch[1].end == UNWIND_TOO_DEEP;
 }
 
-static LinkRecovery choose(Walk *walk, const AddressList *returns, Frame *leaf, NativeStack scratch[2],
+static LinkRecovery choose(Walk *walk, const ReturnList *returns, Frame *leaf, NativeStack scratch[2],
                            Fit *chosen)
 {
     LinkRecovery result = LINK_REGISTER_LOST;
     unsigned link = leaf->rule->frame.return_address.base;
     Frame trial = *leaf;
     uint64_t found = 0;
-    VECTOR_FOR_EACH (address, returns) {
+    VECTOR_FOR_EACH (call, returns) {
         Fit fit;
-        registers_set(&trial.registers, link, *address);
-        if (*address == found || !fits(walk, &trial, scratch, &fit))
+        registers_set(&trial.registers, link, call->address);
+        if (call->address == found || !fits(walk, &trial, call->is_straight, scratch, &fit))
             continue;
         if (found && (fit.module != chosen->module || fit.function.start != chosen->function.start))
             return LINK_REGISTER_LOST;
         result = found                    ? LINK_REGISTER_IN_FUNCTION
                  : fit.link == LINK_TO_IT ? LINK_REGISTER_FOUND
                                           : LINK_REGISTER_LIKELY;
-        found = *address;
+        found = call->address;
         *chosen = fit;
     }
     if (found)
@@ -78,7 +89,7 @@ LinkRecovery recover_link_register(Walk *walk, CallerCache *cache, Frame *leaf, 
         registers_have(&leaf->registers, leaf->rule->frame.return_address.base) ||
         !rules_function_at(walk->rules, leaf->site, &function))
         return LINK_REGISTER_LOST;
-    AddressList returns = {0};
+    ReturnList returns = {0};
     Walk trials = *walk;
     trials.source = ADDRESS_GUESSED;
     Fit fit = {0};

@@ -29,7 +29,7 @@ def test_a_sleeper_in_a_leaf_gives_its_whole_stack_unwoken(compiler, flags):
     program = build("leaf_sleeper.c", flags=flags, compiler=compiler)
     for mode, stack in {"first": "main;first", "second": "main;second", "tail": "main;tail(;jump)?",
                         "growing": "main;growing", "twice": "main;twice", "thread": "alone"}.items():
-        if mode in ("tail", "twice") and "-fno-plt" in flags:  # these keep the address in a register
+        if mode in ("tail", "twice", "thread") and "-fno-plt" in flags:  # these load the address long before they use it
             stack = rf"({stack}|\[truncated\])"
         stacks = sample_asleep(program, mode)
         assert count(stacks, f"^{stack};(syscall|jump)$") == 3, stacks

@@ -59,18 +59,18 @@ static void *alone(void *unused)
     return room[0] ? unused : NULL;
 }
 
-/* Nothing on the stack tells these two apart. */
+/* Neither the stack nor a constant argument tells these two apart. */
 static void *twin(void *unused)
 {
     volatile char room[1000];
-    room[0] = (char)SLEEP(106);
+    room[0] = (char)SLEEP(sink + 106);
     return room[0] ? unused : NULL;
 }
 
 static void *other_twin(void *unused)
 {
     volatile char room[1000];
-    room[0] = (char)SLEEP(107);
+    room[0] = (char)SLEEP(sink + 107);
     return room[0] ? unused : NULL;
 }
 

@@ -72,6 +72,8 @@ static Value result_of(const Machine *machine, const Instruction *it)
         return second.kind == VALUE_CONSTANT ? plus(base, second.offset) : unknown;
     case OP_SUBTRACT_REGISTER:
         return second.kind == VALUE_CONSTANT ? plus(base, -(int64_t)second.offset) : unknown;
+    case OP_WIDEN:
+        return base.kind == VALUE_CONSTANT && base.offset >= 0 ? base : unknown;
     case OP_CONSTANT:
         return plus((Value){.kind = VALUE_CONSTANT}, it->amount);
     case OP_INSERT:
@@ -96,6 +98,8 @@ void machine_run(Machine *machine, const Instruction *it)
         set(machine, LR, unknown);
     } else {
         set(machine, it->operation == OP_SYSTEM_CALL ? X0 : it->target, result_of(machine, it));
+        if (it->operation == OP_OTHER)
+            set(machine, it->second, unknown);
     }
     if (it->advance)
         set(machine, it->base, plus(base, it->advance));

@@ -28,6 +28,8 @@ void arch_registers_from_syscall(const Syscall *call, unsigned word_size, Regist
     registers_set(registers, SP, call->sp);
     for (unsigned i = 0; call->number != SYSCALL_NONE && i < COUNT_OF(call->arguments); i++)
         registers_set(registers, X0 + i, call->arguments[i]);
+    if (call->number != SYSCALL_NONE && call->number != __NR_restart_syscall)
+        registers_set(registers, X8, (uint64_t)call->number);
 }
 
 static bool is_system_call(pid_t tid, MemoryReader *read, uint64_t address)

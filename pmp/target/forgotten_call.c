@@ -30,15 +30,14 @@ static bool handler_is_due(pid_t tid, int signal)
     return is_due;
 }
 
-static bool is_epoll(DIR *descriptors, const char *name)
+static bool leads_to(DIR *descriptors, const char *name, const char *kind)
 {
     char target[32] = "";
-    return readlinkat(dirfd(descriptors), name, target, sizeof target - 1) > 0 &&
-           !strcmp(target, "anon_inode:[eventpoll]");
+    return readlinkat(dirfd(descriptors), name, target, sizeof target - 1) > 0 && !strcmp(target, kind);
 }
 
-/* ARGUMENT_LOST unless the thread has just one, though maybe under several numbers. */
-static uint64_t only_epoll_descriptor(pid_t tid)
+/* ARGUMENT_LOST unless the thread has just one of this kind, though maybe under several numbers. */
+static uint64_t only_descriptor(pid_t tid, const char *kind)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/fd", tid);
@@ -48,7 +47,7 @@ static uint64_t only_epoll_descriptor(pid_t tid)
     uint64_t found = ARGUMENT_LOST;
     const struct dirent *entry = NULL;
     for (size_t seen = 0; (entry = readdir(descriptors)) && seen < MOST_DESCRIPTORS; seen++) {
-        if (!is_epoll(descriptors, entry->d_name))
+        if (!leads_to(descriptors, entry->d_name, kind))
             continue;
         uint64_t number = strtoull(entry->d_name, NULL, 10);
         if (found != ARGUMENT_LOST && syscall(SYS_kcmp, tid, tid, KCMP_FILE, found, number))
@@ -60,10 +59,20 @@ static uint64_t only_epoll_descriptor(pid_t tid)
     return found;
 }
 
+static uint64_t only_possible_argument(pid_t tid, const Syscall *call)
+{
+    enum { URING_FLAGS = 3, URING_BY_INDEX = 1 << 4 };
+    const char *name = arch_syscall_name(call->number, sizeof(uint64_t));
+    if (text_starts_with(name, "epoll_"))
+        return only_descriptor(tid, "anon_inode:[eventpoll]");
+    if (!strcmp(name, "io_uring_enter") && !(call->arguments[URING_FLAGS] & URING_BY_INDEX))
+        return only_descriptor(tid, "anon_inode:[io_uring]");
+    return ARGUMENT_LOST;
+}
+
 bool forgotten_call_can_restart(pid_t tid, int signal, Syscall *call)
 {
-    if (call->arguments[0] == ARGUMENT_LOST &&
-        text_starts_with(arch_syscall_name(call->number, sizeof(uint64_t)), "epoll_"))
-        call->arguments[0] = only_epoll_descriptor(tid);
+    if (call->arguments[0] == ARGUMENT_LOST)
+        call->arguments[0] = only_possible_argument(tid, call);
     return call->arguments[0] != ARGUMENT_LOST && !handler_is_due(tid, signal);
 }

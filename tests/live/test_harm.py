@@ -40,7 +40,9 @@ def test_a_sleeper_is_never_woken(mode):
 
 @pytest.mark.parametrize("mode", TIMED_WAITS)
 def test_a_timeout_is_not_stretched(mode):
-    with unharmed(mode) as victim:
+    # On ARM64, these two calls leave no copy of their first argument to run them again with.
+    unmendable = os.uname().machine == "aarch64" and mode in ("sigtimedwait", "semtimedop")
+    with unharmed(mode, allowing={"interrupted"} if unmendable else ()) as victim:
         assert share(sample(victim), "repeat_wait") > 90
     # Only a restart stretches a timeout, and each is a wakeup. A thread caught running has a few.
     assert victim.final["wakeups"] < TICKS / 3

@@ -70,9 +70,7 @@ static LinkRecovery choose(Walk *walk, const ReturnList *returns, Frame *leaf, N
             continue;
         if (found && (fit.module != chosen->module || fit.function.start != chosen->function.start))
             return LINK_REGISTER_LOST;
-        result = found                    ? LINK_REGISTER_IN_FUNCTION
-                 : fit.link == LINK_TO_IT ? LINK_REGISTER_FOUND
-                                          : LINK_REGISTER_LIKELY;
+        result = found ? LINK_REGISTER_IN_FUNCTION : LINK_REGISTER_FOUND;
         found = call->address;
         *chosen = fit;
     }

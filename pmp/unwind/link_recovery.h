@@ -7,7 +7,6 @@
 typedef enum {
     LINK_REGISTER_LOST,
     LINK_REGISTER_FOUND,
-    LINK_REGISTER_LIKELY,      /* one call fits, but its function was itself called through a pointer */
     LINK_REGISTER_IN_FUNCTION, /* several calls fit, all in one function */
 } LinkRecovery;
 

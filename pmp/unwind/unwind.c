@@ -42,8 +42,8 @@ static void walk_from_leaf(Unwinder *unwinder, Walk *walk, Frame *leaf, NativeSt
     if (walk->stepper.reader->capture->asleep && arch_link_call_size())
         link = recover_link_register(walk, &unwinder->callers, leaf, unwinder->scratch, &start);
     walk_recovering(walk, leaf, stack, unwinder->scratch);
-    stack->is_rough = link == LINK_REGISTER_LIKELY || link == LINK_REGISTER_IN_FUNCTION;
-    if (link == LINK_REGISTER_IN_FUNCTION && stack->count > 1) {
+    stack->is_rough = link == LINK_REGISTER_IN_FUNCTION;
+    if (stack->is_rough && stack->count > 1) {
         stack->frames[1].address = start;
         stack->frames[1].is_return = false;
     }

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     size_t count;
     UnwindEnd end;
-    bool is_rough; /* a sleeper's caller was deduced, and a stop would tell it more exactly */
+    bool is_rough; /* a sleeper's caller is known, but only a stop would tell where in it */
     uint64_t missing_address;
     uint64_t used_up_to[CAPTURE_WINDOWS];  /* end of the highest read in each window, or 0 */
     NativeFrame frames[MAX_NATIVE_FRAMES]; /* leaf first; every one is true, however the walk ended */

@@ -55,7 +55,7 @@ static KEEP void twice(void)
 static void *alone(void *unused)
 {
     volatile char room[200];
-    room[0] = (char)SLEEP(105);
+    room[sink] = (char)SLEEP(105);
     return room[0] ? unused : NULL;
 }
 
@@ -63,14 +63,14 @@ static void *alone(void *unused)
 static void *twin(void *unused)
 {
     volatile char room[1000];
-    room[0] = (char)SLEEP(sink + 106);
+    room[sink] = (char)SLEEP(sink + 106);
     return room[0] ? unused : NULL;
 }
 
 static void *other_twin(void *unused)
 {
     volatile char room[1000];
-    room[0] = (char)SLEEP(sink + 107);
+    room[sink] = (char)SLEEP(sink + 107);
     return room[0] ? unused : NULL;
 }
 

@@ -24,7 +24,7 @@ def selection():
 def cross_build(machine, folder):
     libraries = [f"{machine.root}/usr/{path}/pkgconfig" for path in ("lib/aarch64-linux-gnu", "share")]
     os.environ.update(PKG_CONFIG_LIBDIR=":".join(libraries), PKG_CONFIG_SYSROOT_DIR=str(machine.root))
-    run("make", "--silent", "--keep-going", f"-j{os.cpu_count()}", f"BUILD={folder}", f"CC={' '.join(machine.compiler('gcc'))}",
+    run("make", "--silent", f"-j{os.cpu_count()}", f"BUILD={folder}", f"CC={' '.join(machine.compiler('gcc'))}",
         "AR=aarch64-linux-gnu-ar", "PKG_CONFIG=pkg-config", "test-programs", cwd=ROOT)
 
 

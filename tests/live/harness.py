@@ -121,6 +121,8 @@ def build(*sources, flags="-O2 -g", compiler=None, name=None):
 
     Skips the test if the compiler is missing. Copy the result before changing it.
     """
+    if "-m32" in flags and os.uname().machine != "x86_64":
+        pytest.skip("only x86-64 has -m32")
     paths = [PROGRAMS / source for source in sources]
     compiler = shlex.split(compiler or _COMPILERS[paths[0].suffix])
     defines = ["-D_GNU_SOURCE="] if paths[0].suffix == ".c" else []

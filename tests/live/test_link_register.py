@@ -29,7 +29,7 @@ def test_a_sleeper_in_a_leaf_gives_its_whole_stack_unwoken(compiler, flags):
     program = build("leaf_sleeper.c", flags=flags, compiler=compiler)
     for mode, stack in {"first": "main;first", "second": "main;second", "tail": "main;tail(;jump)?",
                         "growing": "main;growing", "twice": "main;twice", "thread": "alone"}.items():
-        if mode in ("tail", "twice", "thread") and "-fno-plt" in flags:  # these load the address long before they use it
+        if mode in ("tail", "twice", "thread") and "-fno-plt" in flags:  # the address is loaded long before
             stack = rf"({stack}|\[truncated\])"
         stacks = sample_asleep(program, mode)
         assert count(stacks, f"^{stack};(syscall|jump)$") == 3, stacks
@@ -67,4 +67,5 @@ def test_a_32_bit_program_is_unknown_and_never_stopped():
         before = status_field(target.pid, "voluntary_ctxt_switches")
         report = pmp("--max=20", target.pid)
         assert int(status_field(target.pid, "voluntary_ctxt_switches")) - int(before) < 5
-    assert "32-bit" in report.stdout + report.stderr and "[truncated]" in report.stdout and "_start" not in report.stdout
+    assert "32-bit" in report.stdout + report.stderr
+    assert "[truncated]" in report.stdout and "_start" not in report.stdout

@@ -15,7 +15,7 @@
     X(ppoll) X(pselect6) X(epoll_pwait) X(epoll_ctl) X(io_getevents) X(io_pgetevents) X(io_submit) \
     X(io_uring_enter) X(futex) X(nanosleep) X(clock_nanosleep) X(sched_yield) X(restart_syscall) \
     X(rt_sigsuspend) X(rt_sigtimedwait) X(wait4) X(waitid) X(clone) X(clone3) X(execve) X(execveat) \
-    X(exit) X(exit_group) X(kill) X(tgkill) X(msgrcv) X(msgsnd) X(mq_timedreceive) X(mq_timedsend) \
+    X(set_tid_address) X(exit) X(exit_group) X(kill) X(tgkill) X(msgrcv) X(msgsnd) X(mq_timedreceive) X(mq_timedsend) \
     X(mmap) X(munmap) X(mprotect) X(mremap) X(madvise) X(mlock) X(brk) X(membarrier) X(getrandom)
 
 /* Those that newer CPUs do without. */

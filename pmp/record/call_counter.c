@@ -28,13 +28,15 @@ struct CallCounter {
     Detainer detainer;
     LoadWatch *watch;
     VECTOR(uint64_t) told; /* by function */
+    int64_t stale_before;  /* earlier news is of a command's start, which has been seen to */
+    Map probed_at;         /* by mapping_key */
     uint64_t total;
     int64_t held; /* since the journal was last told */
     bool finished;
 };
 
-/* Whether a held thread is still in the loader, or in the exec or fork that made it: then none of the new
- * code has run. */
+/* Whether a held thread is still in the loader's mmap, or in the exec or fork that made it: then none of the
+ * new code has run. */
 static bool is_in_time(const Detained *detained, const LoadNews *news)
 {
     const char *call = arch_syscall_name(detained->call.number, detained->registers.word_size);
@@ -42,6 +44,8 @@ static bool is_in_time(const Detained *detained, const LoadNews *news)
         return call && (strstr(call, "clone") || strstr(call, "fork"));
     if (call && text_starts_with(call, "execve"))
         return true;
+    if (!call || strcmp(call, "mmap") != 0)
+        return false;
     char *text = proc_read(NULL, "/proc/%d/maps", news->tid);
     MappingList mappings = {0};
     if (text)
@@ -55,6 +59,18 @@ static bool is_in_time(const Detained *detained, const LoadNews *news)
     return in_loader;
 }
 
+static uint64_t mapping_key(const LoadNews *news)
+{
+    return hash_text(news->path) + (uint64_t)news->pid;
+}
+
+/* Then the hold that looked timely was in this, a later, load of the file. */
+static bool came_before_its_probes(const CallCounter *counter, const LoadNews *news)
+{
+    const uint64_t *probed_at = map_find(&counter->probed_at, mapping_key(news));
+    return probed_at && news->time < (int64_t)*probed_at;
+}
+
 static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
 {
     Detained detained;
@@ -66,6 +82,8 @@ static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
         in_time &= detainer_release(&counter->detainer);
         counter->held += clock_now() - start;
     }
+    if (probed && news->path)
+        *map_insert(&counter->probed_at, mapping_key(news)) = (uint64_t)start;
     if (probed && !in_time)
         counter->probes.gaps |= GAP_LATE;
 }
@@ -89,6 +107,8 @@ static void act_on(CallCounter *counter, const LoadNews *news)
     CallProbes *probes = &counter->probes;
     switch (news->kind) {
     case LOAD_MAPPED:
+        if (came_before_its_probes(counter, news))
+            probes->gaps |= GAP_LATE;
         if (call_probes_concerned(probes, news->pid, news->path))
             probe_before_it_runs(counter, news);
         break;
@@ -128,7 +148,8 @@ static void on_news(void *context, const LoadNews *news)
     if (counter->options->children && news->kind == LOAD_MAPPED &&
         !call_probes_follow(&counter->probes, news->pid))
         call_probes_add_process(&counter->probes, news->pid);
-    act_on(counter, news);
+    if (news->time >= counter->stale_before)
+        act_on(counter, news);
     pthread_mutex_unlock(&counter->lock);
 }
 
@@ -136,7 +157,12 @@ CallCounter *call_counter_create(const RecorderOptions *options, Error *error)
 {
     CallCounter *counter = xcalloc(1, sizeof *counter);
     counter->options = options;
-    pthread_mutex_init(&counter->lock, NULL);
+    /* A listener that waits for the lock must not wait for its holder to get a CPU too. */
+    pthread_mutexattr_t inheriting;
+    pthread_mutexattr_init(&inheriting);
+    pthread_mutexattr_setprotocol(&inheriting, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&counter->lock, &inheriting);
+    pthread_mutexattr_destroy(&inheriting);
     if (options->stop != STOP_NEVER)
         detainer_prepare(&counter->detainer);
     call_probes_init(&counter->probes, options->counted, options->counted_count, &options->search);
@@ -156,21 +182,44 @@ void call_counter_destroy(CallCounter *counter)
     call_probes_deinit(&counter->probes);
     pthread_mutex_destroy(&counter->lock);
     VECTOR_FREE(&counter->told);
+    map_deinit(&counter->probed_at);
     free(counter);
 }
 
-bool call_counter_add(CallCounter *counter, pid_t pid, bool running, Error *error)
+static bool watch_process(CallCounter *counter, pid_t pid, Error *error)
+{
+    call_probes_add_process(&counter->probes, pid);
+    if (load_watch_add(counter->watch, pid))
+        return true;
+    counter->probes.gaps |= GAP_LATE;
+    return errno == EMFILE || perf_event_explain(errno, "count calls", error);
+}
+
+bool call_counter_add(CallCounter *counter, pid_t pid, Error *error)
 {
     pthread_mutex_lock(&counter->lock);
-    call_probes_add_process(&counter->probes, pid);
-    bool watched = load_watch_add(counter->watch, pid);
-    int cause = errno;
-    if (running)
+    bool watched = watch_process(counter, pid, error);
+    if (watched)
         call_probes_update(&counter->probes, pid, pid, NULL);
-    if (!watched)
-        counter->probes.gaps |= GAP_LATE;
     pthread_mutex_unlock(&counter->lock);
-    return watched || cause == EMFILE || perf_event_explain(cause, "count calls", error);
+    return watched;
+}
+
+bool call_counter_start_command(CallCounter *counter, Launch *launch, Error *error)
+{
+    pid_t pid = launch_pid(launch);
+    pthread_mutex_lock(&counter->lock);
+    bool watched = watch_process(counter, pid, error);
+    bool expected = watched && detainer_expect_exec(&counter->detainer, pid);
+    bool started = watched && launch_release(launch, error);
+    if (expected && detainer_hold_when_loaded(&counter->detainer)) {
+        counter->stale_before = clock_now();
+        call_probes_update(&counter->probes, pid, pid, NULL);
+        if (!detainer_release(&counter->detainer))
+            counter->probes.gaps |= GAP_LATE;
+    }
+    pthread_mutex_unlock(&counter->lock);
+    return started;
 }
 
 static bool check(const CallCounter *counter, Error *error)

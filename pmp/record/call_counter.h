@@ -10,8 +10,9 @@ typedef struct CallCounter CallCounter;
 CallCounter *call_counter_create(const RecorderOptions *options, Error *error);
 void call_counter_destroy(CallCounter *counter);
 
-/* Before sampling. A process that is `running` is probed now; a command is, as it loads. */
-bool call_counter_add(CallCounter *counter, pid_t pid, bool running, Error *error);
+/* Before sampling: probes a running process, or releases a command and probes it before it has begun. */
+bool call_counter_add(CallCounter *counter, pid_t pid, Error *error);
+bool call_counter_start_command(CallCounter *counter, Launch *launch, Error *error);
 
 /* False if what was asked for cannot be counted. Once the counter has finished, that is final. */
 bool call_counter_check(CallCounter *counter, Error *error);

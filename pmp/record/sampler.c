@@ -38,11 +38,11 @@ static bool start_counting(Sampler *sampler, Error *error)
     if (!sampler->counter)
         return false;
     if (options->launch)
-        return call_counter_add(sampler->counter, launch_pid(options->launch), false, error);
+        return call_counter_start_command(sampler->counter, options->launch, error);
     if (options->children)
         family_add_children(&sampler->family);
     VECTOR_FOR_EACH (member, &sampler->family.members)
-        if (!call_counter_add(sampler->counter, (*member)->pid, true, error))
+        if (!call_counter_add(sampler->counter, (*member)->pid, error))
             return false;
     return call_counter_check(sampler->counter, error);
 }
@@ -69,7 +69,8 @@ static bool start_command(Sampler *sampler, Launch *launch, Error *error)
 {
     pid_t pid = 0;
     if (!launch_meet(launch, error) || !access_check(launch_pid(launch), sampler->stopper, &pid, error) ||
-        !start_counting(sampler, error) || !launch_release(launch, error))
+        !(sampler->bench.options->counted_count ? start_counting(sampler, error)
+                                                : launch_release(launch, error)))
         return false;
     family_add(&sampler->family, pid);
     if (sampler->bench.options->children)

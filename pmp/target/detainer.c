@@ -1,5 +1,6 @@
 #include "target/detainer.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "target/priority.h"
 #include "target/proc.h"
 #include "target/tracee.h"
@@ -16,23 +18,77 @@
 
 enum { SEIZE_PAUSE_US = 20, WATCH_PERIOD_MS = 10 };
 
-static bool seize_in_turn(pid_t tid, int64_t deadline)
+typedef struct {
+    pid_t tid;
+    int from_exec;
+} Request;
+
+static bool seize_in_turn(const Request *request)
 {
     /* The tracer may have it for a moment. */
-    while (!tracee_seize(tid))
+    int64_t deadline = clock_now() + STOP_LIMIT / 10;
+    while (!(request->from_exec ? tracee_seize_for_exec(request->tid) : tracee_seize(request->tid)))
         if (errno != EPERM || clock_now() > deadline || usleep(SEIZE_PAUSE_US))
             return false;
-    return tracee_interrupt(tid);
+    return true;
 }
 
-static bool stop(pid_t tid, TraceeStop *how, Detained *detained)
+static bool await_stop(pid_t tid, int64_t patience, TraceeStop *how)
 {
-    int64_t deadline = clock_now() + STOP_LIMIT;
-    TraceeState state = seize_in_turn(tid, clock_now() + STOP_LIMIT / 10) ? TRACEE_PENDING : TRACEE_LOST;
-    while (state == TRACEE_PENDING && (state = tracee_poll(tid, how)) == TRACEE_PENDING &&
-           clock_now() < deadline)
+    int64_t deadline = clock_now() + patience;
+    TraceeState state = TRACEE_PENDING;
+    while ((state = tracee_poll(tid, how)) == TRACEE_PENDING && clock_now() < deadline)
         tracee_await_event(deadline - clock_now());
-    return state == TRACEE_STOPPED && tracee_inspect(tid, how, &detained->registers, &detained->call);
+    return state == TRACEE_STOPPED;
+}
+
+static bool has_loader(pid_t pid, unsigned word_size)
+{
+    size_t size = 0;
+    char *vector = proc_read(&size, "/proc/%d/auxv", pid);
+    bool found = false;
+    for (Cursor cursor = cursor_over(vector, size); cursor.left;) {
+        uint64_t key = cursor_unsigned(&cursor, word_size), value = cursor_unsigned(&cursor, word_size);
+        found |= key == AT_BASE && value;
+    }
+    free(vector);
+    return found;
+}
+
+/* glibc's loader sets up the main thread after it has mapped the libraries, and before it runs any of them.
+ */
+static bool libraries_are_mapped(pid_t pid, unsigned word_size)
+{
+    char *call = proc_read(NULL, "/proc/%d/syscall", pid);
+    const char *name = call ? arch_syscall_name(strtol(call, NULL, 10), word_size) : NULL;
+    bool mapped = !call || (name && !strcmp(name, "set_tid_address"));
+    free(call);
+    return mapped;
+}
+
+static bool run_until_loaded(pid_t pid, TraceeStop *how, Detained *detained)
+{
+    while (await_stop(pid, HOLD_LIMIT, how) && !how->after_exec)
+        if (how->job_control || !tracee_go_on(pid, how, false))
+            return false;
+    if (!how->after_exec || !tracee_inspect(pid, how, &detained->registers, &detained->call))
+        return false;
+    unsigned word_size = detained->registers.word_size;
+    for (bool loading = has_loader(pid, word_size); loading; loading = !libraries_are_mapped(pid, word_size))
+        if (how->job_control || !tracee_go_on(pid, how, true) || !await_stop(pid, HOLD_LIMIT, how))
+            return false;
+    return true;
+}
+
+static bool stop(const Request *request, int answers, TraceeStop *how, Detained *detained)
+{
+    pid_t tid = request->tid;
+    if (!seize_in_turn(request))
+        return false;
+    if (request->from_exec)
+        return write(answers, "", 1) == 1 && run_until_loaded(tid, how, detained);
+    return tracee_interrupt(tid) && await_stop(tid, STOP_LIMIT, how) &&
+           tracee_inspect(tid, how, &detained->registers, &detained->call);
 }
 
 static bool is_stopped(pid_t pid)
@@ -61,14 +117,14 @@ static void serve(void *unused, int requests, int answers)
     priority_run_through();
     timer_t kill_timer;
     bool working = child_timer_create(SIGKILL, &kill_timer);
-    for (pid_t tid; working && read(requests, &tid, sizeof tid) == sizeof tid;) {
-        TraceeStop how;
+    for (Request request; working && read(requests, &request, sizeof request) == sizeof request;) {
+        TraceeStop how = {0};
         Detained detained = {0};
         uint8_t go = 0;
         child_timer_set(kill_timer, HOLD_LIMIT);
-        working = stop(tid, &how, &detained) &&
+        working = stop(&request, answers, &how, &detained) &&
                   write(answers, &detained, sizeof detained) == sizeof detained && await_release(requests) &&
-                  tracee_release(tid, &how) && write(answers, &go, 1) == 1;
+                  tracee_release(request.tid, &how) && write(answers, &go, 1) == 1;
         child_timer_set(kill_timer, 0);
     }
 }
@@ -95,7 +151,17 @@ bool detainer_hold(Detainer *detainer, pid_t tid, Detained *detained)
     cpu_set_t here;
     if (!sched_getaffinity(0, sizeof here, &here))
         sched_setaffinity(detainer->child.pid, sizeof here, &here);
-    return ask(detainer, &tid, sizeof tid, detained, sizeof *detained);
+    return ask(detainer, &(Request){.tid = tid}, sizeof(Request), detained, sizeof *detained);
+}
+
+bool detainer_expect_exec(Detainer *detainer, pid_t pid)
+{
+    return detainer->child.pid && ask(detainer, &(Request){pid, true}, sizeof(Request), &(uint8_t){0}, 1);
+}
+
+bool detainer_hold_when_loaded(Detainer *detainer)
+{
+    return ask(detainer, "", 0, &(Detained){0}, sizeof(Detained));
 }
 
 bool detainer_release(Detainer *detainer)

@@ -22,5 +22,11 @@ void detainer_prepare(Detainer *detainer);
 /* True if the thread is now held. The caller's CPU is used, so that a thread that the caller has preempted
  * gets no chance to run on. */
 bool detainer_hold(Detainer *detainer, pid_t tid, Detained *detained);
+
+/* For a process that is about to call exec; if the first succeeds, let it, and call the second. That holds it
+ * once its libraries are mapped, before any code of theirs or its own has run. */
+bool detainer_expect_exec(Detainer *detainer, pid_t pid);
+bool detainer_hold_when_loaded(Detainer *detainer);
+
 bool detainer_release(Detainer *detainer); /* false if the thread was let go early */
 void detainer_deinit(Detainer *detainer);

@@ -43,6 +43,8 @@ static struct perf_event_attr attributes_for(bool watching)
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
         .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
         .exclude_kernel = 1,
         .inherit = watching,
         .mmap = watching,
@@ -57,7 +59,7 @@ static struct perf_event_attr attributes_for(bool watching)
 
 static void pass_on(const LoadWatch *watch, const PerfRecord *record)
 {
-    LoadNews news = {.pid = record->pid, .tid = record->tid};
+    LoadNews news = {.pid = record->pid, .tid = record->tid, .time = record->time};
     if (record->kind == RECORD_MAPPING) {
         news.kind = LOAD_MAPPED;
         news.path = record->mapping.path;

@@ -15,6 +15,7 @@ typedef struct {
     LoadKind kind;
     pid_t pid, tid; /* for a fork, the child's */
     pid_t parent;
+    int64_t time;     /* by clock_now */
     const char *path; /* of what was mapped */
 } LoadNews;
 

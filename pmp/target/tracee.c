@@ -27,6 +27,17 @@ bool tracee_interrupt(pid_t tid)
     return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
 }
 
+bool tracee_seize_for_exec(pid_t tid)
+{
+    return ptrace(PTRACE_SEIZE, tid, NULL, (void *)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD)) == 0;
+}
+
+bool tracee_go_on(pid_t tid, const TraceeStop *stop, bool to_next_call)
+{
+    return ptrace(to_next_call ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (void *)(intptr_t)stop->signal) ==
+           0;
+}
+
 TraceeState tracee_poll(pid_t tid, TraceeStop *stop)
 {
     /* WNOWAIT leaves a signal with its thread, so that it is delivered even if the tracer dies now. */
@@ -39,9 +50,11 @@ TraceeState tracee_poll(pid_t tid, TraceeStop *stop)
         waitid(P_PID, (id_t)tid, &event, WEXITED | WNOHANG | __WALL);
         return TRACEE_EXITED;
     }
-    int signal = event.si_status & 0xff;
-    bool is_event = event.si_status >> 8 == PTRACE_EVENT_STOP;
-    *stop = (TraceeStop){.signal = is_event ? 0 : signal, .job_control = is_event && signal != SIGTRAP};
+    enum { AT_CALL = SIGTRAP | 0x80 };
+    int signal = event.si_status & 0xff, kind = event.si_status >> 8;
+    *stop = (TraceeStop){.signal = kind || signal == AT_CALL ? 0 : signal,
+                         .job_control = kind == PTRACE_EVENT_STOP && signal != SIGTRAP,
+                         .after_exec = kind == PTRACE_EVENT_EXEC};
     return TRACEE_STOPPED;
 }
 

@@ -16,6 +16,7 @@ typedef enum {
 typedef struct {
     int signal;       /* that was on its way to the thread, and must be passed on; or 0 */
     bool job_control; /* its process is being stopped anyway */
+    bool after_exec;
 } TraceeStop;
 
 /* False, with errno, if a seccomp filter or the like forbids ptrace altogether. */
@@ -24,6 +25,11 @@ bool tracee_calls_allowed(void);
 /* Seizing, unlike attaching, sends no signal: a tracer that dies at any moment leaves nothing behind. */
 bool tracee_seize(pid_t tid);
 bool tracee_interrupt(pid_t tid);
+
+/* For following a program's start: the thread stops by itself after its exec, and then, each time that it is
+ * let go on with `to_next_call`, at the next start or end of a system call. */
+bool tracee_seize_for_exec(pid_t tid);
+bool tracee_go_on(pid_t tid, const TraceeStop *stop, bool to_next_call);
 
 TraceeState tracee_poll(pid_t tid, TraceeStop *stop);
 

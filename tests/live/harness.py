@@ -137,6 +137,15 @@ def build(*sources, flags="-O2 -g", compiler=None, name=None):
     return program
 
 
+def build_or_skip(source, compiler, flags, name=None):
+    """A compiler may be installed without the linker or C library that the flags ask for."""
+    try:
+        build("empty.c", flags=flags, compiler=compiler)
+    except AssertionError:
+        pytest.skip(f"{compiler} cannot build with {flags}")
+    return build(source, flags=flags, compiler=compiler, name=name)
+
+
 def allow_tracing():
     """Lets any process of this user attach under Yama. It lasts through exec, but not through fork."""
     _prctl(_PR_SET_PTRACER, _PR_SET_PTRACER_ANY, 0, 0, 0)

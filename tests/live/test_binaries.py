@@ -4,21 +4,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import (CACHE, PMP, PROGRAMS, build, count, execute, folded, need, need_root, parse_folded, python, run,
-                     share, spawned, started, status_field, wait_asleep, wait_until)
+from harness import (CACHE, PMP, PROGRAMS, build, build_or_skip, count, execute, folded, need, need_root, parse_folded,
+                     python, run, share, spawned, started, status_field, wait_asleep, wait_until)
 
 CHAIN = r"(^|;)main;outer;middle;inner(;|$)"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
-
-
-def build_or_skip(source, compiler, flags):
-    """A compiler may be installed without the linker or C library that the flags ask for."""
-    try:
-        build("empty.c", flags=flags, compiler=compiler)
-    except AssertionError:
-        pytest.skip(f"{compiler} cannot build with {flags}")
-    return build(source, flags=flags, compiler=compiler)
 
 
 def sample(target, mode, *options):

@@ -4,8 +4,8 @@ import os
 import signal
 
 import pytest
-from harness import (PMP, PROGRAMS, SYSTEM_PYTHON, assert_shares, build, count, execute, folded, need, parse_folded,
-                     pmp, run, share, spawned, started, status_field, total, wait_asleep, wait_until)
+from harness import (PMP, PROGRAMS, SYSTEM_PYTHON, assert_shares, build, build_or_skip, count, execute, folded, need,
+                     parse_folded, pmp, run, share, spawned, started, status_field, total, wait_asleep, wait_until)
 from perf_events import need_kernel_sight, need_perf_events, plain_user
 
 NEVER = "--stop=never"
@@ -19,7 +19,7 @@ def perf_events():
 
 @pytest.mark.parametrize("flags", ["-O2", "-O0", "-O2 -m32", "-O2 -static"])
 def test_a_running_thread_has_its_whole_stack(flags):
-    with started(build("chain.c", flags=flags), "spin") as target:
+    with started(build_or_skip("chain.c", "gcc", flags), "spin") as target:
         stacks = folded(NEVER, "--max=50", target.pid)
     assert total(stacks) == 50
     assert share(stacks, f"^{CHAIN}$") >= 70

@@ -300,7 +300,8 @@ def test_embedded_in_another_program(family, linking):
         library = Path(family.config("LIBPL"), family.config("LIBRARY"))
         if not library.exists():
             pytest.skip("this Python has no static library")
-        flags = f"-no-pie -rdynamic {library} {family.config('LIBS')} -lm"
+        # Debian's archive also holds modules that need other libraries; the test imports none of them.
+        flags = f"-no-pie -rdynamic {library} {family.config('LIBS')} -lm -Wl,--unresolved-symbols=ignore-all"
     source = "import os, time\ndef plugin():\n os.write(1, b'ready\\n'); time.sleep(1000)\nplugin()"
     home = {**os.environ, "PYTHONHOME": family.config("prefix")}
     with started(family.compile("embedder.c", flags), source, env=home) as target:
@@ -337,6 +338,8 @@ def test_a_greenlet_has_its_own_frames():
 
 
 def test_work_inside_the_interpreter_stays():
+    if "float_repr" not in execute(need("nm"), interpreter("3.11").library()).stdout:
+        pytest.skip("this Python is stripped")
     with interpreter("3.11").scene("floats") as target:
         stacks = folded("--freq=500", "--max=100", target.pid)
     assert share(stacks, r"^<module> \S+;floats \S+;.*float_repr;.*_Py_dg_dtoa") > 50

@@ -4,8 +4,8 @@ import re
 import shlex
 
 import pytest
-from harness import (PMP, SYSTEM_PYTHON, Terminal, assert_shares, build, count, execute, need, parse_folded, pmp,
-                     share, started, total, words)
+from harness import (PMP, SYSTEM_PYTHON, Terminal, assert_shares, build, build_or_skip, count, execute, need,
+                     parse_folded, pmp, share, started, total, words)
 from perf_events import isolated, need_kernel_sight, plain_user
 
 CHAIN = "main;outer;middle;inner"
@@ -32,7 +32,7 @@ def processes(stacks):
 def test_only_what_runs_inside_is_shown_and_nothing_is_ptraced():
     with started(build("split.c")):
         stacks = profile(f"start {build('chain.c', name='busy')} spin; start {build('chain.c', name='idle')} epoll\n"
-                         f"start {build('chain.c', flags='-O2 -m32', name='narrow')} spin\n"
+                         f"start {build_or_skip('chain.c', 'gcc', '-O2 -m32', 'narrow')} spin\n"
                          f"{build('forbid.c')} ptrace {ALL} --freq=300 --duration=1")
     assert processes(stacks) - {"bash"} == {"busy", "narrow"}
     assert share(stacks, rf"^(busy|narrow) \(\d+\);{CHAIN}") > 70

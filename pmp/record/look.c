@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/frames.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "record/idle.h"
@@ -113,8 +114,11 @@ static bool sample_if_only_woken(WatchedThread *thread)
 
 static bool may_pause_sleeper(const WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
 {
-    return thread->process->bench->options->stop != STOP_NEVER && status->state == 'S' &&
-           (syscall_traits(call->number, word_size_of(thread)) & SYSCALL_RESUMES);
+    /* A stopped thread may be anywhere in a leaf, and only a pause shows its link register. */
+    bool is_stopped = status->state == 'T' && arch_link_call_size();
+    return thread->process->bench->options->stop != STOP_NEVER &&
+           (is_stopped ||
+            (status->state == 'S' && (syscall_traits(call->number, word_size_of(thread)) & SYSCALL_RESUMES)));
 }
 
 /* The stack that a stop has given still holds if the thread has only gone back to the same sleep. */

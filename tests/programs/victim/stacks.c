@@ -55,6 +55,7 @@ static void beat_in_fiber(void)
 extern const char junk_frame_code[], junk_frame_end[];
 __asm__(".pushsection .rodata\n"
         ".balign 4\n"
+        ".globl junk_frame_code, junk_frame_end\n"
         "junk_frame_code:\n"
 #if defined(__x86_64__)
         "    push %rbp\n"

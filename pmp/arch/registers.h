@@ -27,6 +27,9 @@ size_t arch_red_zone(void);
 /* The length to give a hardware breakpoint on an instruction. */
 size_t arch_breakpoint_length(void);
 
+/* Whether such a breakpoint is known to count every hit. */
+bool arch_breakpoints_are_exact(void);
+
 /* From the NT_PRSTATUS register set of a stopped thread. Its size tells the word size. */
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers);
 

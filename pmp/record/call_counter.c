@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/registers.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -293,6 +294,9 @@ static void tell_warnings(const CallCounter *counter, Journal *journal, int64_t 
     if (probes->gaps & GAP_LATE)
         journal_note(journal,
                      CALLS_MISSED_NOTE ": a new library, process or thread could run before it was probed.");
+    if (!probes->has_uprobes && !arch_breakpoints_are_exact())
+        journal_note(journal,
+                     CALLS_MISSED_NOTE ": this CPU's breakpoints can miss calls. Root gets exact counts.");
     if (probes->gaps & GAP_ORPHANED)
         journal_note(journal, CALLS_MISSED_NOTE ": a main thread exited before the others, and took "
                                                 "its probes with it.");

@@ -9,7 +9,7 @@ import pytest
 
 from harness import PATIENCE, PMP, build, execute, need_root, pmp, read_line, run, spawned, started
 
-LATE = "counts may be too low"
+LATE = "counts may be too low: a "
 
 
 def skip_if_not_allowed(done):
@@ -145,4 +145,4 @@ def test_heavy_counting_warns_and_is_saved(counter, tmp_path):
     with started(*counter, "--count=counted", "-o", saved, "--", build("caller.c"), stdin=subprocess.PIPE) as profiler:
         profiler.communicate("here 50000\n", PATIENCE)
     report = pmp("--load", saved, "--format=calls").stdout
-    assert "Counting distorts" in report and (calls_in(report) == {"counted": 50000} or LATE in report)
+    assert "Counting distorts" in report and (calls_in(report) == {"counted": 50000} or "may be too low" in report)

@@ -33,6 +33,12 @@ size_t arch_breakpoint_length(void)
     return INSTRUCTION_SIZE;
 }
 
+/* Under emulation, a long run of hits comes up short. */
+bool arch_breakpoints_are_exact(void)
+{
+    return false;
+}
+
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers)
 {
     if (size != (size_t)REGSET_WORDS * WORD) { /* a 32-bit program, of which nothing is known */

@@ -74,6 +74,11 @@ size_t arch_breakpoint_length(void)
     return sizeof(long);
 }
 
+bool arch_breakpoints_are_exact(void)
+{
+    return true;
+}
+
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers)
 {
     const RegsetLayout *layout = regset_layout_of_size(size);

@@ -9,7 +9,7 @@ import pytest
 
 from harness import PATIENCE, PMP, build, execute, need_root, pmp, read_line, run, spawned, started
 
-LATE = "counts may be too low: a "
+LATE = "counts may be too low"
 
 
 def skip_if_not_allowed(done):
@@ -39,7 +39,7 @@ def assert_exact(command, script, expected):
     """Probing new code is a race, which pmp can lose on a loaded machine, but never in silence."""
     for _ in range(8):
         done = execute(*command, "--", build("caller.c"), input=script)
-        if LATE not in done.stdout:
+        if f"{LATE}: a " not in done.stdout:  # as opposed to a CPU whose breakpoints are never vouched for
             assert done.returncode == 0, done.stderr
             assert {name: calls for name, calls in calls_in(done.stdout).items() if calls} == expected
             return
@@ -145,4 +145,4 @@ def test_heavy_counting_warns_and_is_saved(counter, tmp_path):
     with started(*counter, "--count=counted", "-o", saved, "--", build("caller.c"), stdin=subprocess.PIPE) as profiler:
         profiler.communicate("here 50000\n", PATIENCE)
     report = pmp("--load", saved, "--format=calls").stdout
-    assert "Counting distorts" in report and (calls_in(report) == {"counted": 50000} or "may be too low" in report)
+    assert "Counting distorts" in report and (calls_in(report) == {"counted": 50000} or LATE in report)

@@ -249,6 +249,11 @@ void look_at_thread(WatchedThread *thread, WantedList *wanted)
     const Workbench *bench = thread->process->bench;
     if (thread->late)
         return;
+    /* A busy thread needs one read and not two. */
+    if (thread->was_runnable && thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE) {
+        want_runnable(thread, wanted);
+        return;
+    }
     thread->was_runnable = false;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         if (!update_progress(thread)) {

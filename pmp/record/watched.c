@@ -262,19 +262,35 @@ WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid)
     return thread;
 }
 
+static bool is_alive(ThreadProbe *probe)
+{
+    ThreadStatus status;
+    return thread_probe_status(probe, &status) && status.state != 'Z' && status.state != 'X';
+}
+
+/* Count first and look second: an exec by another thread brings a dead main thread back to life. */
+static bool has_exited(const WatchedProcess *process)
+{
+    struct stat directory;
+    if (!fstat(process->task_directory, &directory) && directory.st_nlink > LINKS_OF_EMPTY_DIRECTORY + 1)
+        return false;
+    ThreadProbe main_thread;
+    thread_probe_init(&main_thread, process->task_directory, process->pid);
+    bool alive = is_alive(&main_thread);
+    thread_probe_deinit(&main_thread);
+    return !alive;
+}
+
 /* A main thread that has exited stays listed, as a zombie, until the others have gone too. */
 static void choose_live_thread(WatchedProcess *process)
 {
     VECTOR_FOR_EACH (thread, &process->threads) {
-        ThreadStatus status;
-        if (thread_probe_status(&(*thread)->probe, &status) && status.state != 'Z' && status.state != 'X') {
+        if (is_alive(&(*thread)->probe)) {
             process->live_tid = (*thread)->probe.tid;
             return;
         }
     }
-    struct stat directory;
-    process->gone =
-        fstat(process->task_directory, &directory) || directory.st_nlink <= LINKS_OF_EMPTY_DIRECTORY + 1;
+    process->gone = has_exited(process);
     process->threads_changed = true;
 }
 

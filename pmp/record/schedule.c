@@ -1,11 +1,13 @@
 #include "record/schedule.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/hash.h"
 
 /* Waking takes time, so a moment at the very end of a slot would be missed. Moments keep clear of the end by
- * this much, or at high rates by half the slot. */
-#define WAKING_TIME (100 * MICROSECOND)
+ * this much, but always have a quarter of the slot to fall in. */
+#define WAKING_TIME (150 * MICROSECOND)
 
 void schedule_start(Schedule *schedule, double frequency, int64_t now, uint64_t seed)
 {
@@ -17,7 +19,7 @@ static void choose_moment(Schedule *schedule)
 {
     schedule->random += 0x9e3779b97f4a7c15U;
     double fraction = (double)(hash_number(hash_number(schedule->random)) >> 11) / 0x1p53;
-    double span = schedule->period > 2 * WAKING_TIME ? schedule->period - WAKING_TIME : schedule->period / 2;
+    double span = fmax(schedule->period - WAKING_TIME, schedule->period / 4);
     schedule->moment =
         schedule->origin + (int64_t)((double)schedule->slot * schedule->period + fraction * span) + 1;
 }

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "record/idle.h"
 #include "record/image.h"
 #include "record/perf_tracing.h"
 #include "target/perf_ring.h"
@@ -91,7 +92,7 @@ static void mark_paid(WatchedThread *thread)
     thread->owed = 0;
     /* It may have gone to sleep meanwhile, and that stack has just been replaced. */
     thread->settled = false;
-    thread->process->idle_cpu_time = -1;
+    idle_activate(thread);
 }
 
 /* False while the thread is still owed samples. */

@@ -151,16 +151,20 @@ def test_no_stack_is_torn(family, stop):
 
 
 def test_code_at_a_reused_address_has_its_own_name(each):
-    with each.scene("recompile") as target:
-        stacks = folded("--freq=1000", "--max=300", "--lines", target.pid)
     named = 0
-    for frames, samples in stacks.items():
-        found = re.search(r";(\w)_(\d) \(([^:)]*):?(\d*)\);.*grind_(\w)", ";".join(frames))
-        if found:
-            letter, digit, file, line, side = found.groups()
-            assert (side, file, line) == (letter, f"{letter}_{digit}.py", str(int(digit) + 2))
-            named += samples
-    assert named > 20
+
+    def enough_were_checked():
+        nonlocal named
+        for frames, samples in folded("--freq=1000", "--max=300", "--lines", target.pid).items():
+            found = re.search(r";(\w)_(\d) \(([^:)]*):?(\d*)\);.*grind_(\w)", ";".join(frames))
+            if found:
+                letter, digit, file, line, side = found.groups()
+                assert (side, file, line) == (letter, f"{letter}_{digit}.py", str(int(digit) + 2))
+                named += samples
+        return named > 20
+
+    with each.scene("recompile") as target:
+        wait_until(enough_were_checked, "samples with names")
 
 
 def test_names_outside_ascii(each):

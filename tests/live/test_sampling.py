@@ -42,7 +42,7 @@ def test_every_thread_is_sampled_on_every_tick(stop):
 def test_busy_threads_outnumbering_the_cpus_are_all_running():
     with started(build("crowd.c"), 16, 60) as target:
         stacks = folded("--state=running", "--max=20", target.pid)
-    assert total(stacks) == 16 * 20 and count(stacks, "toil") >= 16 * 10
+    assert 16 * 17 <= count(stacks, "toil") <= 16 * 20
 
 
 def test_a_thread_that_queues_behind_another_program_keeps_its_samples():

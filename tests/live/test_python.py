@@ -304,8 +304,8 @@ def test_embedded_in_another_program(family, linking):
         library = Path(family.config("LIBPL"), family.config("LIBRARY"))
         if not library.exists():
             pytest.skip("this Python has no static library")
-        # Debian's archive also holds modules that need other libraries; the test imports none of them.
-        flags = f"-no-pie -rdynamic {library} {family.config('LIBS')} -lm -Wl,--unresolved-symbols=ignore-all"
+        for_modules = [word for word in family.config("LOCALMODLIBS").split() if word.startswith("-l")]
+        flags = f"-no-pie -rdynamic {library} {family.config('LIBS')} {' '.join(for_modules)} -lm"
     source = "import os, time\ndef plugin():\n os.write(1, b'ready\\n'); time.sleep(1000)\nplugin()"
     home = {**os.environ, "PYTHONHOME": family.config("prefix")}
     with started(family.compile("embedder.c", flags), source, env=home) as target:

@@ -12,6 +12,13 @@ static inline uint64_t hash_number(uint64_t number)
     return number ^ (number >> 29);
 }
 
+/* The next of a series of random numbers. Any `state` will do as a seed. */
+static inline uint64_t hash_next_random(uint64_t *state)
+{
+    *state += 0x9e3779b97f4a7c15U;
+    return hash_number(hash_number(*state));
+}
+
 uint64_t hash_bytes(const void *bytes, size_t size);
 
 static inline uint64_t hash_text(const char *text)
@@ -35,3 +42,10 @@ uint64_t *map_find(const Map *map, uint64_t key);
 uint64_t *map_insert(Map *map, uint64_t key);
 void map_remove(Map *map, uint64_t key);
 void map_deinit(Map *map); /* leaves it empty and usable */
+
+/* For a map whose values are pointers. NULL if the key is absent. */
+static inline void *map_find_pointer(const Map *map, uint64_t key)
+{
+    const uint64_t *value = map_find(map, key);
+    return value ? (void *)(uintptr_t)*value : NULL;
+}

@@ -20,8 +20,7 @@ static void add(Destinations *destinations, const char *pattern, const Format *f
                                                   .progress = report_progress_create()});
 }
 
-/* A file's name decides, unless it only says "text", or it is the one place for a named format for programs.
- */
+/* A file's name decides, unless it only says "text", or a named format for programs has nowhere else. */
 static const Format *format_of_file(const Options *options, const char *path, const Format *fallback)
 {
     const Format *implied = format_for_path(path);
@@ -86,8 +85,7 @@ bool destinations_plan(Destinations *destinations, const Options *options, bool 
 void destinations_deinit(Destinations *destinations)
 {
     VECTOR_FOR_EACH (destination, &destinations->all) {
-        if (destination->output)
-            output_close(destination->output);
+        output_close(destination->output);
         report_progress_destroy(destination->progress);
         free(destination->path);
     }
@@ -122,8 +120,7 @@ bool destinations_open(Destinations *destinations, pid_t pid, Error *error)
             free(path);
             continue;
         }
-        if (destination->output)
-            output_close(destination->output);
+        output_close(destination->output);
         free(destination->path);
         destination->path = path;
         destination->output = output_open(path, destination->format, error);

@@ -298,4 +298,6 @@ const OptionSpec option_table[] = {
 };
 /* clang-format on */
 
+_Static_assert(COUNT_OF(option_table) < MOST_OPTIONS, "getopt's tables must have room");
+
 const size_t option_count = COUNT_OF(option_table);

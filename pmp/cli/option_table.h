@@ -22,5 +22,7 @@ typedef struct {
     bool needs_sampling; /* makes no sense with --load */
 } OptionSpec;
 
+enum { MOST_OPTIONS = 64 };
+
 extern const OptionSpec option_table[];
 extern const size_t option_count;

@@ -10,7 +10,7 @@
 #include "cli/option_table.h"
 #include "cli/values.h"
 
-enum { DEFAULT_FREQUENCY = 100, DEFAULT_TOP = 20, OPERAND = 1, FIRST_LONG_CODE = 256, MOST_OPTIONS = 64 };
+enum { DEFAULT_FREQUENCY = 100, DEFAULT_TOP = 20, OPERAND = 1, FIRST_LONG_CODE = 256 };
 
 typedef struct {
     char letters[3 * MOST_OPTIONS];
@@ -41,11 +41,16 @@ static const OptionSpec *spec_for(int code)
     return NULL;
 }
 
+static bool refuse_missing_value(const OptionSpec *spec, Error *error)
+{
+    return error_set(error, "--%s needs a value: --%s=%s", spec->name, spec->name, spec->value);
+}
+
 static bool refuse_option(int code, const char *word, Error *error)
 {
     const OptionSpec *spec = spec_for(optopt);
     if (spec && code == ':')
-        return error_set(error, "--%s needs a value: --%s=%s", spec->name, spec->name, spec->value);
+        return refuse_missing_value(spec, error);
     if (spec)
         return error_set(error, "--%s takes no value", spec->name);
     if (optopt)
@@ -73,7 +78,7 @@ static bool apply_option(const OptionSpec *spec, const char *text, Options *opti
     if (spec->needs_sampling && !options->sampling_option)
         options->sampling_option = spec->name;
     if (spec->value && !*text)
-        return error_set(error, "--%s needs a value: --%s=%s", spec->name, spec->name, spec->value);
+        return refuse_missing_value(spec, error);
     bool has_words = spec->value && islower((unsigned char)spec->value[0]);
     if ((!has_words || value_choice(text, spec->value, &value.choice, &cause)) && spec->apply(&value))
         return true;
@@ -101,8 +106,9 @@ static bool read_words(int argc, char **argv, Options *options, WordList *operan
         const OptionSpec *spec = spec_for(code);
         if (code == OPERAND)
             VECTOR_PUSH(operands, optarg);
-        else if (spec ? !apply_option(spec, optarg, options, error)
-                      : !refuse_option(code, argv[optind - 1], error))
+        else if (!spec)
+            return refuse_option(code, argv[optind - 1], error);
+        else if (!apply_option(spec, optarg, options, error))
             return false;
     }
     if (optind < argc)

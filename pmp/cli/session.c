@@ -158,8 +158,7 @@ int session_run(const Options *options)
     launch_destroy(session.launch);
     if (session.command_output)
         fclose(session.command_output);
-    if (session.baseline)
-        profile_destroy(session.baseline);
+    profile_destroy(session.baseline);
     destinations_deinit(&session.destinations);
     return status;
 }

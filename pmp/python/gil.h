@@ -5,9 +5,8 @@
 #include "python/prefetch.h"
 #include "python/python.h"
 
-enum { LARGEST_GIL = LARGEST_HEAD };
-
-/* How much to read at the GIL's address. Before 3.7 that is the address of _PyThreadState_Current. */
+/* How much to read at the GIL's address, which before 3.7 is that of _PyThreadState_Current. At most
+ * LARGEST_HEAD. */
 size_t gil_size(const Layout *layout);
 
 /* Fills in `kind` and `held`, and from 3.7 the handovers since the interpreter started. */

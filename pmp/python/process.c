@@ -121,7 +121,7 @@ static void count_handovers(Python *python, GilReading *reading)
 /* One system call. False if the process cannot be read. */
 static bool read_runtime(const Python *python, uint64_t *first_interpreter, GilReading *reading)
 {
-    uint8_t gil[LARGEST_GIL];
+    uint8_t gil[LARGEST_HEAD];
     uint64_t switches = 0;
     const MemoryRange ranges[] = {{python->interpreter_list, sizeof *first_interpreter, first_interpreter},
                                   {python->gil, gil_size(python->heap.layout), gil},
@@ -158,26 +158,30 @@ GilReading python_begin_tick(Python *python, pid_t tid)
     return reading;
 }
 
-PythonThread *process_find_thread(Python *python, pid_t tid)
+static PythonThread *known_thread(const Python *python, pid_t tid)
 {
     const uint64_t *index = map_find(&python->thread_indexes, (uint64_t)tid);
-    if (!index) {
-        *map_insert(&python->thread_indexes, (uint64_t)tid) = python->threads.count;
-        VECTOR_PUSH(&python->threads, (PythonThread){.tid = tid});
-    }
-    return &python->threads.items[index ? *index : python->threads.count - 1];
+    return index ? &python->threads.items[*index] : NULL;
+}
+
+PythonThread *process_find_thread(Python *python, pid_t tid)
+{
+    PythonThread *thread = known_thread(python, tid);
+    if (thread)
+        return thread;
+    *map_insert(&python->thread_indexes, (uint64_t)tid) = python->threads.count;
+    VECTOR_PUSH(&python->threads, (PythonThread){.tid = tid});
+    return &python->threads.items[python->threads.count - 1];
 }
 
 void python_forget_thread(Python *python, pid_t tid)
 {
-    const uint64_t *index = map_find(&python->thread_indexes, (uint64_t)tid);
-    if (!index)
+    PythonThread *thread = known_thread(python, tid);
+    if (!thread)
         return;
-    uint64_t place = *index;
-    PythonThread *thread = &python->threads.items[place];
     free_thread(thread);
     *thread = python->threads.items[--python->threads.count];
-    *map_insert(&python->thread_indexes, (uint64_t)thread->tid) = place;
+    *map_insert(&python->thread_indexes, (uint64_t)thread->tid) = (uint64_t)(thread - python->threads.items);
     map_remove(&python->thread_indexes, (uint64_t)tid);
 }
 
@@ -215,8 +219,7 @@ static bool is_name_due(const Python *python, PythonThread *thread)
 
 const char *python_thread_name(Python *python, pid_t tid)
 {
-    const uint64_t *index = map_find(&python->thread_indexes, (uint64_t)tid);
-    PythonThread *thread = index ? &python->threads.items[*index] : NULL;
+    PythonThread *thread = known_thread(python, tid);
     if (!thread || !thread->thread_id)
         return NULL;
     uint64_t interpreter = states_main_interpreter(&python->states);

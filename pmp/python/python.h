@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include "arch/syscalls.h"
-#include "base/error.h"
 #include "base/kinds.h"
 #include "unwind/unwind.h"
 
@@ -91,6 +90,6 @@ typedef struct {
 /* The index of the innermost call of the eval loop, or `native->count`. */
 size_t python_find_loop(const Python *python, const NativeStack *native);
 
-/* If the chain cannot be read there are no frames. A `native_index` of `native->count` means beyond a cut
- * stack. */
+/* There are no frames if `python` is NULL or the chain cannot be read. A `native_index` of `native->count`
+ * means beyond a cut stack. */
 void python_read_stack(Python *python, const PythonSample *sample, PythonStack *stack);

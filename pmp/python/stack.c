@@ -13,13 +13,13 @@ enum {
 
 _Static_assert(sizeof(WalkPlan) <= sizeof(PythonPlan), "a plan must fit");
 
+/* The first thread needs a scan, and so does the first sight of one that the kernel cannot place. */
 static void identify(Python *python, PythonThread *thread)
 {
     thread->thread_ids = states_ask_thread_ids(thread->tid);
     if (thread->thread_ids.size && python->scanned_at)
         thread->states = states_find(&python->states, thread->thread_ids);
-    else if (!thread
-                  ->inner_tid) /* the first thread, or the first sight of one that the kernel cannot place */
+    else if (!thread->inner_tid)
         process_find_states(python, thread);
 }
 
@@ -161,7 +161,7 @@ void python_read_stack(Python *python, const PythonSample *sample, PythonStack *
     stack->count = 0;
     stack->truncated = false;
     stack->gil = GIL_UNRELATED;
-    if (!python->binary->supported)
+    if (!python || !python->binary->supported)
         return;
     PythonThread *thread = process_find_thread(python, sample->capture->tid);
     size_t evals = placer_count_evals(&python->placer, sample->native);

@@ -148,8 +148,7 @@ static bool was_innermost(Witness *witness, const Evidence *evidence, const Walk
     return search(evidence, mark) && !has_rival(witness, evidence, search, walk, decoded, index);
 }
 
-/* In the loop itself, one moment's line is as fair a sample as another's. Under a callee it must be the same.
- */
+/* In the loop itself, any moment's line is a fair sample. Under a callee it must be the capture's. */
 static bool knows_line(const Witness *witness, const Evidence *evidence, const Walk *walk, size_t index)
 {
     return evidence->in_eval ||

@@ -18,8 +18,7 @@ typedef struct {
     VECTOR(SeenFrame) seen;        /* root first */
     Span recent[RECENT_FUNCTIONS]; /* the marks of functions that were lately innermost */
     size_t next_recent, samples;
-    /* A bit for the hash of each call in the eval loop across which a register has been seen to hold a mark.
-     */
+    /* A bit for the hash of each call in the eval loop across which a register has held a mark. */
     uint64_t register_sites[SITE_BITS / 64];
 } Witness;
 

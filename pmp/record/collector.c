@@ -22,7 +22,7 @@ static ProcessId process_of(const Collector *collector, uint64_t key)
 
 static SampleKey *thread_of(const Collector *collector, uint64_t key)
 {
-    return (SampleKey *)(uintptr_t)*map_find(&collector->threads, key);
+    return map_find_pointer(&collector->threads, key);
 }
 
 /* The slow part, done without the lock. */

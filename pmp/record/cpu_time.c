@@ -111,22 +111,15 @@ static void read_thread_record(CpuTime *time, size_t cpu, const PerfRecord *reco
     }
 }
 
-static void note_throttle(CpuTime *time)
-{
-    if (!time->throttle_noted)
-        journal_note(time->population->bench->journal,
-                     "The kernel held back samples (kernel.perf_event_max_sample_rate), so some time is "
-                     "missing or has no stack. Lower --freq.");
-    time->throttle_noted = true;
-}
-
 void cpu_time_read(CpuTime *time, size_t cpu, const PerfRecord *record)
 {
     if (record->kind == RECORD_LOST) {
         time->occupants[cpu].tid = 0;
         population_learn(time->population, record);
     } else if (record->kind == RECORD_THROTTLE) {
-        note_throttle(time);
+        journal_note_once(time->population->bench->journal, &time->throttle_noted,
+                          "The kernel held back samples (kernel.perf_event_max_sample_rate), so some time is "
+                          "missing or has no stack. Lower --freq.");
     } else if (record->kind != RECORD_OTHER && record->pid > 0 && record->tid > 0) {
         read_thread_record(time, cpu, record);
     }

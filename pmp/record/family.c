@@ -1,7 +1,8 @@
 #include "record/family.h"
 
-#include <fcntl.h>
-#include <stdio.h>
+#include "record/identity.h"
+#include "record/tell.h"
+
 #include <unistd.h>
 
 /* Beyond so many active threads, one is asked for its children only after it is seen to have run. */
@@ -39,9 +40,7 @@ bool family_add(Family *family, pid_t pid)
 
 void family_set_adopter(Family *family, pid_t pid)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    family->adopter_directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    family->adopter_directory = identity_open_tasks(pid);
     thread_probe_init(&family->adopter, family->adopter_directory, pid);
 }
 
@@ -50,7 +49,7 @@ static void add_children_of(Family *family, ThreadProbe *parent)
     family->found.count = 0;
     thread_probe_children(parent, &family->found);
     VECTOR_FOR_EACH (child, &family->found)
-        if (!map_find(&family->pids, (uint64_t)*child) && *child != getpid())
+        if (*child != getpid())
             family_add(family, *child);
 }
 
@@ -81,7 +80,7 @@ void family_list_threads(Family *family)
             family->members.items[kept++] = process;
             continue;
         }
-        watched_process_tell(process);
+        tell_process_so_far(process);
         map_remove(&family->pids, (uint64_t)process->pid);
         watched_process_destroy(process);
     }

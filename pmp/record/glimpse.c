@@ -8,6 +8,7 @@
 #include "record/idle.h"
 #include "record/image.h"
 #include "record/perf_tracing.h"
+#include "record/tell.h"
 #include "target/perf_ring.h"
 
 #define LONGEST_WAIT (500 * MICROSECOND)
@@ -77,12 +78,10 @@ static bool give_trigger(Glimpser *glimpser, WatchedThread *thread)
         drop_spare_triggers(glimpser);
         thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
     }
-    if (!thread->trigger && is_shortage(errno) && !glimpser->shortage_noted) {
-        glimpser->shortage_noted = true;
-        journal_note(thread->process->bench->journal,
-                     "Some running stacks are unknown: so many threads ran at once that pmp ran out of "
-                     "locked memory (ulimit -l) or open files (ulimit -n).");
-    }
+    if (!thread->trigger && is_shortage(errno))
+        journal_note_once(thread->process->bench->journal, &glimpser->shortage_noted,
+                          "Some running stacks are unknown: so many threads ran at once that pmp ran out of "
+                          "locked memory (ulimit -l) or open files (ulimit -n).");
     glimpser->created += thread->trigger != NULL;
     return thread->trigger != NULL;
 }
@@ -168,7 +167,7 @@ void glimpse_threads(Glimpser *glimpser, WantedList *wanted, RunCounts *counts)
             continue;
         }
         perf_trigger_arm(thread->trigger);
-        watched_thread_clear_stack(thread);
+        tell_no_stack(thread);
         thread->owed++;
         VECTOR_PUSH(&glimpser->awaited, thread);
     }

@@ -16,8 +16,7 @@ void glimpser_destroy(Glimpser *glimpser);
 /* Empties the list, and waits a moment for the samples. */
 void glimpse_threads(Glimpser *glimpser, WantedList *wanted, RunCounts *counts);
 
-/* Between ticks: takes the late samples of Python threads as they come, for a while, up to the time `until`.
- */
+/* Between ticks: takes the late samples of Python threads as they come, ending by the time `until`. */
 void glimpse_linger(Glimpser *glimpser, int64_t until);
 
 /* Takes the samples that came later. Call before threads are listed, as some may have exited since. */

@@ -33,10 +33,9 @@ static GilReading begin_python_tick(WatchedProcess *process)
         return (GilReading){.kind = GIL_NOT_PYTHON};
     GilReading gil = python_begin_tick(process->python, process->live_tid);
     const char *problem = python_problem(process->python);
-    if (problem && !process->python_problem_noted) {
-        process->python_problem_noted = true;
-        journal_note(process->bench->journal, "%s: %s", process->name, problem);
-    }
+    if (problem)
+        journal_note_once(process->bench->journal, &process->python_problem_noted, "%s: %s", process->name,
+                          problem);
     return gil;
 }
 
@@ -57,8 +56,7 @@ void image_begin_tick(WatchedProcess *process)
 
 static void start_over(WatchedProcess *process, pid_t tid)
 {
-    if (process->python)
-        python_detach(process->python);
+    python_detach(process->python);
     process->python = NULL;
     process->python_problem_noted = false;
     process->live_tid = tid;

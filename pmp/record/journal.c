@@ -47,14 +47,31 @@ const char *journal_copy_text(Journal *journal, const char *text)
     return *text ? journal_copy(journal, text, strlen(text) + 1) : "";
 }
 
-void journal_note(Journal *journal, const char *format, ...)
+__attribute__((format(printf, 2, 0))) static void add_note(Journal *journal, const char *format,
+                                                           va_list arguments)
 {
     char text[1024];
+    vsnprintf(text, sizeof text, format, arguments);
+    journal_add(journal, EVENT_NOTE, 0)->text = journal_copy_text(journal, text);
+}
+
+void journal_note(Journal *journal, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    add_note(journal, format, arguments);
     va_end(arguments);
-    journal_add(journal, EVENT_NOTE, 0)->text = journal_copy_text(journal, text);
+}
+
+void journal_note_once(Journal *journal, bool *noted, const char *format, ...)
+{
+    if (*noted)
+        return;
+    *noted = true;
+    va_list arguments;
+    va_start(arguments, format);
+    add_note(journal, format, arguments);
+    va_end(arguments);
 }
 
 static size_t batch_size(const Batch *batch)

@@ -97,6 +97,8 @@ Event *journal_add(Journal *journal, EventKind kind, uint64_t key);
 const void *journal_copy(Journal *journal, const void *bytes, size_t size);
 const char *journal_copy_text(Journal *journal, const char *text);
 void journal_note(Journal *journal, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void journal_note_once(Journal *journal, bool *noted, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 size_t journal_unsent_size(const Journal *journal);
 void journal_send(Journal *journal);
 void journal_close(Journal *journal);

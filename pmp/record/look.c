@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "record/idle.h"
 #include "record/image.h"
+#include "record/tell.h"
 #include "record/tracing.h"
 #include "target/syscall_traits.h"
 
@@ -20,9 +21,14 @@ static unsigned word_size_of(const WatchedThread *thread)
     return space_word_size(thread->process->space);
 }
 
+static ThreadState state_of_sleeper(const ThreadStatus *status)
+{
+    return status->state == 'D' ? STATE_DISK : STATE_WAITING;
+}
+
 static void mark_gone(WatchedThread *thread)
 {
-    watched_thread_clear_stack(thread);
+    tell_no_stack(thread);
     thread->gone = thread->process->threads_changed = true;
     thread->settled = false;
 }
@@ -45,7 +51,7 @@ static void want_runnable(WatchedThread *thread, WantedList *wanted)
     thread->was_runnable = true;
     ThreadStatus status;
     if (!thread->name && thread_probe_status(&thread->probe, &status)) /* it may not outlive the stop */
-        watched_thread_set_kernel_name(thread, status.name);
+        tell_kernel_name(thread, status.name);
     want(thread, STATE_RUNNING, "", wanted);
 }
 
@@ -54,21 +60,21 @@ static void set_unknown_stack(WatchedThread *thread, ThreadState state, const ch
     tracing_begin(thread->process->bench);
     tracing_add_truncation(thread->process->bench);
     thread->whole = false;
-    watched_thread_set_stack(thread, state, GIL_UNRELATED, wait);
+    tell_stack(thread, state, GIL_UNRELATED, wait);
 }
 
-static bool is_dead(const ThreadStatus *status)
+static bool read_living_status(WatchedThread *thread, ThreadStatus *status)
 {
-    return status->state == 'Z' || status->state == 'X';
+    return thread_probe_status(&thread->probe, status) && !thread_status_is_dead(status);
 }
 
 void look_give_up(const Wanted *wanted)
 {
     ThreadStatus status;
-    if (thread_probe_status(&wanted->thread->probe, &status) && !is_dead(&status))
+    if (read_living_status(wanted->thread, &status))
         set_unknown_stack(wanted->thread, wanted->state, wanted->wait);
     else
-        watched_thread_clear_stack(wanted->thread);
+        tell_no_stack(wanted->thread);
 }
 
 static bool is_where_we_stopped_it(const WatchedThread *thread, const Syscall *call)
@@ -108,7 +114,7 @@ static bool sample_if_only_woken(WatchedThread *thread)
     if (!thread->settled || !thread->has_stack || !stayed_put(thread))
         return false;
     idle_note_movement(thread);
-    watched_thread_set_woken(thread);
+    tell_woken(thread);
     return true;
 }
 
@@ -131,8 +137,8 @@ static bool slept_on_after_stop(const WatchedThread *thread, const Syscall *call
 /* A zombie, a thread in the middle of exiting, or one of the kernel's workers inside the process. */
 static void note_stackless(WatchedThread *thread, const ThreadStatus *status, ThreadState state)
 {
-    if (is_dead(status) || !text_starts_with(status->name, "iou-")) {
-        watched_thread_clear_stack(thread);
+    if (thread_status_is_dead(status) || !text_starts_with(status->name, "iou-")) {
+        tell_no_stack(thread);
         thread->process->threads_changed = true;
     } else {
         set_unknown_stack(thread, state, "");
@@ -149,9 +155,9 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wante
     ThreadStatus status;
     if (!thread_probe_status(&thread->probe, &status))
         return false;
-    watched_thread_set_kernel_name(thread, status.name);
-    ThreadState state = status.state == 'D' ? STATE_DISK : STATE_WAITING;
-    if (!call->sp || !call->pc || is_dead(&status)) {
+    tell_kernel_name(thread, status.name);
+    ThreadState state = state_of_sleeper(&status);
+    if (!call->sp || !call->pc || thread_status_is_dead(&status)) {
         note_stackless(thread, &status, state);
         return true;
     }
@@ -179,54 +185,49 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wante
     GilRole gil = tracing_add_user_stack(thread, (PythonSample){.capture = &capture, .call = call});
     if (!stayed_put(thread))
         return false;
-    watched_thread_set_stack(thread, state, gil, wait);
+    tell_stack(thread, state, gil, wait);
     thread->settled = true;
     thread->paused_asleep = false;
     return true;
 }
 
-static ThreadState state_of(const ThreadStatus *status)
+static void sample_unreadable(WatchedThread *thread, const ThreadStatus *status)
 {
-    return status->state == 'R' ? STATE_RUNNING : status->state == 'D' ? STATE_DISK : STATE_WAITING;
+    bool is_running = status->state == 'R';
+    set_unknown_stack(thread, is_running ? STATE_RUNNING : state_of_sleeper(status), "");
+    thread->settled = !is_running;
 }
 
-/* Such a thread is never stopped, as a call that the stop broke could not be mended. */
-static bool is_foreign(WatchedThread *thread)
+/* A thread of a word size that this CPU cannot sample is never stopped: a broken call could not be mended. */
+static bool sample_if_foreign(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
     ThreadStatus status;
     if (arch_can_sample(word_size_of(thread)))
         return false;
     image_check(process, thread->probe.tid);
-    if (arch_can_sample(word_size_of(thread)) || !thread_probe_status(&thread->probe, &status) ||
-        is_dead(&status))
+    if (arch_can_sample(word_size_of(thread)) || !read_living_status(thread, &status))
         return false;
-    if (!process->refusal_noted)
-        journal_note(process->bench->journal,
-                     "%s is a 32-bit program, whose stacks pmp cannot read on this CPU.", process->name);
-    process->refusal_noted = true;
-    set_unknown_stack(thread, state_of(&status), "");
-    thread->settled = status.state != 'R';
+    journal_note_once(process->bench->journal, &process->refusal_noted,
+                      "%s is a 32-bit program, whose stacks pmp cannot read on this CPU.", process->name);
+    sample_unreadable(thread, &status);
     return true;
 }
 
-static void note_denial(WatchedThread *thread)
+static void sample_denied(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
     ThreadStatus status;
-    if (!thread_probe_status(&thread->probe, &status) || is_dead(&status)) {
-        watched_thread_clear_stack(thread);
+    if (!read_living_status(thread, &status)) {
+        tell_no_stack(thread);
         process->threads_changed = true;
         return;
     }
-    if (!process->refusal_noted)
-        journal_note(process->bench->journal,
-                     "%s could not be read for a time, so some of its stacks are unknown: it may have "
-                     "changed its user.",
-                     process->name);
-    process->refusal_noted = true;
-    set_unknown_stack(thread, state_of(&status), "");
-    thread->settled = status.state != 'R';
+    journal_note_once(process->bench->journal, &process->refusal_noted,
+                      "%s could not be read for a time, so some of its stacks are unknown: it may have "
+                      "changed its user.",
+                      process->name);
+    sample_unreadable(thread, &status);
 }
 
 /* False if it is gone. */
@@ -262,7 +263,7 @@ void look_at_thread(WatchedThread *thread, WantedList *wanted)
         }
         if (thread->settled && (!thread->moved_at || bench->now - thread->moved_at > LIKELY_TO_WAKE))
             return;
-        if (is_foreign(thread))
+        if (sample_if_foreign(thread))
             return;
         Syscall call;
         switch (thread_probe_call(&thread->probe, &call)) {
@@ -274,7 +275,7 @@ void look_at_thread(WatchedThread *thread, WantedList *wanted)
             mark_gone(thread);
             return;
         case FOUND_DENIED:
-            note_denial(thread);
+            sample_denied(thread);
             return;
         case FOUND_ASLEEP:
             if (thread->settled || read_sleeper(thread, &call, wanted))

@@ -4,8 +4,7 @@
 
 static void choose_point(Meter *meter)
 {
-    meter->random += 0x9e3779b97f4a7c15U;
-    int64_t point = (int64_t)(hash_number(hash_number(meter->random)) % (uint64_t)meter->period);
+    int64_t point = (int64_t)(hash_next_random(&meter->random) % (uint64_t)meter->period);
     meter->to_point += meter->after_point + point;
     meter->after_point = meter->period - point;
 }

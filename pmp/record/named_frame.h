@@ -32,6 +32,5 @@ void fold_c_library(NamedStack *stack, Symbolizer *symbolizer);
  * wrappers, the head of a split function, and the trampolines of `python -X perf`. */
 void fold_glue(NamedStack *stack);
 
-/* Hides the eval loop, call plumbing and start-up frames from the mixed reading. Runs after the other folds.
- */
+/* Hides the eval loop, call plumbing and start-up frames from the mixed reading. Runs last. */
 void fold_interpreter(NamedStack *stack);

@@ -16,11 +16,6 @@ typedef struct {
     int64_t next_refresh;
 } Source;
 
-static Source *source_in(const uint64_t *slot)
-{
-    return slot ? (Source *)(uintptr_t)*slot : NULL; // NOLINT(performance-no-int-to-ptr)
-}
-
 static void destroy(Source *source)
 {
     if (source)
@@ -30,9 +25,6 @@ static void destroy(Source *source)
 
 void jit_names_add(JitNames *names, uint64_t jit_source, int root, pid_t inner_pid, uid_t owner)
 {
-    jit_names_forget(names, jit_source);
-    if (root < 0)
-        return;
     Source *source = xmalloc(sizeof *source);
     *source = (Source){.map = perf_map_create(root, inner_pid, owner)};
     *map_insert(&names->sources, jit_source) = (uintptr_t)source;
@@ -41,7 +33,7 @@ void jit_names_add(JitNames *names, uint64_t jit_source, int root, pid_t inner_p
 
 void jit_names_forget(JitNames *names, uint64_t jit_source)
 {
-    destroy(source_in(map_find(&names->sources, jit_source)));
+    destroy(map_find_pointer(&names->sources, jit_source));
     map_remove(&names->sources, jit_source);
 }
 
@@ -49,7 +41,7 @@ void jit_names_deinit(JitNames *names)
 {
     for (size_t i = 0; i < names->sources.capacity; i++)
         if (names->sources.slots[i].used)
-            destroy(source_in(&names->sources.slots[i].value));
+            destroy(map_find_pointer(&names->sources, names->sources.slots[i].key));
     map_deinit(&names->sources);
 }
 
@@ -98,7 +90,7 @@ static void clean_v8_name(NamedFrame *frame, Interner *strings)
 NamedFrame jit_names_find(JitNames *names, const TraceFrame *origin, Interner *strings)
 {
     NamedFrame frame = {.name = "[unknown code]", .language = LANGUAGE_JIT};
-    Source *source = source_in(map_find(&names->sources, origin->jit_source));
+    Source *source = map_find_pointer(&names->sources, origin->jit_source);
     if (!source)
         return frame;
     if (clock_now() >= source->next_refresh) {

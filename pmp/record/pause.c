@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "record/image.h"
 #include "record/stack_wish.h"
+#include "record/tell.h"
 #include "record/tracing.h"
 
 /* After copies that never sufficed, stop a thread only once a tick for this long. */
@@ -75,7 +76,7 @@ static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
     };
     tracing_begin(bench);
     GilRole gil = tracing_add_user_stack(thread, sample);
-    watched_thread_set_stack(thread, wanted->state, gil, wanted->wait);
+    tell_stack(thread, wanted->state, gil, wanted->wait);
     thread->paused_asleep = wanted->state != STATE_RUNNING;
     return true;
 }
@@ -88,7 +89,7 @@ static int64_t patience_for(const RecorderOptions *options)
 
 static void await_late(const Wanted *wanted, LateSlot *slot)
 {
-    watched_thread_await_stack(wanted->thread);
+    tell_stack_awaited(wanted->thread);
     wanted->thread->late = slot;
     wanted->thread->late_wanted = *wanted;
 }

@@ -1,5 +1,6 @@
 #include "record/perf_tracing.h"
 
+#include "record/tell.h"
 #include "record/tracing.h"
 
 static void add_kernel_mark(Workbench *bench)
@@ -32,22 +33,21 @@ void perf_tracing_count(WatchedThread *thread, const PerfSample *sample, bool ma
     if (!bench->trace.count && (!sample->has_user_side || (sample->in_kernel && marks_kernel)))
         add_kernel_mark(bench);
     GilRole gil = sample->has_user_side ? add_user_stack(thread, &sample->capture) : GIL_UNRELATED;
-    watched_thread_count_running(thread, gil, count);
+    tell_running_samples(thread, gil, count);
 }
 
 void perf_tracing_count_unknown(WatchedThread *thread, uint64_t count)
 {
     tracing_begin(thread->process->bench);
     tracing_add_truncation(thread->process->bench);
-    watched_thread_count_running(thread, GIL_UNRELATED, count);
+    tell_running_samples(thread, GIL_UNRELATED, count);
 }
 
 static void note_hidden_kernel(Workbench *bench)
 {
-    if (!bench->hidden_kernel_noted)
-        journal_note(bench->journal, "Threads running in the kernel have no stacks: those need root, "
-                                     "CAP_PERFMON or kernel.perf_event_paranoid=1.");
-    bench->hidden_kernel_noted = true;
+    journal_note_once(bench->journal, &bench->hidden_kernel_noted,
+                      "Threads running in the kernel have no stacks: those need root, "
+                      "CAP_PERFMON or kernel.perf_event_paranoid=1.");
 }
 
 void perf_tracing_count_hidden_kernel(WatchedThread *thread, uint64_t count)
@@ -57,7 +57,7 @@ void perf_tracing_count_hidden_kernel(WatchedThread *thread, uint64_t count)
     tracing_begin(bench);
     add_kernel_mark(bench);
     tracing_add_truncation(bench);
-    watched_thread_count_running(thread, GIL_UNRELATED, count);
+    tell_running_samples(thread, GIL_UNRELATED, count);
 }
 
 bool perf_tracing_choose_sight(Workbench *bench, KernelSight *sight, Error *error)

@@ -4,7 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "record/identity.h"
 #include "record/image.h"
+#include "record/tell.h"
 
 #define RAN_LATELY SECOND
 
@@ -14,27 +16,21 @@ void population_init(Population *population, Workbench *bench)
         .bench = bench, .files = recorded_files_create(bench->modules), .seed = (uint64_t)clock_now()};
 }
 
-static void *find(const Map *map, pid_t id)
-{
-    const uint64_t *found = map_find(map, (uint64_t)id);
-    return found ? (void *)(uintptr_t)*found : NULL;
-}
-
 /* The id may be a newer one's by now. */
 static void unlist(Map *map, pid_t id, const void *entry)
 {
-    if (find(map, id) == entry)
+    if (map_find_pointer(map, (uint64_t)id) == entry)
         map_remove(map, (uint64_t)id);
 }
 
 Resident *population_find_process(const Population *population, pid_t pid)
 {
-    return find(&population->by_pid, pid);
+    return map_find_pointer(&population->by_pid, (uint64_t)pid);
 }
 
 Task *population_find(const Population *population, pid_t pid, pid_t tid)
 {
-    Task *task = find(&population->by_tid, tid);
+    Task *task = map_find_pointer(&population->by_tid, (uint64_t)tid);
     return task && task->resident->pid == pid ? task : NULL;
 }
 
@@ -45,10 +41,7 @@ static void set_name(char name[THREAD_NAME_SIZE], const char *text)
 
 static void read_name(char name[THREAD_NAME_SIZE], pid_t tid)
 {
-    size_t size = 0;
-    char *text = proc_read(&size, "/proc/%d/comm", tid);
-    if (text && size)
-        text[size - 1] = '\0';
+    char *text = identity_read_name(tid);
     set_name(name, text ? text : "[unknown]");
     free(text);
 }
@@ -75,7 +68,7 @@ static Resident *add_process(Population *population, pid_t pid)
 
 static Task *add_task(Population *population, Resident *resident, pid_t tid)
 {
-    Task *former = find(&population->by_tid, tid);
+    Task *former = map_find_pointer(&population->by_tid, (uint64_t)tid);
     if (former)
         mark_exited(population, former, clock_now());
     Task *task = xmalloc(sizeof *task);
@@ -138,7 +131,7 @@ static void learn_name(Task *task, const char *name)
     if (task->tid == task->resident->pid)
         set_name(task->resident->name, name);
     if (task->watched)
-        watched_thread_set_kernel_name(task->watched, name);
+        tell_kernel_name(task->watched, name);
 }
 
 void population_learn(Population *population, const PerfRecord *record)
@@ -157,10 +150,10 @@ void population_learn(Population *population, const PerfRecord *record)
             (*resident)->stale = true;
 }
 
-static void tell_process(const Population *population, Resident *resident)
+static void tell_resident(const Population *population, Resident *resident)
 {
     resident->watched->ticks = population->ticks - resident->first_tick;
-    watched_process_tell(resident->watched);
+    tell_process_so_far(resident->watched);
 }
 
 static void bury_tasks(Population *population, Resident *resident, int64_t time)
@@ -206,7 +199,7 @@ void population_bury(Population *population, int64_t time)
         }
         if (resident->watched) {
             resident->watched->gone = true;
-            tell_process(population, resident);
+            tell_resident(population, resident);
         }
         unlist(&population->by_pid, resident->pid, resident);
         destroy_process(resident);
@@ -246,13 +239,12 @@ static void read_afresh(Population *population, Task *task)
         return;
     space_destroy(process->space);
     process->space = space_create(population->bench->modules, 0, 0);
-    if (process->python)
-        python_detach(process->python);
+    python_detach(process->python);
     process->python = NULL;
     process->live_tid = task->tid;
     watched_process_read_identity(process);
     if (task->watched && resident->mappings.mappings.count)
-        watched_thread_set_kernel_name(task->watched, task->name);
+        tell_kernel_name(task->watched, task->name);
 }
 
 WatchedThread *population_watch(Population *population, Task *task)
@@ -276,7 +268,7 @@ WatchedThread *population_watch(Population *population, Task *task)
     if (!task->watched) {
         task->watched = watched_process_add_thread(process, task->tid);
         task->watched->moved_at = 0; /* records bring its names, so /proc is not asked */
-        watched_thread_set_kernel_name(task->watched, task->name);
+        tell_kernel_name(task->watched, task->name);
     }
     return task->watched;
 }
@@ -295,5 +287,5 @@ void population_tell(Population *population)
 {
     VECTOR_FOR_EACH (resident, &population->residents)
         if ((*resident)->watched)
-            tell_process(population, *resident);
+            tell_resident(population, *resident);
 }

@@ -9,6 +9,7 @@
 #include "record/glimpse.h"
 #include "record/idle.h"
 #include "record/pause.h"
+#include "record/tell.h"
 #include "record/tick.h"
 #include "record/whole_system.h"
 #include "target/access.h"
@@ -245,7 +246,7 @@ void sampler_tell(Sampler *sampler)
     if (sampler->system)
         whole_system_tell(sampler->system);
     VECTOR_FOR_EACH (member, &sampler->family.members) {
-        watched_process_tell(*member);
+        tell_process_so_far(*member);
         idle_sort_threads(*member);
     }
 }

@@ -17,8 +17,7 @@ void schedule_start(Schedule *schedule, double frequency, int64_t now, uint64_t 
 
 static void choose_moment(Schedule *schedule)
 {
-    schedule->random += 0x9e3779b97f4a7c15U;
-    double fraction = (double)(hash_number(hash_number(schedule->random)) >> 11) / 0x1p53;
+    double fraction = (double)(hash_next_random(&schedule->random) >> 11) / 0x1p53;
     double span = fmax(schedule->period - WAKING_TIME, schedule->period / 4);
     schedule->moment =
         schedule->origin + (int64_t)((double)schedule->slot * schedule->period + fraction * span) + 1;

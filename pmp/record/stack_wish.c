@@ -16,8 +16,7 @@ static uint32_t reach_for(uint64_t needed)
     return needed < LONGEST_REACH ? (uint32_t)needed : LONGEST_REACH;
 }
 
-/* Whether a window that was cut short by our choice, rather than by the end of its mapping, could get there.
- */
+/* Only a window that our wish cut short can grow: not one that met the end of its mapping. */
 static bool could_extend_to(const StackWindow *window, uint64_t wished_end, uint64_t address)
 {
     return window->size && window->address + window->size >= wished_end && address >= window->address &&

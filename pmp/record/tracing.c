@@ -51,11 +51,7 @@ GilRole tracing_add_user_stack(WatchedThread *thread, PythonSample sample)
     Workbench *bench = thread->process->bench;
     const NativeStack *native = sample.native = &bench->native;
     PythonStack *python = &bench->python;
-    python->count = 0;
-    python->truncated = false;
-    python->gil = GIL_UNRELATED;
-    if (thread->process->python)
-        python_read_stack(thread->process->python, &sample, python);
+    python_read_stack(thread->process->python, &sample, python);
 
     const PythonFrame *next = python->frames, *end = next + python->count;
     for (size_t index = 0; index <= native->count; index++) {

@@ -1,5 +1,4 @@
-/* The processes and threads being sampled, and what the journal has been told of them. All of it belongs to
- * the tick thread. */
+/* The processes and threads being sampled, from birth to death. All of it belongs to the tick thread. */
 #pragma once
 
 #include <time.h>
@@ -29,7 +28,6 @@ typedef struct {
 } Workbench;
 
 typedef struct WatchedProcess WatchedProcess;
-
 typedef struct WatchedThread WatchedThread;
 
 /* A thread that cannot be read in place, and has to be caught. */
@@ -80,7 +78,7 @@ typedef VECTOR(WatchedThread *) ThreadList;
 struct WatchedProcess {
     Workbench *bench;
     pid_t pid;
-    int task_directory; /* ties us to this process, even if its id is reused */
+    int task_directory; /* see identity.h */
     uint64_t key;
     char *name, *command;
     int64_t named_at; /* its threads */
@@ -88,8 +86,8 @@ struct WatchedProcess {
     int64_t seen_alive_at;
 
     ThreadList threads;
-    ThreadList active; /* those not idle */
-    Map thread_by_tid;
+    ThreadList active;    /* those not idle */
+    Map tids;             /* of `threads`, as a set */
     bool threads_changed; /* list them again */
     pid_t live_tid;       /* one that has memory to read */
 
@@ -119,29 +117,8 @@ WatchedProcess *watched_process_create_recorded(Workbench *bench, pid_t pid, con
 WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid);
 void watched_process_drop_dead_threads(WatchedProcess *process);
 
-/* Finds new threads and drops dead ones. Sets `gone` when none is left. Returns how many are new: the last.
- */
+/* Drops dead threads, and sets `gone` when none is left. Appends new ones, and returns how many. */
 size_t watched_process_list_threads(WatchedProcess *process);
-
-/* Brings the journal up to date. For a process that is gone, that is the last that it hears. */
-void watched_process_tell(WatchedProcess *process);
 
 /* After an exec. Under another name, it is a new process in the profile. */
 void watched_process_read_identity(WatchedProcess *process);
-
-/* The workbench's trace is where the thread is, from this tick on. */
-void watched_thread_set_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
-
-/* Counts samples in the workbench's trace at once, apart from any tick, and leaves it without a stack. */
-void watched_thread_count_running(WatchedThread *thread, GilRole gil, uint64_t count);
-
-/* It is running from this tick on, in the stack that it slept in. */
-void watched_thread_set_woken(WatchedThread *thread);
-
-/* Holds its samples back, from this tick on, for the next stack that it is given. */
-void watched_thread_await_stack(WatchedThread *thread);
-
-/* It has exited or is exiting: it gives no more samples unless it is given a stack again. */
-void watched_thread_clear_stack(WatchedThread *thread);
-
-void watched_thread_set_kernel_name(WatchedThread *thread, const char *name);

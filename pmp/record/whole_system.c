@@ -56,12 +56,11 @@ static bool follow_thread(WholeSystem *system, pid_t pid, pid_t tid)
         population_meet(&system->population, pid, tid)->resident->newly_followed = true;
     else if (cause != ESRCH)
         system->refusal = cause;
-    if ((cause == EMFILE || cause == ENOMEM) && !system->shortage_noted) {
-        system->shortage_noted = true;
-        journal_note(system->bench->journal,
-                     "Some processes are left out: each thread needs a descriptor for each CPU. Raise the "
-                     "hard limit on open files (ulimit -Hn).");
-    }
+    if (cause == EMFILE || cause == ENOMEM)
+        journal_note_once(
+            system->bench->journal, &system->shortage_noted,
+            "Some processes are left out: each thread needs a descriptor for each CPU. Raise the "
+            "hard limit on open files (ulimit -Hn).");
     return !cause || cause == ESRCH;
 }
 

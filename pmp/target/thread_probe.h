@@ -48,6 +48,12 @@ void thread_probe_children(ThreadProbe *probe, PidList *children);
 /* The kernel functions that a sleeper is in, leaf first, as pointers into `buffer`. -1 if not allowed. */
 int thread_probe_kernel_stack(ThreadProbe *probe, char *buffer, size_t size, const char **names, int most);
 
+/* A zombie, or a thread that is being reaped. */
+static inline bool thread_status_is_dead(const ThreadStatus *status)
+{
+    return status->state == 'Z' || status->state == 'X';
+}
+
 static inline bool progress_equal(Progress a, Progress b)
 {
     return a.run_time == b.run_time && a.switches == b.switches;

@@ -1,0 +1,31 @@
+/* What the journal is told of watched processes and threads. A thread that has a stack gets a sample there on
+ * each of its process's ticks, until it is told otherwise. */
+#pragma once
+
+#include "record/watched.h"
+
+/* The workbench's trace is where the thread is, from this tick on. */
+void tell_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
+
+/* It is running from this tick on, in the stack that it slept in. */
+void tell_woken(WatchedThread *thread);
+
+/* Holds its samples back, from this tick on, for the next stack that it is given. */
+void tell_stack_awaited(WatchedThread *thread);
+
+/* It gives no more samples, not even those held back, until it is given a stack again. */
+void tell_no_stack(WatchedThread *thread);
+
+/* Counts samples in the workbench's trace at once, apart from any tick, and leaves it without a stack. */
+void tell_running_samples(WatchedThread *thread, GilRole gil, uint64_t count);
+
+/* A name from Python outranks this one. */
+void tell_kernel_name(WatchedThread *thread, const char *name);
+
+/* Brings the journal up to date. For a process that is gone, that is the last that it hears. */
+void tell_process_so_far(WatchedProcess *process);
+
+/* For watched.c. A thread needs no introduction: its first stack brings one. */
+void tell_new_process(WatchedProcess *process);
+void tell_process_gone(WatchedProcess *process);
+void tell_thread_gone(WatchedThread *thread);

@@ -1,66 +1,15 @@
-"""Python frames, thread names and the GIL, on every interpreter that is installed."""
-import contextlib
-import copy
-import functools
+"""Python frames, on every interpreter that is installed."""
 import os
 import re
-import shutil
 import subprocess
 import zlib
 from pathlib import Path
 
 import pytest
-from harness import (PMP, PROGRAMS, ROOT, SYSTEM_PYTHON, assert_shares, build, count, execute, folded, need,
-                     need_free_ptrace, need_root, parse_folded, pmp, python, run, share, spawned, started,
-                     status_field, total, wait_asleep, wait_until)
+from harness import (ROOT, SYSTEM_PYTHON, assert_shares, build, count, execute, folded, need, need_free_ptrace,
+                     need_root, parse_folded, pmp, run, share, started, total, wait_asleep, wait_until)
+from interpreters import FAMILIES, SCRIPTS, STRIPPED, VERSIONS, by_thread, interpreter, strip
 from perf_events import need_perf_events, plain_user
-
-SCRIPTS = PROGRAMS / "python"
-VERSIONS = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system".split()
-# One of each way to keep frames: on the heap, in a stack with entry marks, with shims, with bytecode per thread.
-FAMILIES = ["2.7", "3.9", "3.11", "3.13", "3.14t"]
-
-
-class Interpreter:
-    def __init__(self, version):
-        self.path = need(SYSTEM_PYTHON) if version == "system" else python(version)
-        numbers = run(self.path, "-c", "import sys; print('%d %d' % sys.version_info[:2])")
-        self.version = tuple(map(int, numbers.split()))
-        self.has_gil = not version.endswith("t")
-
-    @functools.lru_cache
-    def config(self, name):
-        return run(self.path, "-c", f"import sysconfig; print(sysconfig.get_config_var('{name}'))").strip()
-
-    def compile(self, source, flags, name=None):
-        headers = Path(self.config("INCLUDEPY"))
-        if not (headers / "Python.h").exists():
-            pytest.skip(f"{self.path} has no C headers")
-        return build(SCRIPTS / source, flags=f"-O2 -g -I{headers} {flags}", name=name)
-
-    def environment(self, **more):
-        bridge = self.compile("bridge.c", "-shared -fPIC", "bridge.so")
-        return {**os.environ, "PYTHONPATH": str(bridge.parent), "LC_ALL": "C.UTF-8", **more}
-
-    @contextlib.contextmanager
-    def scene(self, *arguments, wrapper=(), env=None, **options):
-        with started(*wrapper, self.path, SCRIPTS / "scenes.py", *arguments, env=env or self.environment(),
-                     **options) as target:
-            if target.ready.startswith("blocking"):
-                wait_until(lambda: status_field(target.pid, "State")[0] == "S", "the main thread to block")
-            yield target
-
-    def library(self):
-        """The file that holds the interpreter."""
-        maps = run(self.path, "-c", "print(open('/proc/self/maps').read())")
-        found = re.search(r"/\S*libpython\d\.\S*", maps)
-        return Path(found[0] if found else self.path).resolve()
-
-    def method(self, owner, name):
-        return f"{owner}.{name}" if self.version >= (3, 11) else name
-
-
-interpreter = functools.lru_cache(Interpreter)
 
 
 @pytest.fixture(params=VERSIONS)
@@ -76,14 +25,6 @@ def family(request):
 def line_of(mark):
     lines = (SCRIPTS / "scenes.py").read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if line.endswith(f"# {mark}"))
-
-
-def by_thread(*arguments):
-    """The stacks of each thread, by its name."""
-    threads = {}
-    for (name, *frames), _ in folded("--by=thread", *arguments).most_common():
-        threads.setdefault(name, []).append(frames)
-    return threads
 
 
 def bare(frames):
@@ -137,11 +78,10 @@ def test_each_reading(family):
 
 @pytest.mark.parametrize("stop", ["running", "all", "never"])
 def test_no_stack_is_torn(family, stop):
+    if stop == "never":
+        need_perf_events()
     with family.scene("alternate") as target:
-        done = pmp("--format=folded", "--freq=1000", "--max=400", f"--stop={stop}", target.pid, status=None)
-    if stop == "never" and done.returncode:
-        pytest.skip(done.stderr)
-    stacks = parse_folded(done.stdout)
+        stacks = folded("--freq=1000", "--max=400", f"--stop={stop}", target.pid)
     assert count(stacks, "grind_") > 100
     # Without a pause, unchecked frames would be of the wrong side in about half of the samples.
     assert count(stacks, "left.*right|right.*left") == 0
@@ -172,33 +112,6 @@ def test_names_outside_ascii(each):
         threads = by_thread("--max=2", target.pid)
     for text in ["café", "函数", "𠮷"][:1 if each.version < (3,) else 3]:
         assert f"{text if each.version > (3,) else 'cafe'} ({text}.py)" in threads[text][0]
-
-
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("version", ["2.7", "3.9", "3.11", "3.12", "3.14t"])
-def test_a_sleeping_thread_is_renamed(version, tmp_path):
-    report = tmp_path / "report"
-    with interpreter(version).scene("rename", stdin=subprocess.PIPE) as target, report.open("w") as output:
-        with spawned(PMP, "--format=threads", "--interval=100ms", target.pid, stdout=output):
-            for number in range(2):
-                print(number, file=target.stdin, flush=True)
-                wait_until(lambda n=number: all(f"{name}-{n}" in report.read_text() for name in ("plain", "opened")),
-                           "the new names")
-
-
-@pytest.mark.unsanitized
-def test_a_sleeper_among_many_is_renamed_in_its_turn(tmp_path):
-    source = ("import threading, time\n"
-              "threads = [threading.Thread(target=time.sleep, args=[1000], name='old') for _ in range(70)]\n"
-              "for thread in threads: thread.start()\n"
-              "print('ready', flush=True); input()\n"
-              "for thread in threads: thread.name = 'renamed'\n")
-    report = tmp_path / "report"
-    with started(SYSTEM_PYTHON, "-c", source, stdin=subprocess.PIPE) as target, report.open("w") as output, \
-            spawned(PMP, "--format=threads", "--top=0", "--interval=500ms", target.pid, stdout=output):
-        wait_until(lambda: report.read_text().count(" old") >= 70, "the old names")
-        print(file=target.stdin, flush=True)
-        wait_until(lambda: len(set(re.findall(r"(?m)^ *(\d+) .* renamed ", report.read_text()))) == 70, "the new names")
 
 
 def test_a_foreign_thread_that_calls_into_python(family):
@@ -247,22 +160,24 @@ def check_two_threads(stacks):
     assert count(stacks, r"^MainThread.*;<module> \S+;spin \(<string>\)") > 10
 
 
-def test_in_a_pid_namespace(family):
+def new_pid_namespace():
+    """The words that run a command in one."""
     need_root()
-    unshare = [need("unshare"), "--pid", "--fork", "--mount-proc"]
+    unshare = [need("unshare"), "--pid", "--fork", "--kill-child", "--mount-proc"]
     if execute(*unshare, "true").returncode:
         pytest.skip("cannot make namespaces here")
-    with family.scene("mixed", wrapper=unshare) as target:
+    return unshare
+
+
+def test_in_a_pid_namespace(family):
+    with family.scene("mixed", wrapper=new_pid_namespace()) as target:
         inner = run(need("pgrep"), "-P", target.pid).strip()
         check_mixed_scene(family, by_thread("--max=2", inner), ["bridge_block", "doze", "poll"])
 
 
 @pytest.mark.parametrize("stop", ["running", "never"])
 def test_in_a_container_whose_files_exist_only_inside(stop, tmp_path):
-    need_root()
-    unshare = [need("unshare"), "--pid", "--fork", "--kill-child", "--mount-proc"]
-    if execute(*unshare, "true").returncode:
-        pytest.skip("cannot make namespaces here")
+    unshare = new_pid_namespace()
     if stop == "never":
         need_perf_events()
     script = f'mount -t tmpfs none {tmp_path} && cp {SYSTEM_PYTHON} {tmp_path} && exec {tmp_path}/python3 -c "$0"'
@@ -277,13 +192,6 @@ def test_as_a_plain_user(stop):
     with plain_user() as (become, profiler), started(*become, SYSTEM_PYTHON, "-c", TWO_THREADS) as target:
         report = run(*become, profiler, "--format=folded", "--by=thread", "--max=50", f"--stop={stop}", target.pid)
     check_two_threads(parse_folded(report))
-
-
-@pytest.mark.parametrize("version", ["2.7", "3.6"])
-def test_handovers_that_are_not_counted_are_unknown(version, tmp_path):
-    stripped, env = strip(interpreter(version), tmp_path)
-    with stripped.scene("hog", env=env) as target:
-        assert "Handovers: unknown" in pmp("--max=5", "--format=gil", target.pid).stdout
 
 
 def test_from_start_up_to_shutdown(each):
@@ -320,10 +228,10 @@ def test_embedded_in_another_program(family, linking):
 def test_an_unreadable_python_gives_native_stacks_and_one_notice(version, notice):
     with started(build("python/impostor.c", flags=f"-O2 -rdynamic -DVERSION={version}")) as target:
         done = pmp("--max=30", target.pid)
-        gil = pmp("--max=3", "--format=gil", target.pid, status=None)
+        gil = pmp("--max=3", "--format=gil", target.pid)
     assert (done.stdout + done.stderr).count(notice) == 1
     assert re.search(r"^ +30 +100.00% +_PyEval_EvalFrameDefault:main", done.stdout, re.M)
-    assert not re.search(r"held +0", gil.stdout)
+    assert re.match("GIL load unknown|There is no GIL", gil.stdout)
 
 
 def test_frozen_modules_have_names(each):
@@ -359,63 +267,9 @@ def test_c_extension_shares():
     assert_shares(stacks, {caller + "heavy_part$": 75, caller + "light_part$": 25}, 15)
 
 
-# The GIL
-
-def held_percent(report):
-    return float(re.search(r"GIL held +([\d.]+)%", report)[1])
-
-
-def check_hog(each, pid):
-    wait_until(lambda: count(folded("--max=1", pid), "block_with_gil|want_gil.*(take_gil|acquire_lock)") == 3,
-               "the hog and its waiters")
-    waiting = by_thread("--max=3", "--gil=waiting", pid)
-    assert sorted(waiting) == ["waiter-1", "waiter-2"]
-    wait = ["PyThread_acquire_lock", "sem_wait"] if each.version < (3,) else ["take_gil", "pthread_cond_timedwait"]
-    assert all(stacks[0][-2:] == wait for stacks in waiting.values())
-    assert list(by_thread("--max=3", "--gil=held", pid)) == ["MainThread"]
-
-
-def test_holder_and_waiters(each):
-    with each.scene("hog", env=each.environment(PYTHON_GIL="1")) as target:
-        check_hog(each, target.pid)
-        assert held_percent(pmp("--max=5", "--format=gil", target.pid).stdout) == 100
-
-
-def strip(original, folder):
-    """A stripped copy of the interpreter, and the environment to run it in."""
-    stripped = copy.copy(original)
-    file = shutil.copy(original.library(), folder)
-    run(need("strip"), file)
-    env = original.environment(PYTHONHOME=original.config("prefix"))
-    if "libpython" in file:
-        env["LD_PRELOAD"] = file
-    else:
-        stripped.path = file
-    return stripped, env
-
-
-@pytest.mark.parametrize("version", ["2.7", "3.6", "3.8", "3.10", "3.12", "3.14"])
+@pytest.mark.parametrize("version", STRIPPED)
 def test_a_stripped_interpreter(version, tmp_path):
     stripped, env = strip(interpreter(version), tmp_path)
     with stripped.scene("mixed", env=env) as target:
         assert str(tmp_path) in Path(f"/proc/{target.pid}/maps").read_text()
         check_mixed_scene(stripped, by_thread("--max=2", target.pid), ["bridge_block", "doze", "poll"])
-    with stripped.scene("hog", env=env) as target:
-        check_hog(stripped, target.pid)
-
-
-def test_a_single_thread_with_and_without_the_gil(each):
-    for scene, expected in ("alternate", 100), ("nogil", 0):
-        with each.scene(scene) as target:
-            report = pmp("--max=20", "--freq=500", "--format=gil", target.pid).stdout
-        if each.has_gil:
-            assert held_percent(report) == pytest.approx(expected, abs=25)
-        else:
-            assert "no GIL" in report and "GIL held" not in report
-
-
-def test_contending_threads_hand_the_gil_over():
-    with started(interpreter("system").path, SCRIPTS / "gil_threads.py") as target:
-        report = pmp("--max=100", "--format=gil", target.pid).stdout
-    assert held_percent(report) > 50
-    assert 10 < float(re.search(r"Handovers: ([\d.]+)", report)[1]) < 1000

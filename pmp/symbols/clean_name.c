@@ -82,7 +82,6 @@ CleanName clean_name(const char *linker_name, Language language, const NameConte
         *strchrnul(name.text + 1, '@') = '\0';
     char *suffix = find_suffix(name.text);
     bool is_openmp = strstr(suffix, "._omp_fn.") || strstr(suffix, ".omp_outlined");
-
     *suffix = '\0';
     translate(&name, language, context);
     if (is_openmp)

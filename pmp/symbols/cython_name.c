@@ -191,7 +191,6 @@ char *cython_name(const char *name, const NameContext *context, FunctionRole *ro
     if (!skip(&name, "__pyx_") || strlen(name) > MAX_CYTHON_NAME)
         return NULL;
     char *decoded = skip(&name, "U") ? decode(name) : NULL;
-
     FunctionRole found = ROLE_PLAIN;
     const char *plain = decoded;
     char *text = translate(plain && skip(&plain, "__pyx_") ? plain : name, context, &found);

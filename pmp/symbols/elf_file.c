@@ -13,7 +13,7 @@ Cursor elf_file_range(const ElfFile *file, uint64_t offset, uint64_t size)
     return cursor_over(file->bytes + offset, size < file->size - offset ? size : file->size - offset);
 }
 
-static const GElf_Phdr *segment_holding(const ElfFile *file, uint64_t file_address)
+const GElf_Phdr *elf_file_segment_holding(const ElfFile *file, uint64_t file_address)
 {
     VECTOR_FOR_EACH (segment, &file->segments)
         if (segment->p_type == PT_LOAD && file_address - segment->p_vaddr < segment->p_filesz)
@@ -23,7 +23,7 @@ static const GElf_Phdr *segment_holding(const ElfFile *file, uint64_t file_addre
 
 bool elf_file_offset_of(const ElfFile *file, uint64_t file_address, uint64_t *file_offset)
 {
-    const GElf_Phdr *segment = segment_holding(file, file_address);
+    const GElf_Phdr *segment = elf_file_segment_holding(file, file_address);
     if (segment)
         *file_offset = segment->p_offset + (file_address - segment->p_vaddr);
     return segment != NULL;
@@ -31,7 +31,7 @@ bool elf_file_offset_of(const ElfFile *file, uint64_t file_address, uint64_t *fi
 
 Cursor elf_file_at(const ElfFile *file, uint64_t file_address)
 {
-    const GElf_Phdr *segment = segment_holding(file, file_address);
+    const GElf_Phdr *segment = elf_file_segment_holding(file, file_address);
     if (!segment)
         return (Cursor){0};
     uint64_t skipped = file_address - segment->p_vaddr;

@@ -36,6 +36,8 @@ const GElf_Phdr *elf_file_segment(const ElfFile *file, uint32_t type);
 const GElf_Shdr *elf_file_section(const ElfFile *file, const char *name);
 const GElf_Shdr *elf_file_section_of_type(const ElfFile *file, uint32_t type);
 
+/* The loaded segment whose bytes in the file hold the address, or NULL. */
+const GElf_Phdr *elf_file_segment_holding(const ElfFile *file, uint64_t file_address);
 bool elf_file_offset_of(const ElfFile *file, uint64_t file_address, uint64_t *file_offset);
 
 /* The string at `offset` in a string table of an ElfFile; "" if there is none. */

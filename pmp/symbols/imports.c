@@ -1,15 +1,9 @@
 #include "symbols/imports.h"
 
-#include "arch/calls.h"
 #include "base/alloc.h"
+#include "symbols/code.h"
 
 enum { MAX_RELOCATIONS = 1 << 21, MAX_STUB_HOPS = 4, STUB_ALIGNMENT = 8, LONGEST_STUB = 24 };
-
-static bool section_holds(const ElfFile *file, const char *name, uint64_t address)
-{
-    const GElf_Shdr *section = elf_file_section(file, name);
-    return section && address - section->sh_addr < section->sh_size;
-}
 
 /* Returns the size of the slots that never change. Elsewhere a relocation may only set a variable's first
  * value. */
@@ -53,7 +47,6 @@ static void load(Imports *imports)
     const ElfFile *file = imports->file;
     imports->loaded = true;
     imports->symbols = elf_symbols_dynamic(file);
-    imports->got = elf_dynamic_address(file, DT_PLTGOT);
     add_relocations(imports, dynamic_table(file, DT_JMPREL, DT_PLTRELSZ),
                     elf_dynamic_value(file, DT_PLTREL) == DT_RELA, true);
 
@@ -72,39 +65,22 @@ static void load(Imports *imports)
     }
 }
 
-static Callee callee_in_slot(const Imports *imports, uint64_t slot)
+static Callee callee_in_slot(Imports *imports, uint64_t slot)
 {
+    if (!imports->loaded)
+        load(imports);
     const uint64_t *symbol = map_find(&imports->symbol_by_slot, slot);
     const uint64_t *resolver = map_find(&imports->resolver_by_slot, slot);
     const char *name = symbol ? elf_symbols_get(&imports->symbols, *symbol).name : "";
     return *name ? (Callee){.import = name} : (Callee){.address = resolver ? *resolver : 0};
 }
 
-static Call stub_at(Imports *imports, uint64_t address)
-{
-    if (!imports->loaded)
-        load(imports);
-    Cursor code = elf_file_at(imports->file, address);
-    return arch_stub_at(code.next, code.left, address, imports->got, imports->file->word_size);
-}
-
-static Call call_before(const ElfFile *file, uint64_t return_address)
-{
-    for (size_t size = CALL_LOOKBEHIND; size; size--) {
-        Cursor code = elf_file_at(file, return_address - size);
-        if (code.left >= size)
-            return arch_call_before(code.next, size, return_address, file->word_size);
-    }
-    return (Call){CALL_NONE, 0};
-}
-
 Callee imports_called_before(Imports *imports, uint64_t return_address)
 {
-    if (!imports->loaded)
-        load(imports);
-    Call first = call_before(imports->file, return_address), call = first;
+    Code code = code_in_file(imports->file, return_address - 1);
+    Call first = call_before(&code, return_address), call = first;
     for (size_t hops = 0; call.kind == CALL_DIRECT && hops < MAX_STUB_HOPS; hops++)
-        call = stub_at(imports, call.address);
+        call = stub_in_file(imports->file, call.address);
     Callee callee = call.kind == CALL_VIA_SLOT ? callee_in_slot(imports, call.address) : (Callee){0};
     if (!callee.import && !callee.address && first.kind == CALL_DIRECT)
         callee.address = first.address;
@@ -115,13 +91,13 @@ Callee imports_stub_holding(Imports *imports, uint64_t file_address)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!section_holds(imports->file, names[i], file_address))
+        const GElf_Shdr *section = elf_file_section(imports->file, names[i]);
+        if (!section || file_address - section->sh_addr >= section->sh_size)
             continue;
-        uint64_t start = elf_file_section(imports->file, names[i])->sh_addr;
-        uint64_t offset = file_address - start;
+        uint64_t offset = file_address - section->sh_addr;
         for (uint64_t back = offset % STUB_ALIGNMENT; back <= offset && back < LONGEST_STUB;
              back += STUB_ALIGNMENT) {
-            Call jump = stub_at(imports, file_address - back);
+            Call jump = stub_in_file(imports->file, file_address - back);
             if (jump.kind == CALL_VIA_SLOT)
                 return callee_in_slot(imports, jump.address);
         }

@@ -9,7 +9,6 @@ typedef struct {
     const ElfFile *file;
     bool loaded;
     ElfSymbols symbols;
-    uint64_t got;
     Map symbol_by_slot, resolver_by_slot;
 } Imports;
 

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "symbols/go_table.h"
 
 enum { MAX_ALIASES = 256, MAX_COMPARED_LENGTH = 4096 };
@@ -49,7 +50,7 @@ static void add_symbols(SymbolTable *table, const ElfFile *file, ElfSymbols symb
         if (symbol.type == STT_FILE)
             table->has_fortran |= is_fortran_source(symbol.name);
         else if (symbol.section == SHN_UNDEF)
-            table->has_fortran |= !strncmp(symbol.name, "_gfortran_", strlen("_gfortran_"));
+            table->has_fortran |= text_starts_with(symbol.name, "_gfortran_");
         else
             add_symbol(table, file, &symbol);
     }

@@ -99,9 +99,8 @@ GeneralUnwinder *general_create(RuleCache *rules)
 
 void general_destroy(GeneralUnwinder *general)
 {
-    if (general->space) {
+    if (general->space)
         unw_destroy_addr_space(general->space);
-    }
     map_deinit(&general->bases);
     free(general);
 }

@@ -7,6 +7,9 @@
 
 enum { LONGEST_SEARCH = 1 << 20, MOST_TRIALS = 32 };
 
+/* A failed read this close above a candidate means that the search has passed the top of the stack. */
+enum { FRAME_RECORD_REACH = 64 };
+
 typedef enum { CANDIDATE_FALSE, CANDIDATE_TRUE, CANDIDATE_AMBIGUOUS } Verdict;
 
 typedef struct {
@@ -59,9 +62,7 @@ Link link_between(Walk *walk, const Frame *frame, AddressRange function, const F
              (rules_function_at(walk->rules, (Site){module, call.address, false}, &callee) &&
               arch_jumps_to(&code, callee, function.start))))
             return LINK_TO_IT;
-        size_t size = 0;
-        const uint8_t *bytes = module_bytes_at(module, call.address, &size);
-        call = arch_stub_at(bytes, size, call.address, 0, code.word_size);
+        call = stub_in_file(module_file(module), call.address);
         if (call.kind != CALL_VIA_SLOT)
             return LINK_TO_OTHER;
     }
@@ -132,7 +133,7 @@ static bool search_stack(Search *search, FrameSpan span, uint64_t *fp)
         StepResult result = STEP_DONE;
         *fp = sp + distance;
         if (!caller_given(search, *fp, &caller, &result)) {
-            if (result == STEP_NO_MEMORY && walk->stepper.reader->missed - *fp < 64)
+            if (result == STEP_NO_MEMORY && walk->stepper.reader->missed - *fp < FRAME_RECORD_REACH)
                 break;
             continue;
         }

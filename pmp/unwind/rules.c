@@ -98,27 +98,6 @@ static ModuleRules *rules_of(RuleCache *cache, Module *module)
     return cache->last = (ModuleRules *)(uintptr_t)*slot;
 }
 
-Code module_code_at(const Module *module, uint64_t file_address)
-{
-    const ElfFile *file = module_file(module);
-    VECTOR_FOR_EACH (segment, &file->segments) {
-        if (segment->p_type != PT_LOAD || file_address - segment->p_vaddr >= segment->p_filesz)
-            continue;
-        Cursor bytes = elf_file_range(file, segment->p_offset, segment->p_filesz);
-        if (bytes.left <= UINT64_MAX - segment->p_vaddr)
-            return (Code){bytes.next, segment->p_vaddr, segment->p_vaddr + bytes.left, file->word_size};
-    }
-    return (Code){.word_size = file->word_size};
-}
-
-Call call_before(const Code *code, uint64_t return_address)
-{
-    if (return_address <= code->start || return_address > code->end)
-        return (Call){CALL_NONE, 0};
-    size_t offset = return_address - code->start, size = offset < CALL_LOOKBEHIND ? offset : CALL_LOOKBEHIND;
-    return arch_call_before(code->bytes + offset - size, size, return_address, code->word_size);
-}
-
 /* A call may be a function's last instruction, so a return address counts as the byte before it. */
 static uint64_t inside(Site site)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/analysis.h"
-#include "arch/calls.h"
 #include "base/hash.h"
+#include "symbols/code.h"
 #include "symbols/debug_search.h"
 #include "symbols/module.h"
 
@@ -71,6 +71,7 @@ FrameSpan rules_frame_span(RuleCache *cache, Site site);
 /* The file address of the FDE for a site in a module; 0 if it has none. */
 uint64_t rules_eh_frame_entry(RuleCache *cache, Site site);
 
-/* The segment of a module that holds an address. */
-Code module_code_at(const Module *module, uint64_t file_address);
-Call call_before(const Code *code, uint64_t return_address);
+static inline Code module_code_at(const Module *module, uint64_t file_address)
+{
+    return code_in_file(module_file(module), file_address);
+}

@@ -1,7 +1,11 @@
 #include "symbols/elf_symbols.h"
 
+#include <limits.h>
+
+#include "base/alloc.h"
+
 /* Far above real use: the largest browsers have about a million symbols. */
-enum { MAX_SYMBOLS = 1 << 24, MAX_DYNAMIC_ENTRIES = 1 << 14, SMALLEST_PAGE = 4096 };
+enum { MAX_SYMBOLS = 1 << 24, MAX_DYNAMIC_SIZE = 256 << 10, SMALLEST_PAGE = 4096 };
 
 static size_t entry_size(unsigned word_size)
 {
@@ -30,19 +34,30 @@ ElfSymbols elf_symbols_full(const ElfFile *file)
     return table_in_section(file, SHT_SYMTAB);
 }
 
-uint64_t elf_dynamic_value(const ElfFile *file, int64_t tag)
+static Cursor dynamic_entries(const ElfFile *file)
 {
     const GElf_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
-    Cursor entries = segment ? elf_file_range(file, segment->p_offset, segment->p_filesz) : (Cursor){0};
-    for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES; i++) {
-        int64_t found = (int64_t)cursor_unsigned(&entries, file->word_size);
-        uint64_t value = cursor_unsigned(&entries, file->word_size);
-        if (found == DT_NULL)
-            break;
+    if (!segment)
+        return (Cursor){0};
+    uint64_t size = segment->p_filesz < MAX_DYNAMIC_SIZE ? segment->p_filesz : MAX_DYNAMIC_SIZE;
+    return elf_file_range(file, segment->p_offset, size);
+}
+
+/* The value of the next entry with this tag, or 0. */
+static uint64_t next_dynamic_value(Cursor *entries, unsigned word_size, int64_t tag)
+{
+    for (int64_t found; (found = (int64_t)cursor_unsigned(entries, word_size)) != DT_NULL;) {
+        uint64_t value = cursor_unsigned(entries, word_size);
         if (found == tag)
             return value;
     }
     return 0;
+}
+
+uint64_t elf_dynamic_value(const ElfFile *file, int64_t tag)
+{
+    Cursor entries = dynamic_entries(file);
+    return next_dynamic_value(&entries, file->word_size, tag);
 }
 
 /* In a copy from memory, glibc has added the bias to these. Linkers put one of them in the first page. */
@@ -51,7 +66,7 @@ static uint64_t bias_of_dynamic_entries(const ElfFile *file)
     static const int64_t tags[] = {DT_SYMTAB, DT_GNU_HASH, DT_HASH, DT_STRTAB};
     const GElf_Phdr *first = elf_file_segment(file, PT_LOAD);
     uint64_t lowest = UINT64_MAX;
-    for (size_t i = 0; i < sizeof tags / sizeof *tags; i++) {
+    for (size_t i = 0; i < COUNT_OF(tags); i++) {
         uint64_t address = elf_dynamic_value(file, tags[i]);
         if (address && address < lowest)
             lowest = address;
@@ -65,6 +80,22 @@ uint64_t elf_dynamic_address(const ElfFile *file, int64_t tag)
 {
     uint64_t address = elf_dynamic_value(file, tag);
     return !address || elf_file_at(file, address).left ? address : address - bias_of_dynamic_entries(file);
+}
+
+static Cursor dynamic_strings(const ElfFile *file)
+{
+    uint64_t address = elf_dynamic_address(file, DT_STRTAB);
+    return address ? elf_file_at(file, address) : (Cursor){0};
+}
+
+bool elf_needs_library(const ElfFile *file, const ElfFile *library)
+{
+    const char *name = elf_string(dynamic_strings(library), elf_dynamic_value(library, DT_SONAME));
+    Cursor entries = dynamic_entries(file), strings = dynamic_strings(file);
+    for (uint64_t needed; *name && (needed = next_dynamic_value(&entries, file->word_size, DT_NEEDED));)
+        if (!strncmp(elf_string(strings, needed), name, PATH_MAX))
+            return true;
+    return false;
 }
 
 /* The table ends with the chain of the highest bucket, whose last word has its low bit set. */
@@ -102,11 +133,11 @@ ElfSymbols elf_symbols_dynamic(const ElfFile *file)
     ElfSymbols symbols = table_in_section(file, SHT_DYNSYM);
     if (symbols.count)
         return symbols;
-    uint64_t entries = elf_dynamic_address(file, DT_SYMTAB), names = elf_dynamic_address(file, DT_STRTAB);
-    if (!entries || !names)
+    uint64_t entries = elf_dynamic_address(file, DT_SYMTAB);
+    Cursor names = dynamic_strings(file);
+    if (!entries || !names.left)
         return symbols;
-    symbols =
-        table_over(file, elf_file_at(file, entries), elf_file_at(file, names), count_dynamic_symbols(file));
+    symbols = table_over(file, elf_file_at(file, entries), names, count_dynamic_symbols(file));
     ElfSymbol first = elf_symbols_get(&symbols, 0);
     bool starts_as_tables_do = !*first.name && !first.address && !first.size && !first.type;
     return starts_as_tables_do ? symbols : (ElfSymbols){0};

@@ -26,3 +26,6 @@ ElfSymbol elf_symbols_get(const ElfSymbols *symbols, size_t index);
 /* The value of a dynamic entry, or 0; as a file address, even if the loader had relocated it. */
 uint64_t elf_dynamic_value(const ElfFile *file, int64_t tag);
 uint64_t elf_dynamic_address(const ElfFile *file, int64_t tag);
+
+/* Whether `file` itself asks the loader for `library`, by its soname. */
+bool elf_needs_library(const ElfFile *file, const ElfFile *library);

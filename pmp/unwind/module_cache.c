@@ -91,13 +91,16 @@ static void mapping_link(pid_t tid, const Mapping *mapping, char link[MAPPING_LI
              mapping->end);
 }
 
-bool mapping_name_now(pid_t tid, const Mapping *mapping, char name[PATH_MAX])
+bool mapping_is_replaced(pid_t tid, const Mapping *mapping, char name[PATH_MAX])
 {
     char link[MAPPING_LINK_SIZE];
     mapping_link(tid, mapping, link);
     ssize_t length = readlink(link, name, PATH_MAX - 1);
     name[length > 0 ? length : 0] = '\0';
-    return length > 0;
+    size_t plain = strcspn(mapping->path, "\\"); /* the maps escape a newline, and the link does not */
+    if (length <= 0 || strncmp(name, mapping->path, plain) != 0)
+        return length > 0;
+    return !mapping->path[plain] && name[plain] && !text_starts_with(name + plain, " (deleted)");
 }
 
 static LoadedModule if_in_memory(const Request *request, Module *module, bool needs_build_id)
@@ -142,7 +145,7 @@ static LoadedModule open_file(const Request *request)
 
 static ElfFile *read_headers(const Request *request)
 {
-    void *page = xcalloc(HEADERS_SIZE + 1, 1);
+    void *page = xcalloc(HEADERS_SIZE, 1);
     memory_read_some(request->tid, request->mapping->header_address, page, HEADERS_SIZE);
     return elf_file_adopt(page, HEADERS_SIZE);
 }
@@ -186,8 +189,7 @@ static LoadedModule open_image(const Request *request)
 {
     /* Memory may hold another file by now, which must not get this one's path. */
     char name[PATH_MAX];
-    if (mapping_name_now(request->tid, request->mapping, name) &&
-        !text_starts_with(name, request->mapping->path))
+    if (mapping_is_replaced(request->tid, request->mapping, name))
         return (LoadedModule){0};
     ElfFile *headers = request->mapping->header_address ? read_headers(request) : NULL;
     if (!headers)

@@ -17,5 +17,6 @@ Module *module_cache_file(ModuleCache *cache, int fd, const struct stat *status,
 /* Where `module` lies, given one of its mappings. Its `module` is NULL if the two do not fit. */
 LoadedModule module_placed_at(Module *module, const Mapping *mapping);
 
-/* The name of the file that is mapped at exactly that range now. False if there is none. */
-bool mapping_name_now(pid_t tid, const Mapping *mapping, char name[PATH_MAX]);
+/* Whether a file of another name is mapped at exactly that range now. `name` is that of whichever file is
+ * there, or "". */
+bool mapping_is_replaced(pid_t tid, const Mapping *mapping, char name[PATH_MAX]);

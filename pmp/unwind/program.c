@@ -26,6 +26,8 @@ bool program_read(pid_t tid, Program *program)
         uint64_t value = cursor_unsigned(&vector, program->word_size);
         if (type == AT_ENTRY)
             program->entry = value;
+        else if (type == AT_BASE)
+            program->loader_base = value;
         else if (type == AT_RANDOM)
             program->random_address = value;
     }

@@ -8,6 +8,7 @@
 typedef struct {
     unsigned word_size;
     uint64_t entry;
+    uint64_t loader_base; /* 0 in a static program */
     /* The kernel draws these for each exec, so they tell runs apart even of one file at one address. */
     uint64_t random_address;
     uint8_t random[16];

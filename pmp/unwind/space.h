@@ -28,9 +28,9 @@ void space_destroy(AddressSpace *space);
 /* Replaces whatever the mapping overlaps. `module` is the caller's, or NULL for code in no file. */
 void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *module);
 
-/* Call just before a tick's captures are taken. It does nothing unless the process has lately unloaded a
- * library; then it makes sure that a swap during the tick is noticed. Leave it out while a capture of an
- * earlier tick has yet to be walked, which it would vouch for wrongly. */
+/* Call just before a tick's captures are taken, so that a swap of libraries during the tick is noticed. It
+ * costs nothing until the process has unloaded one. Leave it out while a capture of an earlier tick has yet
+ * to be walked, which it would vouch for wrongly. */
 void space_prepare(AddressSpace *space, pid_t tid);
 
 /* Call once a tick, after the captures are taken and before they are unwound. Notices exec, and makes sure
@@ -50,7 +50,7 @@ typedef struct {
 typedef enum {
     ADDRESS_OF_MOVING, /* from a thread that has run on since its capture */
     ADDRESS_OF_ASLEEP, /* from one that is still there, so its code is too */
-    ADDRESS_GUESSED,   /* most likely no code at all: not worth listing the mappings again */
+    ADDRESS_GUESSED,   /* never shown, and most likely no code: not worth a new listing */
 } AddressSource;
 
 /* The executable mapping that held `address` when the tick's captures were taken. False if there was none, or

@@ -1,0 +1,29 @@
+/* How many libraries glibc's loader has unloaded. While that stands still, none has taken another's place. */
+#pragma once
+
+#include "symbols/module.h"
+#include "target/memory.h"
+
+enum { UNLOAD_COUNTER_RANGES = 2 };
+
+/* All zeros is one that never moves, as under any other loader. */
+typedef struct {
+    uint64_t present_address, loads_address;
+    uint32_t present; /* libraries, as last read */
+    uint64_t loads;
+    uint64_t marked; /* the count at some time before the tick's captures */
+    bool has_ever_moved;
+} UnloadCounter;
+
+/* `loader` is the program's interpreter. The result is marked. */
+UnloadCounter unload_counter_find(LoadedModule loader, pid_t tid);
+
+/* Two ways to read it: by itself, or in the caller's system call. The second returns how many ranges. */
+void unload_counter_read(UnloadCounter *counter, pid_t tid);
+size_t unload_counter_ranges(UnloadCounter *counter, MemoryRange ranges[UNLOAD_COUNTER_RANGES]);
+
+/* Call before the captures. Until the counter first moves, its last reading serves and this costs nothing. */
+void unload_counter_mark(UnloadCounter *counter, pid_t tid);
+
+/* Between the mark and the last reading. */
+bool unload_counter_has_moved(const UnloadCounter *counter);

@@ -62,7 +62,7 @@ Python *python_attach(PythonNames *names, pid_t tid, const LoadedModule *modules
         if (binary->supported) {
             locate_runtime(python, &modules[0]);
             python_begin_tick(python, tid);
-            python->knows_handovers = false;
+            python_forget_handovers(python);
         } else {
             describe_unsupported(python);
         }
@@ -116,6 +116,11 @@ static void count_handovers(Python *python, GilReading *reading)
     reading->handovers = python->knows_handovers && total > python->handovers ? total - python->handovers : 0;
     python->knows_handovers = reading->counts_handovers;
     python->handovers = total;
+}
+
+void python_forget_handovers(Python *python)
+{
+    python->knows_handovers = false;
 }
 
 /* One system call. False if the process cannot be read. */

@@ -46,6 +46,9 @@ typedef struct {
 /* Call once a tick, before any thread is stopped. Its cost does not grow with idle threads. */
 GilReading python_begin_tick(Python *python, pid_t tid);
 
+/* After a time that is not sampled: the next reading counts no handovers. */
+void python_forget_handovers(Python *python);
+
 void python_forget_thread(Python *python, pid_t tid);
 
 /* The name that `threading` has for it, valid until the next call; or NULL. Asked about once a second. */

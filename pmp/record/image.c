@@ -39,7 +39,7 @@ static GilReading begin_python_tick(WatchedProcess *process)
     return gil;
 }
 
-void image_begin_tick(WatchedProcess *process)
+void image_begin_tick(WatchedProcess *process, uint64_t ticks)
 {
     process->seen_alive_at = process->bench->now;
     GilReading reading = begin_python_tick(process);
@@ -47,8 +47,8 @@ void image_begin_tick(WatchedProcess *process)
     if (reading.kind > facts->kind)
         facts->kind = reading.kind;
     if (reading.kind == GIL_PRESENT) {
-        facts->ticks++;
-        facts->held_ticks += reading.held;
+        facts->ticks += ticks;
+        facts->held_ticks += reading.held ? ticks : 0;
         facts->counts_handovers = reading.counts_handovers;
         facts->handovers += reading.handovers;
     }

@@ -3,8 +3,9 @@
 
 #include "record/watched.h"
 
-/* Before the process's threads are looked at. Reads the GIL, if there is one. */
-void image_begin_tick(WatchedProcess *process);
+/* Before the process's threads are looked at. Reads the GIL, if there is one, and counts that reading for
+ * `ticks`: as many as the samples that it is compared with stand for. */
+void image_begin_tick(WatchedProcess *process, uint64_t ticks);
 
 /* Between looking at threads and unwinding them. False if there was an exec: earlier captures are void. */
 bool image_check(WatchedProcess *process, pid_t tid);

@@ -279,7 +279,7 @@ void population_tick(Population *population, uint64_t ticks)
     VECTOR_FOR_EACH (entry, &population->residents) {
         Resident *resident = *entry;
         if (population->bench->now - resident->sampled_at <= RAN_LATELY && resident->watched)
-            image_begin_tick(resident->watched);
+            image_begin_tick(resident->watched, ticks);
     }
 }
 

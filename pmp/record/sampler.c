@@ -190,6 +190,9 @@ void sampler_set_sampling(Sampler *sampler, bool sampling)
         whole_system_set_sampling(sampler->system, sampling);
     if (sampler->glimpser && !sampling)
         glimpse_settle(sampler->glimpser);
+    VECTOR_FOR_EACH (member, &sampler->family.members)
+        if ((*member)->python)
+            python_forget_handovers((*member)->python);
 }
 
 bool sampler_succeeded(Sampler *sampler, Error *error)
@@ -232,11 +235,12 @@ bool sampler_survey(Sampler *sampler)
            (!options->launch || options->outlast_command || !launch_has_exited(options->launch));
 }
 
-void sampler_tick(Sampler *sampler, RunCounts *counts)
+uint64_t sampler_tick(Sampler *sampler, RunCounts *counts)
 {
     if (sampler->system)
-        whole_system_tick(sampler->system, counts);
+        return whole_system_tick(sampler->system, counts);
     tick_take(&sampler->tick, counts);
+    return 1;
 }
 
 void sampler_tell(Sampler *sampler)

@@ -17,8 +17,9 @@ void sampler_destroy(Sampler *sampler);
 /* Notices births and deaths. False once there is nothing left to sample. */
 bool sampler_survey(Sampler *sampler);
 
-/* Call after a survey. Adds to `counts` the time for which threads were held. */
-void sampler_tick(Sampler *sampler, RunCounts *counts);
+/* Call after a survey. Adds to `counts` the time for which threads were held. Returns the ticks that
+ * were taken: one, or more if the kernel has sampled on through missed ones. */
+uint64_t sampler_tick(Sampler *sampler, RunCounts *counts);
 
 /* Call before sleeping until that time. It may use up some of it. */
 void sampler_linger(Sampler *sampler, int64_t until);

@@ -131,6 +131,7 @@ void tell_thread_gone(WatchedThread *thread)
     if (thread->key)
         journal_add(thread->process->bench->journal, EVENT_THREAD_GONE, thread->key);
     thread->key = 0;
+    thread->has_python_name = false; /* after an exec, it goes on in another program */
 }
 
 static void tell_ticks(WatchedProcess *process)

@@ -38,7 +38,7 @@ static void choose_threads(Tick *tick)
 {
     tick->to_look_at.count = 0;
     VECTOR_FOR_EACH (member, &tick->family->members) {
-        image_begin_tick(*member);
+        image_begin_tick(*member, 1);
         if (!awaits_late_capture(*member))
             space_prepare((*member)->space, (*member)->live_tid);
         const ThreadList *threads = idle_choose_threads(*member);

@@ -58,7 +58,7 @@ static void send_if_due(Ticker *ticker, int64_t now)
 {
     int64_t period = ticker->options->watched ? WATCHED_SEND_PERIOD : UNWATCHED_SEND_PERIOD;
     /* The first tick goes at once, so that debug files load while we sample. */
-    bool first = ticker->ticks == 1 && ticker->unsent.ticks;
+    bool first = ticker->ticks && ticker->ticks == ticker->unsent.ticks;
     if (first || now - ticker->sent_at >= period || journal_unsent_size(ticker->journal) >= FULL_BATCH)
         send(ticker);
 }
@@ -94,9 +94,9 @@ static void tick(Ticker *ticker, int64_t start)
     account_lapse(ticker, start);
     int64_t held_before = ticker->unsent.suspended;
     if (ticker->journal->backlog < LARGEST_BACKLOG) {
-        sampler_tick(ticker->sampler, &ticker->unsent);
-        ticker->unsent.ticks++;
-        ticker->ticks++;
+        uint64_t ticks = sampler_tick(ticker->sampler, &ticker->unsent);
+        ticker->unsent.ticks += ticks;
+        ticker->ticks += ticks;
     } else {
         ticker->unsent.missed_ticks++;
     }
@@ -105,10 +105,15 @@ static void tick(Ticker *ticker, int64_t start)
     schedule_advance(&ticker->schedule, end, end - start, ticker->unsent.suspended - held_before);
 }
 
+static bool has_all_ticks(const Ticker *ticker)
+{
+    return ticker->options->max_ticks && ticker->ticks >= ticker->options->max_ticks;
+}
+
 static bool reached_limit(const Ticker *ticker)
 {
     const RecorderOptions *options = ticker->options;
-    return ticker->controls->finish || (options->max_ticks && ticker->ticks >= options->max_ticks) ||
+    return ticker->controls->finish || has_all_ticks(ticker) ||
            (options->duration && ticker->duration >= options->duration);
 }
 
@@ -152,7 +157,7 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
             break;
         send_if_due(&ticker, ticker.timed_to);
     }
-    if (ticker.sampling && !(options->max_ticks && ticker.ticks >= options->max_ticks))
+    if (ticker.sampling && !has_all_ticks(&ticker))
         account_lapse(&ticker, ticker.timed_to);
     sampler_finish(sampler, ticker.duration);
     if (options->counted_count && controls->ever_paused)

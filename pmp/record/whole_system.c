@@ -186,10 +186,9 @@ void whole_system_survey(WholeSystem *system)
     }
 }
 
-void whole_system_tick(WholeSystem *system, RunCounts *counts)
+uint64_t whole_system_tick(WholeSystem *system, RunCounts *counts)
 {
     uint64_t covered = system->overflowed ? 0 : counts->missed_ticks - system->missed;
-    counts->ticks += covered;
     counts->missed_ticks -= covered;
     counts->skipped_ticks = 0;
     counts->lost_records += system->lost;
@@ -197,6 +196,7 @@ void whole_system_tick(WholeSystem *system, RunCounts *counts)
     system->lost = 0;
     system->overflowed = false;
     population_tick(&system->population, 1 + covered);
+    return 1 + covered;
 }
 
 void whole_system_tell(WholeSystem *system)

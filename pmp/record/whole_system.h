@@ -18,7 +18,8 @@ void whole_system_set_sampling(WholeSystem *system, bool sampling);
 /* Reads the records so far, and now and then looks for processes that they did not announce. */
 void whole_system_survey(WholeSystem *system);
 
-/* The kernel samples on while we are late, so this takes back the missed ticks in `counts`. */
-void whole_system_tick(WholeSystem *system, RunCounts *counts);
+/* The kernel samples on while we are late, so this takes back the missed ticks in `counts`. Returns those
+ * and this one. */
+uint64_t whole_system_tick(WholeSystem *system, RunCounts *counts);
 
 void whole_system_tell(WholeSystem *system);

@@ -82,6 +82,24 @@ def test_contending_threads_hand_the_gil_over():
     assert 10 < float(re.search(r"Handovers: ([\d.]+)", report)[1]) < 1000
 
 
+HANDOVERS_IN_A_PAUSE = """
+import os, queue, signal, threading, time
+def tell(number): os.kill(int(os.environ["PMP_PID"]), number); time.sleep(0.5)
+there, back = queue.Queue(), queue.Queue()
+def echo():
+    while True: back.put(there.get())
+threading.Thread(target=echo, daemon=True).start()
+tell(signal.SIGUSR1); tell(signal.SIGUSR2)
+for _ in range(2000): there.put(0); back.get()
+tell(signal.SIGUSR1)
+"""
+
+
+def test_handovers_during_a_pause_are_left_out():
+    report = pmp("--paused", "--format=gil", "--", SYSTEM_PYTHON, "-c", HANDOVERS_IN_A_PAUSE).stdout
+    assert float(re.search(r"Handovers: ([\d.]+)", report)[1]) < 200
+
+
 @pytest.mark.parametrize("version", ["2.7", "3.6"])
 def test_handovers_that_are_not_counted_are_unknown(version, tmp_path):
     stripped, env = strip(interpreter(version), tmp_path)

@@ -137,6 +137,24 @@ def test_python_has_its_frames():
     assert share(stacks, r"<module> \S+;spin ") > 70
 
 
+def header_ticks(report):
+    return int(re.search(r"^# .*?(\d+) ticks at", report, re.M)[1])
+
+
+def test_ticks_that_the_kernel_sampled_through_count_for_the_gil():
+    """Otherwise a thread could hold it for more than all of the time."""
+    code = "print(flush=True)\nwhile True: pass"
+    report = inside(f"start {SYSTEM_PYTHON} -c {shlex.quote(code)}; {PMP} --all --format=gil --freq=500 & await_ticks\n"
+                    "for i in {1..60}; do kill -STOP $!; sleep 0.02; kill -CONT $!; sleep 0.005; done\n"
+                    "kill $!; wait $!").stdout
+    assert int(re.search(r"confidence, (\d+) ticks", report)[1]) > 0.7 * header_ticks(report)
+
+
+def test_ticks_that_the_kernel_sampled_through_count_towards_the_limit():
+    done = inside(f"{PMP} --all --max=300 & await_ticks; kill -STOP $!; sleep 1.5; kill -CONT $!; wait $!")
+    assert 300 <= header_ticks(done.stdout) < 400
+
+
 @pytest.mark.parametrize("more", ["--state=all", "--state=all --stop=running"])
 def test_other_states_bring_in_the_sleepers(more):
     stacks = profile(f"start {build('chain.c')} spin; start {build('chain.c')} epoll; sleep 0.2; {ALL} {more} --max=30")

@@ -11,11 +11,11 @@
 #include "base/version.h"
 #include "formats/export_common.h"
 #include "formats/exports.h"
+#include "profile/order.h"
+#include "profile/visits.h"
 
 /* Lines and functions are positions in the list of items; a function's is that of its first line there. */
 typedef struct {
-    uint32_t function; /* NO_ID for the root of all stacks */
-    uint32_t line;
     uint32_t callee; /* NO_ID for the line's own cost */
     uint64_t samples, cost;
     const Path *counted_in;
@@ -29,12 +29,15 @@ typedef struct {
     FILE *out;
     const Query *query;
     ItemList items;
+    Visits visits;
     uint32_t *functions;       /* by line */
-    const Path **entered;      /* by function: the last path on which it was met */
-    bool *is_called;           /* by function */
+    uint32_t *next_lines;      /* by line: the next of its function, or NO_ID */
     NameNumbers *callee_names; /* by function: all 0 until it is first called */
-    Map cost_indexes;
-    VECTOR(Cost) costs;
+    size_t *path_starts;       /* by path: where its frames are in `is_outermost` */
+    bool *is_outermost;        /* whether no frame nearer the root is of the same function */
+
+    VECTOR(Cost) costs; /* of the line in hand */
+    Map cost_places;    /* from a callee to its index there + 1 */
     Interner modules, files, names;
 } Graph;
 
@@ -43,7 +46,7 @@ static const Item root = {
 
 static const Item *item_at(const Graph *graph, uint32_t position)
 {
-    return position == NO_ID ? &root : &graph->query->items.items[graph->items.ids.items[position]];
+    return &graph->query->items.items[graph->items.ids.items[position]];
 }
 
 /* Readers know a function by its names alone, so two "__init__" of one file are one. */
@@ -52,57 +55,79 @@ static uint64_t identity(const Item *item)
     const char *const names[] = {item->function_label, item->function_file, item->module};
     uint64_t hash = 0;
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        hash = hash_number(hash) ^ hash_bytes(names[i], strlen(names[i]));
+        hash = hash_number(hash) ^ hash_text(names[i]);
     return hash;
 }
 
 static void find_functions(Graph *graph)
 {
-    Map firsts = {0};
-    for (uint32_t line = 0; line < graph->items.ids.count; line++) {
-        uint64_t *first = map_insert(&firsts, identity(item_at(graph, line)));
-        if (!*first)
-            *first = line + 1;
-        graph->functions[line] = (uint32_t)*first - 1;
+    size_t count = graph->items.ids.count;
+    graph->functions = xcalloc(count, sizeof *graph->functions);
+    graph->next_lines = xcalloc(count, sizeof *graph->next_lines);
+    Map lasts = {0}; /* from an identity to its latest line + 1 */
+    for (uint32_t line = 0; line < count; line++) {
+        uint64_t *last = map_insert(&lasts, identity(item_at(graph, line)));
+        graph->functions[line] = *last ? graph->functions[*last - 1] : line;
+        graph->next_lines[line] = NO_ID;
+        if (*last)
+            graph->next_lines[*last - 1] = line;
+        *last = line + 1;
     }
-    map_deinit(&firsts);
+    map_deinit(&lasts);
 }
 
-static Cost *cost_of(Graph *graph, uint32_t line, uint32_t callee)
+static uint32_t function_at(const Graph *graph, const Path *path, uint32_t position)
 {
-    uint64_t *index = map_insert(&graph->cost_indexes, (uint64_t)line << 32 | callee);
-    if (!*index) {
-        uint32_t function = line == NO_ID ? NO_ID : graph->functions[line];
-        VECTOR_PUSH(&graph->costs, (Cost){.function = function, .line = line, .callee = callee});
-        *index = graph->costs.count;
-    }
-    return &graph->costs.items[*index - 1];
+    return graph->functions[graph->items.positions[path->items[position]]];
 }
 
-static void add_path(Graph *graph, const Path *path)
+static void find_outermost_frames(Graph *graph)
 {
-    uint32_t caller = NO_ID;
-    for (uint32_t i = path->depth; i--;) {
-        uint32_t line = graph->items.positions[path->items[i]], function = graph->functions[line];
-        Cost *call = cost_of(graph, caller, function);
-        call->samples += call->counted_in == path ? 0 : path->tally.count;
-        call->counted_in = path;
-        call->cost += graph->entered[function] == path ? 0 : path->tally.count;
-        graph->entered[function] = path;
-        graph->is_called[function] |= caller != NO_ID;
-        caller = line;
-    }
-    cost_of(graph, caller, NO_ID)->cost += path->tally.count;
+    const Path *paths = graph->query->paths.items;
+    size_t count = graph->query->paths.count;
+    graph->path_starts = xcalloc(count + 1, sizeof *graph->path_starts);
+    for (size_t index = 0; index < count; index++)
+        graph->path_starts[index + 1] = graph->path_starts[index] + paths[index].depth;
+    graph->is_outermost = xcalloc(graph->path_starts[count], sizeof *graph->is_outermost);
+    size_t *met_on = xcalloc(graph->items.ids.count, sizeof *met_on); /* by function: the last path + 1 */
+    for (size_t index = 0; index < count; index++)
+        for (uint32_t i = paths[index].depth; i--;) {
+            size_t *met = &met_on[function_at(graph, &paths[index], i)];
+            graph->is_outermost[graph->path_starts[index] + i] = *met != index + 1;
+            *met = index + 1;
+        }
+    free(met_on);
 }
 
-static int compare_costs(const void *left_cost, const void *right_cost)
+/* A function that is outermost on some stacks and called on others adds up only under a common root. */
+static bool has_called_root(const Graph *graph)
 {
-    const Cost *left = left_cost, *right = right_cost;
-    if (left->function != right->function)
-        return left->function < right->function ? -1 : 1;
-    if (left->line != right->line)
-        return left->line < right->line ? -1 : 1;
-    return (left->callee > right->callee) - (left->callee < right->callee);
+    bool *is_called = xcalloc(graph->items.ids.count, sizeof *is_called), found = false;
+    VECTOR_FOR_EACH (path, &graph->query->paths)
+        for (uint32_t i = 0; i + 1 < path->depth; i++)
+            is_called[function_at(graph, path, i)] = true;
+    VECTOR_FOR_EACH (path, &graph->query->paths)
+        found |= is_called[function_at(graph, path, path->depth - 1)];
+    free(is_called);
+    return found;
+}
+
+/* Charges the path to the call that its frame makes or, at the leaf, to the line itself. */
+static void add_cost(Graph *graph, Visit visit)
+{
+    const Path *path = &graph->query->paths.items[visit.path];
+    uint32_t callee = visit.position ? function_at(graph, path, visit.position - 1) : NO_ID;
+    uint64_t *place = map_insert(&graph->cost_places, callee);
+    if (!*place) {
+        VECTOR_PUSH(&graph->costs, (Cost){.callee = callee});
+        *place = graph->costs.count;
+    }
+    Cost *cost = &graph->costs.items[*place - 1];
+    if (cost->counted_in != path)
+        cost->samples += path->tally.count;
+    cost->counted_in = path;
+    if (!visit.position || graph->is_outermost[graph->path_starts[visit.path] + visit.position - 1])
+        cost->cost += path->tally.count;
 }
 
 /* A name is spelled out only at its first use. The number also keeps one like "(1)" from being misread. */
@@ -146,38 +171,54 @@ static void write_call(Graph *graph, const Cost *cost)
     fprintf(graph->out, "calls=%" PRIu64 " %" PRIu32 "\n", cost->samples, callee->first_line);
 }
 
-/* A function that is outermost on some stacks and called on others adds up only under a common root. */
-static bool has_called_root(const Graph *graph)
+/* Writes the costs that were added, and forgets them. */
+static void write_costs(Graph *graph, uint32_t line_number)
 {
+    Ranks ranks = {0};
     VECTOR_FOR_EACH (cost, &graph->costs)
-        if (cost->function == NO_ID && graph->is_called[cost->callee])
-            return true;
-    return false;
+        VECTOR_PUSH(&ranks, (Rank){.tie = cost->callee, .row = (uint32_t)ranks.count});
+    order_rows(graph->costs.items, sizeof(Cost), &ranks);
+    VECTOR_FOR_EACH (cost, &graph->costs) {
+        if (cost->callee != NO_ID)
+            write_call(graph, cost);
+        fprintf(graph->out, "%" PRIu32 " %" PRIu64 "\n", line_number, cost->cost);
+    }
+    graph->costs.count = 0;
+    map_deinit(&graph->cost_places);
 }
 
-static void write_costs(Graph *graph)
+static void open_function(Graph *graph, const Item *function)
 {
-    const Cost *first = NULL; /* of the function in hand */
-    const char *current_file = "";
-    bool needs_root = has_called_root(graph);
-    VECTOR_FOR_EACH (cost, &graph->costs) {
-        if (cost->function == NO_ID && !needs_root)
-            continue;
-        const Item *function = item_at(graph, cost->function), *line = item_at(graph, cost->line);
-        if (!first || first->function != cost->function) {
-            fputc('\n', graph->out);
-            write_function(graph, function, (const char *[]){"ob", "fl", "fn"});
-            first = cost;
-            current_file = file_of(function);
-        }
+    fputc('\n', graph->out);
+    write_function(graph, function, (const char *[]){"ob", "fl", "fn"});
+}
+
+static void write_lines_of(Graph *graph, uint32_t first_line)
+{
+    const Item *function = item_at(graph, first_line);
+    const char *current_file = file_of(function);
+    open_function(graph, function);
+    for (uint32_t position = first_line; position != NO_ID; position = graph->next_lines[position]) {
+        const Item *line = item_at(graph, position);
         const char *file = line->line && *line->file ? line->file : file_of(function);
         if (strcmp(file, current_file) != 0)
             write_name(graph, "fi", &graph->files, file);
         current_file = file;
-        if (cost->callee != NO_ID)
-            write_call(graph, cost);
-        fprintf(graph->out, "%" PRIu32 " %" PRIu64 "\n", line->line, cost->cost);
+        size_t count = 0;
+        const Visit *visits = visits_of(&graph->visits, graph->items.ids.items[position], &count);
+        for (size_t i = 0; i < count; i++)
+            add_cost(graph, visits[i]);
+        write_costs(graph, line->line);
     }
+}
+
+/* It stands just past the outermost frame of every path. */
+static void write_root(Graph *graph)
+{
+    open_function(graph, &root);
+    for (uint32_t index = 0; index < graph->query->paths.count; index++)
+        add_cost(graph, (Visit){index, graph->query->paths.items[index].depth});
+    write_costs(graph, 0);
 }
 
 static void write_header(const Query *query, FILE *out)
@@ -192,27 +233,26 @@ static void write_header(const Query *query, FILE *out)
     free(summary);
 }
 
-bool write_callgrind(const Report *report, FILE *out, Error *error)
+bool write_callgrind(const Report *report, FILE *out, Error *error __attribute__((unused)))
 {
-    (void)error;
     Query *query = export_query(report, true);
-    Graph graph = {.out = out, .query = query, .items = export_items(query)};
-    graph.functions = xcalloc(graph.items.ids.count, sizeof *graph.functions);
-    graph.entered = (const Path **)xcalloc(graph.items.ids.count, sizeof(const Path *));
-    graph.is_called = xcalloc(graph.items.ids.count, sizeof *graph.is_called);
+    Graph graph = {
+        .out = out, .query = query, .items = export_items(query), .visits = visits_index(query, NULL)};
     graph.callee_names = xcalloc(graph.items.ids.count, sizeof *graph.callee_names);
     find_functions(&graph);
-    VECTOR_FOR_EACH (path, &query->paths)
-        add_path(&graph, path);
-    map_deinit(&graph.cost_indexes);
-    if (graph.costs.count)
-        qsort(graph.costs.items, graph.costs.count, sizeof(Cost), compare_costs);
+    find_outermost_frames(&graph);
     write_header(query, out);
-    write_costs(&graph);
+    for (uint32_t line = 0; line < graph.items.ids.count; line++)
+        if (graph.functions[line] == line)
+            write_lines_of(&graph, line);
+    if (has_called_root(&graph))
+        write_root(&graph);
 
+    visits_deinit(&graph.visits);
     free(graph.functions);
-    free((void *)graph.entered);
-    free(graph.is_called);
+    free(graph.next_lines);
+    free(graph.path_starts);
+    free(graph.is_outermost);
     free(graph.callee_names);
     VECTOR_FREE(&graph.costs);
     interner_deinit(&graph.modules);

@@ -190,9 +190,8 @@ static void write_heading(const Graph *graph, FILE *out)
     free(summary);
 }
 
-bool write_dot(const Report *report, FILE *out, Error *error)
+bool write_dot(const Report *report, FILE *out, Error *error __attribute__((unused)))
 {
-    (void)error;
     Query *query = export_query(report, false);
     Graph *graph = xcalloc(1, sizeof *graph);
     graph->query = query;

@@ -269,9 +269,8 @@ static void write_footer(const Picture *picture, unsigned top)
     fputs(".</text>\n", out);
 }
 
-bool write_flamegraph(const Report *report, FILE *out, Error *error)
+bool write_flamegraph(const Report *report, FILE *out, Error *error __attribute__((unused)))
 {
-    (void)error;
     Query *query = query_create(report->profile, report->baseline);
     query_update(query, &report->selection);
     Picture picture = {.out = out, .query = query};

@@ -155,9 +155,8 @@ static void write_stacks(const Query *query, const ItemList *items, FILE *out)
     VECTOR_FREE(&paths);
 }
 
-bool write_json(const Report *report, FILE *out, Error *error)
+bool write_json(const Report *report, FILE *out, Error *error __attribute__((unused)))
 {
-    (void)error;
     Query *query = export_query(report, false);
     ItemList items = export_items(query);
     fprintf(out, "{\"format\":\"pmp\",\"version\":%d,\"exporter\":\"pmp " PMP_VERSION "\"", JSON_VERSION);

@@ -229,7 +229,7 @@ void page_share_cells(const Page *page, Table *table, uint64_t count, uint64_t b
     table_cell(table, "%.2f%%", change.after);
     if (page->query->baseline) {
         table_cell(table, "%.2f%%", change.before);
-        table_cell(table, "%s", change_text(change).text);
+        table_text(table, change_text(change).text);
     }
 }
 
@@ -238,7 +238,7 @@ void page_place_cell(Table *table, const Item *item)
     if (item->language == LANGUAGE_PYTHON && item->first_line)
         table_cell(table, "%s:%u", item->module_label, item->first_line);
     else
-        table_cell(table, "%s", *item->module_label ? item->module_label : "-");
+        table_text(table, *item->module_label ? item->module_label : "-");
 }
 
 void page_id_cell(Table *table, int32_t id)
@@ -246,7 +246,7 @@ void page_id_cell(Table *table, int32_t id)
     if (id)
         table_cell(table, "%d", id);
     else
-        table_cell(table, "-");
+        table_text(table, "-");
 }
 
 void page_percent_cell(Table *table, uint64_t part, uint64_t whole)
@@ -254,5 +254,5 @@ void page_percent_cell(Table *table, uint64_t part, uint64_t whole)
     if (whole)
         table_cell(table, "%.1f%%", share_percent(part, whole));
     else
-        table_cell(table, "-");
+        table_text(table, "-");
 }

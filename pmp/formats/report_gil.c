@@ -81,7 +81,7 @@ static void write_thread_shares(const Page *page, bool pids)
         if (pids)
             page_id_cell(&table, row->process.pid);
         page_id_cell(&table, row->thread.tid);
-        table_cell(&table, "%s", profile_string(profile, row->thread.name));
+        table_text(&table, profile_string(profile, row->thread.name));
     }
     table_write(&table, page->out);
     page_write_left_out(page, listed, "thread");
@@ -156,9 +156,9 @@ static void write_functions_in_role(const Page *page, GilRole role)
         const Blame *blame = &by_item[rank->row];
         page_percent_cell(&table, blame->count, query->total.gil[role]);
         table_cell(&table, "%" PRIu64, blame->count);
-        table_cell(&table, "%s", items[rank->row].label);
+        table_text(&table, items[rank->row].label);
         if (role == GIL_HELD)
-            table_cell(&table, "%s", blame->leaf == rank->row ? "itself" : items[blame->leaf].label);
+            table_text(&table, blame->leaf == rank->row ? "itself" : items[blame->leaf].label);
     }
     table_write(&table, page->out);
     page_write_left_out(page, ranks.count, "function");

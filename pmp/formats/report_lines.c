@@ -263,7 +263,7 @@ static void write_functions_without_lines(const Listing *listing, const Function
         if (count == page_top(page, count)) {
             page_share_cells(page, &table, function->self.count, function->self.baseline);
             page_place_cell(&table, item);
-            table_cell(&table, "%s", item->label);
+            table_text(&table, item->label);
         }
     }
     if (count)

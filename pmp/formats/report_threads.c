@@ -69,7 +69,7 @@ static void add_row(const Page *page, Layout *layout, const ThreadRow *row, Tabl
         uint64_t samples = *map_insert(&layout->baseline_samples, name);
         page_percent_cell(table, running, samples);
         Change change = share_compare(tally->states[STATE_RUNNING], known, running, samples);
-        table_cell(table, "%s", known && samples ? change_text(change).text : "- ");
+        table_text(table, known && samples ? change_text(change).text : "- ");
     }
     page_percent_cell(table, tally->states[STATE_WAITING], known);
     page_percent_cell(table, tally->states[STATE_DISK], known);
@@ -80,8 +80,8 @@ static void add_row(const Page *page, Layout *layout, const ThreadRow *row, Tabl
     }
     table_cell(table, "%s%s", row->thread.name ? profile_string(profile, row->thread.name) : "-",
                row->thread.exited && !row->thread.tid ? " (exited, merged)" : "");
-    table_cell(table, "%s", row->wait ? profile_string(profile, row->wait) : "-");
-    table_cell(table, "%s", page->query->items.items[row->hottest].label);
+    table_text(table, row->wait ? profile_string(profile, row->wait) : "-");
+    table_text(table, page->query->items.items[row->hottest].label);
 }
 
 static void write_thread_table(const Page *page)

@@ -32,9 +32,8 @@ static void write_profile(const Query *query, const ItemList *items, const char 
     VECTOR_FREE(&paths);
 }
 
-bool write_speedscope(const Report *report, FILE *out, Error *error)
+bool write_speedscope(const Report *report, FILE *out, Error *error __attribute__((unused)))
 {
-    (void)error;
     Query *query = export_query(report, false);
     ItemList items = export_items(query);
     char *title = export_title(report->profile);

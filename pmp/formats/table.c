@@ -4,48 +4,60 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/width.h"
 
 /* A longer cell pushes the rest of its own row along, rather than widening every row. */
 enum { WIDEST_COLUMN = 40, GAP = 2 };
+
+enum { USUAL_LENGTH = 63 };
 
 void table_column(Table *table, const char *heading, Alignment alignment)
 {
     VECTOR_PUSH(&table->columns, (Column){heading, alignment, text_width(heading)});
 }
 
-void table_cell(Table *table, const char *format, ...)
+/* Takes in the text that was put after the last cell. */
+static void end_cell(Table *table, size_t length)
 {
-    char usual[128];
-    va_list arguments;
-    va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(usual, sizeof usual, format, arguments) + 1;
-    va_end(arguments);
-    char *text = xmalloc(size);
-    if (size <= sizeof usual) {
-        memcpy(text, usual, size);
-    } else {
-        va_start(arguments, format);
-        vsnprintf(text, size, format, arguments);
-        va_end(arguments);
-    }
-
-    Column *column = &table->columns.items[table->cells.count % table->columns.count];
-    size_t width = text_width(text);
+    Column *column = &table->columns.items[table->cell_count++ % table->columns.count];
+    size_t width = text_width(table->cells.items + table->cells.count);
     if (width > column->width && width <= WIDEST_COLUMN)
         column->width = width;
-    VECTOR_PUSH(&table->cells, text);
+    table->cells.count += length + 1;
 }
 
-/* With NULL, the headings. Spaces are put off until text follows, so that no line ends in them. */
-static void write_row(const Table *table, char *const *cells, FILE *out)
+void table_text(Table *table, const char *text)
 {
-    fputc(cells ? ' ' : '#', out);
+    size_t length = strlen(text);
+    VECTOR_RESERVE(&table->cells, table->cells.count + length + 1);
+    memcpy(table->cells.items + table->cells.count, text, length + 1);
+    end_cell(table, length);
+}
+
+void table_cell(Table *table, const char *format, ...)
+{
+    size_t length = USUAL_LENGTH, room = 0;
+    while (length >= room) {
+        room = length + 1;
+        VECTOR_RESERVE(&table->cells, table->cells.count + room);
+        va_list arguments;
+        va_start(arguments, format);
+        length = (size_t)vsnprintf(table->cells.items + table->cells.count, room, format, arguments);
+        va_end(arguments);
+    }
+    end_cell(table, length);
+}
+
+/* Writes the cells from `next` on, or with NULL the headings, and returns the cell after them. Spaces are put
+ * off until text follows, so that no line ends in them. */
+static const char *write_row(const Table *table, const char *next, FILE *out)
+{
+    putc_unlocked(next ? ' ' : '#', out);
     size_t spaces = 1;
-    for (size_t i = 0; i < table->columns.count; i++) {
-        const Column *column = &table->columns.items[i];
-        const char *text = cells ? cells[i] : column->heading;
+    VECTOR_FOR_EACH (column, &table->columns) {
+        const char *text = next ? next : column->heading;
+        if (next)
+            next += strlen(next) + 1;
         size_t width = text_width(text), slack = width < column->width ? column->width - width : 0;
         if (!*text) {
             spaces += slack + GAP;
@@ -57,16 +69,17 @@ static void write_row(const Table *table, char *const *cells, FILE *out)
         fputs_unlocked(text, out);
         spaces = GAP + (right ? 0 : slack);
     }
-    fputc('\n', out);
+    putc_unlocked('\n', out);
+    return next;
 }
 
 void table_write(Table *table, FILE *out)
 {
     write_row(table, NULL, out);
-    for (size_t first = 0; first < table->cells.count; first += table->columns.count)
-        write_row(table, table->cells.items + first, out);
-    VECTOR_FOR_EACH (cell, &table->cells)
-        free(*cell);
+    const char *next = table->cells.items;
+    for (size_t written = 0; written < table->cell_count; written += table->columns.count)
+        next = write_row(table, next, out);
     VECTOR_FREE(&table->cells);
     VECTOR_FREE(&table->columns);
+    table->cell_count = 0;
 }

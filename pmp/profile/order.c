@@ -1,5 +1,6 @@
 #include "profile/order.h"
 
+#include <endian.h>
 #include <math.h>
 #include <string.h>
 
@@ -118,6 +119,27 @@ void order_ties_by_name(Ranks *ranks, const void *rows, size_t row_size, RowComp
             &(Naming){rows, row_size, compare, query->items.items});
     for (size_t i = 0; i < ranks->count; i++)
         ranks->items[i].tie = i;
+}
+
+Rank order_rank_of_text(const char *text, uint32_t row)
+{
+    uint64_t words[RANK_WORDS] = {0};
+    memcpy(words, text, strnlen(text, sizeof words));
+    return (Rank){~be64toh(words[0]), ~be64toh(words[1]), be64toh(words[2]), row};
+}
+
+void order_by_name(Ranks *ranks, const void *rows, size_t row_size, RowComparison compare, const Query *query)
+{
+    order_ranks(ranks);
+    for (size_t start = 0, end = 0; start < ranks->count; start = end) {
+        while (++end < ranks->count && !comes_before(&ranks->items[start], &ranks->items[end]))
+            continue;
+        if (end - start > 1)
+            qsort_r(ranks->items + start, end - start, sizeof(Rank), compare_by_name,
+                    &(Naming){rows, row_size, compare, query->items.items});
+    }
+    for (size_t i = 0; i < ranks->count; i++)
+        ranks->items[i] = (Rank){.tie = i, .row = ranks->items[i].row};
 }
 
 void order_rows(void *rows, size_t row_size, Ranks *ranks)

@@ -22,6 +22,12 @@ typedef int (*RowComparison)(const void *left, const void *right, const Item *it
 void order_ties_by_name(Ranks *ranks, const void *rows, size_t row_size, RowComparison compare,
                         const Query *query);
 
+/* For putting a table of any size in the order of `compare`, which must go first by the text that each rank
+ * was made of. A rank holds the start of that text, and `compare` sees only the rows that start alike. */
+Rank order_rank_of_text(const char *text, uint32_t row);
+void order_by_name(Ranks *ranks, const void *rows, size_t row_size, RowComparison compare,
+                   const Query *query);
+
 /* Sorts the ranks, puts the rows in their order, and frees the ranks. */
 void order_rows(void *rows, size_t row_size, Ranks *ranks);
 

@@ -71,16 +71,21 @@ static int compare_functions(const void *left_row, const void *right_row, const 
                                          : order_compare_items(&items[left->group], &items[right->group]);
 }
 
-static int compare_names(const void *left, const void *right, void *items)
+static void sort_by_name(const Query *query, FunctionRows *rows)
 {
-    return compare_functions(left, right, items);
+    Ranks ranks = {0};
+    VECTOR_RESERVE(&ranks, rows->count);
+    VECTOR_FOR_EACH (row, rows)
+        VECTOR_PUSH(&ranks,
+                    order_rank_of_text(query->items.items[row->item].function_label, (uint32_t)ranks.count));
+    order_by_name(&ranks, rows->items, sizeof *rows->items, compare_functions, query);
+    order_rows(rows->items, sizeof *rows->items, &ranks);
 }
 
 static void sort_function_rows(const Query *query, RowOrder order, FunctionRows *rows)
 {
     if (order == ORDER_NAME) {
-        if (rows->count)
-            qsort_r(rows->items, rows->count, sizeof *rows->items, compare_names, query->items.items);
+        sort_by_name(query, rows);
         return;
     }
     Ranks ranks = {0};
@@ -155,20 +160,17 @@ static void sum_path(Sums *sums, const Path *path, const ItemId *owners)
 
 static void sum_by_group(const Query *query, Sums *sums)
 {
-    uint32_t *order = xcalloc(query->paths.count, sizeof *order);
+    const Path *paths = query->paths.items;
     Ranks ranks = {0};
-    for (uint32_t i = 0; i < query->paths.count; i++) {
-        order[i] = i;
-        VECTOR_PUSH(&ranks, (Rank){.first = query->paths.items[i].group, .tie = i, .row = i});
+    for (uint32_t i = 0; i < query->paths.count; i++)
+        VECTOR_PUSH(&ranks, (Rank){.first = paths[i].group, .tie = i, .row = i});
+    order_ranks(&ranks);
+    VECTOR_FOR_EACH (rank, &ranks) {
+        sum_path(sums, &paths[rank->row], NULL);
+        if (rank + 1 == ranks.items + ranks.count || rank[1].first != rank->first)
+            sums_close(sums, paths[rank->row].group);
     }
-    order_rows(order, sizeof *order, &ranks);
-    for (size_t i = 0; i < query->paths.count; i++) {
-        const Path *path = &query->paths.items[order[i]];
-        sum_path(sums, path, NULL);
-        if (i + 1 == query->paths.count || query->paths.items[order[i + 1]].group != path->group)
-            sums_close(sums, path->group);
-    }
-    free(order);
+    VECTOR_FREE(&ranks);
 }
 
 static void sum_all(const Query *query, Sums *sums, bool by_module)
@@ -217,38 +219,43 @@ void rank_neighbours(const Query *query, Key key, Direction direction, FunctionR
     sort_function_rows(query, ORDER_TOTAL, rows);
 }
 
-static void sort_edges(const Query *query, CallEdges *edges)
+static void sort_edges(const Query *query, ItemId item, Direction direction, CallEdges *edges)
 {
     Ranks ranks = {0};
-    const Item *items = query->items.items;
-    VECTOR_FOR_EACH (edge, edges)
+    VECTOR_FOR_EACH (edge, edges) {
+        Key own = query->items.items[item].key, other = query->items.items[edge->neighbour].key;
         VECTOR_PUSH(&ranks, (Rank){order_weight(query, edge->total, edge->baseline_total), edge->total,
-                                   key_extend(items[edge->caller].key, items[edge->callee].key),
+                                   direction == CALLERS ? key_extend(other, own) : key_extend(own, other),
                                    (uint32_t)ranks.count});
+    }
     order_rows(edges->items, sizeof *edges->items, &ranks);
 }
 
-void rank_edges(const Query *query, const bool *wanted, CallEdges *edges)
+void rank_edges(const Query *query, const Visits *visits, ItemId item, Direction direction, CallEdges *edges)
 {
-    Map places = {0}; /* from caller and callee to the last path that had them, and the edge's index */
+    Map places = {0};               /* from a neighbour to its edge's index + 1 */
+    VECTOR(uint32_t) seen_on = {0}; /* by edge: the last path that counted for it */
+    size_t count = 0;
+    const Visit *first = visits_of(visits, item, &count);
     edges->count = 0;
-    for (uint64_t number = 1; number <= query->paths.count; number++) {
-        const Path *path = &query->paths.items[number - 1];
-        for (uint32_t i = 0; i + 1 < path->depth; i++) {
-            ItemId callee = path->items[i], caller = path->items[i + 1];
-            if (wanted && !wanted[callee] && !wanted[caller])
-                continue;
-            uint64_t *place = map_insert(&places, (uint64_t)caller << 32 | callee);
-            if (*place >> 32 == number)
-                continue;
-            uint32_t index = (uint32_t)(*place ? *place : edges->count);
-            if (!*place)
-                VECTOR_PUSH(edges, (CallEdge){.caller = caller, .callee = callee});
-            *place = number << 32 | index;
-            edges->items[index].total += path->tally.count;
-            edges->items[index].baseline_total += path->tally.baseline;
+    for (const Visit *visit = first; visit < first + count; visit++) {
+        const Path *path = &query->paths.items[visit->path];
+        if (visit->position == (direction == CALLERS ? path->depth - 1 : 0))
+            continue;
+        ItemId neighbour = path->items[direction == CALLERS ? visit->position + 1 : visit->position - 1];
+        uint64_t *place = map_insert(&places, neighbour);
+        if (!*place) {
+            VECTOR_PUSH(edges, (CallEdge){.neighbour = neighbour});
+            VECTOR_PUSH(&seen_on, NO_ID);
+            *place = edges->count;
         }
+        if (seen_on.items[*place - 1] == visit->path)
+            continue;
+        seen_on.items[*place - 1] = visit->path;
+        edges->items[*place - 1].total += path->tally.count;
+        edges->items[*place - 1].baseline_total += path->tally.baseline;
     }
+    VECTOR_FREE(&seen_on);
     map_deinit(&places);
-    sort_edges(query, edges);
+    sort_edges(query, item, direction, edges);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/query.h"
+#include "profile/visits.h"
 
 /* Paths that read the same, collapsed into one. A row's identity is its `label_key`. */
 typedef VECTOR(Path) StackRows;
@@ -36,11 +37,11 @@ typedef enum { CALLERS, CALLEES } Direction;
 void rank_neighbours(const Query *query, Key key, Direction direction, FunctionRows *rows);
 
 typedef struct {
-    ItemId caller, callee;
+    ItemId neighbour;
     uint64_t total, baseline_total; /* samples with this call on their stack, once or more */
 } CallEdge;
 
 typedef VECTOR(CallEdge) CallEdges;
 
-/* The calls from or to the items that are `wanted` (by id); with NULL, every call. */
-void rank_edges(const Query *query, const bool *wanted, CallEdges *edges);
+/* Like rank_neighbours, for asking about many items: it reads only the paths that `item` is on. */
+void rank_edges(const Query *query, const Visits *visits, ItemId item, Direction direction, CallEdges *edges);

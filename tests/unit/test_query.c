@@ -196,6 +196,32 @@ static void ranks_are_sorted_at_any_size(void **state)
     }
 }
 
+static void names_are_sorted_however_long_they_agree(void **state)
+{
+    (void)state;
+    uint64_t seed = 4;
+    Profile *profile = sketch_create();
+    for (int i = 0; i < 5000; i++) {
+        char frame[64];
+        int shared = (int)draw(&seed, 32);
+        uint32_t number = draw(&seed, 50), module = draw(&seed, 3);
+        snprintf(frame, sizeof frame, "%.*s%s%u@/lib/%u.so", shared, "a_namespace_with_a_very_long_name",
+                 i % 2 ? "\xc3\xa9" : "", number, module);
+        sketch_run(profile, 0, frame, 1);
+    }
+    Query *query = query_create(profile, NULL);
+    query_update(query, &(Selection){0});
+    FunctionRows rows = {0};
+    rank_functions(query, ROWS_FUNCTIONS, ORDER_NAME, &rows);
+    assert_int_equal(rows.count, profile_function_count(profile));
+    const Item *items = query->items.items;
+    for (size_t i = 1; i < rows.count; i++)
+        assert_true(order_compare_items(&items[rows.items[i - 1].item], &items[rows.items[i].item]) < 0);
+    VECTOR_FREE(&rows);
+    query_destroy(query);
+    profile_destroy(profile);
+}
+
 static void add_random_sample(Profile *profile, uint64_t seed)
 {
     static const char *const frames[] = {"a#a.c:1", "a#a.c:2",  "a@/lib/x.so", "b@/lib/x.so",
@@ -321,6 +347,7 @@ int main(void)
         cmocka_unit_test(recursion_counts_once),
         cmocka_unit_test(noise_is_told_from_change),
         cmocka_unit_test(ranks_are_sorted_at_any_size),
+        cmocka_unit_test(names_are_sorted_however_long_they_agree),
         cmocka_unit_test(a_kept_query_equals_a_new_one),
         cmocka_unit_test(no_report_depends_on_the_order_of_samples),
     };

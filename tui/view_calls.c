@@ -8,6 +8,7 @@ enum { CALLS_WIDTH = 14, TIME_WIDTH = 10 };
 
 typedef struct {
     CallRows rows;
+    const char *accuracy;
     List list;
     const Explorer *explorer; /* while drawing */
 } Calls;
@@ -16,6 +17,7 @@ static void update(void *state, Explorer *explorer)
 {
     Calls *calls = state;
     calls_list(explorer->query, &calls->rows);
+    calls->accuracy = calls_accuracy(explorer->query->profile);
     list_clear(&calls->list);
     for (size_t i = 0; i < calls->rows.count; i++) {
         const Item *item = &explorer->query->items.items[calls->rows.items[i].item];
@@ -23,12 +25,6 @@ static void update(void *state, Explorer *explorer)
             list_add(&calls->list, item->function_key, i);
     }
     list_settle(&calls->list);
-}
-
-/* The calls are of all threads since the start, so only the time of all samples can be divided by them. */
-static bool is_divisible(const Explorer *explorer)
-{
-    return !explorer->applied.window && explorer->query->total.count == explorer->query->offered;
 }
 
 static void draw_row(void *context, Pen *pen, size_t index)
@@ -40,8 +36,8 @@ static void draw_row(void *context, Pen *pen, size_t index)
     char seconds[32] = "-", each[32] = "-";
     if (row->seconds > 0)
         snprintf(seconds, sizeof seconds, "%.2f", row->seconds);
-    if (row->seconds > 0 && row->calls && is_divisible(calls->explorer))
-        snprintf(each, sizeof each, "%.1f", row->seconds * 1e6 / (double)row->calls);
+    if (calls_microseconds_each(row) > 0)
+        snprintf(each, sizeof each, "%.1f", calls_microseconds_each(row));
     pen_right(pen, STYLE_STRONG, CALLS_WIDTH, figure_count(row->calls).text);
     if (query->baseline)
         pen_right(pen, STYLE_FAINT, CALLS_WIDTH, figure_count(row->baseline_calls).text);
@@ -63,7 +59,7 @@ static void draw(void *state, Explorer *explorer, Rect area)
     }
     Pen pen = list_title_pen(rect_take_bottom(&area, 1));
     pen_format(&pen, STYLE_FAINT, "%s, from all threads since the start. Times are sampled.",
-               calls_accuracy(explorer->query->profile));
+               calls->accuracy);
     pen = list_title_pen(rect_take_top(&area, 1));
     pen_right(&pen, STYLE_FAINT, CALLS_WIDTH, "Calls");
     if (explorer->query->baseline)

@@ -17,8 +17,8 @@
 /* Lines and functions are positions in the list of items; a function's is that of its first line there. */
 typedef struct {
     uint32_t callee; /* NO_ID for the line's own cost */
-    uint64_t samples, cost;
-    const Path *counted_in;
+    Once seen;
+    uint64_t cost;
 } Cost;
 
 typedef struct {
@@ -123,9 +123,7 @@ static void add_cost(Graph *graph, Visit visit)
         *place = graph->costs.count;
     }
     Cost *cost = &graph->costs.items[*place - 1];
-    if (cost->counted_in != path)
-        cost->samples += path->tally.count;
-    cost->counted_in = path;
+    count_once(&cost->seen, path);
     if (!visit.position || graph->is_outermost[graph->path_starts[visit.path] + visit.position - 1])
         cost->cost += path->tally.count;
 }
@@ -168,7 +166,7 @@ static void write_call(Graph *graph, const Cost *cost)
                 numbers->file, numbers->name);
     else
         *numbers = write_function(graph, callee, (const char *[]){"cob", "cfi", "cfn"});
-    fprintf(graph->out, "calls=%" PRIu64 " %" PRIu32 "\n", cost->samples, callee->first_line);
+    fprintf(graph->out, "calls=%" PRIu64 " %" PRIu32 "\n", cost->seen.samples, callee->first_line);
 }
 
 /* Writes the costs that were added, and forgets them. */

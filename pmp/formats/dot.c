@@ -14,16 +14,9 @@ enum { MOST_NODES = 60, MOST_EXTRA_EDGES = 60, LABEL_WIDTH = 40, LABEL_LINES = 4
 #define LEAST_PERCENT 0.5
 #define SELF_WEIGHT 10 /* so that a hot leaf outranks the long chain of callers above it */
 
-/* Samples, each counted once however often its stack has the thing. */
-typedef struct {
-    uint64_t samples;
-    const Path *counted_in;
-} Once;
-
 typedef struct {
     const Item *item;
-    uint64_t self;
-    Once total;
+    uint64_t self, total;
 } Node;
 
 typedef struct {
@@ -39,13 +32,6 @@ typedef struct {
     Edge edges[MOST_NODES * MOST_NODES];
 } Graph;
 
-static void count_once(Once *once, const Path *path)
-{
-    if (once->counted_in != path)
-        once->samples += path->tally.count;
-    once->counted_in = path;
-}
-
 static double percent(const Graph *graph, uint64_t samples)
 {
     return share_percent(samples, graph->query->total.count);
@@ -54,31 +40,25 @@ static double percent(const Graph *graph, uint64_t samples)
 static int compare_nodes(const void *left_node, const void *right_node)
 {
     const Node *left = left_node, *right = right_node;
-    uint64_t mine = left->total.samples + SELF_WEIGHT * left->self;
-    uint64_t theirs = right->total.samples + SELF_WEIGHT * right->self;
+    uint64_t mine = left->total + SELF_WEIGHT * left->self;
+    uint64_t theirs = right->total + SELF_WEIGHT * right->self;
     return mine == theirs ? export_compare_items(left->item, right->item) : mine > theirs ? -1 : 1;
 }
 
 static void choose_nodes(Graph *graph)
 {
     const Query *query = graph->query;
-    Node *all = xcalloc(query->items.count, sizeof *all);
-    VECTOR_FOR_EACH (path, &query->paths) {
-        all[path->items[0]].self += path->tally.count;
-        for (uint32_t i = 0; i < path->depth; i++)
-            count_once(&all[path->items[i]].total, path);
-    }
-    for (ItemId id = 0; id < query->items.count; id++) {
-        all[id].item = &query->items.items[id];
-        if (all[id].total.samples)
-            VECTOR_PUSH(&graph->nodes, all[id]);
-    }
-    free(all);
+    ItemCount *counts = export_item_counts(query);
+    for (ItemId id = 0; id < query->items.count; id++)
+        if (counts[id].total.samples)
+            VECTOR_PUSH(&graph->nodes,
+                        (Node){&query->items.items[id], counts[id].self, counts[id].total.samples});
+    free(counts);
     if (graph->nodes.count)
         qsort(graph->nodes.items, graph->nodes.count, sizeof(Node), compare_nodes);
     size_t kept = 0;
     VECTOR_FOR_EACH (node, &graph->nodes)
-        if (kept < MOST_NODES && (!kept || percent(graph, node->total.samples) >= LEAST_PERCENT))
+        if (kept < MOST_NODES && (!kept || percent(graph, node->total) >= LEAST_PERCENT))
             graph->nodes.items[kept++] = *node;
     graph->pruned = graph->nodes.count - kept;
     graph->nodes.count = kept;
@@ -141,7 +121,7 @@ static void write_text(FILE *out, const char *text, size_t width)
 
 static void write_node(const Graph *graph, const Node *node, FILE *out)
 {
-    double self = percent(graph, node->self), total = percent(graph, node->total.samples);
+    double self = percent(graph, node->self), total = percent(graph, node->total);
     uint32_t colour = language_style(node->item->language)->colour;
     fprintf(out, "  n%td [label=\"", node - graph->nodes.items);
     write_text(out, node->item->label, LABEL_WIDTH);

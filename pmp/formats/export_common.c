@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "formats/heading.h"
+#include "profile/order.h"
 
 Query *export_query(const Report *report, bool with_lines)
 {
@@ -18,7 +20,7 @@ Query *export_query(const Report *report, bool with_lines)
 int export_compare_items(const Item *left, const Item *right)
 {
     int order = strcmp(left->label, right->label);
-    return order ? order : (left->key > right->key) - (left->key < right->key);
+    return order ? order : ORDER_OF(left->key, right->key);
 }
 
 static int compare_by_name(const void *left_entry, const void *right_entry, void *context)
@@ -30,7 +32,7 @@ static int compare_by_name(const void *left_entry, const void *right_entry, void
         if (mine != theirs)
             return export_compare_items(&items[mine], &items[theirs]);
     }
-    return (left->depth > right->depth) - (left->depth < right->depth);
+    return ORDER_OF(left->depth, right->depth);
 }
 
 static int compare_by_count(const void *left_entry, const void *right_entry, void *context)
@@ -88,23 +90,29 @@ void item_list_deinit(ItemList *list)
     free(list->positions);
 }
 
+ItemCount *export_item_counts(const Query *query)
+{
+    ItemCount *counts = xcalloc(query->items.count, sizeof *counts);
+    VECTOR_FOR_EACH (path, &query->paths) {
+        counts[path->items[0]].self += path->tally.count;
+        for (uint32_t i = 0; i < path->depth; i++)
+            count_once(&counts[path->items[i]].total, path);
+    }
+    return counts;
+}
+
 char *export_title(const Profile *profile)
 {
-    const Process *first = NULL;
-    size_t count = 0;
-    bool one_name = true;
-    VECTOR_FOR_EACH (process, &profile->processes)
-        if (process->serial && (process->name || process->pid)) {
-            first = first ? first : process;
-            one_name &= process->name == first->name;
-            count++;
-        }
-    if (!first)
+    KnownProcesses known = known_processes(profile);
+    if (!known.first)
         return xstrdup("profile");
-    const char *name = profile_string(profile, first->name);
-    if (count > 1)
-        return one_name ? xasprintf("%s (%zu processes)", name, count) : xasprintf("%zu processes", count);
-    return first->pid ? xasprintf("%s (%" PRId32 ")", name, first->pid) : xstrdup(name);
+    if (known.count == 1)
+        return known.first->pid ? xasprintf("%s (%" PRId32 ")", known.name, known.first->pid)
+                                : xstrdup(known.name);
+    const char *doubt = known.with_pid && known.without_pid ? "at least " : "";
+    return known.one_name && known.first->name
+               ? xasprintf("%s (%s%zu processes)", known.name, doubt, known.count)
+               : xasprintf("%s%zu processes", doubt, known.count);
 }
 
 char *export_summary(const Query *query)
@@ -119,10 +127,10 @@ char *export_summary(const Query *query)
         snprintf(duration, sizeof duration, " in %.2f seconds", (double)run->duration / SECOND);
     if (run->missed_ticks)
         snprintf(missed, sizeof missed, ", %" PRIu64 " tick%s missed", run->missed_ticks,
-                 run->missed_ticks == 1 ? "" : "s");
-    return xasprintf("%" PRIu64 "%s sample%s%s%s%s%s%s", query->total.count, offered,
-                     query->offered == 1 ? "" : "s", rate, duration, run->host ? " on " : "",
-                     profile_string(query->profile, run->host), missed);
+                 plural(run->missed_ticks));
+    return xasprintf("%" PRIu64 "%s sample%s%s%s%s%s%s", query->total.count, offered, plural(query->offered),
+                     rate, duration, run->host ? " on " : "", profile_string(query->profile, run->host),
+                     missed);
 }
 
 const LanguageStyle *language_style(Language language)

@@ -25,6 +25,27 @@ typedef struct {
 ItemList export_items(const Query *query);
 void item_list_deinit(ItemList *list);
 
+/* Samples, each counted once however often its stack has the thing. */
+typedef struct {
+    uint64_t samples;
+    const Path *counted_in;
+} Once;
+
+static inline void count_once(Once *once, const Path *path)
+{
+    if (once->counted_in != path)
+        once->samples += path->tally.count;
+    once->counted_in = path;
+}
+
+typedef struct {
+    uint64_t self;
+    Once total;
+} ItemCount;
+
+/* By ItemId, the roots that splits add among them; for the caller to free. */
+ItemCount *export_item_counts(const Query *query);
+
 /* Both for the caller to free: "python3 (4242)"; and "500 samples at 10 Hz in 10.00 seconds on db1". */
 char *export_title(const Profile *profile);
 char *export_summary(const Query *query);

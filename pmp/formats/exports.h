@@ -7,6 +7,7 @@
  * tools see. */
 bool write_pprof(const Report *report, FILE *out, Error *error);
 
+bool write_folded(const Report *report, FILE *out, Error *error);
 bool write_json(const Report *report, FILE *out, Error *error);
 bool write_speedscope(const Report *report, FILE *out, Error *error);
 bool write_callgrind(const Report *report, FILE *out, Error *error);

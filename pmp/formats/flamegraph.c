@@ -7,6 +7,7 @@
 #include "formats/export_common.h"
 #include "formats/exports.h"
 #include "formats/flame_layout.h"
+#include "formats/heading.h"
 #include "formats/words.h"
 #include "profile/share.h"
 
@@ -69,10 +70,9 @@ static Change change_of(const Picture *picture, const TreeNode *node)
     return share_change(picture->query, node->total.count, node->total.baseline);
 }
 
-static bool knows_states(const Picture *picture)
+static bool can_colour_by_state(const Picture *picture)
 {
-    return !picture->query->baseline &&
-           picture->query->total.states[STATE_UNKNOWN] < picture->query->total.count;
+    return !picture->query->baseline && tally_knows_states(&picture->query->total);
 }
 
 static uint32_t main_colour(const Picture *picture, const TreeNode *node)
@@ -86,8 +86,7 @@ static uint32_t main_colour(const Picture *picture, const TreeNode *node)
                           0.3 + 0.7 * fmin(1, fabs(points) / picture->largest_change));
     }
     const Tally *total = &node->total;
-    double waiting =
-        share_percent(total->states[STATE_WAITING] + total->states[STATE_DISK], total->count) / 100;
+    double waiting = share_percent(tally_asleep(total), total->count) / 100;
     return colour_mix(language_style(item_of(picture, node)->language)->colour, WHITE,
                       WAITING_PALENESS * waiting);
 }
@@ -119,7 +118,7 @@ static void write_share_tip(const Picture *picture, const TreeNode *node)
     uint64_t all = picture->query->total.count;
     double seconds = profile_sample_seconds(picture->query->profile) * (double)total->count;
     fprintf(out, "\n%.2f%% total, %.2f%% self; %" PRIu64 " sample%s", share_percent(total->count, all),
-            share_percent(node->self, all), total->count, total->count == 1 ? "" : "s");
+            share_percent(node->self, all), total->count, plural(total->count));
     if (seconds > 0)
         fprintf(out, ", %.*f s", seconds < 1 ? 3 : 2, seconds);
     const char *separator = "\n";
@@ -161,7 +160,7 @@ static void write_box(const Picture *picture, const FlameBox *box)
     fprintf(out, "<g data-level=\"%" PRIu32 "\"", node->level);
     if (*mark)
         fprintf(out, " data-mark=\"%s\"", mark);
-    if (knows_states(picture))
+    if (can_colour_by_state(picture))
         fprintf(out, " data-state=\"#%06x\"", state_colour(&node->total));
     fputc('>', out);
     write_tip(picture, node);
@@ -200,7 +199,7 @@ static void write_language_legend(Picture *picture)
             example = language_style(language)->colour;
             write_swatch(picture, example, language_style(language)->title);
         }
-    if (example && (total->states[STATE_WAITING] || total->states[STATE_DISK]))
+    if (example && tally_asleep(total))
         write_swatch(picture, colour_mix(example, WHITE, WAITING_PALENESS), "paler: more of it is waiting");
 }
 
@@ -220,7 +219,7 @@ static void write_legends(Picture *picture)
         write_language_legend(picture);
     }
     fputs("</g>\n", picture->out);
-    if (!knows_states(picture))
+    if (!can_colour_by_state(picture))
         return;
     fputs("<g id=\"state-legend\" display=\"none\">\n", picture->out);
     picture->legend_left = MARGIN;

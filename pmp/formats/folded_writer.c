@@ -2,7 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "formats/reports.h"
+#include "formats/export_common.h"
+#include "formats/exports.h"
 #include "profile/rank.h"
 
 /* Escapes what a reader would take for a separator, a comment or padding. */
@@ -23,8 +24,7 @@ static void write_frame(const char *label, bool starts_line, bool ends_stack, FI
 
 bool write_folded(const Report *report, FILE *out, Error *error __attribute__((unused)))
 {
-    Query *query = query_create(report->profile, NULL);
-    query_update(query, &report->selection);
+    Query *query = export_query(report, false);
     StackRows rows = {0};
     rank_stacks(query, &rows);
     VECTOR_FOR_EACH (row, &rows) {

@@ -1,5 +1,4 @@
 /* The selected samples as one JSON document, which pmp-profile(5) describes. */
-#include "base/alloc.h"
 #include "base/version.h"
 #include "formats/exports.h"
 #include "formats/json_stream.h"
@@ -8,11 +7,6 @@
 
 /* Raised when a member goes or changes its meaning, and not for a new one. */
 enum { JSON_VERSION = 1 };
-
-typedef struct {
-    uint64_t self, total;
-    const Path *counted_in;
-} FrameCount;
 
 static json_t *count_of(uint64_t count)
 {
@@ -115,7 +109,7 @@ static void write_calls(const Profile *profile, FILE *out)
     }
 }
 
-static json_t *describe_frame(const Item *item, const FrameCount *count)
+static json_t *describe_frame(const Item *item, const ItemCount *count)
 {
     json_t *frame = json_pack("{ss ss}", "label", item->label, "name", item->name);
     json_object_set_new(frame, "language", json_string(language_words[item->language]));
@@ -123,21 +117,13 @@ static json_t *describe_frame(const Item *item, const FrameCount *count)
     json_object_set_new(frame, "file", json_known_string(item->line ? item->file : item->function_file));
     json_object_set_new(frame, "line", json_known_integer(item->line));
     json_object_set_new(frame, "self", count_of(count->self));
-    json_object_set_new(frame, "total", count_of(count->total));
+    json_object_set_new(frame, "total", count_of(count->total.samples));
     return frame;
 }
 
 static void write_frames(const Query *query, const ItemList *items, FILE *out)
 {
-    FrameCount *counts = xcalloc(query->items.count, sizeof *counts);
-    VECTOR_FOR_EACH (path, &query->paths) {
-        counts[path->items[0]].self += path->tally.count;
-        for (uint32_t i = 0; i < path->depth; i++) {
-            FrameCount *count = &counts[path->items[i]];
-            count->total += count->counted_in == path ? 0 : path->tally.count;
-            count->counted_in = path;
-        }
-    }
+    ItemCount *counts = export_item_counts(query);
     for (size_t i = 0; i < items->ids.count; i++) {
         ItemId id = items->ids.items[i];
         json_stream_element(out, i, describe_frame(&query->items.items[id], &counts[id]));

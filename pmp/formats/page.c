@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "formats/words.h"
 
 Page page_open(const Report *report, const Selection *selection, FILE *out)
 {
@@ -17,32 +18,17 @@ void page_close(Page *page)
     query_destroy(page->query);
 }
 
-const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void write_target(const Profile *profile, FILE *out)
 {
-    const Process *first = NULL;
-    size_t count = 0;
-    bool more = false; /* pid 0 beside real ones stands for many that have exited */
-    VECTOR_FOR_EACH (process, &profile->processes) {
-        if (!process->serial || (!process->name && !process->pid))
-            continue;
-        count++;
-        more |= !process->pid;
-        if (!first)
-            first = process;
-    }
-    if (!first)
+    KnownProcesses known = known_processes(profile);
+    if (!known.first)
         return;
-    fputs(first->name ? profile_string(profile, first->name) : "process", out);
-    if (first->pid)
-        fprintf(out, " (%d)", first->pid);
-    if (count > 1)
-        fprintf(out, " and %s%zu other process%s", more ? "at least " : "", count - 1,
-                count == 2 ? "" : "es");
+    fputs(known.name, out);
+    if (known.first->pid)
+        fprintf(out, " (%d)", known.first->pid);
+    if (known.count > 1)
+        fprintf(out, " and %s%zu other process%s", known.without_pid ? "at least " : "", known.count - 1,
+                known.count == 2 ? "" : "es");
     fputs(": ", out);
 }
 
@@ -127,7 +113,6 @@ static void write_pattern(FILE *out, const char *option, const char *pattern)
 
 static void write_selection(const Page *page)
 {
-    static const char *const states[STATE_COUNT] = {"running", "waiting", "disk", "unknown"};
     const Selection *selection = &page->report->selection;
     const Query *query = page->query;
     FILE *out = page->out;
@@ -143,12 +128,12 @@ static void write_selection(const Page *page)
     const char *before = " --state=";
     for (unsigned state = 0; state < STATE_COUNT; state++) {
         if (selection->states & 1U << state) {
-            fprintf(out, "%s%s", before, states[state]);
+            fprintf(out, "%s%s", before, state_words[state]);
             before = ",";
         }
     }
     if (selection->gil != GIL_UNRELATED)
-        write_pattern(out, "gil", selection->gil == GIL_HELD ? "held" : "waiting");
+        write_pattern(out, "gil", gil_role_words[selection->gil]);
     write_pattern(out, "thread", selection->thread);
     write_pattern(out, "module", selection->module);
     write_pattern(out, "focus", selection->focus);

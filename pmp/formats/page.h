@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/format.h"
+#include "formats/heading.h"
 #include "formats/table.h"
 #include "profile/share.h"
 
@@ -27,9 +28,6 @@ size_t page_top(const Page *page, size_t rows);
 
 /* Says what page_top cut, if anything. */
 void page_write_left_out(const Page *page, size_t rows, const char *noun);
-
-/* "" for 1, else "s". */
-const char *plural(uint64_t count);
 
 typedef struct {
     char text[16];

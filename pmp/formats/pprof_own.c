@@ -137,10 +137,10 @@ static void read_sample(void *context, const void *message)
 static void restore_latest(Reader *reader)
 {
     for (ThreadId thread = 0; thread < reader->latest.count && !reader->file->failed; thread++) {
-        uint64_t position = reader->latest.items[thread], count = 0;
+        uint64_t position = reader->latest.items[thread];
         SampleId id =
             position && position <= reader->samples.count ? reader->samples.items[position - 1] : NO_ID;
-        if (position && (id == NO_ID || profile_sample(reader->profile, id, &count)->thread != thread))
+        if (position && (id == NO_ID || profile_sample(reader->profile, id, NULL)->thread != thread))
             pprof_file_fail(reader->file, "the latest sample of thread %u is not one of its samples", thread);
         reader->profile->threads.items[thread].latest = id;
     }

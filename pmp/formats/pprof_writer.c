@@ -31,8 +31,8 @@ static void write_header(PprofWriter *writer, double nanoseconds)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
     part.version = PPROF_FORMAT_VERSION;
-    pprof_sink_put(&writer->sink,
-                   &part); /* first, so that a reader meets it before anything it may not know */
+    /* First, so that a reader meets it before anything it may not know. */
+    pprof_sink_put(&writer->sink, &part);
 
     const RunFacts *run = &writer->profile->run;
     Pprof__ValueType samples = value_type(writer, "samples", "count");

@@ -19,7 +19,7 @@ static void write_row(const Page *page, const CallRow *row, const CallRow *all, 
     const Item *item = &page->query->items.items[row->item];
     FILE *out = page->out;
     write_time(row, all, out);
-    double each = row->calls ? 1e6 * row->seconds / (double)row->calls : 0;
+    double each = calls_microseconds_each(row);
     if (each > 0)
         fprintf(out, "%11.*f ", each < 100 ? 3 : 0, each);
     else

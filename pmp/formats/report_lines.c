@@ -25,18 +25,13 @@ static uint64_t line_key(Key function, const char *file, uint32_t line)
     return hash_number(function + line) + hash_text(text_base_name(file));
 }
 
-/* Swapping the two sides gives the same keys. */
-static void count_baseline(Listing *listing, const Selection *selection)
+static void count_baseline(Listing *listing)
 {
-    const Report *report = listing->page->report;
-    Query *query = query_create(report->baseline, report->profile);
-    query_update(query, selection);
     LineRows rows = {0};
-    lines_list(query, 0, &rows);
+    lines_list_baseline(listing->page->query, &rows);
     VECTOR_FOR_EACH (row, &rows)
         *map_insert(&listing->baseline, line_key(row->function, row->file, row->line)) += row->total;
     VECTOR_FREE(&rows);
-    query_destroy(query);
 }
 
 static const LineRow *rows_of(const Listing *listing, Key function, const LineRow **end)
@@ -278,7 +273,7 @@ static void write_listings(const Page *page)
     for (size_t i = listing.lines.count; i-- > 0;)
         *map_insert(&listing.first_rows, listing.lines.items[i].function) = i;
     if (page->query->baseline)
-        count_baseline(&listing, &page->report->selection);
+        count_baseline(&listing);
     FunctionRows functions = {0};
     choose_functions(&listing, &functions);
     if (!functions.count && page->query->total.count)

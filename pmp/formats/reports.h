@@ -1,4 +1,4 @@
-/* The text reports and the folded writer, for the table in format.c. */
+/* The text reports, for the table in format.c. */
 #pragma once
 
 #include "formats/format.h"
@@ -13,7 +13,6 @@ bool write_lines(const Report *report, FILE *out, Error *error);
 bool write_threads(const Report *report, FILE *out, Error *error);
 bool write_gil(const Report *report, FILE *out, Error *error);
 bool write_calls(const Report *report, FILE *out, Error *error);
-bool write_folded(const Report *report, FILE *out, Error *error);
 
 enum { GIL_AVERAGES = 3 };
 

@@ -42,16 +42,21 @@ static void add_samples(Query *query, const Map *places, CallRows *rows)
     }
     size_t *seen_in = xcalloc(rows->count, sizeof *seen_in); /* the last sample that counted, + 1 */
     for (SampleId id = 0; id < side->samples.count; id++) {
-        uint64_t count = side->samples.items[id].count;
+        uint64_t count = side->samples.items[id].count, ever = 0;
+        const SampleKey *key = profile_sample(profile, id, &ever);
+        if (!ever || !shape_admits_state(query, key))
+            continue;
         size_t depth = 0;
-        const FrameId *frames = profile_stack(profile, profile_sample(profile, id, NULL)->stack, &depth);
-        for (size_t i = 0; count && i < depth; i++) {
+        const FrameId *frames = profile_stack(profile, key->stack, &depth);
+        for (size_t i = 0; i < depth; i++) {
             uint32_t place = place_of_frame[frames[i]];
             if (!place || seen_in[place - 1] == id + 1)
                 continue;
             seen_in[place - 1] = id + 1;
             CallRow *row = &rows->items[place - 1];
-            if (!row->samples && !query->cache->selection.raw) /* the item that the other views know it by */
+            row->partial |= count < ever;
+            /* The item that the other views know it by. */
+            if (count && !row->samples && !query->cache->selection.raw)
                 row->item = items_for_function(query, side, profile_frame(profile, frames[i])->function);
             row->samples += count;
         }

@@ -10,7 +10,9 @@
 
 typedef struct {
     const Query *query;
+    const Side *side;
     Key function;
+    const char *outside; /* if not NULL, the lines of this file are left out and the rest are one row */
     LineRows *rows;
     uint32_t *row_of_frame; /* index + 1; 0 until worked out */
     Map row_of_place;
@@ -21,12 +23,14 @@ static uint32_t find_row(Listing *listing, FrameId id, const Item *item)
 {
     if (listing->function && item->function_key != listing->function && item->key != listing->function)
         return NOT_WANTED;
-    const Profile *profile = listing->query->profile;
+    const Profile *profile = listing->side->profile;
     const Frame *frame = profile_frame(profile, id);
     StringId file =
         frame->file && frame->line ? frame->file : profile_function(profile, frame->function)->file;
-    uint64_t *row = map_insert(&listing->row_of_place,
-                               key_extend(item->function_key, (uint64_t)file << 32 | frame->line));
+    if (listing->outside && frame->line && !strcmp(profile_string(profile, file), listing->outside))
+        return NOT_WANTED;
+    Key place = listing->outside ? 0 : key_extend(item->function_key, (uint64_t)file << 32 | frame->line);
+    uint64_t *row = map_insert(&listing->row_of_place, place);
     if (!*row) {
         VECTOR_PUSH(listing->rows,
                     (LineRow){item->function_key, profile_string(profile, file), frame->line, 0, 0});
@@ -39,12 +43,12 @@ static uint32_t find_row(Listing *listing, FrameId id, const Item *item)
 static void count_sample(Listing *listing, SampleId id, uint64_t count)
 {
     const Query *query = listing->query;
-    const uint32_t *looks = query->cache->sides[PROFILE_SIDE].looks.items;
-    size_t depth = 0, shown = 0, most = query_path_of(query, id)->own_depth;
+    const Side *side = listing->side;
+    size_t depth = 0, shown = 0, most = shape_path_of(query, side, id)->own_depth;
     const FrameId *frames =
-        profile_stack(query->profile, profile_sample(query->profile, id, NULL)->stack, &depth);
+        profile_stack(side->profile, profile_sample(side->profile, id, NULL)->stack, &depth);
     for (size_t i = 0; i < depth && shown < most; i++) {
-        uint32_t look = looks[frames[i]], *row = &listing->row_of_frame[frames[i]];
+        uint32_t look = side->looks.items[frames[i]], *row = &listing->row_of_frame[frames[i]];
         if (!look_is_shown(look))
             continue;
         shown++;
@@ -67,13 +71,11 @@ static int compare_rows(const void *left_row, const void *right_row)
     return order ? order : ORDER_OF(left->line, right->line);
 }
 
-void lines_list(const Query *query, Key function, LineRows *rows)
+static void list_rows(Listing listing)
 {
-    const Side *side = &query->cache->sides[PROFILE_SIDE];
-    Listing listing = {.query = query,
-                       .function = function,
-                       .rows = rows,
-                       .row_of_frame = xcalloc(side->looks.count, sizeof(uint32_t))};
+    const Side *side = listing.side;
+    LineRows *rows = listing.rows;
+    listing.row_of_frame = xcalloc(side->looks.count, sizeof *listing.row_of_frame);
     rows->count = 0;
     for (SampleId id = 0; id < side->samples.count; id++)
         if (side->samples.items[id].count)
@@ -83,4 +85,23 @@ void lines_list(const Query *query, Key function, LineRows *rows)
     VECTOR_FREE(&listing.seen_in);
     if (rows->count)
         qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
+}
+
+void lines_list(const Query *query, Key function, LineRows *rows)
+{
+    list_rows((Listing){query, &query->cache->sides[PROFILE_SIDE], function, .rows = rows});
+}
+
+void lines_list_baseline(const Query *query, LineRows *rows)
+{
+    list_rows((Listing){query, &query->cache->sides[BASELINE_SIDE], .rows = rows});
+}
+
+uint64_t lines_count_outside(const Query *query, Key function, const char *file)
+{
+    LineRows rows = {0};
+    list_rows((Listing){query, &query->cache->sides[PROFILE_SIDE], function, file, .rows = &rows});
+    uint64_t count = rows.count ? rows.items->total : 0;
+    VECTOR_FREE(&rows);
+    return count;
 }

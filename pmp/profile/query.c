@@ -90,35 +90,37 @@ static bool is_chosen(const Selection *selection, const Profile *profile, const 
             selection->only_process == profile->processes.items[thread->process].serial);
 }
 
-/* Serials mean nothing in another profile, so there the chosen thread or process is found by name. */
-static bool is_named_like_chosen(const Query *query, const Thread *other)
+/* Of the thread, if one is chosen, or else of its process. */
+static const char *choosing_name(const Selection *selection, const Profile *profile, const Thread *thread)
 {
-    const Selection *selection = &query->cache->selection;
-    if (!selection->only_thread && !selection->only_process)
-        return true;
-    const Profile *profile = query->profile, *baseline = query->baseline;
-    VECTOR_FOR_EACH (thread, &profile->threads) {
-        if (!thread->serial || !is_chosen(selection, profile, thread))
-            continue;
-        if (selection->only_thread)
-            return !strcmp(profile_string(profile, thread->name), profile_string(baseline, other->name));
-        return !strcmp(profile_string(profile, profile->processes.items[thread->process].name),
-                       profile_string(baseline, baseline->processes.items[other->process].name));
-    }
-    return false;
+    return profile_string(profile, selection->only_thread ? thread->name
+                                                          : profile->processes.items[thread->process].name);
+}
+
+/* NULL if it is gone. */
+static const char *name_of_chosen(const Selection *selection, const Profile *profile)
+{
+    VECTOR_FOR_EACH (thread, &profile->threads)
+        if (thread->serial && is_chosen(selection, profile, thread))
+            return choosing_name(selection, profile, thread);
+    return NULL;
 }
 
 static void choose_threads(Query *query, Side *side, bool is_baseline)
 {
+    const Selection *selection = &query->cache->selection;
     const Profile *profile = side->profile;
+    /* Serials mean nothing in another profile, so there the chosen thread or process is found by name. */
+    bool by_name = is_baseline && (selection->only_thread || selection->only_process);
+    const char *name = by_name ? name_of_chosen(selection, query->profile) : NULL;
     side->threads.count = 0;
     map_deinit(&side->groups);
     VECTOR_FOR_EACH (thread, &profile->threads) {
         bool admitted =
             thread->serial &&
             filter_admits_thread(&query->cache->filter, thread->tid, profile_string(profile, thread->name)) &&
-            (is_baseline ? is_named_like_chosen(query, thread)
-                         : is_chosen(&query->cache->selection, profile, thread));
+            (by_name ? name && !strcmp(name, choosing_name(selection, profile, thread))
+                     : is_chosen(selection, profile, thread));
         VECTOR_PUSH(&side->threads, (ThreadChoice){admitted, NO_ID, NO_ID});
     }
 }
@@ -233,12 +235,6 @@ void query_update(Query *query, const Selection *selection)
     VECTOR_FOR_EACH (shape, &cache->shapes) /* the pool has stopped moving */
         if (shape->path != NO_ID)
             query->paths.items[shape->path].items = cache->pool.items + shape->offset;
-}
-
-const Path *query_path_of(const Query *query, SampleId id)
-{
-    const SampleState *sample = &query->cache->sides[PROFILE_SIDE].samples.items[id];
-    return sample->count ? &query->paths.items[query->cache->shapes.items[sample->shape].path] : NULL;
 }
 
 bool query_item_is_focused(const Query *query, ItemId id)

@@ -71,9 +71,6 @@ void query_destroy(Query *query);
 /* Reads the profile, and keeps no pointer into `selection`. A malformed pattern matches nothing. */
 void query_update(Query *query, const Selection *selection);
 
-/* The path that one of the profile's samples was counted in; NULL if it was not selected. */
-const Path *query_path_of(const Query *query, SampleId id);
-
 /* The item of a function, line, module or process; NO_ID if the query has not met it. */
 ItemId query_find_item(const Query *query, Key key);
 
@@ -94,6 +91,16 @@ static inline void tally_count(Tally *tally, const SampleKey *key, uint64_t coun
     tally->count += count;
     tally->states[key->state] += count;
     tally->gil[key->gil] += count;
+}
+
+static inline bool tally_knows_states(const Tally *tally)
+{
+    return tally->states[STATE_UNKNOWN] < tally->count;
+}
+
+static inline uint64_t tally_asleep(const Tally *tally)
+{
+    return tally->states[STATE_WAITING] + tally->states[STATE_DISK];
 }
 
 static inline void tally_add(Tally *sum, const Tally *more)

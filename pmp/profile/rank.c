@@ -233,8 +233,7 @@ static void sort_edges(const Query *query, ItemId item, Direction direction, Cal
 
 void rank_edges(const Query *query, const Visits *visits, ItemId item, Direction direction, CallEdges *edges)
 {
-    Map places = {0};               /* from a neighbour to its edge's index + 1 */
-    VECTOR(uint32_t) seen_on = {0}; /* by edge: the last path that counted for it */
+    Map places = {0}; /* from a neighbour to its edge's index + 1 */
     size_t count = 0;
     const Visit *first = visits_of(visits, item, &count);
     edges->count = 0;
@@ -245,17 +244,16 @@ void rank_edges(const Query *query, const Visits *visits, ItemId item, Direction
         ItemId neighbour = path->items[direction == CALLERS ? visit->position + 1 : visit->position - 1];
         uint64_t *place = map_insert(&places, neighbour);
         if (!*place) {
-            VECTOR_PUSH(edges, (CallEdge){.neighbour = neighbour});
-            VECTOR_PUSH(&seen_on, NO_ID);
+            VECTOR_PUSH(edges, (CallEdge){.neighbour = neighbour, .seen_on = NO_ID});
             *place = edges->count;
         }
-        if (seen_on.items[*place - 1] == visit->path)
+        CallEdge *edge = &edges->items[*place - 1];
+        if (edge->seen_on == visit->path)
             continue;
-        seen_on.items[*place - 1] = visit->path;
-        edges->items[*place - 1].total += path->tally.count;
-        edges->items[*place - 1].baseline_total += path->tally.baseline;
+        edge->seen_on = visit->path;
+        edge->total += path->tally.count;
+        edge->baseline_total += path->tally.baseline;
     }
-    VECTOR_FREE(&seen_on);
     map_deinit(&places);
     sort_edges(query, item, direction, edges);
 }

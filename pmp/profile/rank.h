@@ -38,6 +38,7 @@ void rank_neighbours(const Query *query, Key key, Direction direction, FunctionR
 
 typedef struct {
     ItemId neighbour;
+    uint32_t seen_on;               /* the last path that counted for it */
     uint64_t total, baseline_total; /* samples with this call on their stack, once or more */
 } CallEdge;
 

@@ -19,12 +19,16 @@ void shape_prepare(Side *side)
     EXTEND(&side->samples, samples, (SampleState){.shape = NO_ID});
 }
 
-bool shape_admits(const Query *query, const Side *side, const SampleKey *key)
+bool shape_admits_state(const Query *query, const SampleKey *key)
 {
     const Selection *selection = &query->cache->selection;
-    return side->threads.items[key->thread].admitted &&
-           (!selection->states || selection->states & 1U << key->state) &&
+    return (!selection->states || selection->states & 1U << key->state) &&
            (selection->gil == GIL_UNRELATED || selection->gil == key->gil);
+}
+
+bool shape_admits(const Query *query, const Side *side, const SampleKey *key)
+{
+    return side->threads.items[key->thread].admitted && shape_admits_state(query, key);
 }
 
 unsigned shape_verdict(const Query *query, ItemId id)

@@ -119,5 +119,13 @@ static inline bool look_is_shown(uint32_t look)
  * overlap. */
 void shape_samples(Query *query, Side *side, const SampleId *ids, size_t count);
 
-/* Whether the sample passes the selection's tests of state, GIL and thread. */
+/* Whether the sample passes the selection's tests of state and GIL; and those and the test of thread. */
+bool shape_admits_state(const Query *query, const SampleKey *key);
 bool shape_admits(const Query *query, const Side *side, const SampleKey *key);
+
+/* NULL if the sample was not selected. */
+static inline const Path *shape_path_of(const Query *query, const Side *side, SampleId id)
+{
+    const SampleState *sample = &side->samples.items[id];
+    return sample->count ? &query->paths.items[query->cache->shapes.items[sample->shape].path] : NULL;
+}

@@ -52,13 +52,13 @@ static void count_sample(const Query *query, Work *work, SampleId id, Map *leave
 {
     const Profile *profile = query->profile;
     const SampleKey *key = profile_sample(profile, id, NULL);
-    uint64_t count = query->cache->sides[PROFILE_SIDE].samples.items[id].count,
-             owner = (uint64_t)key->thread << 32;
+    const Side *side = &query->cache->sides[PROFILE_SIDE];
+    uint64_t count = side->samples.items[id].count, owner = (uint64_t)key->thread << 32;
     ThreadRow *row = work->row;
     tally_count(&row->tally, key, count);
 
     const Item *items = query->items.items;
-    ItemId leaf = query_path_of(query, id)->items[0];
+    ItemId leaf = shape_path_of(query, side, id)->items[0];
     uint64_t sum = *map_insert(leaves, owner | leaf) += count;
     if (sum > work->hottest_count ||
         (sum == work->hottest_count && order_compare_items(&items[leaf], &items[row->hottest]) < 0)) {

@@ -144,6 +144,8 @@ static void recursion_counts_once(void **state)
     assert_int_equal(lines.count, 3);
     assert_true(lines.items[0].line == 2 && lines.items[0].self == 4);
     assert_true(lines.items[1].line == 5 && lines.items[1].self == 0 && lines.items[1].total == 4);
+    assert_int_equal(lines_count_outside(query, key, "f.c"), 0);
+    assert_int_equal(lines_count_outside(query, key, "other.c"), 7);
 
     Tree *tree = tree_create(query, key);
     size_t count = 0;

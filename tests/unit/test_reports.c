@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "profile/lines.h"
 #include "sketch.h"
 
 #define HEADER                                                                                               \
@@ -284,6 +283,53 @@ static void calls_are_exact_and_times_sampled(void **state)
     profile_destroy(profile);
 }
 
+static void a_part_of_the_time_is_not_divided_by_all_calls(void **state)
+{
+    (void)state;
+    Profile *profile = sketch_create();
+    sketch_run(profile, 0, "main;work", 30);
+    sketch_run(profile, 1, "start;work", 10);
+    sketch_wait(profile, 1, "start;work", "poll", 60);
+    count_calls(profile, "work", "/bin/app", 1000);
+    assert_has(RENDER("calls", profile, .selection.focus = "work"), "1.000000        1000      1000 work\n");
+    assert_has(RENDER("calls", profile, .selection.states = 1U << STATE_RUNNING),
+               "0.400000         400      1000 work\n");
+    assert_has(RENDER("calls", profile, .selection.thread = "main"), "0.300000           -      1000 work\n");
+    assert_has(RENDER("calls", profile, .selection.ignore = "main"), "0.700000           -      1000 work\n");
+    profile_destroy(profile);
+}
+
+static void a_chosen_thread_is_compared_with_its_namesake(void **state)
+{
+    (void)state;
+    Profile *profile = sketch_create(), *baseline = sketch_create();
+    profile_rename_thread(baseline, 0, "worker");
+    profile_rename_thread(baseline, 1, "main");
+    sketch_run(profile, 0, "f#f.c:2", 10);
+    sketch_run(baseline, 0, "f#f.c:2", 7);
+    sketch_run(baseline, 1, "f#f.c:2", 1);
+    sketch_run(baseline, 1, "f#f.c:3", 3);
+    Selection selection = {.only_thread = profile->threads.items[0].serial};
+    assert_has(RENDER("lines", profile, .baseline = baseline, .selection = selection),
+               " 100.00%   25.00%   +75.00");
+    profile_destroy(baseline);
+    profile_destroy(profile);
+}
+
+static void a_title_does_not_count_merged_processes_as_one(void **state)
+{
+    (void)state;
+    Profile *profile = sketch_create();
+    profile_rename_process(profile, 0, "", "");
+    assert_has(RENDER("callgrind", profile), "cmd: process (100)\n");
+    profile_add_process(profile, 200, "sh", "");
+    assert_has(RENDER("callgrind", profile), "cmd: 2 processes\n");
+    for (int32_t pid = 1000; pid < 4000; pid++)
+        profile_retire_process(profile, profile_add_process(profile, pid, "cc", ""));
+    assert_has(RENDER("callgrind", profile), "cmd: at least ");
+    profile_destroy(profile);
+}
+
 static void a_comparison_shows_what_changed_first(void **state)
 {
     (void)state;
@@ -370,6 +416,9 @@ int main(void)
         cmocka_unit_test(the_gil_report_goes_from_load_to_verdict),
         cmocka_unit_test(the_gil_load_is_of_each_interval),
         cmocka_unit_test(calls_are_exact_and_times_sampled),
+        cmocka_unit_test(a_part_of_the_time_is_not_divided_by_all_calls),
+        cmocka_unit_test(a_chosen_thread_is_compared_with_its_namesake),
+        cmocka_unit_test(a_title_does_not_count_merged_processes_as_one),
         cmocka_unit_test(a_comparison_shows_what_changed_first),
         cmocka_unit_test(lines_stand_beside_their_source),
     };

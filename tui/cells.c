@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "profile/share.h"
 
 Mark cells_mark(const Tally *tally)
 {
@@ -57,11 +56,11 @@ void cells_change(Pen *pen, const Query *query, uint64_t count, uint64_t baselin
     if (!query->baseline)
         return;
     Change change = share_change(query, count, baseline);
-    char text[32] = "-";
-    if (count || baseline)
-        snprintf(text, sizeof text, "%s%+.1f", change.within_noise ? "~" : "", change.after - change.before);
     Style style = change.after > change.before ? STYLE_GREW : STYLE_SHRANK;
-    pen_right(pen, change.within_noise || !(count || baseline) ? STYLE_FAINT : style, CHANGE_WIDTH, text);
+    if (count || baseline)
+        pen_right(pen, change.within_noise ? STYLE_FAINT : style, CHANGE_WIDTH, figure_change(change).text);
+    else
+        pen_right(pen, STYLE_FAINT, CHANGE_WIDTH, "-");
 }
 
 void cells_change_title(Pen *pen, const Query *query)

@@ -21,7 +21,7 @@ void cells_breakdown(const Tally *tally, char text[BREAKDOWN_SIZE]);
 /* A share of the selected samples; faint if it is none. */
 void cells_share(Pen *pen, const Query *query, uint64_t count);
 
-/* Against the baseline, in points; after a "~" if that is within noise. Nothing without a baseline. */
+/* Nothing without a baseline. */
 void cells_change(Pen *pen, const Query *query, uint64_t count, uint64_t baseline);
 void cells_change_title(Pen *pen, const Query *query);
 

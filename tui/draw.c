@@ -172,6 +172,12 @@ void pen_format(Pen *pen, Style style, const char *format, ...)
     pen_text(pen, style, text);
 }
 
+void pen_text_at_end(Pen *pen, Style style, const char *text)
+{
+    Pen right = pen_take_right(pen, draw_width(text));
+    pen_text(&right, style, text);
+}
+
 void pen_name(Pen *pen, Style style, const char *text)
 {
     enum { LEAST_ROOM_FOR_TWO_ENDS = 16 };

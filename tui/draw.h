@@ -53,6 +53,9 @@ Pen pen_take_right(Pen *pen, int width);
 void pen_text(Pen *pen, Style style, const char *text);
 void pen_format(Pen *pen, Style style, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
+/* At the right end of the line, and leaves `pen` what is before it. */
+void pen_text_at_end(Pen *pen, Style style, const char *text);
+
 /* Gives up the middle of text that does not fit, as both ends of a long name or path tell something. */
 void pen_name(Pen *pen, Style style, const char *text);
 

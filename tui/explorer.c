@@ -112,8 +112,7 @@ void explorer_set_frozen(Explorer *explorer, bool frozen)
         return;
     drop_query(explorer);
     const Profile *profile = hold_profile(explorer);
-    if (explorer->frozen)
-        profile_destroy(explorer->frozen);
+    profile_destroy(explorer->frozen);
     explorer->frozen = frozen ? profile_snapshot(profile) : NULL;
     release_profile(explorer);
 }
@@ -140,8 +139,7 @@ void explorer_save(Explorer *explorer, const char *path, const Format *format)
         explorer_tell(explorer, "Saved %s as %s.", path, format->name);
     else
         explorer_complain(explorer, &error);
-    if (output)
-        output_close(output);
+    output_close(output);
 }
 
 /* `place`, with what the user has selected in its view. */

@@ -38,6 +38,14 @@ Figure figure_share(uint64_t part, uint64_t whole)
     return figure;
 }
 
+Figure figure_change(Change change)
+{
+    Figure figure;
+    snprintf(figure.text, sizeof figure.text, "%s%+.1f", change.within_noise ? "~" : "",
+             change.after - change.before);
+    return figure;
+}
+
 Figure figure_duration(int64_t nanoseconds)
 {
     Figure figure;

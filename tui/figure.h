@@ -1,7 +1,7 @@
 /* Numbers as the screen shows them. */
 #pragma once
 
-#include <stdint.h>
+#include "profile/share.h"
 
 typedef struct {
     char text[48];
@@ -12,7 +12,8 @@ enum { SHARE_WIDTH = 6 };
 Figure figure_count(uint64_t count);                /* "12,345" */
 Figure figure_of(uint64_t count, const char *noun); /* "1 tick", "1,200 ticks" */
 Figure figure_share(uint64_t part, uint64_t whole); /* "12.3%"; 0 or 100 only when exactly so */
-Figure figure_duration(int64_t nanoseconds);        /* "12.3 s", "4m05s", "1h02m" */
+Figure figure_change(Change change);         /* "+12.3", in points; after a "~" if that is within noise */
+Figure figure_duration(int64_t nanoseconds); /* "12.3 s", "4m05s", "1h02m" */
 
 static inline double fraction_of(uint64_t part, uint64_t whole)
 {

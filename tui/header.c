@@ -31,9 +31,8 @@ static void draw_mode(const Explorer *explorer, Pen *pen)
     char text[64];
     snprintf(text, sizeof text, " %s%s", explorer->frozen ? "FROZEN, " : "",
              status->live ? words[status->state] : "saved");
-    Pen right = pen_take_right(pen, draw_width(text));
     Style style = status->state == RECORDER_SAMPLING && !explorer->frozen ? STYLE_RUNNING : STYLE_ALERT;
-    pen_text(&right, status->live ? style : STYLE_FAINT, text);
+    pen_text_at_end(pen, status->live ? style : STYLE_FAINT, text);
 }
 
 static void draw_run(const Explorer *explorer, Pen *pen)
@@ -50,7 +49,7 @@ static void draw_run(const Explorer *explorer, Pen *pen)
         draw_fact(pen, STYLE_PLAIN, " at %.*f Hz", rate < 1 ? 2 : rate < 50 ? 1 : 0, rate);
     if (run->suspended >= 0)
         draw_fact(pen, STYLE_PLAIN, "  suspended %.2f%%",
-                  100 * (double)run->suspended / (double)run->duration);
+                  share_percent((uint64_t)run->suspended, (uint64_t)run->duration));
     if (run->missed_ticks)
         draw_fact(pen, run->missed_ticks > run->ticks / 20 ? STYLE_ALERT : STYLE_FAINT, "  %s missed",
                   figure_count(run->missed_ticks).text);
@@ -92,8 +91,7 @@ static void draw_population(const Explorer *explorer, Pen *pen)
     if (status->notes.count) {
         char text[64];
         snprintf(text, sizeof text, " ! %s", figure_of(status->notes.count, "note").text);
-        Pen right = pen_take_right(pen, draw_width(text));
-        pen_text(&right, STYLE_ALERT, text);
+        pen_text_at_end(pen, STYLE_ALERT, text);
     }
     draw_threads(status, pen);
     draw_gil(&status->gil, pen);
@@ -164,8 +162,7 @@ void header_draw_filters(const Explorer *explorer, Pen *tabs, Rect *screen)
     describe_samples(explorer, &filters);
     describe_shape(explorer, &filters);
     if (draw_width(filters.text) + GAP <= pen_room(tabs)) {
-        Pen right = pen_take_right(tabs, draw_width(filters.text));
-        pen_text(&right, STYLE_ALERT, filters.text);
+        pen_text_at_end(tabs, STYLE_ALERT, filters.text);
         return;
     }
     int lines = draw_paragraph((Rect){.width = screen->width}, 0, STYLE_ALERT, filters.text);

@@ -15,10 +15,8 @@ static void ask(Explorer *explorer, const Question *question, const char *text)
 static void draw_line(const Explorer *explorer, Pen *pen, const char *label, const char *hint)
 {
     pen_text(pen, STYLE_ACCENT, label);
-    if (draw_width(explorer->prompt.text) + draw_width(hint) + 2 < pen_room(pen)) {
-        Pen right = pen_take_right(pen, draw_width(hint));
-        pen_text(&right, STYLE_FAINT, hint);
-    }
+    if (draw_width(explorer->prompt.text) + draw_width(hint) + 2 < pen_room(pen))
+        pen_text_at_end(pen, STYLE_FAINT, hint);
     prompt_draw(&explorer->prompt, pen);
 }
 

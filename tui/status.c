@@ -39,13 +39,12 @@ static void count_threads(Status *status, const Profile *profile)
     status->uncounted_threads = false;
     memset(status->threads_by_state, 0, sizeof status->threads_by_state);
     VECTOR_FOR_EACH (thread, &profile->threads) {
-        uint64_t count = 0;
         if (!thread->serial || (recording && thread->exited))
             continue;
         status->thread_count += thread->tid != 0;
         status->uncounted_threads |= !thread->tid;
         if (recording && thread->latest != NO_ID)
-            status->threads_by_state[profile_sample(profile, thread->latest, &count)->state]++;
+            status->threads_by_state[profile_sample(profile, thread->latest, NULL)->state]++;
     }
 }
 

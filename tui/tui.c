@@ -49,9 +49,8 @@ static void take_inputs(Loop *loop)
 {
     enum { MOST_INPUTS_AT_ONCE = 4096 };
     Input input;
-    for (int i = 0; i < MOST_INPUTS_AT_ONCE && !loop->explorer.quitting && terminal_read(&input); i++) {
+    for (int i = 0; i < MOST_INPUTS_AT_ONCE && !loop->explorer.quitting && terminal_read(&input); i++)
         answer(loop, &input);
-    }
 }
 
 static void refresh(Loop *loop)

@@ -71,7 +71,7 @@ static ItemId caller_with_file(const Query *query, Key function)
     return caller;
 }
 
-static void index_lines(SourceView *view)
+static void index_lines(SourceView *view, const Query *query)
 {
     view->file = NULL;
     view->hottest = view->elsewhere = 0;
@@ -81,13 +81,13 @@ static void index_lines(SourceView *view)
             view->hottest = row->total;
             view->file = row->file;
         }
-    for (size_t i = 0; i < view->lines.count; i++) {
-        const LineRow *row = &view->lines.items[i];
-        if (view->file && row->line && !strcmp(row->file, view->file))
-            *map_insert(&view->line_rows, row->line) = i;
-        else
-            view->elsewhere += row->total;
-    }
+    if (!view->file)
+        return;
+    for (size_t i = 0; i < view->lines.count; i++)
+        if (view->lines.items[i].line && !strcmp(view->lines.items[i].file, view->file))
+            *map_insert(&view->line_rows, view->lines.items[i].line) = i;
+    if (view->line_rows.count < view->lines.count)
+        view->elsewhere = lines_count_outside(query, view->function, view->file);
 }
 
 static void load_file(SourceView *view, const Report *report)
@@ -143,7 +143,7 @@ static void update(void *state, Explorer *explorer)
     view->lines.count = 0;
     if (view->item != NO_ID)
         lines_list(query, view->function, &view->lines);
-    index_lines(view);
+    index_lines(view, query);
     list_clear(&view->list);
     view->caller = view->file ? NO_ID : caller_with_file(query, view->function);
     if (!view->file)
@@ -200,7 +200,10 @@ static const char *why_no_lines(const Item *item, bool live)
 
 static void draw_why_no_lines(const SourceView *view, const Explorer *explorer, Rect area)
 {
-    if (!view->lines.count) {
+    /* The marker for a stack without frames has samples, and no row in `lines`. */
+    bool is_marker =
+        view->item != NO_ID && explorer->query->items.items[view->item].language == LANGUAGE_MARKER;
+    if (!view->lines.count && !is_marker) {
         draw_notice(area, "The selected function has no samples that pass the filters.");
         return;
     }

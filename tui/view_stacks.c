@@ -79,11 +79,6 @@ static void update(void *state, Explorer *explorer)
     select_kin(stacks, query);
 }
 
-static bool knows_states(const Query *query)
-{
-    return query->total.states[STATE_UNKNOWN] < query->total.count;
-}
-
 static void draw_row(void *context, Pen *pen, size_t index)
 {
     const Stacks *stacks = context;
@@ -102,7 +97,7 @@ static void draw_row(void *context, Pen *pen, size_t index)
         cells_share(pen, query, path->tally.count);
         pen_bar(pen, mark.style, stacks->bar_width, fraction_of(path->tally.count, stacks->hottest));
     }
-    if (knows_states(query))
+    if (tally_knows_states(&query->total))
         pen_left(pen, mark.style, MARK_WIDTH, mark.word);
     pen->selected = selected;
     pen->highlight = stacks->explorer->search;
@@ -135,7 +130,7 @@ static void draw_titles(const Stacks *stacks, const Query *query, Pen pen)
         pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Share");
         pen_bar(&pen, STYLE_FAINT, stacks->bar_width, 0);
     }
-    if (knows_states(query))
+    if (tally_knows_states(&query->total))
         pen_left(&pen, STYLE_FAINT, MARK_WIDTH, "State");
     if (stacks->group_width)
         pen_left(&pen, STYLE_FAINT, stacks->group_width, "In");

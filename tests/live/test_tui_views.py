@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harness import folded, pmp
+from saved import foreign_pprof, write
 from viewing import SHOP, in_order, lacks, saved, viewing
 
 
@@ -22,6 +23,14 @@ def test_stacks_are_ranked_and_the_selected_one_is_whole(view):
 
 def test_what_a_folded_file_does_not_say_is_unknown(view):
     view.press("4", then=in_order("threads unknown", r"\? +\? +\? escape", "Unknown"))
+
+
+def test_thread_names_are_whole_again_when_the_screen_widens(tmp_path):
+    profile = write(tmp_path / "p", foreign_pprof([b"a_thread_with_a_long_name"]))
+    with viewing("--load", profile, columns=60) as view:
+        view.press("4", then="- +a_thr[a-z_]*… ")
+        view.resize(180, 30)
+        view.wait_for("- +a_thread_with_a_long_name +\\?")
 
 
 def test_every_key_for_moving(tmp_path):
@@ -112,6 +121,12 @@ def test_flame_moves_and_zooms(view):
     view.press("g", then="▶all")
 
 
+def test_flame_zooms_to_the_leaf_of_the_deepest_stack(tmp_path):
+    with viewing("--load", saved(tmp_path, "f;" * 99_999 + "leaf 1\nother 1\n")) as view:
+        view.press("3", "G", then=r"▶leaf 50\.0%")
+        view.press("Enter", "Escape", "g", then=in_order("▶all", "other"))
+
+
 def test_flame_search_marks_matches_and_reaches_thin_ones(tmp_path):
     with viewing("--load", saved(tmp_path, SHOP + "main;serve;rare;needle 1\n")) as view:
         view.press("3", then="▶all")
@@ -166,6 +181,10 @@ def test_source_shows_lines_with_their_shares(tmp_path):
         view.press("l", then="▶ +84 r end")
         view.press("c", "1", "G", "5", then=in_order("cannot read gone.py", "--source-dir", r"11\.1% [█ ]+7"))
         view.press("1", "L", then=r"slow:job \(job\.py:2\)")
+
+
+def test_source_says_that_a_stack_without_frames_has_none(view):
+    view.press("m", "m", "5", then=in_order(r"No source for \[no Python frames\]", "a marker"))
 
 
 def test_a_comparison_shows_changes_and_noise(tmp_path):

@@ -1,0 +1,74 @@
+#include "tui/thread_table.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "profile/order.h"
+
+static void clear_rows(ThreadTable *table)
+{
+    VECTOR_FOR_EACH (row, &table->rows)
+        free(row->name);
+    table->rows.count = table->stacks.count = 0;
+}
+
+static char *copy_name(const Query *query, StringId name)
+{
+    return xstrdup(name ? profile_string(query->profile, name) : "?");
+}
+
+static void add_thread(ThreadTable *table, Query *query, const ThreadRow *thread)
+{
+    ItemIds stack = {0};
+    threads_latest_stack(query, thread->id, &stack);
+    VECTOR_PUSH(&table->rows,
+                (TableRow){thread, .name = copy_name(query, thread->thread.name), .tally = thread->tally,
+                           .stack_start = table->stacks.count, .depth = stack.count});
+    VECTOR_FOR_EACH (item, &stack)
+        VECTOR_PUSH(&table->stacks, *item);
+    VECTOR_FREE(&stack);
+}
+
+static int compare_rows(const void *left_row, const void *right_row, void *context)
+{
+    const TableRow *left = left_row, *right = right_row;
+    ThreadSort sort = *(ThreadSort *)context;
+    int order = 0;
+    if (sort == SORT_BY_RUNNING)
+        order = ORDER_OF(right->tally.states[STATE_RUNNING], left->tally.states[STATE_RUNNING]);
+    else if (sort == SORT_BY_NAME)
+        order = strverscmp(left->name, right->name);
+    return order ? order : ORDER_OF(left->thread, right->thread);
+}
+
+void thread_table_fill(ThreadTable *table, Query *query)
+{
+    clear_rows(table);
+    threads_list(query, &table->threads);
+    VECTOR(TableRow) processes = {0};
+    VECTOR_FOR_EACH (thread, &table->threads) {
+        if (!processes.count || thread[-1].process.serial != thread->process.serial)
+            VECTOR_PUSH(&processes, (TableRow){thread, .name = copy_name(query, thread->process.name)});
+        processes.items[processes.count - 1].thread_count++;
+        tally_add(&processes.items[processes.count - 1].tally, &thread->tally);
+    }
+    if (processes.count)
+        qsort_r(processes.items, processes.count, sizeof(TableRow), compare_rows, &table->sort);
+    VECTOR_FOR_EACH (process, &processes) {
+        VECTOR_PUSH(&table->rows, *process);
+        size_t first = table->rows.count;
+        for (size_t i = 0; i < process->thread_count; i++)
+            add_thread(table, query, &process->thread[i]);
+        qsort_r(table->rows.items + first, process->thread_count, sizeof(TableRow), compare_rows,
+                &table->sort);
+    }
+    VECTOR_FREE(&processes);
+}
+
+void thread_table_deinit(ThreadTable *table)
+{
+    clear_rows(table);
+    VECTOR_FREE(&table->threads);
+    VECTOR_FREE(&table->rows);
+    VECTOR_FREE(&table->stacks);
+}

@@ -28,10 +28,9 @@ GilReading gil_decode(const Layout *layout, const uint8_t *bytes)
                         .handovers = field_64(bytes, layout->gil.switches)};
 }
 
-uint64_t gil_read_holder(Prefetch *prefetch, const Layout *layout, uint64_t gil)
+uint64_t gil_holder(const Layout *layout, const uint8_t *bytes)
 {
-    const uint8_t *bytes = gil ? prefetch_read(prefetch, gil, gil_size(layout), ALONE) : NULL;
-    return bytes && gil_decode(layout, bytes).held ? field_64(bytes, layout->gil.holder) : 0;
+    return gil_decode(layout, bytes).held ? field_64(bytes, layout->gil.holder) : 0;
 }
 
 /* The word that the call sleeps on, or 0. A timed wait that was interrupted goes on as restart_syscall. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "python/binary.h"
-#include "python/prefetch.h"
 #include "python/python.h"
 
 /* How much to read at the GIL's address, which before 3.7 is that of _PyThreadState_Current. At most
@@ -13,7 +12,7 @@ size_t gil_size(const Layout *layout);
 GilReading gil_decode(const Layout *layout, const uint8_t *bytes);
 
 /* The thread state that holds it, or 0. */
-uint64_t gil_read_holder(Prefetch *prefetch, const Layout *layout, uint64_t gil);
+uint64_t gil_holder(const Layout *layout, const uint8_t *bytes);
 
 typedef struct {
     bool waits;

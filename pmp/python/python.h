@@ -54,6 +54,9 @@ void python_forget_thread(Python *python, pid_t tid);
 /* The name that `threading` has for it, valid until the next call; or NULL. Asked about once a second. */
 const char *python_thread_name(Python *python, pid_t tid);
 
+/* At this moment, for a thread whose stack will be of a later one. Two system calls. */
+bool python_holds_gil(Python *python, pid_t tid);
+
 /* Plain bytes that tell the tracer, which is another process, what to copy from a paused thread. */
 typedef struct {
     uint64_t words[384];

@@ -23,6 +23,20 @@ static void identify(Python *python, PythonThread *thread)
         process_find_states(python, thread);
 }
 
+bool python_holds_gil(Python *python, pid_t tid)
+{
+    const Heap *heap = &python->heap;
+    uint8_t gil[LARGEST_HEAD];
+    if (!python->states.interpreters.count || !python->gil ||
+        !memory_read(tid, python->gil, gil, gil_size(heap->layout)))
+        return false;
+    uint64_t holder_id = heap_word(heap, gil_holder(heap->layout, gil), heap->layout->thread.thread_id);
+    PythonThread *thread = process_find_thread(python, tid);
+    if (!thread->thread_ids.size)
+        identify(python, thread);
+    return span_contains(thread->thread_ids, holder_id);
+}
+
 static bool make_plan(Python *python, PythonThread *thread, WalkPlan *plan)
 {
     const States *states = &python->states;

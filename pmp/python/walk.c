@@ -134,6 +134,14 @@ static void search_list(Walker *walker, uint64_t list)
         state = visit_state(walker, state);
 }
 
+static uint64_t read_gil_holder(Walker *walker)
+{
+    uint64_t gil = walker->plan->gil;
+    const uint8_t *bytes =
+        gil ? prefetch_read(&walker->prefetch, gil, gil_size(walker->layout), ALONE) : NULL;
+    return bytes ? gil_holder(walker->layout, bytes) : 0;
+}
+
 void code_trust_add(CodeTrust *trust, uint64_t address)
 {
     uint64_t bit = hash_number(address) % FAMILIAR_BITS;
@@ -192,9 +200,7 @@ size_t walk_thread(pid_t tid, const WalkPlan *plan, Walk *walk)
             search_list(&walker, plan->lists[i]);
     if (walk->torn)
         walk->count = 0;
-    if (walk->states.count)
-        walk->holds_gil =
-            has_state(&walk->states, gil_read_holder(&walker.prefetch, &plan->layout, plan->gil));
+    walk->holds_gil = walk->states.count && has_state(&walk->states, read_gil_holder(&walker));
     fingerprint_untrusted(&(Heap){&plan->layout, tid}, &plan->trust, walk);
     return offsetof(Walk, frames) + walk->count * sizeof *walk->frames;
 }

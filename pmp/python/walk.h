@@ -30,7 +30,7 @@ typedef struct {
     Layout layout;
     Span thread_ids;  /* the thread's pthread_t is one of these */
     StateList states; /* where its states were last time */
-    uint64_t gil;     /* as gil_read_holder takes it */
+    uint64_t gil;     /* its address, or 0; see gil_size */
     /* New states come first in their interpreter's list. The lists of subinterpreters are always searched;
      * the last, which is the main interpreter's, only if no frames have been found. */
     uint64_t lists[MOST_SEARCHED];

@@ -1,6 +1,8 @@
 #include "record/cpu_time.h"
 
 #include "record/perf_tracing.h"
+#include "record/tell.h"
+#include "record/tracing.h"
 
 static uint64_t place(Task *task, int64_t span)
 {
@@ -11,10 +13,14 @@ static uint64_t place(Task *task, int64_t span)
 static void place_nowhere(CpuTime *time, Task *task, int64_t span, bool in_kernel)
 {
     uint64_t samples = place(task, span);
-    if (samples && in_kernel)
-        perf_tracing_count_hidden_kernel(population_watch(time->population, task), samples);
-    else if (samples)
-        perf_tracing_count_unknown(population_watch(time->population, task), samples);
+    if (!samples)
+        return;
+    WatchedThread *thread = population_watch(time->population, task);
+    if (in_kernel)
+        perf_tracing_hidden_kernel(time->population->bench);
+    else
+        tracing_unknown(time->population->bench);
+    tell_running_samples(thread, GIL_UNRELATED, samples);
 }
 
 /* A thread has a timer on each CPU, and each may be nearly due. Beyond that, samples are missing. */
@@ -62,8 +68,10 @@ static void read_sample(CpuTime *time, size_t cpu, const PerfRecord *record)
         task->unplaced += time->period;
     bool earlier_try_failed = time->kernel_hidden && task->unplaced > time->period;
     uint64_t samples = place(task, earlier_try_failed ? time->period : task->unplaced);
-    if (samples)
-        perf_tracing_count(population_watch(time->population, task), &record->sample, true, samples);
+    if (!samples)
+        return;
+    WatchedThread *thread = population_watch(time->population, task);
+    tell_running_samples(thread, perf_tracing_from_sample(thread, &record->sample, true), samples);
 }
 
 void cpu_time_end_task(CpuTime *time, Task *task, int64_t now)

@@ -9,6 +9,7 @@
 #include "record/image.h"
 #include "record/perf_tracing.h"
 #include "record/tell.h"
+#include "record/tracing.h"
 #include "target/perf_ring.h"
 
 #define LONGEST_WAIT (500 * MICROSECOND)
@@ -86,9 +87,24 @@ static bool give_trigger(Glimpser *glimpser, WatchedThread *thread)
     return thread->trigger != NULL;
 }
 
-static void mark_paid(WatchedThread *thread)
+static void owe(WatchedThread *thread)
 {
-    thread->owed = 0;
+    Python *python = thread->process->python;
+    tell_no_stack(thread);
+    thread->owed++;
+    thread->owed_with_gil += python && python_holds_gil(python, thread->probe.tid);
+}
+
+/* Counts the owed samples in the workbench's trace. Whether they hold the GIL is as their ticks found it,
+ * unless the trace is of a wait for it. */
+static void pay(WatchedThread *thread, bool waits_for_gil)
+{
+    uint64_t with_gil = waits_for_gil ? 0 : thread->owed_with_gil;
+    if (with_gil)
+        tell_running_samples(thread, GIL_HELD, with_gil);
+    if (thread->owed > with_gil)
+        tell_running_samples(thread, waits_for_gil ? GIL_WAITING : GIL_UNRELATED, thread->owed - with_gil);
+    thread->owed = thread->owed_with_gil = 0;
     /* It may have gone to sleep meanwhile, and that stack has just been replaced. */
     thread->settled = false;
     idle_activate(thread);
@@ -99,15 +115,16 @@ static bool collect_thread(Glimpser *glimpser, WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
     PerfSample sample;
+    GilRole role = GIL_UNRELATED;
     switch (perf_trigger_collect(thread->trigger, glimpser->scratch, &sample)) {
     case TRIGGER_WAITING:
         return false;
     case TRIGGER_IN_KERNEL:
-        perf_tracing_count_hidden_kernel(thread, thread->owed);
+        perf_tracing_hidden_kernel(process->bench);
         break;
     case TRIGGER_LOST:
         glimpser->lost++;
-        perf_tracing_count_unknown(thread, thread->owed);
+        tracing_unknown(process->bench);
         break;
     case TRIGGER_SAMPLED:
         process->space_checked = false;
@@ -115,9 +132,9 @@ static bool collect_thread(Glimpser *glimpser, WatchedThread *thread)
             perf_trigger_arm(thread->trigger);
             return false;
         }
-        perf_tracing_count(thread, &sample, false, thread->owed);
+        role = perf_tracing_from_sample(thread, &sample, false);
     }
-    mark_paid(thread);
+    pay(thread, role == GIL_WAITING);
     return true;
 }
 
@@ -125,8 +142,8 @@ static bool collect_thread(Glimpser *glimpser, WatchedThread *thread)
 static void abandon(WatchedThread *thread)
 {
     drop_trigger(thread);
-    perf_tracing_count_unknown(thread, thread->owed);
-    mark_paid(thread);
+    tracing_unknown(thread->process->bench);
+    pay(thread, false);
 }
 
 /* Collects the awaited threads that answer by `deadline`, and keeps the rest in the list. */
@@ -166,9 +183,8 @@ void glimpse_threads(Glimpser *glimpser, WantedList *wanted, RunCounts *counts)
             look_give_up(entry);
             continue;
         }
+        owe(thread);
         perf_trigger_arm(thread->trigger);
-        tell_no_stack(thread);
-        thread->owed++;
         VECTOR_PUSH(&glimpser->awaited, thread);
     }
     wanted->count = 0;

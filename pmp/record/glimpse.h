@@ -1,7 +1,8 @@
 /* Samples runnable threads without pausing them: what --stop=never does in place of pause.h.
  *
  * Ticks decide how many samples a thread gets, as in the other modes: it is owed one for each tick that finds
- * it runnable. A trigger says where it was, as soon as it has a CPU. */
+ * it runnable. A trigger says where it was, as soon as it has a CPU. Ticks also decide whether it holds the
+ * GIL: a holder that had to queue has been asked for it meanwhile, and gives it up before it can be read. */
 #pragma once
 
 #include "record/family.h"

@@ -57,8 +57,7 @@ static void want_runnable(WatchedThread *thread, WantedList *wanted)
 
 static void set_unknown_stack(WatchedThread *thread, ThreadState state, const char *wait)
 {
-    tracing_begin(thread->process->bench);
-    tracing_add_truncation(thread->process->bench);
+    tracing_unknown(thread->process->bench);
     thread->whole = false;
     tell_stack(thread, state, GIL_UNRELATED, wait);
 }

@@ -1,6 +1,5 @@
 #include "record/perf_tracing.h"
 
-#include "record/tell.h"
 #include "record/tracing.h"
 
 static void add_kernel_mark(Workbench *bench)
@@ -21,7 +20,7 @@ static GilRole add_user_stack(WatchedThread *thread, const Capture *capture)
     return tracing_add_user_stack(thread, sample);
 }
 
-void perf_tracing_count(WatchedThread *thread, const PerfSample *sample, bool marks_kernel, uint64_t count)
+GilRole perf_tracing_from_sample(WatchedThread *thread, const PerfSample *sample, bool marks_kernel)
 {
     Workbench *bench = thread->process->bench;
     tracing_begin(bench);
@@ -32,15 +31,7 @@ void perf_tracing_count(WatchedThread *thread, const PerfSample *sample, bool ma
             (TraceFrame){.kind = TRACE_KERNEL, .address = address, .is_return = bench->trace.count > 0});
     if (!bench->trace.count && (!sample->has_user_side || (sample->in_kernel && marks_kernel)))
         add_kernel_mark(bench);
-    GilRole gil = sample->has_user_side ? add_user_stack(thread, &sample->capture) : GIL_UNRELATED;
-    tell_running_samples(thread, gil, count);
-}
-
-void perf_tracing_count_unknown(WatchedThread *thread, uint64_t count)
-{
-    tracing_begin(thread->process->bench);
-    tracing_add_truncation(thread->process->bench);
-    tell_running_samples(thread, GIL_UNRELATED, count);
+    return sample->has_user_side ? add_user_stack(thread, &sample->capture) : GIL_UNRELATED;
 }
 
 static void note_hidden_kernel(Workbench *bench)
@@ -50,14 +41,12 @@ static void note_hidden_kernel(Workbench *bench)
                       "CAP_PERFMON or kernel.perf_event_paranoid=1.");
 }
 
-void perf_tracing_count_hidden_kernel(WatchedThread *thread, uint64_t count)
+void perf_tracing_hidden_kernel(Workbench *bench)
 {
-    Workbench *bench = thread->process->bench;
     note_hidden_kernel(bench);
     tracing_begin(bench);
     add_kernel_mark(bench);
     tracing_add_truncation(bench);
-    tell_running_samples(thread, GIL_UNRELATED, count);
 }
 
 bool perf_tracing_choose_sight(Workbench *bench, KernelSight *sight, Error *error)

@@ -1,15 +1,14 @@
-/* Counts samples of a running thread, from what perf events tell of it. */
+/* Makes the workbench's trace of what perf events tell of a running thread. */
 #pragma once
 
 #include "record/watched.h"
 #include "target/perf_record.h"
 
 /* With `marks_kernel`, a sample in the kernel that has no frames from there gets one that says so. */
-void perf_tracing_count(WatchedThread *thread, const PerfSample *sample, bool marks_kernel, uint64_t count);
+GilRole perf_tracing_from_sample(WatchedThread *thread, const PerfSample *sample, bool marks_kernel);
 
-/* For time of which no stack is known. */
-void perf_tracing_count_unknown(WatchedThread *thread, uint64_t count);
-void perf_tracing_count_hidden_kernel(WatchedThread *thread, uint64_t count);
+/* For time in a kernel that we may not look into. */
+void perf_tracing_hidden_kernel(Workbench *bench);
 
 /* How much of the kernel the options ask for and the system allows. False if it allows no perf events. */
 bool perf_tracing_choose_sight(Workbench *bench, KernelSight *sight, Error *error);

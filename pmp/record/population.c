@@ -278,8 +278,13 @@ void population_tick(Population *population, uint64_t ticks)
     population->ticks += ticks;
     VECTOR_FOR_EACH (entry, &population->residents) {
         Resident *resident = *entry;
-        if (population->bench->now - resident->sampled_at <= RAN_LATELY && resident->watched)
-            image_begin_tick(resident->watched, ticks);
+        if (!resident->watched || population->bench->now - resident->sampled_at > RAN_LATELY)
+            continue;
+        image_begin_tick(resident->watched, ticks);
+        if (resident->watched->gil.handovers)
+            journal_note_once(population->bench->journal, &population->late_gil_noted,
+                              "With --all, which thread holds a GIL is read up to a tick late, so threads' "
+                              "shares of it can be far too low. Sample the process by its id.");
     }
 }
 

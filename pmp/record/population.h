@@ -40,6 +40,7 @@ typedef struct {
     Map by_pid, by_tid;
     uint64_t ticks;
     uint64_t seed;
+    bool late_gil_noted;
 } Population;
 
 void population_init(Population *population, Workbench *bench);

@@ -13,6 +13,12 @@ void tracing_add_truncation(Workbench *bench)
     VECTOR_PUSH(&bench->trace, (TraceFrame){.kind = TRACE_TRUNCATED});
 }
 
+void tracing_unknown(Workbench *bench)
+{
+    tracing_begin(bench);
+    tracing_add_truncation(bench);
+}
+
 void tracing_add_kernel_stack(WatchedThread *thread)
 {
     Workbench *bench = thread->process->bench;

@@ -13,3 +13,6 @@ GilRole tracing_add_user_stack(WatchedThread *thread, PythonSample sample);
 
 /* Ends a trace whose rest is unknown. */
 void tracing_add_truncation(Workbench *bench);
+
+/* A whole trace, for a stack of which nothing is known. */
+void tracing_unknown(Workbench *bench);

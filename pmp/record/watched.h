@@ -70,7 +70,7 @@ struct WatchedThread {
     Wanted late_wanted;
 
     PerfTrigger *trigger; /* see glimpse.h */
-    uint64_t owed;
+    uint64_t owed, owed_with_gil;
 };
 
 typedef VECTOR(WatchedThread *) ThreadList;

@@ -1,10 +1,12 @@
 """Python's names for its threads, and the GIL."""
+import os
 import re
 import subprocess
 
 import pytest
-from harness import PMP, SYSTEM_PYTHON, count, folded, pmp, spawned, started, wait_until
-from interpreters import SCRIPTS, STRIPPED, VERSIONS, by_thread, interpreter, strip
+from harness import PMP, SYSTEM_PYTHON, count, folded, need, pmp, spawned, started, total, wait_until
+from interpreters import FAMILIES, SCRIPTS, STRIPPED, VERSIONS, by_thread, interpreter, strip
+from perf_events import need_perf_events
 
 
 @pytest.mark.unsanitized
@@ -80,6 +82,28 @@ def test_contending_threads_hand_the_gil_over():
         report = pmp("--max=100", "--format=gil", target.pid).stdout
     assert held_percent(report) > 50
     assert 10 < float(re.search(r"Handovers: ([\d.]+)", report)[1]) < 1000
+
+
+@pytest.mark.parametrize("stop, tolerance", [("running", 20), ("never", 10)])
+def test_holders_that_queue_for_a_cpu_add_up_to_the_time_held(stop, tolerance):
+    if stop == "never":
+        need_perf_events()
+    pinned = [need("taskset"), "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+    rivals = 'for rival in 1 2 3 4; do (while :; do :; done) & done; exec "$@"'
+    with started(*pinned, "sh", "-c", rivals, "sh", SYSTEM_PYTHON, SCRIPTS / "gil_threads.py") as target:
+        report = pmp("--max=400", "--freq=200", "--format=gil", f"--stop={stop}", target.pid).stdout
+    holders = re.findall(r"^ +([\d.]+)% +[\d.]+% +\d+ ", report, re.M)
+    assert sum(map(float, holders)) == pytest.approx(held_percent(report), abs=tolerance)
+
+
+@pytest.mark.parametrize("version", FAMILIES)
+def test_the_holder_is_known_without_a_pause(version):
+    need_perf_events()
+    each = interpreter(version)
+    for scene, expected in ("alternate", 20), ("nogil", 0):
+        with each.scene(scene, env=each.environment(PYTHON_GIL="1")) as target:
+            held = folded("--max=20", "--freq=500", "--stop=never", "--gil=held", target.pid)
+        assert total(held) == pytest.approx(expected, abs=5)
 
 
 HANDOVERS_IN_A_PAUSE = """

@@ -4,8 +4,8 @@ import re
 import shlex
 
 import pytest
-from harness import (PMP, SYSTEM_PYTHON, Terminal, assert_shares, build, build_or_skip, count, execute, need,
-                     parse_folded, pmp, share, started, total, words)
+from harness import (PMP, PROGRAMS, SYSTEM_PYTHON, Terminal, assert_shares, build, build_or_skip, count, execute,
+                     need, parse_folded, pmp, share, started, total, words)
 from perf_events import isolated, need_kernel_sight, plain_user
 
 CHAIN = "main;outer;middle;inner"
@@ -148,6 +148,11 @@ def test_ticks_that_the_kernel_sampled_through_count_for_the_gil():
                     "for i in {1..60}; do kill -STOP $!; sleep 0.02; kill -CONT $!; sleep 0.005; done\n"
                     "kill $!; wait $!").stdout
     assert int(re.search(r"confidence, (\d+) ticks", report)[1]) > 0.7 * header_ticks(report)
+
+
+def test_a_contended_gil_brings_a_caution():
+    done = inside(f"start {SYSTEM_PYTHON} {PROGRAMS}/python/gil_threads.py; {PMP} --all --format=gil --duration=1")
+    assert "read up to a tick late" in done.stdout
 
 
 def test_ticks_that_the_kernel_sampled_through_count_towards_the_limit():

@@ -19,7 +19,7 @@ static int set_up(void **state)
     (void)state;
     journal_init(&journal);
     bench = (Workbench){.journal = &journal};
-    tracing_add_truncation(&bench);
+    tracing_unknown(&bench);
     process = watched_process_create_recorded(&bench, getpid(), "python");
     thread = watched_process_add_thread(process, getpid());
     return 0;

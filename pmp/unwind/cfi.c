@@ -2,20 +2,7 @@
 
 #include <dwarf.h>
 
-enum { MOST_REMEMBERED = 8, LONGEST_PROGRAM = 1 << 20, OPERAND_MASK = 0x3f, POINTER_FORMAT = 0x0f };
-
-typedef struct {
-    bool is_cie;
-    uint64_t cie_offset, next_offset;
-    Cursor body;
-} Record;
-
-typedef struct {
-    uint64_t code_unit, data_unit, return_column;
-    size_t pointer_size;
-    bool is_augmented;
-    Cursor program;
-} Cie;
+enum { MOST_REMEMBERED = 8, LONGEST_PROGRAM = 1 << 20, OPERAND_MASK = 0x3f };
 
 typedef struct {
     const Cie *cie;
@@ -24,80 +11,6 @@ typedef struct {
     size_t depth;
     Column ignored; /* stands for the vector registers */
 } Interpreter;
-
-int64_t cfi_signed_varint(Cursor *cursor)
-{
-    size_t left = cursor->left;
-    uint64_t number = cursor_varint(cursor), bits = 7 * (left - cursor->left);
-    uint64_t sign = bits && bits < 64 ? (uint64_t)1 << (bits - 1) : 0;
-    return (int64_t)((number ^ sign) - sign);
-}
-
-static Cursor take_block(Cursor *cursor, uint64_t size)
-{
-    const uint8_t *bytes = cursor_take(cursor, size);
-    return cursor_over(bytes, bytes ? size : 0);
-}
-
-static bool read_record(const CfiSection *section, uint64_t offset, Record *record)
-{
-    Cursor bytes = section->bytes;
-    cursor_take(&bytes, offset);
-    uint64_t length = cursor_unsigned(&bytes, 4);
-    size_t id_size = length == UINT32_MAX ? 8 : 4;
-    if (id_size == 8)
-        length = cursor_unsigned(&bytes, 8);
-    uint64_t id_offset = section->bytes.left - bytes.left;
-    record->body = take_block(&bytes, length);
-    record->next_offset = id_offset + length;
-    int64_t id = cursor_signed(&record->body, id_size);
-    record->is_cie = id == (section->is_eh_frame ? 0 : -1);
-    record->cie_offset = section->is_eh_frame ? id_offset - (uint64_t)id : (uint64_t)id;
-    return !record->body.overrun && length <= LONGEST_PROGRAM;
-}
-
-/* 0 for a format of no fixed size, which no toolchain writes. */
-static size_t pointer_size(uint64_t encoding, unsigned word_size)
-{
-    unsigned format = encoding & POINTER_FORMAT & ~DW_EH_PE_signed;
-    return format == DW_EH_PE_absptr   ? word_size
-           : format == DW_EH_PE_udata4 ? 4
-           : format == DW_EH_PE_udata8 ? 8
-                                       : 0;
-}
-
-static bool read_cie(const CfiSection *section, uint64_t offset, Cie *cie)
-{
-    enum { LONGEST_AUGMENTATION = 8 };
-    Record record;
-    if (!read_record(section, offset, &record) || !record.is_cie)
-        return false;
-    Cursor *body = &record.body;
-    uint64_t version = cursor_unsigned(body, 1);
-    char letters[LONGEST_AUGMENTATION + 1] = "";
-    for (size_t i = 0; (letters[i] = (char)cursor_unsigned(body, 1)); i++)
-        if (i == LONGEST_AUGMENTATION)
-            return false;
-    cursor_take(body, version >= 4 ? 2 : 0); /* the sizes of addresses and segments */
-    cie->code_unit = cursor_varint(body);
-    cie->data_unit = (uint64_t)cfi_signed_varint(body);
-    cie->return_column = version == 1 ? cursor_unsigned(body, 1) : cursor_varint(body);
-    cie->pointer_size = section->word_size;
-    cie->is_augmented = letters[0] == 'z';
-    Cursor data = take_block(body, cie->is_augmented ? cursor_varint(body) : 0);
-    for (const char *letter = letters; *letter; letter++) {
-        if (*letter != 'L' && *letter != 'P' && *letter != 'R')
-            continue;
-        size_t size = pointer_size(cursor_unsigned(&data, 1), section->word_size);
-        if (*letter == 'R')
-            cie->pointer_size = size;
-        else if (*letter == 'P')
-            cursor_take(&data, size);
-    }
-    cie->program = *body;
-    return !body->overrun && !data.overrun && (cie->is_augmented || !letters[0]) && cie->pointer_size &&
-           cie->return_column < CFI_COLUMNS;
-}
 
 static Column *column(Interpreter *interpreter, uint64_t number)
 {
@@ -141,7 +54,7 @@ static bool set_column(Interpreter *interpreter, unsigned opcode, Cursor *progra
     case DW_CFA_expression:
     case DW_CFA_val_expression:
         *target = (Column){opcode == DW_CFA_expression ? COLUMN_AT_EXPRESSION : COLUMN_IS_EXPRESSION,
-                           .expression = take_block(program, cursor_varint(program))};
+                           .expression = cfi_take_block(program, cursor_varint(program))};
         return true;
     default:
         return false;
@@ -190,7 +103,7 @@ static bool run_extended(Interpreter *interpreter, unsigned opcode, Cursor *prog
         return true;
     case DW_CFA_def_cfa_expression:
         cfa->kind = COLUMN_IS_EXPRESSION;
-        cfa->expression = take_block(program, cursor_varint(program));
+        cfa->expression = cfi_take_block(program, cursor_varint(program));
         return true;
     case DW_CFA_GNU_args_size:
         cursor_varint(program);
@@ -219,11 +132,13 @@ static bool run(Interpreter *interpreter, Cursor program, uint64_t distance)
 
 bool cfi_row(const CfiSection *section, uint64_t offset, uint64_t distance, CfiRow *row)
 {
-    Record fde;
+    CfiRecord fde;
     Cie cie;
-    if (!read_record(section, offset, &fde) || fde.is_cie || !read_cie(section, fde.cie_offset, &cie))
+    if (!cfi_read_fde(section, offset, &fde, &cie) || fde.body.left > LONGEST_PROGRAM ||
+        cie.return_column >= CFI_COLUMNS)
         return false;
-    cursor_take(&fde.body, 2 * cie.pointer_size);
+    cfi_take_pointer(&fde.body, cie.encoding, section->word_size); /* the function's start */
+    cfi_take_pointer(&fde.body, cie.encoding, section->word_size); /* and size */
     cursor_take(&fde.body, cie.is_augmented ? cursor_varint(&fde.body) : 0);
     *row = (CfiRow){.return_column = (unsigned)cie.return_column};
     Interpreter interpreter = {.cie = &cie, .row = row};
@@ -235,8 +150,8 @@ bool cfi_row(const CfiSection *section, uint64_t offset, uint64_t distance, CfiR
 
 void cfi_index(const CfiSection *section, RangeTable *functions)
 {
-    Record record;
-    for (uint64_t offset = 0; read_record(section, offset, &record); offset = record.next_offset) {
+    CfiRecord record;
+    for (uint64_t offset = 0; cfi_read_record(section, offset, &record); offset = record.next_offset) {
         uint64_t start = cursor_unsigned(&record.body, section->word_size);
         uint64_t size = cursor_unsigned(&record.body, section->word_size);
         /* The linker leaves the entries of discarded functions in, at address 0. */

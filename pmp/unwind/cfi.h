@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/registers.h"
-#include "base/cursor.h"
+#include "symbols/cfi_record.h"
 #include "symbols/range_table.h"
 
 enum { CFI_COLUMNS = REGISTER_COUNT + 1 };
@@ -30,16 +30,8 @@ typedef struct {
     unsigned return_column;
 } CfiRow;
 
-typedef struct {
-    Cursor bytes; /* .debug_frame, or any bytes that hold .eh_frame */
-    bool is_eh_frame;
-    unsigned word_size;
-} CfiSection;
-
 /* The row that holds `distance` bytes into the function of the FDE at `offset`. */
 bool cfi_row(const CfiSection *section, uint64_t offset, uint64_t distance, CfiRow *row);
 
 /* Adds the range of each FDE in .debug_frame, with its offset as the value, and sorts them. */
 void cfi_index(const CfiSection *section, RangeTable *functions);
-
-int64_t cfi_signed_varint(Cursor *cursor);

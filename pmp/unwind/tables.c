@@ -104,7 +104,7 @@ RowKind eh_frame_row(FunctionBounds *bounds, uint64_t file_address, FrameRule *r
     if (!function_bounds_find(bounds, file_address, &function) ||
         !elf_file_offset_of(file, function.value, &offset))
         return ROW_NONE;
-    CfiSection whole_file = {cursor_over(file->bytes, file->size), true, file->word_size};
+    CfiSection whole_file = cfi_eh_frame_of(file);
     return row_in(&whole_file, offset, file_address - function.start, rule);
 }
 

@@ -258,6 +258,7 @@ SpaceChange space_check(AddressSpace *space, pid_t tid)
         start_program(space);
         return SPACE_REPLACED;
     }
+    unload_counter_age(&space->unloads);
     if (space->wants_listing)
         try_listing(space);
     bool changed = space->changed;
@@ -295,7 +296,7 @@ static bool may_have_come_since_capture(AddressSpace *space, const Region *regio
     if (!space->unloads_are_current)
         unload_counter_read(&space->unloads, space->tid);
     space->unloads_are_current = true;
-    if (unload_counter_has_moved(&space->unloads) && !is_needed_by_program(space, region))
+    if (unload_counter_may_have_moved(&space->unloads) && !is_needed_by_program(space, region))
         return true;
     return region->listed_among_swaps && swaps_lately(space) &&
            program_page_faults(space->tid) != region->faults_when_prepared;

@@ -11,6 +11,10 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
+
+#define OLDEST_CAPTURE (250 * MILLISECOND)
+
 enum { WORD = 8, NAMESPACES = 16, FEWEST_LOCKS = 2, LOCK_KIND_OFFSET = 16, LOCK_KIND_RECURSIVE = 1 };
 enum { SEARCHED_BYTES = 8192 };
 
@@ -35,9 +39,9 @@ static size_t offset_of_loads(Cursor global)
     return 0;
 }
 
-static uint64_t unloads(const UnloadCounter *counter)
+static uint64_t fewest_unloads(const UnloadCounter *counter)
 {
-    return counter->loads - counter->present;
+    return counter->loads_before - counter->present;
 }
 
 UnloadCounter unload_counter_find(LoadedModule loader, pid_t tid)
@@ -54,15 +58,15 @@ UnloadCounter unload_counter_find(LoadedModule loader, pid_t tid)
         return (UnloadCounter){0};
     UnloadCounter counter = {.present_address = address + WORD, .loads_address = address + offset};
     unload_counter_read(&counter, tid);
-    counter.marked = unloads(&counter);
+    counter.marked = fewest_unloads(&counter);
     return counter;
 }
 
-/* In this order, a load between the two cannot hide an unload. */
 size_t unload_counter_ranges(UnloadCounter *counter, MemoryRange ranges[UNLOAD_COUNTER_RANGES])
 {
-    ranges[0] = (MemoryRange){counter->present_address, sizeof counter->present, &counter->present};
-    ranges[1] = (MemoryRange){counter->loads_address, sizeof counter->loads, &counter->loads};
+    ranges[0] = (MemoryRange){counter->loads_address, WORD, &counter->loads_before};
+    ranges[1] = (MemoryRange){counter->present_address, sizeof counter->present, &counter->present};
+    ranges[2] = (MemoryRange){counter->loads_address, WORD, &counter->loads_after};
     return counter->loads_address ? UNLOAD_COUNTER_RANGES : 0;
 }
 
@@ -74,13 +78,28 @@ void unload_counter_read(UnloadCounter *counter, pid_t tid)
 
 void unload_counter_mark(UnloadCounter *counter, pid_t tid)
 {
-    counter->has_ever_moved |= unload_counter_has_moved(counter);
+    counter->has_ever_moved |= unload_counter_may_have_moved(counter);
     if (counter->has_ever_moved)
         unload_counter_read(counter, tid);
-    counter->marked = unloads(counter);
+    counter->marked = fewest_unloads(counter);
+    counter->next_mark_at = 0;
 }
 
-bool unload_counter_has_moved(const UnloadCounter *counter)
+void unload_counter_age(UnloadCounter *counter)
 {
-    return unloads(counter) != counter->marked;
+    if (!unload_counter_may_have_moved(counter))
+        return;
+    int64_t now = clock_now();
+    if (!counter->next_mark_at) {
+        counter->next_mark = fewest_unloads(counter);
+        counter->next_mark_at = now;
+    } else if (now - counter->next_mark_at > OLDEST_CAPTURE) {
+        counter->marked = counter->next_mark;
+        counter->next_mark_at = 0;
+    }
+}
+
+bool unload_counter_may_have_moved(const UnloadCounter *counter)
+{
+    return counter->loads_after - counter->present != counter->marked;
 }

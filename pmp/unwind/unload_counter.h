@@ -4,14 +4,16 @@
 #include "symbols/module.h"
 #include "target/memory.h"
 
-enum { UNLOAD_COUNTER_RANGES = 2 };
+enum { UNLOAD_COUNTER_RANGES = 3 };
 
 /* All zeros is one that never moves, as under any other loader. */
 typedef struct {
     uint64_t present_address, loads_address;
-    uint32_t present; /* libraries, as last read */
-    uint64_t loads;
-    uint64_t marked; /* the count at some time before the tick's captures */
+    uint32_t present;                   /* libraries, as last read */
+    uint64_t loads_before, loads_after; /* read on each side of that, since the loader runs on */
+    uint64_t marked;                    /* at most the count at some time before the tick's captures */
+    uint64_t next_mark;
+    int64_t next_mark_at; /* when that was read, or 0 */
     bool has_ever_moved;
 } UnloadCounter;
 
@@ -25,5 +27,9 @@ size_t unload_counter_ranges(UnloadCounter *counter, MemoryRange ranges[UNLOAD_C
 /* Call before the captures. Until the counter first moves, its last reading serves and this costs nothing. */
 void unload_counter_mark(UnloadCounter *counter, pid_t tid);
 
+/* Call after a reading. A crowded process may always have a capture outstanding, and so never be marked; then
+ * a reading becomes the mark once it is older than any capture is likely to be. */
+void unload_counter_age(UnloadCounter *counter);
+
 /* Between the mark and the last reading. */
-bool unload_counter_has_moved(const UnloadCounter *counter);
+bool unload_counter_may_have_moved(const UnloadCounter *counter);

@@ -14,6 +14,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "unwind/space.h"
+#include "unwind/unload_counter.h"
 
 #define FIRST "libanl.so.1"
 #define OTHER "libutil.so.1"
@@ -143,6 +144,28 @@ static void a_swap_there_and_back_is_unknown(void **state)
         assert_true(text_starts_with(in_a_quiet_tick(address), "libanl"));
 }
 
+static void doubt_ends_even_if_no_tick_is_prepared(void **state)
+{
+    (void)state;
+    watch();
+    load(FIRST);
+    uint64_t address = load(OTHER);
+    after_captures();
+    assert_string_equal(module_at(address), "unknown");
+    usleep(300000);
+    after_captures();
+    assert_true(text_starts_with(module_at(address), "libutil"));
+}
+
+static void a_load_during_the_marking_hides_no_unload(void **state)
+{
+    (void)state;
+    UnloadCounter counter = {.loads_before = 4, .present = 4, .loads_after = 5};
+    unload_counter_mark(&counter, getpid());
+    counter.loads_before = 5; /* and that library has gone again */
+    assert_true(unload_counter_may_have_moved(&counter));
+}
+
 /* A library of one page, with no build id. */
 static char *map_twin(void **where)
 {
@@ -192,6 +215,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_swap_there_and_back_is_unknown, create_cache, destroy_all),
         cmocka_unit_test_setup_teardown(a_twin_that_comes_after_the_listing_keeps_its_own_name, create_cache,
                                         destroy_all),
+        cmocka_unit_test_setup_teardown(doubt_ends_even_if_no_tick_is_prepared, create_cache, destroy_all),
+        cmocka_unit_test(a_load_during_the_marking_hides_no_unload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

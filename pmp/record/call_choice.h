@@ -45,6 +45,5 @@ bool call_choice_may_include(const CallChoice *choice, const char *path);
 /* The module must outlive the choice. */
 ChosenRange call_choice_in(CallChoice *choice, const Module *module);
 
-/* False if a pattern has matched nothing. While `more_may_load`, one whose module is yet to be seen passes.
- */
+/* False if a pattern has matched nothing. While `more_may_load`, one for an unseen module passes. */
 bool call_choice_check(const CallChoice *choice, bool more_may_load, Error *error);

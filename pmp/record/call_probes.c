@@ -124,7 +124,7 @@ bool call_probes_concerned(const CallProbes *probes, pid_t pid, const char *path
         return (*process)->uprobes.count || (*process)->breakpoints.count;
     /* Any new code may lie where a breakpoint's once did. */
     return call_choice_may_include(&probes->choice, path) ||
-           ((*process)->breakpoints.count && path[1] != '/');
+           ((*process)->breakpoints.count && !text_starts_with(path, "//"));
 }
 
 static void note_gap(CallProbes *probes, CountGap gap, size_t function)

@@ -37,11 +37,7 @@ static long read_newest_id(void)
 
 static bool is_part_of_pmp(pid_t pid)
 {
-    char *status = proc_read(NULL, "/proc/%d/status", pid);
-    const char *parent = proc_field(status, "PPid");
-    bool is_tracer = parent && strtol(parent, NULL, 10) == getpid();
-    free(status);
-    return is_tracer || pid == getpid();
+    return pid == getpid() || (pid_t)proc_status_number(pid, "PPid", 10) == getpid();
 }
 
 static bool join(Family *family, pid_t pid)

@@ -8,15 +8,6 @@
 
 enum { LONGEST_COMMAND = 4096 };
 
-char *identity_read_name(pid_t id)
-{
-    size_t size = 0;
-    char *name = proc_read(&size, "/proc/%d/comm", id);
-    if (size)
-        name[size - 1] = '\0';
-    return name;
-}
-
 char *identity_read_command(pid_t tid)
 {
     size_t size = 0;

@@ -3,9 +3,6 @@
 
 #include <sys/types.h>
 
-/* Of a process or a thread; NULL if it is gone. */
-char *identity_read_name(pid_t id);
-
 /* Empty if it is unknown. `tid` is a live thread: a zombie has no command line. */
 char *identity_read_command(pid_t tid);
 

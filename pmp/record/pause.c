@@ -40,15 +40,13 @@ static void note_refusal(WatchedThread *thread)
     /* When counting calls, the other tracer is our own. */
     if (process->refusal_noted || process->bench->options->counted_count)
         return;
-    char *status = proc_read(NULL, "/proc/%d/status", thread->probe.tid);
-    const char *tracer = proc_field(status, "TracerPid");
-    process->refusal_noted = tracer && *tracer != '0' && ++process->refusals > 2;
+    process->refusal_noted =
+        proc_status_number(thread->probe.tid, "TracerPid", 10) && ++process->refusals > 2;
     if (process->refusal_noted)
         journal_note(
             process->bench->journal,
             "%s was traced by another program for a time, so some of its running stacks are unknown.",
             process->name);
-    free(status);
 }
 
 /* False if another try could do better. */

@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "record/identity.h"
 #include "record/image.h"
 #include "record/tell.h"
 
@@ -41,7 +40,7 @@ static void set_name(char name[THREAD_NAME_SIZE], const char *text)
 
 static void read_name(char name[THREAD_NAME_SIZE], pid_t tid)
 {
-    char *text = identity_read_name(tid);
+    char *text = proc_name(tid);
     set_name(name, text ? text : "[unknown]");
     free(text);
 }

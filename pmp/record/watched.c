@@ -15,7 +15,7 @@ enum { LINKS_OF_EMPTY_DIRECTORY = 2 };
 
 void watched_process_read_identity(WatchedProcess *process)
 {
-    char *name = identity_read_name(process->pid), *command = identity_read_command(process->live_tid);
+    char *name = proc_name(process->pid), *command = identity_read_command(process->live_tid);
     bool same =
         process->name && (!name || (!strcmp(name, process->name) && !strcmp(command, process->command)));
     if (same) {
@@ -148,7 +148,7 @@ WatchedProcess *watched_process_create_recorded(Workbench *bench, pid_t pid, con
                                 .space = space_create(bench->modules, 0, 0),
                                 .python_sought = true};
     /* Under another name, it has gone on to another program's command line. */
-    char *present = identity_read_name(pid);
+    char *present = proc_name(pid);
     process->command = present && !strcmp(present, name) ? identity_read_command(pid) : xstrdup("");
     free(present);
     tell_new_process(process);

@@ -15,15 +15,9 @@
 
 enum { KERNEL_THREAD_FLAG = 0x00200000, FIELDS_FROM_NAME_TO_FLAGS = 7 };
 
-static uint64_t number_in(const char *status, const char *key, int base)
-{
-    const char *text = proc_field(status, key);
-    return text ? strtoull(text, NULL, base) : 0;
-}
-
 static void read_name(pid_t pid, char *name, size_t size)
 {
-    char *text = proc_read(NULL, "/proc/%d/comm", pid);
+    char *text = proc_name(pid);
     snprintf(name, size, "%.*s", text ? (int)strcspn(text, "\n") : 1, text ? text : "?");
     free(text);
 }
@@ -92,12 +86,10 @@ static bool is_denied(pid_t pid)
 static pid_t lasting_tracer(pid_t pid, const char *status)
 {
     enum { LOOKS = 10, PAUSE_US = 3000 };
-    pid_t tracer = (pid_t)number_in(status, "TracerPid", 10);
+    pid_t tracer = (pid_t)proc_number(status, "TracerPid", 10);
     for (int look = 0; tracer && look < LOOKS; look++) {
         usleep(PAUSE_US);
-        char *again = proc_read(NULL, "/proc/%d/status", pid);
-        tracer = (pid_t)number_in(again, "TracerPid", 10);
-        free(again);
+        tracer = (pid_t)proc_status_number(pid, "TracerPid", 10);
     }
     return tracer;
 }
@@ -114,20 +106,17 @@ static bool is_in_our_user_namespace(pid_t pid)
 static void gather_causes_of_denial(const char *status, AccessFacts *facts)
 {
     char *own = proc_read(NULL, "/proc/self/status");
-    uint64_t capabilities = number_in(own, "CapEff", 16);
+    uint64_t capabilities = proc_number(own, "CapEff", 16);
     facts->we_have_capability = capabilities >> CAP_SYS_PTRACE & 1;
-    facts->has_more_capabilities = (number_in(status, "CapPrm", 16) & ~capabilities) != 0;
-    facts->seccomp_filtered = number_in(own, "Seccomp", 10) != 0;
+    facts->has_more_capabilities = (proc_number(status, "CapPrm", 16) & ~capabilities) != 0;
+    facts->seccomp_filtered = proc_number(own, "Seccomp", 10) != 0;
     facts->we_are_root = geteuid() == 0;
     free(own);
 
-    char *scope = proc_read(NULL, "/proc/sys/kernel/yama/ptrace_scope");
-    facts->yama_scope = scope ? (int)strtol(scope, NULL, 10) : YAMA_ABSENT;
-    free(scope);
-
+    facts->yama_scope = proc_setting("/proc/sys/kernel/yama/ptrace_scope", YAMA_ABSENT);
     facts->same_user = ids_are(status, "Uid", getuid()) && ids_are(status, "Gid", getgid());
     facts->same_user_namespace = is_in_our_user_namespace(facts->pid);
-    uid_t uid = (uid_t)number_in(status, "Uid", 10);
+    uid_t uid = (uid_t)proc_number(status, "Uid", 10);
     read_user_name(uid, facts->owner, sizeof facts->owner);
 
     /* The kernel gives the files of a process that is not dumpable to root. */
@@ -153,11 +142,11 @@ bool access_check(pid_t id, bool needs_ptrace, pid_t *pid, Error *error)
     char *status = proc_read(NULL, "/proc/%d/status", id);
     if (!status)
         return explain_absence(id, error);
-    *pid = (pid_t)number_in(status, "Tgid", 10);
+    *pid = (pid_t)proc_number(status, "Tgid", 10);
     const char *state = proc_field(status, "State");
     AccessFacts facts = {
         .pid = *pid,
-        .zombie = state && *state == 'Z' && number_in(status, "Threads", 10) <= 1,
+        .zombie = state && *state == 'Z' && proc_number(status, "Threads", 10) <= 1,
         .kernel_thread = is_kernel_thread(*pid),
         .tracer = needs_ptrace ? lasting_tracer(id, status) : 0,
         .denied = is_denied(*pid),

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "arch/registers.h"
-#include "target/perf_event.h"
 #include "target/proc.h"
 
 BreakpointResult breakpoint_set(pid_t pid, uint64_t address, DescriptorList *events)

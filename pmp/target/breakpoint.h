@@ -1,9 +1,7 @@
 /* Counting calls with a hardware breakpoint, which needs no privilege. A CPU has only a few. */
 #pragma once
 
-#include <stdint.h>
-
-#include "target/uprobes.h"
+#include "target/perf_event.h"
 
 typedef enum { BREAKPOINT_SET, BREAKPOINT_MISSED_THREAD, BREAKPOINT_REFUSED } BreakpointResult;
 

@@ -55,8 +55,7 @@ static bool has_loader(pid_t pid, unsigned word_size)
     return found;
 }
 
-/* glibc's loader sets up the main thread after it has mapped the libraries, and before it runs any of them.
- */
+/* glibc's loader sets up the main thread between mapping the libraries and running any of them. */
 static bool libraries_are_mapped(pid_t pid, unsigned word_size)
 {
     char *call = proc_read(NULL, "/proc/%d/syscall", pid);
@@ -93,11 +92,8 @@ static bool stop(const Request *request, int answers, TraceeStop *how, Detained 
 
 static bool is_stopped(pid_t pid)
 {
-    char *status = proc_read(NULL, "/proc/%d/status", pid);
-    const char *state = proc_field(status, "State");
-    bool stopped = state && (*state == 'T' || *state == 't');
-    free(status);
-    return stopped;
+    char state = proc_state(pid);
+    return state == 'T' || state == 't';
 }
 
 /* False if pmp has died or been stopped. */

@@ -13,19 +13,13 @@
 /* Each takes a few microseconds, for which the target is held. */
 enum { MOST_DESCRIPTORS = 4096 };
 
-static uint64_t signals_in(const char *status, const char *key)
-{
-    const char *set = proc_field(status, key);
-    return set ? strtoull(set, NULL, 16) : UINT64_MAX;
-}
-
 static bool handler_is_due(pid_t tid, int signal)
 {
     char *status = proc_read(NULL, "/proc/%d/status", tid);
-    uint64_t due =
-        (signals_in(status, "SigPnd") | signals_in(status, "ShdPnd")) & ~signals_in(status, "SigBlk");
+    uint64_t due = (proc_number(status, "SigPnd", 16) | proc_number(status, "ShdPnd", 16)) &
+                   ~proc_number(status, "SigBlk", 16);
     due |= signal ? UINT64_C(1) << (signal - 1) : 0;
-    bool is_due = !status || (due & signals_in(status, "SigCgt"));
+    bool is_due = !status || (due & proc_number(status, "SigCgt", 16));
     free(status);
     return is_due;
 }

@@ -200,13 +200,11 @@ bool launch_release(Launch *launch, Error *error)
                      searched ? "command not found" : strerror(cause));
 }
 
-static bool is_pending_in_waiter(const Launch *launch, int number)
+/* A signal wakes it, and it sleeps again only once it has counted that. */
+static bool waiter_is_awake(const Launch *launch)
 {
-    char *status = proc_read(NULL, "/proc/%d/status", launch->waiter);
-    const char *pending = proc_field(status, "ShdPnd");
-    bool answer = pending && (strtoull(pending, NULL, 16) >> (number - 1) & 1);
-    free(status);
-    return answer;
+    char state = proc_state(launch->waiter);
+    return state == 'R' || state == 'D';
 }
 
 void launch_pass_signal(const Launch *launch, int number)
@@ -214,7 +212,7 @@ void launch_pass_signal(const Launch *launch, int number)
     /* One that went to the whole job reaches the waiter too, if not quite at the same time. */
     enum { PAUSE_US = 20000, LOOKS = 100 };
     usleep(PAUSE_US);
-    for (int look = 0; look < LOOKS && is_pending_in_waiter(launch, number); look++)
+    for (int look = 0; look < LOOKS && waiter_is_awake(launch); look++)
         usleep(PAUSE_US);
     if (!atomic_exchange(&launch->job_signals[number], 0) && !launch_has_exited(launch))
         kill(launch->pid, number);

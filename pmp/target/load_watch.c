@@ -31,7 +31,7 @@ struct LoadWatch {
     void *context;
     Listener *listeners;
     size_t listener_count;
-    VECTOR(int) events;
+    DescriptorList events;
     int stop;
     sem_t listening;
 };

@@ -1,6 +1,7 @@
 #include "target/perf_event.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -52,19 +53,17 @@ static bool is_in_first_user_namespace(void)
 
 bool perf_event_explain(int cause, const char *what, Error *error)
 {
-    char *paranoia = proc_read(NULL, "/proc/sys/kernel/perf_event_paranoid");
+    enum { NO_SETTING = INT_MIN };
+    int paranoia = proc_setting("/proc/sys/kernel/perf_event_paranoid", NO_SETTING);
     char *status = proc_read(NULL, "/proc/self/status");
-    const char *capabilities = proc_field(status, "CapEff"), *seccomp = proc_field(status, "Seccomp");
     uint64_t sufficient = UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYS_ADMIN;
     PerfFacts facts = {
         .cause = cause,
-        .in_kernel = paranoia || cause != ENOSYS,
-        .paranoia = paranoia ? (int)strtol(paranoia, NULL, 10) : 0,
-        .has_capability =
-            capabilities && (strtoull(capabilities, NULL, 16) & sufficient) && is_in_first_user_namespace(),
-        .seccomp_filtered = seccomp && *seccomp != '0',
+        .in_kernel = paranoia != NO_SETTING || cause != ENOSYS,
+        .paranoia = paranoia == NO_SETTING ? 0 : paranoia,
+        .has_capability = (proc_number(status, "CapEff", 16) & sufficient) && is_in_first_user_namespace(),
+        .seccomp_filtered = proc_number(status, "Seccomp", 10) != 0,
     };
-    free(paranoia);
     free(status);
     return perf_event_diagnose(&facts, what, error);
 }

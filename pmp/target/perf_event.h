@@ -6,8 +6,11 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/vector.h"
 
 enum { PERF_ANY_CPU = -1, PERF_ANY_THREAD = -1, PERF_OWN_THREAD = 0 };
+
+typedef VECTOR(int) DescriptorList;
 
 /* Fills in the size. A descriptor that closes on exec, or -1 and errno. */
 int perf_event_open(struct perf_event_attr *attributes, pid_t tid, int cpu);

@@ -4,7 +4,8 @@
  * would be refused, or would see outside the namespace. Then events follow given threads and all that those
  * create, and also report when each gets and leaves a CPU.
  *
- * Tests never watch a real CPU, since that would sample strangers: tests/programs/mock_cpus.c stands in. */
+ * Watching a real CPU would sample strangers, so tests do that only on the emulated machine. Elsewhere
+ * tests/programs/mock_cpus.c stands in. */
 #pragma once
 
 #include "target/perf_record.h"

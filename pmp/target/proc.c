@@ -42,6 +42,46 @@ const char *proc_field(const char *text, const char *key)
     return NULL;
 }
 
+uint64_t proc_number(const char *text, const char *key, int base)
+{
+    const char *field = proc_field(text, key);
+    return field ? strtoull(field, NULL, base) : 0;
+}
+
+uint64_t proc_status_number(pid_t id, const char *key, int base)
+{
+    char *status = proc_read(NULL, "/proc/%d/status", id);
+    uint64_t number = proc_number(status, key, base);
+    free(status);
+    return number;
+}
+
+char proc_state(pid_t id)
+{
+    char *status = proc_read(NULL, "/proc/%d/status", id);
+    const char *field = proc_field(status, "State");
+    char state = (char)(field ? *field : '\0');
+    free(status);
+    return state;
+}
+
+char *proc_name(pid_t id)
+{
+    size_t size = 0;
+    char *name = proc_read(&size, "/proc/%d/comm", id);
+    if (size)
+        name[size - 1] = '\0';
+    return name;
+}
+
+int proc_setting(const char *path, int if_missing)
+{
+    char *text = proc_read(NULL, "%s", path);
+    int setting = text ? (int)strtol(text, NULL, 10) : if_missing;
+    free(text);
+    return setting;
+}
+
 pid_t proc_inner_id(pid_t id)
 {
     char *status = proc_read(NULL, "/proc/%d/status", id);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/vector.h"
@@ -14,6 +15,19 @@ char *proc_read(size_t *size, const char *path_format, ...) __attribute__((forma
 
 /* The text after "KEY:" and its blanks in a file such as `status`, up to the end of the text; or NULL. */
 const char *proc_field(const char *text, const char *key);
+
+/* Such a field as a number; 0 if it is missing, or `text` is NULL. */
+uint64_t proc_number(const char *text, const char *key, int base);
+
+/* One field of a process's or thread's `status`; 0 if it is gone. */
+uint64_t proc_status_number(pid_t id, const char *key, int base);
+char proc_state(pid_t id); /* as ps shows it */
+
+/* The name of a process or thread, for the caller to free; NULL if it is gone. */
+char *proc_name(pid_t id);
+
+/* The number that a file such as a sysctl's holds. */
+int proc_setting(const char *path, int if_missing);
 
 /* A process's or thread's id as it sees it, in its own PID namespace. */
 pid_t proc_inner_id(pid_t id);

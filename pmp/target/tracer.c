@@ -71,8 +71,7 @@ static void serve_request(Tracer *tracer)
     tracer->answer_due = true;
     child_timer_set(tracer->kill_timer, holder->request->patience + KILL_LIMIT + allowance);
 
-    /* An exec waits for us to reap the threads that it has killed, while our next seize waits for the exec.
-     */
+    /* An exec waits for us to reap the threads that it killed, while our next seize waits for the exec. */
     bool can_deadlock = holder->request->count + holder->stragglers.count > 1;
     if (can_deadlock)
         child_timer_set(tracer->seize_timer, SEIZE_LIMIT + allowance / 10);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "target/perf_event.h"
 #include "target/proc.h"
 
 enum {
@@ -151,9 +150,7 @@ static bool events_are_allowed(const Uprobes *uprobes)
 bool uprobes_init(Uprobes *uprobes)
 {
     *uprobes = (Uprobes){.tallies = -1, .batch_program = -1};
-    char *type = proc_read(NULL, "/sys/bus/event_source/devices/uprobe/type");
-    uprobes->event_type = type ? (int)strtol(type, NULL, 10) : -1;
-    free(type);
+    uprobes->event_type = proc_setting("/sys/bus/event_source/devices/uprobe/type", -1);
     if (uprobes->event_type < 0 || !events_are_allowed(uprobes))
         return false;
     union bpf_attr map;

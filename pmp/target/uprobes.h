@@ -5,20 +5,14 @@
  * every thread of the process, so a few instructions of BPF do the counting. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-#include "base/vector.h"
+#include "target/perf_event.h"
 
 enum { UPROBE_TALLIES = 1 << 15 };
-
-typedef VECTOR(int) DescriptorList;
 
 typedef struct {
     int tallies;       /* a BPF map */
     int event_type;    /* of the uprobe source */
-    int batch_program; /* -1 before Linux 5.15 */
+    int batch_program; /* -1 where the kernel has no batches that count every thread */
     size_t single_probes;
 } Uprobes;
 

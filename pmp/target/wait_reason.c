@@ -50,13 +50,14 @@ void wait_reason_describe(const ThreadProbe *probe, char state, const Syscall *c
                           char reason[WAIT_REASON_SIZE])
 {
     const char *name = arch_syscall_name(call->number, word_size);
-    if (state == 'T' || state == 't')
+    bool is_stopped = state == 'T' || state == 't';
+    if (is_stopped)
         name = "stopped";
     else if (call->number == SYSCALL_NONE)
         name = "no system call";
     int length = name ? snprintf(reason, WAIT_REASON_SIZE, "%s", name)
                       : snprintf(reason, WAIT_REASON_SIZE, "system call %ld", call->number);
-    int descriptor = state == 'T' || state == 't' ? -1 : awaited_descriptor(probe->tid, call, word_size);
+    int descriptor = is_stopped ? -1 : awaited_descriptor(probe->tid, call, word_size);
     if (descriptor >= 0)
         describe_descriptor(probe->tid, descriptor, reason + length, WAIT_REASON_SIZE - (size_t)length);
 }

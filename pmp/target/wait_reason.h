@@ -1,5 +1,4 @@
-/* What a sleeping thread waits for, in words: "futex", "read pipe", "recvfrom socket (TCP)", "fsync /a/file".
- */
+/* What a sleeping thread waits for, in words: "futex", "read pipe", "recvfrom socket (TCP)". */
 #pragma once
 
 #include "target/thread_probe.h"

@@ -135,9 +135,12 @@ def test_asking_for_children_outlasts_the_command(tmp_path):
 def test_existing_and_new_children_of_a_running_process():
     need_free_ptrace()
     with started(SYSTEM_PYTHON, PROGRAMS / "python/family.py") as target:
-        stacks = folded("--children", "--by=process", "--max=100", target.pid)
-    assert min(count(stacks, name) for name in ("fork_work", "mp_work", "exec_work")) >= 50
-    assert len({frames[0] for frames in stacks if frames[0].startswith("sleep")}) >= 2
+        def all_are_followed():
+            stacks = folded("--children", "--by=process", "--max=100", target.pid)
+            return min(count(stacks, name) for name in ("fork_work", "mp_work", "exec_work")) >= 50 and \
+                len({frames[0] for frames in stacks if frames[0].startswith("sleep")}) >= 2
+
+        wait_until(all_are_followed, "a run in which the new interpreter has started")
 
 
 def test_children_are_followed_after_their_parent_exits(tmp_path):

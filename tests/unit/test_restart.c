@@ -80,11 +80,8 @@ static void on_signal(int signal)
 
 static void await_sleep_or_exit(pid_t child)
 {
-    for (char state = 0; state != 'S' && state != 'Z'; usleep(1000)) {
-        char *status = proc_read(NULL, "/proc/%d/status", child);
-        state = *proc_field(status, "State");
-        free(status);
-    }
+    for (char state = 0; state != 'S' && state != 'Z'; usleep(1000))
+        state = proc_state(child);
 }
 
 static pid_t start(int (*sleeper)(void))

@@ -34,13 +34,23 @@ static int locate_without_links(int root, const char *path)
     return at;
 }
 
+static int locate_in_root(int root, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+}
+
+bool file_follows_links_in_roots(void)
+{
+    return locate_in_root(-1, "") < 0 && errno != ENOSYS && errno != EPERM;
+}
+
 /* An O_PATH descriptor: making one has no effect on a FIFO or a device. */
 static int locate(int root, const char *path)
 {
     if (root < 0)
         return open(path, O_PATH | O_CLOEXEC);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int place = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    int place = locate_in_root(root, path);
     return place < 0 && (errno == ENOSYS || errno == EPERM) ? locate_without_links(root, path) : place;
 }
 

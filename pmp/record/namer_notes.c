@@ -1,6 +1,7 @@
 #include "record/namer_notes.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 
 enum { NOTEWORTHY_PERCENT = 20 };
@@ -118,6 +119,13 @@ void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *s
     withdraw_note(profile, notes->missing_symbols);
     notes->missing_symbols = note_missing_symbols(profile, &notes->traits);
     const ModuleIndex *index = NULL;
-    for (size_t i = 0; (index = symbolizer_module(symbolizer, i)); i++)
+    bool in_container = false;
+    for (size_t i = 0; (index = symbolizer_module(symbolizer, i)); i++) {
         note_cython_lines(profile, index);
+        in_container |= module_root(index->module) >= 0;
+    }
+    if (notes->missing_symbols && in_container && !file_follows_links_in_roots())
+        profile_add_note(profile,
+                         "Debug files behind symbolic links in a container need openat2, from Linux 5.6. "
+                         "Name their directory with --debug-dir.");
 }

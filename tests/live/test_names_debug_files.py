@@ -8,7 +8,7 @@ import shutil
 import threading
 
 import pytest
-from harness import SYSTEM_PYTHON, build, execute, folded, need, need_root, pmp, run, started, wait_asleep
+from harness import PMP, SYSTEM_PYTHON, build, execute, folded, need, need_root, pmp, run, started, wait_asleep
 from naming import NAMES, place, stack_of
 from viewing import viewing
 
@@ -96,6 +96,21 @@ def test_debug_file_inside_targets_root(tmp_path):
     _, debug = split(tmp_path, "-O2 -g -static")
     file_by_build_id(debug, tmp_path / "usr/lib/debug")
     assert stack_of(need("chroot"), tmp_path, "/app") == PLAIN
+
+
+def test_a_kernel_without_openat2_follows_no_link_in_the_targets_root_and_says_so(tmp_path):
+    need_root()
+    _, debug = split(tmp_path, "-O2 -g -static")
+    file_by_build_id(debug, tmp_path / "usr/lib/debug")
+    with started(need("chroot"), tmp_path, "/app") as target:
+        wait_asleep(target.pid)
+        on_old_kernel = [build("forbid.c"), "openat2", PMP, "--max=2", target.pid]
+        assert ":outer:main" in run(*on_old_kernel)
+        (tmp_path / "usr/lib/debug").rename(tmp_path / "moved")
+        (tmp_path / "usr/lib/debug").symlink_to("/moved")
+        assert ":outer:main" in pmp("--max=2", target.pid).stdout
+        report = run(*on_old_kernel)
+    assert "outer" not in report and "need openat2, from Linux 5.6" in report
 
 
 @pytest.mark.parametrize("style", [[], ["--relative"]])

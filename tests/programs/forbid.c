@@ -1,6 +1,6 @@
 /* Runs a command in which one system call fails with EPERM, as under a container's seccomp filter.
  *
- *   forbid ptrace|process_vm_readv|perf_event_open|bpf COMMAND...
+ *   forbid ptrace|process_vm_readv|perf_event_open|bpf|openat2 COMMAND...
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -18,6 +18,7 @@ int main(int argc, char **argv)
     unsigned number = !strcmp(argv[1], "ptrace")            ? SYS_ptrace
                       : !strcmp(argv[1], "perf_event_open") ? SYS_perf_event_open
                       : !strcmp(argv[1], "bpf")             ? SYS_bpf
+                      : !strcmp(argv[1], "openat2")         ? SYS_openat2
                                                             : SYS_process_vm_readv;
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),

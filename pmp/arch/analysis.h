@@ -40,8 +40,3 @@ bool arch_runs_straight_to(const Code *code, uint64_t start, uint64_t pc, bool i
 
 /* Whether the function has a tail call to `destination`. */
 bool arch_jumps_to(const Code *code, AddressRange function, uint64_t destination);
-
-/* Whether the constants that a call passes rule out that it led to these registers, in the leaf function that
- * starts at `entry`. Only a CPU with a link register needs to know. */
-bool arch_call_contradicts(const Code *caller, uint64_t return_address, const Code *leaf, uint64_t entry,
-                           uint64_t pc, const Registers *registers);

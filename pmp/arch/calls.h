@@ -19,9 +19,9 @@ typedef struct {
     uint64_t address;
 } Call;
 
-/* `code` holds the `size` bytes, CALL_LOOKBEHIND if there are as many, that end at `return_address`. */
-Call arch_call_before(const uint8_t *code, size_t size, uint64_t return_address, unsigned word_size);
+/* The `size` bytes, CALL_LOOKBEHIND if there are as many, end at `return_address`. */
+Call arch_call_before(const uint8_t *bytes, size_t size, uint64_t return_address, unsigned word_size);
 
 /* Where the code at `address` goes if all that it does is jump: a PLT entry (CALL_VIA_SLOT) or a thunk
  * (CALL_DIRECT). `got` is the module's DT_PLTGOT, which 32-bit stubs are relative to. */
-Call arch_stub_at(const uint8_t *code, size_t size, uint64_t address, uint64_t got, unsigned word_size);
+Call arch_stub_at(const uint8_t *bytes, size_t size, uint64_t address, uint64_t got, unsigned word_size);

@@ -27,8 +27,8 @@ size_t arch_red_zone(void);
 /* The length to give a hardware breakpoint on an instruction. */
 size_t arch_breakpoint_length(void);
 
-/* Whether such a breakpoint is known to count every hit. */
-bool arch_breakpoints_are_exact(void);
+/* Whether pausing a thread can switch off its breakpoints for good. */
+bool arch_pauses_spoil_breakpoints(void);
 
 /* From the NT_PRSTATUS register set of a stopped thread. Its size tells the word size. */
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers);

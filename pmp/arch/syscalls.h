@@ -26,7 +26,8 @@ typedef bool MemoryReader(pid_t tid, uint64_t address, void *into, size_t size);
 bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, MemoryReader *read, Syscall *call,
                               long *result);
 
-/* Whether the kernel forgets a failed call before a stop. Its first argument may then be ARGUMENT_LOST. */
+/* Whether the kernel forgets a call that is over before a stop. Its first argument may then be ARGUMENT_LOST.
+ */
 bool arch_forgets_syscalls(void);
 #define ARGUMENT_LOST UINT64_MAX
 

@@ -13,7 +13,7 @@
 #include "record/call_probes.h"
 #include "target/detainer.h"
 #include "target/load_watch.h"
-#include "target/perf_event.h"
+#include "target/perf_record.h"
 #include "target/proc.h"
 
 /* Roughly: it depends on the CPU, the kernel and the instruction. */
@@ -72,6 +72,11 @@ static bool came_before_its_probes(const CallCounter *counter, const LoadNews *n
     return probed_at && news->time < (int64_t)*probed_at;
 }
 
+static bool pauses_lose_calls(const CallCounter *counter)
+{
+    return !counter->probes.has_uprobes && arch_pauses_spoil_breakpoints();
+}
+
 static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
 {
     Detained detained;
@@ -85,7 +90,8 @@ static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
     }
     if (probed && news->path)
         *map_insert(&counter->probed_at, mapping_key(news)) = (uint64_t)start;
-    if (probed && !in_time)
+    bool may_be_spoilt = held && detained.call.number == SYSCALL_NONE && pauses_lose_calls(counter);
+    if ((probed && !in_time) || may_be_spoilt)
         counter->probes.gaps |= GAP_LATE;
 }
 
@@ -152,6 +158,17 @@ static void on_news(void *context, const LoadNews *news)
     if (news->time >= counter->stale_before)
         act_on(counter, news);
     pthread_mutex_unlock(&counter->lock);
+}
+
+StopMode call_counter_choose_stop(const RecorderOptions *options)
+{
+    if (!options->counted_count || options->stop != STOP_RUNNING || !arch_pauses_spoil_breakpoints())
+        return options->stop;
+    Uprobes trial;
+    bool uses_breakpoints =
+        !uprobes_init(&trial) && perf_clock_may_open(KERNEL_HIDDEN, PERF_OWN_THREAD, PERF_ANY_CPU);
+    uprobes_deinit(&trial);
+    return uses_breakpoints ? STOP_FOR_PROBES : STOP_RUNNING;
 }
 
 CallCounter *call_counter_create(const RecorderOptions *options, Error *error)
@@ -294,9 +311,11 @@ static void tell_warnings(const CallCounter *counter, Journal *journal, int64_t 
     if (probes->gaps & GAP_LATE)
         journal_note(journal,
                      CALLS_MISSED_NOTE ": a new library, process or thread could run before it was probed.");
-    if (!probes->has_uprobes && !arch_breakpoints_are_exact())
+    if (counter->options->stop == STOP_ALL && pauses_lose_calls(counter))
+        journal_note(journal, CALLS_MISSED_NOTE ": on this CPU, --stop=all can switch breakpoints off.");
+    if (counter->options->stop == STOP_FOR_PROBES)
         journal_note(journal,
-                     CALLS_MISSED_NOTE ": this CPU's breakpoints can miss calls. Root gets exact counts.");
+                     "Sampled as with --stop=never: on this CPU, a pause can switch breakpoints off.");
     if (probes->gaps & GAP_ORPHANED)
         journal_note(journal, CALLS_MISSED_NOTE ": a main thread exited before the others, and took "
                                                 "its probes with it.");

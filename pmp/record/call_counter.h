@@ -7,6 +7,9 @@
 
 typedef struct CallCounter CallCounter;
 
+/* The way of stopping to record with: the one asked for, unless that is the default and would lose calls. */
+StopMode call_counter_choose_stop(const RecorderOptions *options);
+
 CallCounter *call_counter_create(const RecorderOptions *options, Error *error);
 void call_counter_destroy(CallCounter *counter);
 

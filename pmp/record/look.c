@@ -121,7 +121,7 @@ static bool may_pause_sleeper(const WatchedThread *thread, const Syscall *call, 
 {
     /* A stopped thread may be anywhere in a leaf, and only a pause shows its link register. */
     bool is_stopped = status->state == 'T' && arch_link_call_size();
-    return thread->process->bench->options->stop != STOP_NEVER &&
+    return stop_mode_pauses_for_samples(thread->process->bench->options->stop) &&
            (is_stopped ||
             (status->state == 'S' && (syscall_traits(call->number, word_size_of(thread)) & SYSCALL_RESUMES)));
 }

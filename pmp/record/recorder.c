@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/thread.h"
+#include "record/call_counter.h"
 #include "record/collector.h"
 #include "record/ticker.h"
 
@@ -73,6 +74,7 @@ Recorder *recorder_start(const RecorderOptions *options, Error *error)
 {
     Recorder *recorder = xcalloc(1, sizeof *recorder);
     recorder->options = *options;
+    recorder->options.stop = call_counter_choose_stop(options);
     recorder->profile = create_profile(options);
     pthread_mutex_init(&recorder->profile_lock, NULL);
     journal_init(&recorder->journal);

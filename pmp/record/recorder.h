@@ -8,7 +8,17 @@
 #include "target/launch.h"
 #include "unwind/unwind.h"
 
-typedef enum { STOP_RUNNING, STOP_ALL, STOP_NEVER } StopMode;
+typedef enum {
+    STOP_RUNNING,
+    STOP_ALL,
+    STOP_NEVER,
+    STOP_FOR_PROBES, /* never for a sample; the recorder's own choice, where that would spoil a count */
+} StopMode;
+
+static inline bool stop_mode_pauses_for_samples(StopMode mode)
+{
+    return mode == STOP_RUNNING || mode == STOP_ALL;
+}
 
 typedef struct {
     const pid_t *pids;

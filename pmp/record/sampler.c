@@ -109,7 +109,8 @@ static bool attach(Sampler *sampler, Error *error)
     const RecorderOptions *options = sampler->bench.options;
     if (options->everyone && !everyone_check(&sampler->bench, error))
         return false;
-    if (!(options->stop == STOP_NEVER ? prepare_perf_events(sampler, error) : prepare_stops(sampler, error)))
+    if (!(stop_mode_pauses_for_samples(options->stop) ? prepare_stops(sampler, error)
+                                                      : prepare_perf_events(sampler, error)))
         return false;
     thread_probe_claim_descriptors();
     return options->launch ? start_command(sampler, options->launch, error) : add_targets(sampler, error);

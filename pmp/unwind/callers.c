@@ -1,5 +1,6 @@
 #include "unwind/callers.h"
 
+#include "arch/link_register.h"
 #include "base/alloc.h"
 #include "target/memory.h"
 
@@ -36,12 +37,15 @@ typedef struct {
 static void scan(const Module *module, CallKind kind, uint64_t destination, ReferenceList *list)
 {
     unsigned step = arch_link_call_size();
-    size_t budget = MOST_CODE / step;
+    uint64_t budget = MOST_CODE;
     VECTOR_FOR_EACH (segment, &module_file(module)->segments) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
         Code code = module_code_at(module, segment->p_vaddr);
-        for (uint64_t at = code.start; budget && code.end - at >= step; at += step, budget--) {
+        code.end = code.end - code.start > budget ? code.start + budget : code.end;
+        budget -= code.end - code.start;
+        for (uint64_t at = code.start; (at = arch_next_reference(&code, at, kind, destination)) < code.end;
+             at += step) {
             Call call = call_before(&code, at + step);
             bool is_call = call.kind != CALL_NONE;
             if (!is_call)

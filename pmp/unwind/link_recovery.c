@@ -2,6 +2,7 @@
  * return address that can have come from a call of that function, and the walk goes on to the root. */
 #include "unwind/link_recovery.h"
 
+#include "arch/link_register.h"
 #include "unwind/recovery.h"
 
 typedef struct {

@@ -152,7 +152,9 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
             kind = RULE_INFERRED;
     }
     StepResult result = step_with(walk, callee, caller, &rule->frame, kind);
-    if (result == STEP_DONE && rule->entry_is_guessed && calls_elsewhere(callee, caller))
+    /* A frame pointer holds wherever the function began, and a JIT's runtime enters many by a jump. */
+    if (result == STEP_DONE && rule->entry_is_guessed && rule->frame.cfa.base != walk->stepper.fp &&
+        calls_elsewhere(callee, caller))
         return STEP_FAILED;
     return result == STEP_FAILED && kind == RULE_INFERRED ? guess_by_frame_pointer(walk, callee, caller)
                                                           : result;

@@ -39,7 +39,7 @@ def assert_exact(command, script, expected):
     """Probing new code is a race, which pmp can lose on a loaded machine, but never in silence."""
     for _ in range(8):
         done = execute(*command, "--", build("caller.c"), input=script)
-        if f"{LATE}: a " not in done.stdout:  # as opposed to a CPU whose breakpoints are never vouched for
+        if LATE not in done.stdout:
             assert done.returncode == 0, done.stderr
             assert {name: calls for name, calls in calls_in(done.stdout).items() if calls} == expected
             return
@@ -145,4 +145,9 @@ def test_heavy_counting_warns_and_is_saved(counter, tmp_path):
     with started(*counter, "--count=counted", "-o", saved, "--", build("caller.c"), stdin=subprocess.PIPE) as profiler:
         profiler.communicate("here 50000\n", PATIENCE)
     report = pmp("--load", saved, "--format=calls").stdout
-    assert "Counting distorts" in report and (calls_in(report) == {"counted": 50000} or LATE in report)
+    assert "Counting distorts" in report and calls_in(report) == {"counted": 50000} and LATE not in report
+
+
+def test_stopping_every_thread_is_exact_or_says_so(counter):
+    report = run(*counter, "--count=counted", "--stop=all", "--", build("caller.c"), input="here 20000\n")
+    assert calls_in(report) == {"counted": 20000} or "--stop=all can switch breakpoints off" in report

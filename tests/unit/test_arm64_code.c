@@ -11,6 +11,7 @@
 #include "arch/analysis.h"
 #include "arch/calls.h"
 #include "arch/getter.h"
+#include "arch/link_register.h"
 
 typedef struct {
     Code code;
@@ -90,6 +91,23 @@ static void stubs(void **state)
     assert_false(arch_rule_in_stub(&beyond.code, beyond.mark, &rule));
 }
 
+static void assert_skips_to_mark(Sample it, CallKind kind, uint64_t destination)
+{
+    assert_int_equal(arch_next_reference(&it.code, it.code.start, kind, destination), it.mark);
+}
+
+static void references(void **state)
+{
+    (void)state;
+    Sample back = ASSEMBLE("mov x0, 1; bl 9f; blr x1", "bl 7b"), ahead = ASSEMBLE("b 7b", "b 9f; ret");
+    assert_skips_to_mark(back, CALL_DIRECT, back.code.start);
+    assert_skips_to_mark(ahead, CALL_DIRECT, ahead.code.end);
+    assert_skips_to_mark(ASSEMBLE("bl 7b; adrp x3, %3; br x3", "blr x3"), CALL_VIA_SLOT, 0);
+    assert_skips_to_mark(ASSEMBLE("ret", ENTRY_OF_PLT), CALL_VIA_SLOT, 0);
+    assert_skips_to_mark(ASSEMBLE("ret", "hint 34;" ENTRY_OF_PLT), CALL_VIA_SLOT, 0);
+    assert_skips_to_mark(ASSEMBLE("bl 7b; ret", ""), CALL_VIA_SLOT, 0);
+}
+
 static void getters(void **state)
 {
     (void)state;
@@ -145,6 +163,19 @@ static void a_leaf_returns_through_the_link_register(void **state)
                 rule.return_address.base == LR);
 }
 
+static void go_frames_are_found_from_the_stack_pointer(void **state)
+{
+    (void)state;
+    FrameRule rule;
+    Sample it = ASSEMBLE("str x30, [sp, -96]!; stur x29, [sp, -8]; sub x29, sp, 8; bl 9f", "");
+    assert_true(arch_rule_from_entry(&it.code, it.function, it.mark, true, &rule));
+    assert_true(rule.cfa.base == SP && rule.cfa.offset == 96 && rule.return_address.offset == -96);
+
+    Sample growing = ASSEMBLE("mov x3, x30; bl 9f", "b 7b");
+    assert_true(arch_rule_from_entry(&growing.code, growing.function, growing.mark, true, &rule));
+    assert_true(rule.return_address.how == SAVED_AS && rule.return_address.base == 3);
+}
+
 static void the_next_function_says_nothing_of_a_call_that_never_returns(void **state)
 {
     (void)state;
@@ -191,9 +222,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls),
         cmocka_unit_test(stubs),
+        cmocka_unit_test(references),
         cmocka_unit_test(getters),
         cmocka_unit_test(frames),
         cmocka_unit_test(a_leaf_returns_through_the_link_register),
+        cmocka_unit_test(go_frames_are_found_from_the_stack_pointer),
         cmocka_unit_test(the_next_function_says_nothing_of_a_call_that_never_returns),
         cmocka_unit_test(spans),
         cmocka_unit_test(copies_of_the_first_argument),

@@ -1,10 +1,6 @@
 #include "arch/aarch64/first_argument.h"
 
-#include "arch/aarch64/machine.h"
-#include "arch/analysis.h"
-
-/* The start of the run of instructions that every path to `address` goes through. */
-static uint64_t start_of_run(const Code *code, uint64_t address)
+uint64_t start_of_run(const Code *code, uint64_t address)
 {
     uint64_t start = address - code->start > WRAPPER_REACH ? address - WRAPPER_REACH : code->start;
     for (uint64_t at = start; at < code->end && at < address + WRAPPER_REACH; at += INSTRUCTION_SIZE) {
@@ -41,29 +37,4 @@ unsigned first_argument_copy(const Code *code, uint64_t address)
         if (origin[number] == origin[X0])
             return number;
     return NO_REGISTER;
-}
-
-static void run_between(Machine *machine, const Code *code, uint64_t start, uint64_t end)
-{
-    for (uint64_t at = start; at < end; at += INSTRUCTION_SIZE) {
-        Instruction it = instruction_at(code, at);
-        machine_run(machine, &it);
-    }
-}
-
-bool arch_call_contradicts(const Code *caller, uint64_t return_address, const Code *leaf, uint64_t entry,
-                           uint64_t pc, const Registers *registers)
-{
-    uint64_t call = return_address - INSTRUCTION_SIZE, system_call = pc - INSTRUCTION_SIZE;
-    if (instruction_at(leaf, system_call).operation != OP_SYSTEM_CALL ||
-        start_of_run(leaf, system_call) > entry)
-        return false;
-    Machine machine = machine_start();
-    run_between(&machine, caller, start_of_run(caller, call), call);
-    run_between(&machine, leaf, entry, system_call);
-    for (unsigned number = X0; number <= X8; number++)
-        if (registers->known >> number & 1 && machine.value[number].kind == VALUE_CONSTANT &&
-            (uint32_t)machine.value[number].offset != (uint32_t)registers->value[number])
-            return true;
-    return false;
 }

@@ -9,8 +9,8 @@ static const Value unknown;
 Machine machine_start(void)
 {
     Machine machine = {0};
-    for (uint8_t number = 0; number <= SP; number++)
-        machine.value[number] = (Value){VALUE_SUM, number, 0};
+    for (unsigned number = 0; number <= SP; number++)
+        machine.value[number] = (Value){VALUE_SUM, (uint8_t)number, 0};
     return machine;
 }
 

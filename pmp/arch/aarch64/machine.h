@@ -26,7 +26,7 @@ typedef struct {
 } Machine;
 
 Machine machine_start(void);
-void machine_run(Machine *machine, const Instruction *instruction);
+void machine_run(Machine *machine, const Instruction *it);
 
 /* Where the first value of a preserved register, or of the link register, is saved; unknown if nowhere. */
 Value machine_saved_at(const Machine *machine, unsigned number);

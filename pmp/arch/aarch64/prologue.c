@@ -102,16 +102,38 @@ static bool search_function(Search *search)
     return search->reached && search->budget;
 }
 
+/* Only Go keeps its frame pointer below the stack pointer. Before 1.21 it leaves the saved ones pointing into
+ * the old stack when it moves one, so they are not to be followed. */
+static bool has_sound_frame(const Machine *machine)
+{
+    Value sp = machine->value[SP];
+    return machine_has_frame(machine) && !(sp.kind == VALUE_SUM && machine->value[FP].offset < sp.offset);
+}
+
+/* A copy in another register serves no walk, but stops it: this frame has no frame pointer to guess by. */
+static bool find_return_address(const Machine *machine, bool is_return, SavedRegister *source)
+{
+    Value slot = machine_saved_at(machine, LR);
+    if (slot.kind) {
+        *source = saved_at(0, BASE_CFA, slot.offset);
+        return true;
+    }
+    for (unsigned number = is_return ? FP : LR; number > X0; number--) {
+        *source = saved_as(0, number, 0);
+        if (value_is_original(machine->value[number], LR))
+            return true;
+    }
+    return false;
+}
+
 static bool rule_of(const Machine *machine, bool is_return, FrameRule *rule)
 {
-    unsigned base = machine_has_frame(machine) ? FP : SP;
-    Value value = machine->value[base], link = machine_saved_at(machine, LR);
+    unsigned base = has_sound_frame(machine) ? FP : SP;
+    Value value = machine->value[base];
+    *rule = (FrameRule){.cfa = saved_as(0, base, -value.offset)};
     if (!value_is(value, VALUE_SUM, SP) || value.offset > 0 ||
-        (!link.kind && (is_return || !value_is_original(machine->value[LR], LR))))
+        !find_return_address(machine, is_return, &rule->return_address))
         return false;
-    *rule =
-        (FrameRule){.cfa = saved_as(0, base, -value.offset),
-                    .return_address = link.kind ? saved_at(0, BASE_CFA, link.offset) : saved_as(0, LR, 0)};
     for (unsigned number = FIRST_PRESERVED; number <= FP; number++) {
         Value slot = machine_saved_at(machine, number);
         if (slot.kind)

@@ -33,10 +33,11 @@ size_t arch_breakpoint_length(void)
     return INSTRUCTION_SIZE;
 }
 
-/* Under emulation, a long run of hits comes up short. */
-bool arch_breakpoints_are_exact(void)
+/* After a hit, the kernel keeps them off until it has stepped one instruction. Detaching cancels that step.
+ */
+bool arch_pauses_spoil_breakpoints(void)
 {
-    return false;
+    return true;
 }
 
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers)

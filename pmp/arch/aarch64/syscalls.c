@@ -32,12 +32,24 @@ void arch_registers_from_syscall(const Syscall *call, unsigned word_size, Regist
         registers_set(registers, X8, (uint64_t)call->number);
 }
 
-static bool is_system_call(pid_t tid, MemoryReader *read, uint64_t address)
+typedef enum { AWAY_FROM_CALL, BEFORE_CALL, AFTER_CALL } Place;
+
+static Place place_of(pid_t tid, MemoryReader *read, uint64_t pc)
 {
-    uint8_t bytes[INSTRUCTION_SIZE];
-    Code code = {bytes, address, address + sizeof bytes, WORD};
-    return read(tid, address, bytes, sizeof bytes) &&
-           instruction_at(&code, address).operation == OP_SYSTEM_CALL;
+    uint8_t bytes[2 * INSTRUCTION_SIZE];
+    Code code = {bytes, pc - INSTRUCTION_SIZE, pc + INSTRUCTION_SIZE, WORD};
+    if (!read(tid, code.start, bytes, sizeof bytes))
+        return AWAY_FROM_CALL;
+    if (instruction_at(&code, code.start).operation == OP_SYSTEM_CALL)
+        return AFTER_CALL;
+    return instruction_at(&code, pc).operation == OP_SYSTEM_CALL ? BEFORE_CALL : AWAY_FROM_CALL;
+}
+
+/* An exec clears every register, the call's number among them. */
+static bool is_fresh_from_exec(const uint64_t *words)
+{
+    static const uint64_t cleared[LR + 1];
+    return !memcmp(words, cleared, sizeof cleared);
 }
 
 /* A handler that returns to a call which it has interrupted leaves the very registers that a stop would. Its
@@ -75,15 +87,20 @@ bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, Memory
     memcpy(words, regset, size);
     *call = (Syscall){.number = (int32_t)words[X8], .sp = words[SP], .pc = words[PC]};
     memcpy(call->arguments, words, sizeof call->arguments);
-    if (!arch_syscall_name(call->number, WORD))
+    *result = 0;
+    if (is_fresh_from_exec(words)) {
+        call->number = __NR_execve;
+        return true;
+    }
+    Place place = arch_syscall_name(call->number, WORD) ? place_of(tid, read, call->pc) : AWAY_FROM_CALL;
+    if (place != AFTER_CALL) {
+        call->pc += INSTRUCTION_SIZE;
+        return place == BEFORE_CALL;
+    }
+    *result = (long)words[X0];
+    if (*result == -EINTR && is_back_from_handler(tid, read, words))
         return false;
-    *result = (long)words[X0] == -EINTR ? -EINTR : 0;
-    call->pc += *result ? 0 : INSTRUCTION_SIZE;
-    if (!is_system_call(tid, read, call->pc - INSTRUCTION_SIZE) ||
-        (*result && is_back_from_handler(tid, read, words)))
-        return false;
-    if (*result)
-        call->arguments[0] = first_argument(tid, read, words);
+    call->arguments[0] = *result == -EINTR ? first_argument(tid, read, words) : ARGUMENT_LOST;
     return true;
 }
 

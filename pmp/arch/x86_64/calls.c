@@ -32,31 +32,31 @@ static Call via_slot(uint64_t next, int64_t displacement, unsigned word_size)
 }
 
 /* Whether these bytes are exactly one `call *operand`, prefixes aside. */
-static bool is_indirect_call(const uint8_t *code, size_t size)
+static bool is_indirect_call(const uint8_t *bytes, size_t size)
 {
-    unsigned mode = code[1] >> 6, operation = code[1] >> 3 & 7, base = code[1] & 7;
-    if (code[0] != OPCODE_INDIRECT || operation != 2)
+    unsigned mode = bytes[1] >> 6, operation = bytes[1] >> 3 & 7, base = bytes[1] & 7;
+    if (bytes[0] != OPCODE_INDIRECT || operation != 2)
         return false;
     bool has_sib = mode != 3 && base == 4;
     if (has_sib && size > 2)
-        base = code[2] & 7;
+        base = bytes[2] & 7;
     size_t displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
     return size == 2 + (size_t)has_sib + displacement;
 }
 
-static bool ends_in_indirect_call(const uint8_t *code, size_t size)
+static bool ends_in_indirect_call(const uint8_t *bytes, size_t size)
 {
     for (size_t length = 2; length <= size && length <= LONGEST_INDIRECT_CALL; length++)
-        if (is_indirect_call(code + size - length, length))
+        if (is_indirect_call(bytes + size - length, length))
             return true;
     return false;
 }
 
-Call arch_call_before(const uint8_t *code, size_t size, uint64_t return_address, unsigned word_size)
+Call arch_call_before(const uint8_t *bytes, size_t size, uint64_t return_address, unsigned word_size)
 {
-    bool indirect = ends_in_indirect_call(code, size);
+    bool indirect = ends_in_indirect_call(bytes, size);
     if (size >= DIRECT_CALL_SIZE) {
-        const uint8_t *end = code + size;
+        const uint8_t *end = bytes + size;
         Cursor operand = cursor_over(end - 4, 4);
         int64_t displacement = cursor_signed(&operand, 4);
         if (size >= SLOT_CALL_SIZE && end[-SLOT_CALL_SIZE] == OPCODE_INDIRECT &&
@@ -76,9 +76,9 @@ static bool skip(Cursor *cursor, const char *bytes)
     return cursor->left >= size && !memcmp(cursor->next, bytes, size) && cursor_take(cursor, size);
 }
 
-Call arch_stub_at(const uint8_t *code, size_t size, uint64_t address, uint64_t got, unsigned word_size)
+Call arch_stub_at(const uint8_t *bytes, size_t size, uint64_t address, uint64_t got, unsigned word_size)
 {
-    Cursor cursor = cursor_over(code, size);
+    Cursor cursor = cursor_over(bytes, size);
     bool has_landing_pad = skip(&cursor, word_size == 4 ? "\xf3\x0f\x1e\xfb" : "\xf3\x0f\x1e\xfa");
     if (has_landing_pad && word_size == 8 && skip(&cursor, "\x41\xbb")) /* mold: mov $index, %r11d */
         cursor_take(&cursor, 4);

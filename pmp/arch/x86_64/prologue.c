@@ -247,10 +247,3 @@ bool arch_jumps_to(const Code *code, AddressRange function, uint64_t destination
     }
     return false;
 }
-
-bool arch_call_contradicts(const Code *caller, uint64_t return_address, const Code *leaf, uint64_t entry,
-                           uint64_t pc, const Registers *registers)
-{
-    (void)caller, (void)return_address, (void)leaf, (void)entry, (void)pc, (void)registers;
-    return false;
-}

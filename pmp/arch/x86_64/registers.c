@@ -74,9 +74,9 @@ size_t arch_breakpoint_length(void)
     return sizeof(long);
 }
 
-bool arch_breakpoints_are_exact(void)
+bool arch_pauses_spoil_breakpoints(void)
 {
-    return true;
+    return false;
 }
 
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers)

@@ -12,7 +12,7 @@ PACKAGES = """
     diffutils gzip tar xz-utils procps libc-bin ncurses-base tmux gcc libc6-dev libstdc++-12-dev
     libgfortran-12-dev musl-tools elfutils libunwind-dev libelf-dev libdw-dev libiberty-dev libncurses-dev
     zlib1g-dev liblzma-dev libzstd-dev libprotobuf-c-dev libjansson-dev libcmocka-dev python3-pytest
-    python3-dev redis-server
+    python3-dev python3-greenlet cython3 redis-server nodejs libstd-rust-dev
 """.split()
 CROSS_COMPILERS = ["g++-aarch64-linux-gnu", "gfortran-aarch64-linux-gnu"]
 MODULES = ["virtio_ring", "virtio", "virtio_mmio", "virtio_blk", "virtio_console"]
@@ -98,6 +98,12 @@ class Machine:
             return [f"{self.compilers}/usr/bin/aarch64-linux-gnu-{name}", f"--sysroot={self.root}"]
         if name in ("clang", "clang++"):
             return [name, "--target=aarch64-linux-gnu", f"--sysroot={self.root}"]
+        if name == "go":
+            return ["env", "GOARCH=arm64", f"GOCACHE={self.root.with_name('go')}", name]
+        if name == "rustc":  # Debian's, to match the guest's standard library
+            linker, sysroot = self.compiler("gcc")
+            return ["/usr/bin/rustc", "--target=aarch64-unknown-linux-gnu", f"--sysroot={self.root}/usr",
+                    f"-Clinker={linker}", f"-Clink-arg={sysroot}"]
         return None
 
     def command(self, job, socket):

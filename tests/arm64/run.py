@@ -31,7 +31,8 @@ def cross_build(machine, folder):
 def pack_job(job, built, arguments):
     """The guest sees the checkout at the path that it has here, so that both mean the same by a file's name."""
     script = f"""
-        export PATH=/usr/bin:/bin:/usr/sbin:/sbin HOME=/root COLUMNS=110 PMP={shlex.quote(f"{built}/pmp")}
+        export PATH=/usr/bin:/bin:/usr/sbin:/sbin HOME=/root COLUMNS=110 PMP_TEST_OWN_MACHINE=1
+        export PMP={shlex.quote(f"{built}/pmp")}
         export PMP_TEST_CACHE={shlex.quote(f"{built}/test-programs")} PYTHONPATH={shlex.quote(str(HERE))}
         ldconfig
         cd {shlex.quote(str(ROOT))}

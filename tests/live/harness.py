@@ -23,6 +23,7 @@ PMP = Path(os.environ.get("PMP", ROOT / "build/pmp")).resolve()
 CACHE = Path(os.environ.get("PMP_TEST_CACHE", ROOT / "build/test-programs")).resolve()
 PYTHONS = Path(os.environ.get("PMP_TEST_PYTHONS", ROOT / "build/pythons"))
 SYSTEM_PYTHON = "/usr/bin/python3"
+ON_ARM64 = os.uname().machine == "aarch64"
 SANITIZED = bool(os.environ.get("PMP_TEST_SANITIZED"))
 
 # Seconds after which a wait counts as a hang. A passing test never waits this long.
@@ -30,9 +31,9 @@ PATIENCE = 60
 
 _PR_SET_PTRACER, _PR_SET_PTRACER_ANY = 0x59616D61, ctypes.c_ulong(-1)
 _prctl = ctypes.CDLL(None).prctl
-_COMPILERS = {".c": "gcc", ".cc": "g++", ".cpp": "g++", ".f90": "gfortran", ".S": "gcc"}
+_COMPILERS = {".c": "gcc", ".cc": "g++", ".cpp": "g++", ".f90": "gfortran", ".S": "gcc", ".go": "go", ".rs": "rustc"}
 
-os.environ.update(PYTHONDONTWRITEBYTECODE="1", DEBUGINFOD_URLS="")
+os.environ.update(PYTHONDONTWRITEBYTECODE="1", DEBUGINFOD_URLS="", GOCACHE=str(CACHE / "go"), GOFLAGS="")
 
 
 def words(argv):
@@ -116,16 +117,23 @@ def compile_program(argv, program):
     run(*argv, cwd=program.parent, timeout=5 * PATIENCE)
 
 
+def compile_command(compiler, paths, flags, program):
+    if paths[0].suffix == ".go":
+        return [*compiler, "build", *flags, "-o", program, *paths]
+    if paths[0].suffix == ".rs":
+        return [*compiler, *flags, *paths, "-o", program]
+    return [*compiler, *["-D_GNU_SOURCE="] * (paths[0].suffix == ".c"), *paths, *flags, "-pthread", "-o", program]
+
+
 def build(*sources, flags="-O2 -g", compiler=None, name=None):
     """Compiles files of tests/programs (or absolute paths) into one cached file, and returns its path.
 
     Skips the test if the compiler is missing. Copy the result before changing it.
     """
-    if "-m32" in flags and os.uname().machine != "x86_64":
+    if "-m32" in flags and ON_ARM64:
         pytest.skip("only x86-64 has -m32")
     paths = [PROGRAMS / source for source in sources]
     compiler = shlex.split(compiler or _COMPILERS[paths[0].suffix])
-    defines = ["-D_GNU_SOURCE="] if paths[0].suffix == ".c" else []
     headers = sorted({header for path in paths for header in path.parent.glob("*.h")})
     key = hashlib.sha1(repr((compiler, flags, paths, [path.read_bytes() for path in paths + headers])).encode())
     program = CACHE / key.hexdigest()[:12] / (name or paths[0].stem)
@@ -133,7 +141,7 @@ def build(*sources, flags="-O2 -g", compiler=None, name=None):
     with open(program.parent / ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
-            compile_program([*compiler, *defines, *paths, *shlex.split(flags), "-pthread", "-o", program], program)
+            compile_program(compile_command(compiler, paths, shlex.split(flags), program), program)
     return program
 
 

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import (CACHE, PMP, PROGRAMS, build, build_or_skip, count, execute, folded, need, need_root, parse_folded,
+from harness import (ON_ARM64, PMP, build, build_or_skip, count, execute, folded, need, need_root, parse_folded,
                      python, run, share, spawned, started, status_field, wait_asleep, wait_until)
 
 CHAIN = r"(^|;)main;outer;middle;inner(;|$)"
@@ -160,6 +160,8 @@ def test_raw_name_of_the_signal_return():
 def test_parent_waiting_in_clone(compiler, flags, shape):
     if (compiler, shape) == ("musl-gcc", "vforking"):
         pytest.skip("musl's vfork has no table that says which register holds its return address")
+    if compiler == "musl-gcc" and ON_ARM64:
+        pytest.skip("musl's __clone is a leaf with neither a table nor a size, so its callers cannot be found")
     with started(build_or_skip("odd_frames.c", compiler, flags), shape) as target:
         wait_until(lambda: status_field(target.pid, "State")[0] == "D", "the parent to wait")
         assert_whole(sample(target, "spin"), f"main;{shape};")
@@ -172,21 +174,17 @@ def test_vdso_and_linker_stubs(flags):
 
 
 @pytest.mark.unsanitized
-def test_rust(tmp_path):
-    run(need("rustc"), "-O", PROGRAMS / "chain.rs", "-o", tmp_path / "chain")
+def test_rust():
     for mode in "spin", "epoll":
-        with started(tmp_path / "chain", mode) as target:
+        with started(build("chain.rs", flags="-O"), mode) as target:
             assert_whole(sample(target, mode), "chain::outer;chain::middle;chain::inner")
 
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("link_flags", ["", "-s -w"])
-def test_go(link_flags, tmp_path):
-    environment = {**os.environ, "GOCACHE": str(CACHE / "go"), "GOFLAGS": "", "CGO_ENABLED": "0"}
-    run(need("go"), "build", f"-ldflags={link_flags}", "-o", tmp_path / "chain", PROGRAMS / "chain.go",
-        env=environment, timeout=300)
+def test_go(link_flags):
     for mode in "spin", "epoll", "allocate":
-        with started(tmp_path / "chain", mode) as target:
+        with started(build("chain.go", flags=f"-ldflags='{link_flags}'"), mode) as target:
             stacks = folded("--freq=500", "--max=100", target.pid)
         assert count(stacks, r"runtime\.main;main\.main;main\.outer;main\.middle;main\.inner"), stacks
         # The way back from the system stack takes a second copy, which a loaded machine may not allow.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PATIENCE, PMP, build, count, execute, folded, need, parse_folded, pmp, share, started,
-                     total, wait_asleep)
+from harness import (ON_ARM64, PATIENCE, PMP, build, count, execute, folded, need, parse_folded, pmp, share,
+                     started, total, wait_asleep)
 from victim import UNSUPPORTED, unharmed
 
 TICKS = 300
@@ -41,7 +41,7 @@ def test_a_sleeper_is_never_woken(mode):
 @pytest.mark.parametrize("mode", TIMED_WAITS)
 def test_a_timeout_is_not_stretched(mode):
     # On ARM64, these two calls leave no copy of their first argument to run them again with.
-    unmendable = os.uname().machine == "aarch64" and mode in ("sigtimedwait", "semtimedop")
+    unmendable = ON_ARM64 and mode in ("sigtimedwait", "semtimedop")
     with unharmed(mode, allowing={"interrupted"} if unmendable else ()) as victim:
         assert share(sample(victim), "repeat_wait") > 90
     # Only a restart stretches a timeout, and each is a wakeup. A thread caught running has a few.

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import build, count, execute, folded, pmp, share, spawned, started, status_field, wait_asleep
+from harness import ON_ARM64, build, count, execute, folded, pmp, share, spawned, started, status_field, wait_asleep
 
-on_arm64 = pytest.mark.skipif(os.uname().machine != "aarch64", reason="needs ARM64")
+on_arm64 = pytest.mark.skipif(not ON_ARM64, reason="needs ARM64")
 
 
 def sample_asleep(program, mode):

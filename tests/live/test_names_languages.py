@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import CACHE, PMP, build, count, folded, need, parse_folded, pmp, python, read_line, run, spawned, started
+from harness import PMP, build, count, folded, need, parse_folded, pmp, python, read_line, spawned, started
 from naming import NAMES, hottest, place, stack_of
 
 
@@ -20,19 +20,17 @@ def test_cpp(compiler):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
-def test_rust(tmp_path, flags):
-    run(need("rustc"), "-O", "-g", *flags, NAMES / "shapes.rs", "-o", tmp_path / "shapes")
-    stack = hottest(tmp_path / "shapes")
+@pytest.mark.parametrize("flags", ["", "-Csymbol-mangling-version=v0"])
+def test_rust(flags):
+    stack = hottest(build(NAMES / "shapes.rs", flags=f"-O -g {flags}"))
     assert re.search(r";shapes::main;shapes::geometry::show;<?shapes::geometry::Grid>?::draw(;|$)", stack)
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"], ["-ldflags=-s -w", "-buildmode=pie"]])
-def test_go(tmp_path, flags):
-    run(need("go"), "build", *flags, "-o", tmp_path / "shapes", NAMES / "shapes.go",
-        env={**os.environ, "GOCACHE": str(CACHE / "go")}, timeout=300)
-    assert "runtime.main;main.main;main.(*Grid).Draw" in hottest(tmp_path / "shapes", options=["--state=running"])
+@pytest.mark.parametrize("flags", ["", "-ldflags='-s -w'", "-ldflags='-s -w' -buildmode=pie"])
+def test_go(flags):
+    stack = hottest(build(NAMES / "shapes.go", flags=flags), options=["--state=running"])
+    assert "runtime.main;main.main;main.(*Grid).Draw" in stack
 
 
 def fortran_stacks(flags, *options):

@@ -1,6 +1,10 @@
 // The call chain of chain.c in Rust: chain spin|sleep
-use std::hint::black_box;
 use std::time::{Duration, Instant};
+
+// Stands in for std::hint::black_box, which Debian 12's compiler lacks.
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 #[inline(never)]
 fn inner(sleeps: bool) {

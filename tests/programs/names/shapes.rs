@@ -6,14 +6,14 @@ mod geometry {
         #[inline(never)]
         pub fn draw(&self) {
             println!("ready");
-            while std::hint::black_box(self.0) > 0 {}
+            while unsafe { std::ptr::read_volatile(&self.0) } > 0 {}
         }
     }
 
     #[inline(always)]
     pub fn show(grid: &Grid) {
         grid.draw();
-        std::hint::black_box(grid);
+        println!("drawn");
     }
 }
 

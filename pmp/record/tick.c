@@ -29,7 +29,7 @@ static void look_at_threads(Tick *tick)
 static bool awaits_late_capture(const WatchedProcess *process)
 {
     VECTOR_FOR_EACH (thread, &process->active)
-        if ((*thread)->late)
+        if ((*thread)->late || ((*thread)->owed && (*thread)->was_runnable))
             return true;
     return false;
 }

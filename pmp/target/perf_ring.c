@@ -54,3 +54,9 @@ void perf_ring_pop(PerfRing *ring)
     __atomic_store_n(&ring->control->data_tail, ring->control->data_tail + ring->peeked, __ATOMIC_RELEASE);
     ring->peeked = 0;
 }
+
+void perf_ring_discard(PerfRing *ring)
+{
+    ring->peeked = perf_ring_unread(ring);
+    perf_ring_pop(ring);
+}

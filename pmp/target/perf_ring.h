@@ -24,3 +24,5 @@ size_t perf_ring_unread(const PerfRing *ring);
  * put together in `scratch`, which holds LARGEST_PERF_RECORD bytes. */
 bool perf_ring_peek(PerfRing *ring, uint8_t *scratch, Cursor *record);
 void perf_ring_pop(PerfRing *ring);
+
+void perf_ring_discard(PerfRing *ring); /* all that is unread */

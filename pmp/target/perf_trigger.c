@@ -70,6 +70,8 @@ void perf_trigger_arm(PerfTrigger *trigger)
         ioctl(trigger->fd, PERF_EVENT_IOC_ENABLE, 0);
         return;
     }
+    /* An arming that came just after its sample has let the event fire again, for no tick. */
+    perf_ring_discard(&trigger->ring);
     if (trigger->hidden) {
         /* The timer would go on from where it was stopped. */
         ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){LONG_DELAY});

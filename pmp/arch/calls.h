@@ -7,6 +7,9 @@
 
 enum { CALL_LOOKBEHIND = 32, STUB_LOOKAHEAD = 32 };
 
+/* Of the entries in a PLT, on every CPU. */
+enum { STUB_ALIGNMENT = 8, LONGEST_STUB = 24 };
+
 typedef enum {
     CALL_NONE,     /* no call ends here, so this is not a return address */
     CALL_DIRECT,   /* to `address` */
@@ -25,3 +28,7 @@ Call arch_call_before(const uint8_t *bytes, size_t size, uint64_t return_address
 /* Where the code at `address` goes if all that it does is jump: a PLT entry (CALL_VIA_SLOT) or a thunk
  * (CALL_DIRECT). `got` is the module's DT_PLTGOT, which 32-bit stubs are relative to. */
 Call arch_stub_at(const uint8_t *bytes, size_t size, uint64_t address, uint64_t got, unsigned word_size);
+
+/* What the C library appends to the versions of a function that it picks among for the CPU. Ends with NULL.
+ */
+const char *const *arch_variant_suffixes(void);

@@ -32,8 +32,7 @@ static void name_stacks(Collector *collector, Batch *batch)
         if (event->kind == EVENT_STACK)
             event->stack.named = namer_name(collector->namer, event->stack.frames, event->stack.depth);
         else if (event->kind == EVENT_JIT_SOURCE)
-            namer_add_jit_source(collector->namer, event->key, event->jit.root, event->jit.inner_pid,
-                                 event->jit.owner);
+            namer_add_jit_source(collector->namer, event->key, event->jit);
         else if (event->kind == EVENT_PROCESS_GONE)
             namer_forget_jit_source(collector->namer, event->key);
     }

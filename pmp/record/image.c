@@ -98,8 +98,6 @@ void image_note_anonymous_code(WatchedProcess *process, pid_t tid)
     if (root < 0)
         return;
     process->has_jit_source = true;
-    Event *event = journal_add(process->bench->journal, EVENT_JIT_SOURCE, process->key);
-    event->jit.root = root;
-    event->jit.inner_pid = proc_inner_id(process->pid);
-    event->jit.owner = owner.st_uid;
+    journal_add(process->bench->journal, EVENT_JIT_SOURCE, process->key)->jit =
+        (PerfMapWriter){root, proc_inner_id(process->pid), owner.st_uid, proc_started_after(process->pid)};
 }

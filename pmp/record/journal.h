@@ -9,6 +9,7 @@
 #include "base/arena.h"
 #include "profile/profile.h"
 #include "record/trace.h"
+#include "symbols/perf_map.h"
 
 typedef enum {
     EVENT_PROCESS,       /* a new one */
@@ -45,11 +46,7 @@ typedef struct {
             uint64_t count;
             GilFacts gil;
         } ticks;
-        struct {
-            int root; /* a descriptor, which the reader takes */
-            pid_t inner_pid;
-            uid_t owner;
-        } jit;
+        PerfMapWriter jit; /* the reader takes its root */
         struct {
             uint64_t process;
             pid_t tid;

@@ -81,9 +81,9 @@ void namer_destroy(Namer *namer)
     free(namer);
 }
 
-void namer_add_jit_source(Namer *namer, uint64_t jit_source, int root, pid_t inner_pid, uid_t owner)
+void namer_add_jit_source(Namer *namer, uint64_t jit_source, PerfMapWriter writer)
 {
-    jit_names_add(&namer->jit, jit_source, root, inner_pid, owner);
+    jit_names_add(&namer->jit, jit_source, writer);
 }
 
 void namer_forget_jit_source(Namer *namer, uint64_t jit_source)

@@ -7,6 +7,7 @@
 #include "profile/profile.h"
 #include "record/trace.h"
 #include "symbols/debug_search.h"
+#include "symbols/perf_map.h"
 
 typedef struct Namer Namer;
 
@@ -15,9 +16,8 @@ Namer *namer_create(Profile *profile, pthread_mutex_t *profile_lock, const Debug
                     bool wants_lines);
 void namer_destroy(Namer *namer);
 
-/* Says where the perf map for frames with this `jit_source` would be: in the file system at `root`, which
- * the namer takes and closes, under the id that the process has for itself, and owned by `owner` or root. */
-void namer_add_jit_source(Namer *namer, uint64_t jit_source, int root, pid_t inner_pid, uid_t owner);
+/* Says where the perf map for frames with this `jit_source` would be. The namer closes the root. */
+void namer_add_jit_source(Namer *namer, uint64_t jit_source, PerfMapWriter writer);
 void namer_forget_jit_source(Namer *namer, uint64_t jit_source);
 
 StackId namer_name(Namer *namer, const TraceFrame *frames, size_t depth);

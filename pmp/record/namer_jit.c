@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "symbols/perf_map.h"
 
 /* Short enough to see each tick's new code, long enough to look once for all the frames of a tick. */
 #define REFRESH_INTERVAL MILLISECOND
@@ -23,12 +22,12 @@ static void destroy(Source *source)
     free(source);
 }
 
-void jit_names_add(JitNames *names, uint64_t jit_source, int root, pid_t inner_pid, uid_t owner)
+void jit_names_add(JitNames *names, uint64_t jit_source, PerfMapWriter writer)
 {
     Source *source = xmalloc(sizeof *source);
-    *source = (Source){.map = perf_map_create(root, inner_pid, owner)};
+    *source = (Source){.map = perf_map_create(writer)};
     *map_insert(&names->sources, jit_source) = (uintptr_t)source;
-    close(root);
+    close(writer.root);
 }
 
 void jit_names_forget(JitNames *names, uint64_t jit_source)

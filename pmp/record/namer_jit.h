@@ -3,13 +3,14 @@
 
 #include "base/hash.h"
 #include "record/named_frame.h"
+#include "symbols/perf_map.h"
 
 typedef struct {
     Map sources;
 } JitNames;
 
 /* As namer_add_jit_source and namer_forget_jit_source. */
-void jit_names_add(JitNames *names, uint64_t jit_source, int root, pid_t inner_pid, uid_t owner);
+void jit_names_add(JitNames *names, uint64_t jit_source, PerfMapWriter writer);
 void jit_names_forget(JitNames *names, uint64_t jit_source);
 void jit_names_deinit(JitNames *names);
 

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "symbols/code.h"
 
-enum { MAX_RELOCATIONS = 1 << 21, MAX_STUB_HOPS = 4, STUB_ALIGNMENT = 8, LONGEST_STUB = 24 };
+enum { MAX_RELOCATIONS = 1 << 21, MAX_STUB_HOPS = 4 };
 
 /* Returns the size of the slots that never change. Elsewhere a relocation may only set a variable's first
  * value. */

@@ -31,8 +31,7 @@ typedef struct {
 
 struct PerfMap {
     char path[32];
-    int root;
-    uid_t owner;
+    PerfMapWriter writer;
     ino_t inode;
     off_t offset;     /* of the first byte not yet taken */
     bool in_mid_line; /* of one that is being skipped */
@@ -42,11 +41,12 @@ struct PerfMap {
     Interner names;
 };
 
-PerfMap *perf_map_create(int root, pid_t inner_pid, uid_t owner)
+PerfMap *perf_map_create(PerfMapWriter writer)
 {
     PerfMap *map = xmalloc(sizeof *map);
-    *map = (PerfMap){.root = shared_root_acquire(root), .owner = owner};
-    snprintf(map->path, sizeof map->path, "/tmp/perf-%d.map", (int)inner_pid);
+    writer.root = shared_root_acquire(writer.root);
+    *map = (PerfMap){.writer = writer};
+    snprintf(map->path, sizeof map->path, "/tmp/perf-%d.map", (int)writer.inner_pid);
     return map;
 }
 
@@ -60,7 +60,7 @@ static void forget_entries(PerfMap *map)
 void perf_map_destroy(PerfMap *map)
 {
     forget_entries(map);
-    shared_root_release(map->root);
+    shared_root_release(map->writer.root);
     free(map);
 }
 
@@ -139,11 +139,12 @@ static void read_new_lines(PerfMap *map, int fd, const struct stat *status)
 
 void perf_map_refresh(PerfMap *map)
 {
-    int fd = file_open_regular(map->root, map->path);
+    int fd = file_open_regular(map->writer.root, map->path);
     if (fd < 0)
         return;
     struct stat status;
-    if (!fstat(fd, &status) && (status.st_uid == map->owner || status.st_uid == 0))
+    if (!fstat(fd, &status) && (status.st_uid == map->writer.owner || status.st_uid == 0) &&
+        status.st_mtime >= map->writer.start)
         read_new_lines(map, fd, &status);
     close(fd);
 }

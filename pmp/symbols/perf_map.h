@@ -7,9 +7,15 @@
 
 typedef struct PerfMap PerfMap;
 
-/* `root` is the process's root directory or -1, and stays the caller's. Only a file that belongs to `owner`
- * or to root is believed. */
-PerfMap *perf_map_create(int root, pid_t inner_pid, uid_t owner);
+typedef struct {
+    int root;        /* its root directory, or -1 */
+    pid_t inner_pid; /* the id that it has for itself */
+    uid_t owner;     /* only a file of this user's or of root's is believed */
+    time_t start;    /* a file last written before this is that of an earlier process with the id */
+} PerfMapWriter;
+
+/* The writer's root stays the caller's. */
+PerfMap *perf_map_create(PerfMapWriter writer);
 void perf_map_destroy(PerfMap *map);
 
 /* Reads what was added to the file, which need not exist yet. */

@@ -1,5 +1,6 @@
 #include "symbols/symbolizer.h"
 
+#include "arch/calls.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "symbols/locate.h"
@@ -114,16 +115,15 @@ const char *symbolizer_called_in(Symbolizer *symbolizer, const Module *caller, u
 
 const char *symbolizer_public_name(Symbolizer *symbolizer, const Module *library, const char *name)
 {
-    static const char *const variants[] = {"_sse",  "_ssse",    "_avx",  "_evex",  "_erms", "_fma",
-                                           "_ia32", "_generic", "_simd", "_asimd", "_sve",  "_mops"};
     ModuleIndex *index = index_of(symbolizer, library);
     if (module_index_exports(index, name)) {
         name = as_written(symbolizer, index, name);
         if (*name != '_')
             return name;
     }
-    for (size_t i = 0; text_starts_with(name, "__") && i < COUNT_OF(variants); i++) {
-        const char *variant = strstr(name + 2, variants[i]);
+    for (const char *const *suffix = arch_variant_suffixes(); text_starts_with(name, "__") && *suffix;
+         suffix++) {
+        const char *variant = strstr(name + 2, *suffix);
         const char *plain = variant ? keep(symbolizer, name + 2, (size_t)(variant - name - 2)) : "";
         if (module_index_exports(index, plain))
             return plain;

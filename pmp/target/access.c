@@ -13,7 +13,7 @@
 #include "target/memory.h"
 #include "target/proc.h"
 
-enum { KERNEL_THREAD_FLAG = 0x00200000, FIELDS_FROM_NAME_TO_FLAGS = 7 };
+enum { KERNEL_THREAD_FLAG = 0x00200000, FLAGS_FIELD = 9 };
 
 static void read_name(pid_t pid, char *name, size_t size)
 {
@@ -49,17 +49,6 @@ static bool ids_are(const char *status, const char *key, unsigned long id)
         next = end;
     }
     return true;
-}
-
-static bool is_kernel_thread(pid_t pid)
-{
-    char *stat = proc_read(NULL, "/proc/%d/stat", pid);
-    const char *field = stat ? strrchr(stat, ')') : NULL;
-    for (int i = 0; field && i < FIELDS_FROM_NAME_TO_FLAGS; i++)
-        field = strchr(field + 1, ' ');
-    bool answer = field && (strtoul(field, NULL, 10) & KERNEL_THREAD_FLAG);
-    free(stat);
-    return answer;
 }
 
 /* An exited main thread has no memory left, so ask the others too. */
@@ -147,7 +136,7 @@ bool access_check(pid_t id, bool needs_ptrace, pid_t *pid, Error *error)
     AccessFacts facts = {
         .pid = *pid,
         .zombie = state && *state == 'Z' && proc_number(status, "Threads", 10) <= 1,
-        .kernel_thread = is_kernel_thread(*pid),
+        .kernel_thread = proc_stat_number(*pid, FLAGS_FIELD) & KERNEL_THREAD_FLAG,
         .tracer = needs_ptrace ? lasting_tracer(id, status) : 0,
         .denied = is_denied(*pid),
     };

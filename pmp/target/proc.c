@@ -10,6 +10,7 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 enum { LARGEST_FILE = 256 << 20 };
@@ -63,6 +64,26 @@ char proc_state(pid_t id)
     char state = (char)(field ? *field : '\0');
     free(status);
     return state;
+}
+
+uint64_t proc_stat_number(pid_t id, int field)
+{
+    enum { NAME_FIELD = 2 };
+    char *stat = proc_read(NULL, "/proc/%d/stat", id);
+    const char *next = stat ? strrchr(stat, ')') : NULL;
+    for (int i = NAME_FIELD; next && i < field; i++)
+        next = strchr(next + 1, ' ');
+    uint64_t number = next ? strtoull(next, NULL, 10) : 0;
+    free(stat);
+    return number;
+}
+
+time_t proc_started_after(pid_t pid)
+{
+    enum { START_FIELD = 22, MARGIN_SECONDS = 3 }; /* for rounding, and for files with coarse times */
+    int64_t since_boot = (int64_t)proc_stat_number(pid, START_FIELD) / sysconf(_SC_CLK_TCK);
+    int64_t boot = (clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME)) / SECOND;
+    return since_boot ? boot + since_boot - MARGIN_SECONDS : 0;
 }
 
 char *proc_name(pid_t id)

@@ -23,6 +23,12 @@ uint64_t proc_number(const char *text, const char *key, int base);
 uint64_t proc_status_number(pid_t id, const char *key, int base);
 char proc_state(pid_t id); /* as ps shows it */
 
+/* A numeric field of its `stat`, by the number that proc(5) gives it; 0 if it is gone. */
+uint64_t proc_stat_number(pid_t id, int field);
+
+/* A time of day a little before the process started; 0 if it is gone. */
+time_t proc_started_after(pid_t pid);
+
 /* The name of a process or thread, for the caller to free; NULL if it is gone. */
 char *proc_name(pid_t id);
 

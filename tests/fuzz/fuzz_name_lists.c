@@ -12,7 +12,7 @@ static void read_as_perf_map(void)
 {
     JitNames names = {0};
     Interner strings = {0};
-    jit_names_add(&names, 1, open("/", O_PATH | O_CLOEXEC), getpid(), getuid());
+    jit_names_add(&names, 1, (PerfMapWriter){open("/", O_PATH | O_CLOEXEC), getpid(), getuid(), 0});
     for (uint64_t address = 0; address < 0x10000; address += 0x800)
         jit_names_find(&names, &(TraceFrame){.jit_source = 1, .address = address}, &strings);
     interner_deinit(&strings);

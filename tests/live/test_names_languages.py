@@ -79,6 +79,14 @@ def test_reused_address_takes_its_new_name():
             assert line
 
 
+def test_the_perf_map_of_an_earlier_process_with_that_id_is_not_believed():
+    with generated() as target:
+        assert "first_name" in pmp("--max=10", target.pid).stdout
+        os.utime(target.map, (0, target.map.stat().st_mtime - 60))
+        report = pmp("--max=10", target.pid).stdout
+    assert "[unknown code]" in report and "first_name" not in report
+
+
 def test_missing_perf_map_gets_a_note():
     with generated() as target:
         target.map.unlink()

@@ -19,7 +19,7 @@ static int create_map(void **state)
 {
     (void)state;
     path = xasprintf("/tmp/perf-%d.map", getpid());
-    map = perf_map_create(-1, getpid(), getuid());
+    map = perf_map_create((PerfMapWriter){-1, getpid(), getuid(), 0});
     return 0;
 }
 
@@ -74,7 +74,7 @@ static void another_users_map_is_ignored(void **state)
     write_map("w", "1000 10 planted\n");
     if (!getuid())
         assert_int_equal(chown(path, 1, 1), 0);
-    PerfMap *other = perf_map_create(-1, getpid(), getuid() + 2);
+    PerfMap *other = perf_map_create((PerfMapWriter){-1, getpid(), getuid() + 2, 0});
     perf_map_refresh(other);
     assert_null(perf_map_find(other, 0x1000));
     perf_map_destroy(other);

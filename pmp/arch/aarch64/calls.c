@@ -83,3 +83,11 @@ uint64_t arch_variable_of_getter(const uint8_t *bytes, size_t size, uint64_t add
     }
     return 0;
 }
+
+const char *const *arch_variant_suffixes(void)
+{
+    static const char *const suffixes[] = {"_generic", "_simd",  "_asimd",    "_sve",    "_mops",
+                                           "_a64fx",   "_zva64", "_thunderx", "_falkor", "_kunpeng",
+                                           "_emag",    "_oryon", "_nosimd",   NULL};
+    return suffixes;
+}

@@ -99,3 +99,10 @@ Call arch_stub_at(const uint8_t *bytes, size_t size, uint64_t address, uint64_t 
         return (Call){CALL_VIA_SLOT, displaced(got, displacement, word_size)};
     return (Call){CALL_NONE, 0};
 }
+
+const char *const *arch_variant_suffixes(void)
+{
+    static const char *const suffixes[] = {"_sse", "_ssse", "_avx",     "_evex", "_erms",
+                                           "_fma", "_ia32", "_generic", NULL};
+    return suffixes;
+}

@@ -1,6 +1,5 @@
 /* Before a ptrace stop, the kernel forgets that the thread was in a call. If the call is to run again, it has
- * already put back x0 and stepped the pc back onto the svc. If not, the result has replaced x0. The
- * kernel shows its own copy only while it knows the number, and newer ones overwrite it when told that. */
+ * already put back x0 and stepped the pc back onto the svc. If not, the result has replaced x0. */
 #include "arch/syscalls.h"
 
 #include <asm/unistd.h>

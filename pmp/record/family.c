@@ -1,9 +1,9 @@
 #include "record/family.h"
 
+#include <unistd.h>
+
 #include "record/identity.h"
 #include "record/tell.h"
-
-#include <unistd.h>
 
 /* Beyond so many active threads, one is asked for its children only after it is seen to have run. */
 enum { MOST_ALWAYS_ASKED = 64 };

@@ -1,16 +1,16 @@
 #include "target/detainer.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "target/priority.h"
 #include "target/proc.h"
+#include "target/program.h"
 #include "target/tracee.h"
 
 #define STOP_LIMIT (200 * MILLISECOND)
@@ -42,19 +42,6 @@ static bool await_stop(pid_t tid, int64_t patience, TraceeStop *how)
     return state == TRACEE_STOPPED;
 }
 
-static bool has_loader(pid_t pid, unsigned word_size)
-{
-    size_t size = 0;
-    char *vector = proc_read(&size, "/proc/%d/auxv", pid);
-    bool found = false;
-    for (Cursor cursor = cursor_over(vector, size); cursor.left;) {
-        uint64_t key = cursor_unsigned(&cursor, word_size), value = cursor_unsigned(&cursor, word_size);
-        found |= key == AT_BASE && value;
-    }
-    free(vector);
-    return found;
-}
-
 /* glibc's loader sets up the main thread between mapping the libraries and running any of them. */
 static bool libraries_are_mapped(pid_t pid, unsigned word_size)
 {
@@ -72,8 +59,9 @@ static bool run_until_loaded(pid_t pid, TraceeStop *how, Detained *detained)
             return false;
     if (!how->after_exec || !tracee_inspect(pid, how, &detained->registers, &detained->call))
         return false;
-    unsigned word_size = detained->registers.word_size;
-    for (bool loading = has_loader(pid, word_size); loading; loading = !libraries_are_mapped(pid, word_size))
+    Program program;
+    bool loading = program_read(pid, &program) && program.loader_base;
+    for (; loading; loading = !libraries_are_mapped(pid, program.word_size))
         if (how->job_control || !tracee_go_on(pid, how, true) || !await_stop(pid, HOLD_LIMIT, how))
             return false;
     return true;

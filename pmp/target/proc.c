@@ -66,14 +66,19 @@ char proc_state(pid_t id)
     return state;
 }
 
-uint64_t proc_stat_number(pid_t id, int field)
+uint64_t proc_stat_field(const char *stat, int field)
 {
     enum { NAME_FIELD = 2 };
-    char *stat = proc_read(NULL, "/proc/%d/stat", id);
     const char *next = stat ? strrchr(stat, ')') : NULL;
     for (int i = NAME_FIELD; next && i < field; i++)
         next = strchr(next + 1, ' ');
-    uint64_t number = next ? strtoull(next, NULL, 10) : 0;
+    return next ? strtoull(next, NULL, 10) : 0;
+}
+
+uint64_t proc_stat_number(pid_t id, int field)
+{
+    char *stat = proc_read(NULL, "/proc/%d/stat", id);
+    uint64_t number = proc_stat_field(stat, field);
     free(stat);
     return number;
 }

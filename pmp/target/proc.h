@@ -23,7 +23,8 @@ uint64_t proc_number(const char *text, const char *key, int base);
 uint64_t proc_status_number(pid_t id, const char *key, int base);
 char proc_state(pid_t id); /* as ps shows it */
 
-/* A numeric field of its `stat`, by the number that proc(5) gives it; 0 if it is gone. */
+/* A numeric field of `stat`, by the number that proc(5) gives it, from the file's text or by id; or 0. */
+uint64_t proc_stat_field(const char *stat, int field);
 uint64_t proc_stat_number(pid_t id, int field);
 
 /* A time of day a little before the process started; 0 if it is gone. */

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "symbols/elf_symbols.h"
 #include "target/proc.h"
-#include "unwind/program.h"
+#include "target/program.h"
 #include "unwind/region.h"
 #include "unwind/unload_counter.h"
 

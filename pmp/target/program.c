@@ -1,4 +1,4 @@
-#include "unwind/program.h"
+#include "target/program.h"
 
 #include <elf.h>
 
@@ -38,13 +38,9 @@ bool program_read(pid_t tid, Program *program)
 
 uint64_t program_page_faults(pid_t tid)
 {
-    enum { MINOR_FAULTS = 10, MAJOR_FAULTS = 12, NAME = 2 }; /* fields of stat */
-    char *text = proc_read(NULL, "/proc/%d/stat", tid);
-    const char *blank = text ? strrchr(text, ')') : NULL;
-    uint64_t faults = 0;
-    for (int field = NAME + 1; field <= MAJOR_FAULTS && blank && (blank = strchr(blank + 1, ' ')); field++)
-        if (field == MINOR_FAULTS || field == MAJOR_FAULTS)
-            faults += strtoull(blank, NULL, 10);
-    free(text);
+    enum { MINOR_FAULTS = 10, MAJOR_FAULTS = 12 };
+    char *stat = proc_read(NULL, "/proc/%d/stat", tid);
+    uint64_t faults = proc_stat_field(stat, MINOR_FAULTS) + proc_stat_field(stat, MAJOR_FAULTS);
+    free(stat);
     return faults;
 }

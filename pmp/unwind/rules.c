@@ -148,6 +148,8 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
         return RULE_ROOT;
     }
     RowKind row = eh_frame_row(&rules->functions.bounds, inside(site), &rule->frame);
+    if (row == ROW_COMPACT && arch_mend_table_rule(&rule->frame))
+        return RULE_TABLE; /* and not for libunwind, which would believe the row */
     rule->in_eh_frame = row != ROW_NONE;
     if ((row == ROW_NONE || (row == ROW_GENERAL && !arch_libunwind_walks(code->word_size))) &&
         !site.is_return && arch_rule_in_stub(code, site.address, &rule->frame))

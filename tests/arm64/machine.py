@@ -14,6 +14,7 @@ PACKAGES = """
     zlib1g-dev liblzma-dev libzstd-dev libprotobuf-c-dev libjansson-dev libcmocka-dev python3-pytest
     python3-dev python3-greenlet cython3 redis-server nodejs libstd-rust-dev
 """.split()
+PYTHONS = ["3.9", "3.10", "3.12", "3.13", "3.14", "3.14t"] if shutil.which("micromamba") else []
 CROSS_COMPILERS = ["g++-aarch64-linux-gnu", "gfortran-aarch64-linux-gnu"]
 MODULES = ["virtio_ring", "virtio", "virtio_mmio", "virtio_blk", "virtio_console"]
 
@@ -66,6 +67,23 @@ def extract_compilers(folder):
     (folder / "usr/aarch64-linux-gnu/bin").symlink_to("/usr/aarch64-linux-gnu/bin")
 
 
+def fetch_pythons(folder):
+    folder.mkdir()
+    for version in PYTHONS:
+        package = f"python-freethreading={version[:-1]}" if version.endswith("t") else f"python={version}"
+        run("micromamba", "create", "--quiet", "--yes", "--platform=linux-aarch64", "--channel=conda-forge",
+            f"--prefix={folder}/python{version}", package)
+
+
+def make_disk(root, pythons, disk):
+    """A Python knows where it was installed, so the guest has each at the path that it has here."""
+    inside = root / pythons.relative_to("/")
+    shutil.rmtree(inside, ignore_errors=True)
+    shutil.copytree(pythons, inside, symlinks=True)
+    run("/sbin/mke2fs", "-q", "-t", "ext4", "-d", root, disk, "5G")
+    shutil.rmtree(inside)
+
+
 def pack_initrd(root, initrd):
     tree = initrd.with_suffix(".tree")
     shutil.rmtree(tree, ignore_errors=True)
@@ -87,8 +105,10 @@ class Machine:
         self.root = made(folder / "root", (SUITE, PACKAGES), "Debian for arm64, a download of about 200 MB",
                          extract_root)
         self.compilers = made(folder / "compilers", CROSS_COMPILERS, "Debian's cross compilers", extract_compilers)
-        self.disk = made(folder / "root.img", (SUITE, PACKAGES), "the guest's disk",
-                         lambda disk: run("/sbin/mke2fs", "-q", "-t", "ext4", "-d", self.root, disk, "4G"))
+        self.pythons = made(folder / "pythons", PYTHONS, "more versions of Python, if there is micromamba",
+                            fetch_pythons)
+        self.disk = made(folder / "root.img", (SUITE, PACKAGES, PYTHONS), "the guest's disk",
+                         lambda disk: make_disk(self.root, self.pythons, disk))
         self.initrd = folder / "initrd.cpio"
         pack_initrd(self.root, self.initrd)
 

@@ -28,11 +28,11 @@ def cross_build(machine, folder):
         "AR=aarch64-linux-gnu-ar", "PKG_CONFIG=pkg-config", "test-programs", cwd=ROOT)
 
 
-def pack_job(job, built, arguments):
+def pack_job(job, built, pythons, arguments):
     """The guest sees the checkout at the path that it has here, so that both mean the same by a file's name."""
     script = f"""
         export PATH=/usr/bin:/bin:/usr/sbin:/sbin HOME=/root COLUMNS=110 PMP_TEST_OWN_MACHINE=1
-        export PMP={shlex.quote(f"{built}/pmp")}
+        export PMP={shlex.quote(f"{built}/pmp")} PMP_TEST_PYTHONS={shlex.quote(str(pythons))}
         export PMP_TEST_CACHE={shlex.quote(f"{built}/test-programs")} PYTHONPATH={shlex.quote(str(HERE))}
         ldconfig
         cd {shlex.quote(str(ROOT))}
@@ -78,7 +78,7 @@ def main(folder, *arguments):
     cross_build(machine, folder / "cross")
     if not any(argument.startswith("tests") for argument in arguments):
         arguments += selection()
-    pack_job(folder / "job.tar", folder / "cross", arguments)
+    pack_job(folder / "job.tar", folder / "cross", machine.pythons, arguments)
     ours, theirs = socket.socketpair()
     with subprocess.Popen(machine.command(folder / "job.tar", theirs.fileno()), pass_fds=[theirs.fileno()],
                           stdin=subprocess.DEVNULL) as emulator:

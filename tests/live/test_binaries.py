@@ -189,7 +189,7 @@ def test_go(link_flags):
         assert count(stacks, r"runtime\.main;main\.main;main\.outer;main\.middle;main\.inner"), stacks
         # The way back from the system stack takes a second copy, which a loaded machine may not allow.
         assert share(stacks, r"truncated\];(?!runtime\.systemstack)") < 10, stacks
-        assert not count(stacks, r";runtime\.mcall"), "the scheduler's stack ran on into a goroutine's"
+        assert not count(stacks, r";runtime\.mcall;"), "the scheduler's stack ran on into a goroutine's"
 
 
 @pytest.mark.unsanitized

@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from harness import (PATIENCE, SYSTEM_PYTHON, execute, folded, need, need_free_ptrace, run, share, spawned,
-                     started, status_field, total, wait_until)
+from harness import (ON_ARM64, PATIENCE, SYSTEM_PYTHON, execute, folded, need, need_free_ptrace, run, share,
+                     spawned, started, status_field, total, wait_until)
 
 pytestmark = pytest.mark.unsanitized
 
@@ -138,6 +138,8 @@ def compare_with_eu_stack(pid):
         os.kill(pid, signal.SIGCONT)
     assert ours.keys() == theirs.keys()
     for tid, stack in ours.items():
+        if ON_ARM64 and stack[0].endswith("@plt"):  # no table describes a stub there, so eu-stack goes astray
+            continue
         # With -i, eu-stack also expands the C library and renames real frames. So that only vouches for extra ones.
         left, inlines = list(theirs[tid]), {name for name, _ in with_inlines[tid]}
         for name in stack:

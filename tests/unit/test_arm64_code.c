@@ -87,8 +87,19 @@ static void stubs(void **state)
     Sample first = ASSEMBLE("stp x16, x30, [sp, -16]!;" ENTRY_OF_PLT, "br x17");
     assert_true(arch_rule_in_stub(&first.code, first.mark, &rule));
     assert_int_equal(rule.cfa.offset, 16);
+    assert_true(arch_rule_in_stub(&first.code, first.code.start, &rule));
+    assert_int_equal(rule.cfa.offset, 0);
     Sample beyond = ASSEMBLE(ENTRY_OF_PLT "br x17", FRAME);
     assert_false(arch_rule_in_stub(&beyond.code, beyond.mark, &rule));
+}
+
+static void lazy_binding_counts_what_the_stub_pushed(void **state)
+{
+    (void)state;
+    FrameRule rule = {.cfa = saved_as(0, SP, 208), .return_address = saved_at(0, BASE_CFA, 8)};
+    assert_true(arch_mend_table_rule(&rule));
+    assert_true(rule.cfa.offset == 224 && rule.return_address.offset == -8);
+    assert_false(arch_mend_table_rule(&rule));
 }
 
 static void assert_skips_to_mark(Sample it, CallKind kind, uint64_t destination)
@@ -222,6 +233,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls),
         cmocka_unit_test(stubs),
+        cmocka_unit_test(lazy_binding_counts_what_the_stub_pushed),
         cmocka_unit_test(references),
         cmocka_unit_test(getters),
         cmocka_unit_test(frames),

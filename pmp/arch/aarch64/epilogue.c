@@ -76,8 +76,20 @@ bool arch_rule_from_exit(const Code *code, uint64_t pc, bool is_return, FrameRul
     return found;
 }
 
+/* The first entry of a PLT, which leads to the dynamic linker, pushes before it looks like the rest. */
+static int32_t pushed_at(const Code *code, uint64_t address)
+{
+    Instruction push = instruction_at(code, address);
+    bool pushes = push.operation == OP_STORE && push.base == SP && push.target == X16;
+    return pushes ? (int32_t)-push.advance : 0;
+}
+
 bool arch_rule_in_stub(const Code *code, uint64_t pc, FrameRule *rule)
 {
+    *rule = (FrameRule){.cfa = saved_as(0, SP, 0), .return_address = saved_as(0, LR, 0)};
+    uint64_t past_pad = instruction_at(code, pc).operation == OP_NOP ? pc + INSTRUCTION_SIZE : pc;
+    if (pushed_at(code, past_pad))
+        return is_stub(code, past_pad + INSTRUCTION_SIZE);
     uint64_t start = pc;
     while (!is_stub(code, start)) {
         start -= INSTRUCTION_SIZE;
@@ -85,9 +97,6 @@ bool arch_rule_in_stub(const Code *code, uint64_t pc, FrameRule *rule)
         if (pc - start >= STUB_LOOKAHEAD || !falls_through(&earlier))
             return false;
     }
-    /* The first entry of a PLT, which leads to the dynamic linker, pushes before it looks like the rest. */
-    Instruction push = instruction_at(code, start - INSTRUCTION_SIZE);
-    int32_t pushed = push.operation == OP_STORE && push.base == SP ? (int32_t)-push.advance : 0;
-    *rule = (FrameRule){.cfa = saved_as(0, SP, pushed), .return_address = saved_as(0, LR, 0)};
+    rule->cfa.offset = pushed_at(code, start - INSTRUCTION_SIZE);
     return true;
 }

@@ -58,6 +58,19 @@ bool arch_signal_rule(const Code *code, uint64_t pc, FrameRule *rule)
     return true;
 }
 
+/* glibc's lazy binding finds the link register where the PLT pushed it, but puts its CFA below that pair. */
+bool arch_mend_table_rule(FrameRule *rule)
+{
+    enum { PUSHED = 2 * WORD };
+    SavedRegister *link = &rule->return_address;
+    if (rule->cfa.how != SAVED_AS || rule->cfa.base != SP || rule->cfa.offset > INT32_MAX - PUSHED ||
+        link->how != SAVED_AT || link->base != BASE_CFA || link->offset != WORD || rule->saved_count)
+        return false;
+    rule->cfa.offset += PUSHED;
+    link->offset -= PUSHED;
+    return true;
+}
+
 static bool is_clone(const Code *code, uint64_t address)
 {
     if (instruction_at(code, address).operation != OP_SYSTEM_CALL)

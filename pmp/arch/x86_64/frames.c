@@ -93,6 +93,12 @@ bool arch_signal_rule(const Code *code, uint64_t pc, FrameRule *rule)
     return false;
 }
 
+bool arch_mend_table_rule(FrameRule *rule)
+{
+    (void)rule;
+    return false;
+}
+
 /* How each C library tells the new thread from its creator: musl, then glibc. A branch's distance follows
  * `test`; after that and `rest`, the new thread clears its frame pointer. */
 static const struct {

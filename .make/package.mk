@@ -34,8 +34,8 @@ deb: packages/deb
 	+@$(SUBMAKE) install DESTDIR=$(DEB_ROOT) PREFIX=/usr ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
 	CC='$(CC)' STRIP='$(STRIP)' sh .make/deb.sh $(BUILD)/deb $(VERSION)
 
-# The same objects, linked with the static libraries.
-$(BUILD)/pmp-static: private LINK_MODE = -static
+# The same objects, linked with the static libraries. Such a pmp must not call dlopen, which glibc would warn of.
+$(BUILD)/pmp-static: private LINK_MODE = -static -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=dlopen_nothing
 $(BUILD)/pmp-static: private LIBRARY_LIBS = -Wl,--start-group $(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -Wl,--end-group
 $(BUILD)/pmp-static: $(call objects,pmp/cli/main.c) $(BUILD)/libpmp.a
 	$(LINK)

@@ -12,6 +12,12 @@ struct Debuginfod {
     void (*end)(void *client);
 };
 
+void *dlopen_nothing(const char *file, int mode)
+{
+    (void)file, (void)mode;
+    return NULL;
+}
+
 Debuginfod *debuginfod_create(const char **problem)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");

@@ -12,3 +12,6 @@ void debuginfod_destroy(Debuginfod *debuginfod);
 
 /* Blocks until the file is in libdebuginfod's cache. NULL if no server has one with this build id. */
 ElfFile *debuginfod_fetch(Debuginfod *debuginfod, Cursor build_id);
+
+/* What `make static` links in place of dlopen, for pmp and for libdw. */
+void *dlopen_nothing(const char *file, int mode);

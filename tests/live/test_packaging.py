@@ -78,7 +78,8 @@ def test_the_program_is_hardened(source):
 
 def test_the_static_file_needs_no_library(source, tmp_path):
     need_packages("libbz2-dev")
-    make(source, "static")
+    linked = make(source, "static", runner=execute)
+    assert (linked.returncode, linked.stderr) == (0, "")
     program = shutil.copy(source / "build/pmp-static", tmp_path / "pmp")
     assert "INTERP" not in run(need("readelf"), "--program-headers", program)
     assert_profiles(program)

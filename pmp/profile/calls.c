@@ -87,8 +87,12 @@ void calls_list(Query *query, CallRows *rows)
 
 const char *calls_accuracy(const Profile *profile)
 {
-    VECTOR_FOR_EACH (note, &profile->notes)
+    const char *accuracy = "Calls are exact";
+    VECTOR_FOR_EACH (note, &profile->notes) {
+        if (text_starts_with(profile_string(profile, *note), CALLS_INEXACT_NOTE))
+            return "Calls are approximate";
         if (text_starts_with(profile_string(profile, *note), CALLS_MISSED_NOTE))
-            return "Calls are lower bounds";
-    return "Calls are exact";
+            accuracy = "Calls are lower bounds";
+    }
+    return accuracy;
 }

@@ -23,8 +23,9 @@ static inline double calls_microseconds_each(const CallRow *row)
     return row->calls && !row->partial ? 1e6 * row->seconds / (double)row->calls : 0;
 }
 
-/* How a note starts when some calls may have gone uncounted. Saved profiles hold it, so it cannot change. */
+/* How a note starts when the counts are in doubt. Saved profiles hold these, so they cannot change. */
 #define CALLS_MISSED_NOTE "Call counts may be too low"
+#define CALLS_INEXACT_NOTE CALLS_MISSED_NOTE " or too high"
 
 /* What can be said of the counts, as the start of a sentence. */
 const char *calls_accuracy(const Profile *profile);

@@ -51,6 +51,15 @@ bool call_choice_may_include(const CallChoice *choice, const char *path)
     return false;
 }
 
+bool call_choice_note_missed(CallChoice *choice, const char *path)
+{
+    if (!call_choice_may_include(choice, path))
+        return false;
+    VECTOR_FOR_EACH (pattern, &choice->patterns)
+        pattern->module_missed |= covers(pattern, path);
+    return true;
+}
+
 static void consider_as_near(CallPattern *pattern, const char *name)
 {
     size_t wanted = strlen(pattern->function), length = strlen(name), limit = wanted / 3 + 1;
@@ -144,6 +153,11 @@ ChosenRange call_choice_in(CallChoice *choice, const Module *module)
 
 static bool explain(const CallPattern *pattern, bool more_may_load, Error *error)
 {
+    if (pattern->module_missed && !(pattern->module && pattern->module_seen) && !pattern->resolver) {
+        error_set(error, "--count=%s: %s unloaded before it could be probed", pattern->text,
+                  pattern->module ? "that module was" : "no function matches, unless in a library that was");
+        return error_advise(error, "As root, pmp holds a thread that loads a library until that is probed.");
+    }
     if (!pattern->module_seen && pattern->module)
         return error_set(error, "--count=%s: no such module was loaded", pattern->text);
     if (pattern->resolver) {

@@ -11,7 +11,7 @@ typedef struct {
     const char *text;
     char *function;     /* a glob */
     const char *module; /* a glob, or NULL */
-    bool module_seen, matched;
+    bool module_seen, module_missed, matched;
     char *resolver; /* an ifunc that it names, which cannot be counted */
     char *near[NEAR_NAMES];
     size_t distance[NEAR_NAMES];
@@ -41,6 +41,9 @@ void call_choice_deinit(CallChoice *choice);
 
 /* False if the path alone shows that there is nothing to count in the file. */
 bool call_choice_may_include(const CallChoice *choice, const char *path);
+
+/* For a file that was unloaded before it could be looked at. Returns call_choice_may_include. */
+bool call_choice_note_missed(CallChoice *choice, const char *path);
 
 /* The module must outlive the choice. */
 ChosenRange call_choice_in(CallChoice *choice, const Module *module);

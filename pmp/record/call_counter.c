@@ -62,7 +62,7 @@ static bool is_in_time(const Detained *detained, const LoadNews *news)
 
 static uint64_t mapping_key(const LoadNews *news)
 {
-    return hash_text(news->path) + (uint64_t)news->pid;
+    return hash_text(news->mapping->path) + (uint64_t)news->pid;
 }
 
 /* Then the hold that looked timely was in this, a later, load of the file. */
@@ -82,13 +82,13 @@ static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
     Detained detained;
     bool held = detainer_hold(&counter->detainer, news->tid, &detained);
     int64_t start = clock_now();
-    bool probed = call_probes_update(&counter->probes, news->pid, news->tid, news->path);
+    bool probed = call_probes_update(&counter->probes, news->pid, news->tid, news->mapping);
     bool in_time = held && probed && is_in_time(&detained, news);
     if (held) {
         in_time &= detainer_release(&counter->detainer);
         counter->held += clock_now() - start;
     }
-    if (probed && news->path)
+    if (probed && news->mapping)
         *map_insert(&counter->probed_at, mapping_key(news)) = (uint64_t)start;
     bool may_be_spoilt = held && detained.call.number == SYSCALL_NONE && pauses_lose_calls(counter);
     if ((probed && !in_time) || may_be_spoilt)
@@ -116,7 +116,7 @@ static void act_on(CallCounter *counter, const LoadNews *news)
     case LOAD_MAPPED:
         if (came_before_its_probes(counter, news))
             probes->gaps |= GAP_LATE;
-        if (call_probes_concerned(probes, news->pid, news->path))
+        if (call_probes_concerned(probes, news->pid, news->mapping->path))
             probe_before_it_runs(counter, news);
         break;
     case LOAD_FORKED:
@@ -308,7 +308,11 @@ void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bo
 static void tell_warnings(const CallCounter *counter, Journal *journal, int64_t duration)
 {
     const CallProbes *probes = &counter->probes;
-    if (probes->gaps & GAP_LATE)
+    if ((probes->gaps & GAP_LATE) && probes->code_was_replaced)
+        journal_note(journal,
+                     CALLS_INEXACT_NOTE ": a library could run at another's breakpoint before that was "
+                                        "moved. Root's counts have no such race.");
+    else if (probes->gaps & GAP_LATE)
         journal_note(journal,
                      CALLS_MISSED_NOTE ": a new library, process or thread could run before it was probed.");
     if (counter->options->stop == STOP_ALL && pauses_lose_calls(counter))

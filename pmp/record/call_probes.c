@@ -14,7 +14,7 @@
 
 typedef struct {
     size_t function;
-    uint64_t address;
+    uint64_t address, inode;
     DescriptorList events;
 } Breakpoint;
 
@@ -175,12 +175,13 @@ static bool set_uprobes(CallProbes *probes, ProbedProcess *process, pid_t tid, c
 }
 
 /* True if it is new. */
-static bool keep_breakpoint(CallProbes *probes, ProbedProcess *process, size_t function, uint64_t address)
+static bool keep_breakpoint(CallProbes *probes, ProbedProcess *process, size_t function, uint64_t address,
+                            uint64_t inode)
 {
     VECTOR_FOR_EACH (breakpoint, &process->breakpoints)
         if (breakpoint->function == function && breakpoint->address == address)
             return false;
-    Breakpoint breakpoint = {.function = function, .address = address};
+    Breakpoint breakpoint = {.function = function, .address = address, .inode = inode};
     BreakpointResult result = breakpoint_set(process->pid, address, &breakpoint.events);
     if (result == BREAKPOINT_REFUSED) {
         probes->refusal = errno;
@@ -203,12 +204,13 @@ static bool probe_mapping(CallProbes *probes, ProbedProcess *process, pid_t tid,
     bool any = false;
     for (size_t function = range.first; function < range.first + range.count; function++)
         any |= keep_breakpoint(probes, process, function,
-                               probes->choice.functions.items[function].file_address + loaded.bias);
+                               probes->choice.functions.items[function].file_address + loaded.bias,
+                               mapping->inode);
     return any;
 }
 
-/* Without a `space`, all of them. */
-static void drop_stale_breakpoints(CallProbes *probes, ProbedProcess *process, AddressSpace *space)
+/* Without a `space`, all of them. True if there were any. */
+static bool drop_stale_breakpoints(CallProbes *probes, ProbedProcess *process, AddressSpace *space)
 {
     size_t kept = 0;
     VECTOR_FOR_EACH (breakpoint, &process->breakpoints) {
@@ -221,7 +223,18 @@ static void drop_stale_breakpoints(CallProbes *probes, ProbedProcess *process, A
         else
             retire_breakpoint(probes, breakpoint);
     }
+    bool any = kept < process->breakpoints.count;
     process->breakpoints.count = kept;
+    return any;
+}
+
+static bool covers_another_files_breakpoint(const ProbedProcess *process, const Mapping *mapping)
+{
+    VECTOR_FOR_EACH (breakpoint, &process->breakpoints)
+        if (breakpoint->address - mapping->start < mapping->end - mapping->start &&
+            breakpoint->inode != mapping->inode)
+            return true;
+    return false;
 }
 
 void call_probes_note_exec(CallProbes *probes, pid_t pid)
@@ -231,31 +244,55 @@ void call_probes_note_exec(CallProbes *probes, pid_t pid)
         drop_stale_breakpoints(probes, *process, NULL);
 }
 
-bool call_probes_update(CallProbes *probes, pid_t pid, pid_t tid, const char *announced)
+static bool is_still_mapped(const Mapping *announced, const MappingList *mappings)
 {
-    ProbedProcess **process = find_process(probes, pid);
-    char *text = process ? proc_read(NULL, "/proc/%d/maps", tid) : NULL;
-    if (!text || !*text) { /* it has exited, having run who knows what */
-        free(text);
-        return process != NULL;
-    }
-    MappingList mappings = {0};
-    maps_parse(text, &mappings);
-    AddressSpace *space = space_create(probes->modules, pid, tid);
+    VECTOR_FOR_EACH (mapping, mappings)
+        if (mapping->path[0] && text_starts_with(announced->path, mapping->path))
+            return true;
+    return false;
+}
+
+/* A file that has been unloaded again has run unprobed, or at another's breakpoint. */
+static void note_passing(CallProbes *probes, const ProbedProcess *process, const Mapping *announced)
+{
+    bool at_breakpoint = covers_another_files_breakpoint(process, announced);
+    probes->code_was_replaced |= at_breakpoint;
+    if (call_choice_note_missed(&probes->choice, announced->path) || at_breakpoint)
+        probes->gaps |= GAP_LATE;
+}
+
+static bool probe_mappings(CallProbes *probes, ProbedProcess *process, pid_t tid, const MappingList *mappings)
+{
+    AddressSpace *space = space_create(probes->modules, process->pid, tid);
     space_check(space, tid);
-    drop_stale_breakpoints(probes, *process, space);
-    bool any = false, missing = announced && call_choice_may_include(&probes->choice, announced);
-    VECTOR_FOR_EACH (mapping, &mappings) {
-        missing = missing && !text_starts_with(announced, mapping->path[0] ? mapping->path : "?");
+    bool any = drop_stale_breakpoints(probes, process, space);
+    probes->code_was_replaced |= any;
+    VECTOR_FOR_EACH (mapping, mappings) {
         CodeRange code;
         if (call_choice_may_include(&probes->choice, mapping->path) &&
             space_locate(space, mapping->start, ADDRESS_OF_ASLEEP, &code) && code.loaded.module)
-            any |= probe_mapping(probes, *process, tid, mapping, code.loaded);
+            any |= probe_mapping(probes, process, tid, mapping, code.loaded);
     }
     space_destroy(space);
+    return any;
+}
+
+bool call_probes_update(CallProbes *probes, pid_t pid, pid_t tid, const Mapping *announced)
+{
+    ProbedProcess **process = find_process(probes, pid);
+    if (!process)
+        return false;
+    char *text = proc_read(NULL, "/proc/%d/maps", tid);
+    MappingList mappings = {0};
+    if (text)
+        maps_parse(text, &mappings);
+    /* With no mappings it has exited, having run who knows what. */
+    bool changed = !mappings.count || probe_mappings(probes, *process, tid, &mappings);
+    if (announced && !is_still_mapped(announced, &mappings))
+        note_passing(probes, *process, announced);
     VECTOR_FREE(&mappings);
     free(text);
-    return any || missing;
+    return changed;
 }
 
 void call_probes_update_all(CallProbes *probes)

@@ -23,6 +23,7 @@ typedef struct {
     VECTOR(ProbedProcess *) processes;
     VECTOR(uint64_t) retired_counts; /* by function: of breakpoints that are gone */
     unsigned gaps;                   /* a set of CountGap */
+    bool code_was_replaced;          /* under a breakpoint, which counts whatever is at its address */
     VECTOR(bool) uncounted;          /* by function */
     const char *first_uncounted;
     int refusal; /* the errno of a breakpoint */
@@ -40,9 +41,9 @@ void call_probes_remove_all(CallProbes *probes);
 /* Whether mapping this file, or with NULL a fork, could change what the process needs. */
 bool call_probes_concerned(const CallProbes *probes, pid_t pid, const char *path);
 
-/* Brings a process's probes in line with its mappings. False if it needed none. It may have, if the
- * file that was `announced` has gone again. */
-bool call_probes_update(CallProbes *probes, pid_t pid, pid_t tid, const char *announced);
+/* Brings a process's probes in line with its mappings. False if they needed no change. Notes a gap if the
+ * mapping that was `announced` has gone again. */
+bool call_probes_update(CallProbes *probes, pid_t pid, pid_t tid, const Mapping *announced);
 void call_probes_update_all(CallProbes *probes);
 void call_probes_note_exec(CallProbes *probes, pid_t pid);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "profile/calls.h"
 #include "record/schedule.h"
 #include "target/priority.h"
 
@@ -161,8 +162,8 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
         account_lapse(&ticker, ticker.timed_to);
     sampler_finish(sampler, ticker.duration);
     if (options->counted_count && controls->ever_paused)
-        journal_note(journal, "Call counts may be too low or too high: counting starts and pauses a moment "
-                              "after it is told to.");
+        journal_note(journal,
+                     CALLS_INEXACT_NOTE ": counting starts and pauses a moment after it is told to.");
     if (options->paused && !ticker.duration)
         journal_note(journal, "No region was sampled: with --paused, sampling runs from SIGUSR1 to SIGUSR2.");
     send(&ticker);

@@ -62,7 +62,7 @@ static void pass_on(const LoadWatch *watch, const PerfRecord *record)
     LoadNews news = {.pid = record->pid, .tid = record->tid, .time = record->time};
     if (record->kind == RECORD_MAPPING) {
         news.kind = LOAD_MAPPED;
-        news.path = record->mapping.path;
+        news.mapping = &record->mapping;
     } else if (record->kind == RECORD_FORK && record->pid != record->parent.pid) {
         news.kind = LOAD_FORKED;
         news.parent = record->parent.pid;

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "target/maps.h"
 
 typedef enum { LOAD_MAPPED, LOAD_FORKED, LOAD_EXECUTED, LOAD_EXITED, LOAD_NEWS_LOST } LoadKind;
 
@@ -15,8 +16,8 @@ typedef struct {
     LoadKind kind;
     pid_t pid, tid; /* for a fork, the child's */
     pid_t parent;
-    int64_t time;     /* by clock_now */
-    const char *path; /* of what was mapped */
+    int64_t time;           /* by clock_now */
+    const Mapping *mapping; /* NULL in other news */
 } LoadNews;
 
 typedef struct LoadWatch LoadWatch;

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from harness import PATIENCE, PMP, build, execute, need_root, pmp, read_line, run, spawned, started
+from harness import (PATIENCE, PMP, build, execute, need_root, pmp, read_line, run, spawned, started, status_field,
+                     wait_until)
 
 LATE = "counts may be too low"
 
@@ -39,13 +40,18 @@ def assert_exact(command, script, expected):
     """Probing new code is a race, which pmp can lose on a loaded machine, but never in silence."""
     for _ in range(8):
         done = execute(*command, "--", build("caller.c"), input=script)
-        if LATE not in done.stdout:
+        if LATE not in done.stdout and "before it could be probed" not in done.stderr:
             assert done.returncode == 0, done.stderr
             assert {name: calls for name, calls in calls_in(done.stdout).items() if calls} == expected
             return
     if os.geteuid() != 0:
         pytest.skip("only root is sure to get a CPU in time")
     pytest.fail(f"always late:\n{done.stdout}")
+
+
+def tell(process, line):
+    print(line, file=process.stdin, flush=True)
+    assert read_line(process) == "done\n"
 
 
 def library(name="libc++-odd+name.so"):
@@ -85,7 +91,8 @@ def test_stopping_pmp_releases_a_thread_that_waits_for_probes(counter):
 
 
 def test_a_region_is_not_called_exact(counter):
-    assert LATE in execute(*counter, "--count=counted", "--paused", "--", build("caller.c")).stdout
+    report = execute(*counter, "--count=counted", "--paused", "--", build("caller.c")).stdout
+    assert f"{LATE} or too high" in report and "lower bounds" not in report
 
 
 def test_a_library_that_is_loaded_later_and_again(counter):
@@ -104,22 +111,18 @@ def test_every_function_of_a_module():
 
 
 def test_attaching_counts_only_that_process_and_a_kill_leaves_it_whole(counter):
-    def do(process, line):
-        print(line, file=process.stdin, flush=True)
-        assert read_line(process) == "done\n"
-
     with started(build("caller.c"), stdin=subprocess.PIPE) as target, \
             started(build("caller.c"), stdin=subprocess.PIPE) as bystander:
-        do(target, "here 5")
+        tell(target, "here 5")
         for ending in signal.SIGINT, signal.SIGKILL:
             with spawned(*counter, "--count=count*@caller", "--interval=100ms", target.pid) as profiler:
                 read_line(profiler)
-                do(target, "threads 250")
-                do(bystander, "here 7")
+                tell(target, "threads 250")
+                tell(bystander, "here 7")
                 profiler.send_signal(ending)
                 report = profiler.communicate(timeout=PATIENCE)[0]
             assert ending == signal.SIGKILL or calls_in(report) == {"counted": 1000}
-        do(target, "threads 10")
+        tell(target, "threads 10")
 
 
 def test_no_match_suggests_near_names(counter):
@@ -151,3 +154,32 @@ def test_heavy_counting_warns_and_is_saved(counter, tmp_path):
 def test_stopping_every_thread_is_exact_or_says_so(counter):
     report = run(*counter, "--count=counted", "--stop=all", "--", build("caller.c"), input="here 20000\n")
     assert calls_in(report) == {"counted": 20000} or "--stop=all can switch breakpoints off" in report
+
+
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_another_library_at_a_breakpoints_address_is_not_counted_in_silence(counter, comes_back):
+    with started(build("caller.c"), stdin=subprocess.PIPE) as target, \
+            spawned(*counter, f"--count=library_counted@{library().name}", "--interval=100ms", target.pid) as profiler:
+        read_line(profiler)
+        tell(target, f"load 300 {library()}")
+        profiler.send_signal(signal.SIGSTOP)
+        tell(target, f"load 1000 {library('other.so')}")
+        if comes_back:
+            tell(target, f"stay 0 {library()}")
+        profiler.send_signal(signal.SIGCONT)
+        profiler.send_signal(signal.SIGINT)
+        report = profiler.communicate(timeout=PATIENCE)[0]
+    assert calls_in(report).get("library_counted", 0) <= 300 or "# Calls are approximate" in report
+
+
+def test_a_library_that_was_missed_is_not_said_never_to_have_loaded(counter):
+    with started(build("caller.c"), stdin=subprocess.PIPE) as target, \
+            spawned(*counter, f"--count=@{library().name}", "--interval=100ms", target.pid,
+                    stderr=subprocess.PIPE) as profiler:
+        read_line(profiler)
+        profiler.send_signal(signal.SIGSTOP)
+        wait_until(lambda: status_field(profiler.pid, "State")[0] == "T", "pmp to stop")
+        tell(target, f"load 300 {library()}")
+        profiler.send_signal(signal.SIGCONT)
+        profiler.send_signal(signal.SIGINT)
+        assert "that module was unloaded before it could be probed" in profiler.communicate(timeout=PATIENCE)[1]

@@ -6,6 +6,7 @@
  *   vfork N       in a new process that shares this one's memory
  *   away N PATH   as below, but a thread loads the library and exits before the calls
  *   load N PATH   as library_counted(), at once after loading that library, which is then unloaded
+ *   stay 0 PATH   not at all, but loads that library for good
  *
  * Built with -DLIBRARY it is that library.
  */
@@ -126,6 +127,8 @@ int main(void)
             call_in_threads();
         else if (line[0] == 'f')
             call_in_child();
+        else if (line[0] == 's')
+            load(rest + 1);
         else if (line[0] == 'v')
             call_in_shared_memory();
         else

@@ -9,11 +9,13 @@ from harness import build, count, folded, started, status_field
 def test_the_first_ticks_name_no_wrong_library(flags):
     plugins = [build("plugin_swap.c", flags=f"-O2 -shared -fPIC -DWORK={name} {flags}", name=f"{name}.so")
                for name in ("work_first", "work_other")]
-    stacks = Counter()
+    slow, quick = Counter(), Counter()
     with started(build("plugin_swap.c"), *plugins, 200) as target:
         while int(status_field(target.pid, "voluntary_ctxt_switches")) < 100:  # until then its swaps are slow
-            folded("--freq=1000", "--max=100", target.pid)
+            slow += folded("--freq=1000", "--max=100", target.pid)
         for _ in range(40):
-            stacks += folded("--freq=1000", "--max=8", target.pid)
-    assert not count(stacks, "run_first;run;work_other|run_other;run;work_first"), stacks
-    assert count(stacks, "run_first;run;work_first|run_other;run;work_other"), stacks
+            quick += folded("--freq=1000", "--max=8", target.pid)
+    right = "run_first;run;work_first|run_other;run;work_other"
+    assert not count(slow + quick, "run_first;run;work_other|run_other;run;work_first"), slow + quick
+    assert count(slow, right), slow
+    assert count(quick, right + r"|\[unknown code\]"), quick  # on a slow machine every tick sees an unload

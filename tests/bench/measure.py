@@ -70,7 +70,7 @@ def peak_megabytes(pid):
 
 def report_figure(report, name):
     """A number in the header of pmp's text report: "ticks", "samples", "ticks missed"."""
-    found = re.search(rf"([\d,]+) {name}", report)
+    found = re.search(r"([\d,]+) " + re.sub(r"s\b", "s?", name, count=1), report)  # "1 tick missed" too
     assert found, f"the report does not count {name}:\n{report}"
     return int(found[1].replace(",", ""))
 

@@ -158,4 +158,4 @@ def test_no_rate_starves_the_target(sleepers, options):
     assert free > 0.35
     assert float(re.search(r"suspended ([\d.]+)%", report)[1]) <= 55
     if sleepers:
-        assert int(re.search(r"(\d+) ticks missed", report)[1]) > 0
+        assert int(re.search(r"(\d+) ticks? missed", report)[1]) > 0

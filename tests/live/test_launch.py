@@ -55,14 +55,14 @@ def test_ctrl_c_reaches_the_command_once_and_gives_the_report():
         terminal.wait_for("^go")
         terminal.send("C-c")
         screen = terminal.wait_for("EXIT=5")
-    assert "got 1" in screen and "ticks at 100 Hz" in screen
+    assert "got 1" in screen and re.search("ticks? at 100 Hz", screen)
 
 
 def test_a_signal_to_pmp_alone_is_passed_on():
     with started(PMP, "--", build("chain.c"), "epoll") as profiler:
         profiler.terminate()
         assert profiler.wait(PATIENCE) == 128 + signal.SIGTERM
-        assert "ticks missed" in profiler.stdout.read()
+        assert re.search(r"\d+ ticks? missed", profiler.stdout.read())
 
 
 def test_signals_to_the_job_and_to_pmp_each_arrive_once():

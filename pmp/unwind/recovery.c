@@ -1,6 +1,7 @@
-/* The prologue usually gives the distance from the stack pointer. After alloca it gives only a least one, and
- * the stack is searched from there. The space that alloca took still holds the frames of calls that have
- * returned, so a candidate counts only if its callers fit and no other reading of the stack does. */
+/* The prologue usually gives the distance from the stack pointer. After alloca or alignment it gives only a
+ * least one, and the stack is searched from there. The space that they took still holds the frames of calls
+ * that have returned, so a candidate counts only if its callers fit and no other reading of the stack does.
+ */
 #include "unwind/recovery.h"
 
 #include "target/memory.h"
@@ -10,6 +11,7 @@ enum { LONGEST_SEARCH = 1 << 20, MOST_TRIALS = 32 };
 /* A failed read this close above a candidate means that the search has passed the top of the stack. */
 enum { FRAME_RECORD_REACH = 64 };
 
+typedef enum { TRIAL_WHOLE, TRIAL_FAILED, TRIAL_PAST_THE_STACK, TRIAL_ONE_TOO_MANY } Trial;
 typedef enum { CANDIDATE_FALSE, CANDIDATE_TRUE, CANDIDATE_AMBIGUOUS } Verdict;
 
 typedef struct {
@@ -17,7 +19,8 @@ typedef struct {
     const Frame *frame;
     AddressRange function; /* of `frame`; empty if unknown */
     NativeStack *trial;
-    bool passed_a_rival; /* a lower candidate would fit if a chain of tail calls had led here */
+    unsigned trials;
+    bool passed_a_rival; /* another candidate could be the true one, as after a chain of tail calls */
 } Search;
 
 static Site site_of(const NativeFrame *frame)
@@ -94,16 +97,45 @@ static bool in_c_library(Search *search, const NativeFrame *frame)
     return rules_find(search->walk.rules, site_of(frame))->in_c_library;
 }
 
-/* `trial` holds the callers that the candidate leads to, all the way to the root. */
+/* Walks from this frame pointer, and leaves the callers that it leads to in `trial`. */
+static Trial try_candidate(Search *search, uint64_t fp, Link *link)
+{
+    Walk *walk = &search->walk;
+    Frame caller = {0};
+    StepResult result = STEP_DONE;
+    if (!caller_given(search, fp, &caller, &result))
+        return result == STEP_NO_MEMORY && walk->stepper.reader->missed - fp < FRAME_RECORD_REACH
+                   ? TRIAL_PAST_THE_STACK
+                   : TRIAL_FAILED;
+    if (++search->trials > MOST_TRIALS)
+        return TRIAL_ONE_TOO_MANY;
+    *link = link_between(walk, search->frame, search->function, &caller);
+    search->trial->count = 0;
+    walk_from(walk, &caller, search->trial);
+    if (search->trial->end == UNWIND_AT_ROOT || search->trial->end == UNWIND_TOO_DEEP)
+        return TRIAL_WHOLE;
+    search->passed_a_rival |= *link == LINK_TO_IT;
+    return TRIAL_FAILED;
+}
+
+/* Whether the real call of this function has overwritten a return address among the trial's callers. */
+static bool is_overwritten(const Search *search)
+{
+    const NativeStack *trial = search->trial;
+    for (size_t i = 1; i < trial->count; i++)
+        if (calls_function(search, &trial->frames[i]) && !is_in_function(search, &trial->frames[i - 1]))
+            return true;
+    return false;
+}
+
 static Verdict judge(Search *search, Link link)
 {
     const NativeStack *trial = search->trial;
+    if (is_overwritten(search))
+        return CANDIDATE_FALSE;
     bool recurs = is_in_function(search, &trial->frames[0]), has_rival = false;
     for (size_t i = 1; i < trial->count; i++) {
         const NativeFrame *frame = &trial->frames[i];
-        /* The real call of this function has overwritten the return address of an earlier call. */
-        if (calls_function(search, frame) && !is_in_function(search, frame - 1))
-            return CANDIDATE_FALSE;
         recurs |= is_in_function(search, frame);
         has_rival |=
             call_of(frame).kind == CALL_INDIRECT && i + 1 < trial->count && !in_c_library(search, frame - 1);
@@ -120,36 +152,59 @@ static Verdict judge(Search *search, Link link)
                                                                          : CANDIDATE_AMBIGUOUS;
 }
 
-static bool search_stack(Search *search, FrameSpan span, uint64_t *fp)
+static bool search_after_alloca(Search *search, uint64_t lowest, uint64_t *fp)
 {
-    Walk *walk = &search->walk;
-    uint64_t sp = search->frame->registers.value[walk->stepper.sp];
-    bool only_aligned = span.most != UINT32_MAX;
-    uint64_t most = only_aligned ? span.most : (uint64_t)span.least + LONGEST_SEARCH;
-    unsigned trials = 0;
-    for (uint64_t distance = span.least; distance <= most && trials < MOST_TRIALS;
-         distance += search->frame->registers.word_size) {
-        Frame caller = {0};
-        StepResult result = STEP_DONE;
-        *fp = sp + distance;
-        if (!caller_given(search, *fp, &caller, &result)) {
-            if (result == STEP_NO_MEMORY && walk->stepper.reader->missed - *fp < FRAME_RECORD_REACH)
-                break;
+    for (*fp = lowest; *fp - lowest <= LONGEST_SEARCH; *fp += search->frame->registers.word_size) {
+        Link link = LINK_NONE;
+        Trial trial = try_candidate(search, *fp, &link);
+        if (trial == TRIAL_FAILED)
             continue;
-        }
-        Link link = link_between(walk, search->frame, search->function, &caller);
-        trials++;
-        search->trial->count = 0;
-        walk_from(walk, &caller, search->trial);
-        if (search->trial->end != UNWIND_AT_ROOT && search->trial->end != UNWIND_TOO_DEEP) {
-            search->passed_a_rival |= link == LINK_TO_IT;
-            continue;
-        }
-        Verdict verdict = only_aligned ? CANDIDATE_TRUE : judge(search, link);
+        if (trial != TRIAL_WHOLE)
+            return false;
+        Verdict verdict = judge(search, link);
         if (verdict != CANDIDATE_FALSE)
             return verdict == CANDIDATE_TRUE;
     }
     return false;
+}
+
+/* Whether the trial's callers are only those that start a program or a thread. */
+static bool is_start_up(Search *search)
+{
+    for (size_t i = 0; i + 1 < search->trial->count; i++)
+        if (!in_c_library(search, &search->trial->frames[i]))
+            return false;
+    return true;
+}
+
+/* Aligning leaves a gap that is short enough to try all of it. A call that names the function decides.
+ * Otherwise the lowest candidate stands if it is alone, or if it calls through a pointer and no other can. */
+static bool search_alignment_gap(Search *search, uint64_t lowest, uint32_t size, uint64_t *fp)
+{
+    Link first = LINK_NONE;
+    bool first_is_own_code = false;
+    for (uint64_t at = lowest; at - lowest <= size; at += search->frame->registers.word_size) {
+        Link link = LINK_NONE;
+        Trial trial = try_candidate(search, at, &link);
+        if (trial == TRIAL_ONE_TOO_MANY)
+            return false;
+        if (trial != TRIAL_WHOLE || is_overwritten(search))
+            continue;
+        if (link == LINK_TO_IT) {
+            *fp = at;
+            return true;
+        }
+        if (first == LINK_NONE) {
+            first = link;
+            first_is_own_code = !in_c_library(search, &search->trial->frames[0]);
+            *fp = at;
+            continue;
+        }
+        /* Start-up code enters the program once, so no frame of the program's own is stale there. */
+        bool could_call = link == LINK_INDIRECT && !(first_is_own_code && is_start_up(search));
+        search->passed_a_rival |= could_call || first == LINK_TO_OTHER;
+    }
+    return first != LINK_NONE && !search->passed_a_rival;
 }
 
 bool recover_frame_pointer(Walk *walk, Frame *frame, NativeStack *scratch)
@@ -163,8 +218,11 @@ bool recover_frame_pointer(Walk *walk, Frame *frame, NativeStack *scratch)
         Search search = {*walk, frame, .trial = scratch};
         search.walk.source = ADDRESS_GUESSED;
         if (frame->rule->kind == RULE_UNKNOWN ||
-            !rules_function_at(walk->rules, frame->site, &search.function) ||
-            !search_stack(&search, span, &fp))
+            !rules_function_at(walk->rules, frame->site, &search.function))
+            return false;
+        bool found = span.most == UINT32_MAX ? search_after_alloca(&search, fp, &fp)
+                                             : search_alignment_gap(&search, fp, span.most - span.least, &fp);
+        if (!found)
             return false;
     }
     registers_set(&frame->registers, walk->stepper.fp, fp);

@@ -150,6 +150,17 @@ def test_odd_frames(compiler, flags, mode):
                     assert_whole(sample(target, mode), pattern)
 
 
+@pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
+def test_a_stale_frame_in_an_alignment_gap_is_no_caller(compiler, flags):
+    program = build_or_skip("odd_frames.c", compiler, flags)
+    for _ in range(8):  # the size of the gap is drawn anew at each start
+        with started(program, "gap", "epoll") as target:
+            assert_whole(sample(target, "epoll"), "main;gap;aligned")
+        with started(program, "gap_by_pointer", "epoll") as target:
+            stacks = sample(target, "epoll")
+            assert share(stacks, r"(main;gap_by_pointer|^\[truncated\]);aligned") == 100, stacks
+
+
 def test_raw_name_of_the_signal_return():
     with started(build("odd_frames.c", flags="-O2 -static"), "interrupted", "epoll") as target:
         assert_whole(sample(target, "epoll", "--raw"), r";(__restore_rt|__kernel_rt_sigreturn);handler;")

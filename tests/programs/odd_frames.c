@@ -74,6 +74,26 @@ static KEEP void aligned(void)
     stay();
 }
 
+static KEEP void returned(void)
+{
+    char locals[40];
+    use(locals);
+}
+
+/* In most runs, the gap that aligning leaves still holds the return address into returned(). */
+static KEEP void gap(void)
+{
+    returned();
+    aligned();
+}
+
+static KEEP void gap_by_pointer(void)
+{
+    static void (*volatile const call)(void) = aligned;
+    returned();
+    call();
+}
+
 static KEEP void variable(int stays)
 {
     use(alloca(stays ? some_size : 16));
@@ -225,9 +245,19 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } shapes[] = {
-        {"large", large},     {"aligned", aligned},         {"stale", stale},       {"table", table},
-        {"context", context}, {"interrupted", interrupted}, {"altstack", altstack}, {"thread", thread},
-        {"cloning", cloning}, {"vforking", vforking},       {"timing", timing},
+        {"large", large},
+        {"aligned", aligned},
+        {"stale", stale},
+        {"table", table},
+        {"context", context},
+        {"interrupted", interrupted},
+        {"altstack", altstack},
+        {"thread", thread},
+        {"cloning", cloning},
+        {"vforking", vforking},
+        {"timing", timing},
+        {"gap", gap},
+        {"gap_by_pointer", gap_by_pointer},
     };
     alarm(120);
     sleeps = argc > 2 && strcmp(argv[2], "epoll") == 0;

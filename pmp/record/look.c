@@ -133,6 +133,14 @@ static bool slept_on_after_stop(const WatchedThread *thread, const Syscall *call
            thread->progress.switches - thread->before_stop.switches <= SWITCHES_OF_ONE_STOP;
 }
 
+/* Until its CPU takes up the wake-up, the kernel shows a thread that a stop has let go as if it slept there.
+ */
+static bool is_leaving_our_stop(const WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
+{
+    return status->state == 'R' && !thread->paused_asleep &&
+           (call->number == SYSCALL_NONE || is_where_we_stopped_it(thread, call));
+}
+
 /* A zombie, a thread in the middle of exiting, or one of the kernel's workers inside the process. */
 static void note_stackless(WatchedThread *thread, const ThreadStatus *status, ThreadState state)
 {
@@ -152,7 +160,7 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wante
     WatchedProcess *process = thread->process;
     Workbench *bench = process->bench;
     ThreadStatus status;
-    if (!thread_probe_status(&thread->probe, &status))
+    if (!thread_probe_status(&thread->probe, &status) || is_leaving_our_stop(thread, call, &status))
         return false;
     tell_kernel_name(thread, status.name);
     ThreadState state = state_of_sleeper(&status);

@@ -45,6 +45,12 @@ def test_busy_threads_outnumbering_the_cpus_are_all_running():
     assert 16 * 17 <= count(stacks, "toil") <= 16 * 20
 
 
+def test_a_thread_just_let_go_is_not_waiting():
+    with started(build("odd_frames.c"), "aligned", "spin") as target:
+        report = pmp("--state=waiting", "--freq=10000", "--duration=3", target.pid).stdout
+    assert re.search("Selected 0 of [1-9]", report), report
+
+
 def test_a_thread_that_queues_behind_another_program_keeps_its_samples():
     one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
     with started(*one_cpu, build("chain.c"), "spin") as target, started(*one_cpu, build("crowd.c"), 4, 60):

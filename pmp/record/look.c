@@ -133,8 +133,7 @@ static bool slept_on_after_stop(const WatchedThread *thread, const Syscall *call
            thread->progress.switches - thread->before_stop.switches <= SWITCHES_OF_ONE_STOP;
 }
 
-/* Until its CPU takes up the wake-up, the kernel shows a thread that a stop has let go as if it slept there.
- */
+/* A thread that a stop has let go seems asleep until its CPU has acted on the wake-up. */
 static bool is_leaving_our_stop(const WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
 {
     return status->state == 'R' && !thread->paused_asleep &&

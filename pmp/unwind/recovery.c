@@ -1,7 +1,6 @@
 /* The prologue usually gives the distance from the stack pointer. After alloca or alignment it gives only a
  * least one, and the stack is searched from there. The space that they took still holds the frames of calls
- * that have returned, so a candidate counts only if its callers fit and no other reading of the stack does.
- */
+ * that have returned, so a candidate counts only if its callers fit and no other reading does. */
 #include "unwind/recovery.h"
 
 #include "target/memory.h"

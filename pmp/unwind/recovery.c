@@ -96,6 +96,16 @@ static bool in_c_library(Search *search, const NativeFrame *frame)
     return rules_find(search->walk.rules, site_of(frame))->in_c_library;
 }
 
+/* Whether the real call of this function has overwritten a return address among the trial's callers. */
+static bool is_overwritten(const Search *search)
+{
+    const NativeStack *trial = search->trial;
+    for (size_t i = 1; i < trial->count; i++)
+        if (calls_function(search, &trial->frames[i]) && !is_in_function(search, &trial->frames[i - 1]))
+            return true;
+    return false;
+}
+
 /* Walks from this frame pointer, and leaves the callers that it leads to in `trial`. */
 static Trial try_candidate(Search *search, uint64_t fp, Link *link)
 {
@@ -112,26 +122,14 @@ static Trial try_candidate(Search *search, uint64_t fp, Link *link)
     search->trial->count = 0;
     walk_from(walk, &caller, search->trial);
     if (search->trial->end == UNWIND_AT_ROOT || search->trial->end == UNWIND_TOO_DEEP)
-        return TRIAL_WHOLE;
+        return is_overwritten(search) ? TRIAL_FAILED : TRIAL_WHOLE;
     search->passed_a_rival |= *link == LINK_TO_IT;
     return TRIAL_FAILED;
-}
-
-/* Whether the real call of this function has overwritten a return address among the trial's callers. */
-static bool is_overwritten(const Search *search)
-{
-    const NativeStack *trial = search->trial;
-    for (size_t i = 1; i < trial->count; i++)
-        if (calls_function(search, &trial->frames[i]) && !is_in_function(search, &trial->frames[i - 1]))
-            return true;
-    return false;
 }
 
 static Verdict judge(Search *search, Link link)
 {
     const NativeStack *trial = search->trial;
-    if (is_overwritten(search))
-        return CANDIDATE_FALSE;
     bool recurs = is_in_function(search, &trial->frames[0]), has_rival = false;
     for (size_t i = 1; i < trial->count; i++) {
         const NativeFrame *frame = &trial->frames[i];
@@ -187,7 +185,7 @@ static bool search_alignment_gap(Search *search, uint64_t lowest, uint32_t size,
         Trial trial = try_candidate(search, at, &link);
         if (trial == TRIAL_ONE_TOO_MANY)
             return false;
-        if (trial != TRIAL_WHOLE || is_overwritten(search))
+        if (trial != TRIAL_WHOLE)
             continue;
         if (link == LINK_TO_IT) {
             *fp = at;

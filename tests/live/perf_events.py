@@ -1,27 +1,53 @@
 """What the tests of perf events share."""
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import PMP, execute, need
+from harness import PMP, build, execute, need
+from victim import UNSUPPORTED
 
 PARANOIA = Path("/proc/sys/kernel/perf_event_paranoid")
 
 
+@functools.cache
+def refusal(feature, *prefix):
+    """Why the machine denies a feature of programs/can.c to a command run under `prefix`; "" if it works."""
+    # By descriptor, since another user may not reach the folder.
+    with open(build("can.c")) as probe:
+        done = execute(*prefix, f"/proc/self/fd/{probe.fileno()}", feature, pass_fds=[probe.fileno()])
+    assert done.returncode in (0, UNSUPPORTED), f"the probe exited {done.returncode}: {done.stderr}"
+    return done.stdout.strip()
+
+
+def need_feature(feature, what, *prefix):
+    if why := refusal(feature, *prefix):
+        pytest.skip(f"needs {what} ({why})")
+
+
 def need_perf_events(*prefix):
-    """Skips the test if the system denies them to pmp, run under `prefix`."""
-    done = execute(*(prefix or [PMP]), "--stop=never", "--", "true")
-    if "cannot sample without pausing" in done.stderr:
-        pytest.skip(done.stderr)
+    """`prefix` is the words that run a command in some other way, such as under another user."""
+    need_feature("sample", "perf events", *prefix)
 
 
 def need_kernel_sight():
-    need_perf_events()
-    if "have no stacks" in execute(PMP, "--stop=never", "--kernel", "--", "true").stdout:
-        pytest.skip("perf events may not sample the kernel")
+    need_feature("sample-kernel", "perf events that sample the kernel")
+
+
+def need_uprobes():
+    need_feature("uprobe", "uprobes with BPF")
+
+
+def need_breakpoints():
+    need_feature("breakpoint", "hardware breakpoints")
+
+
+def need_counting():
+    if refusal("uprobe"):
+        need_feature("breakpoint", "uprobes or hardware breakpoints")
 
 
 @contextlib.contextmanager
@@ -31,11 +57,10 @@ def plain_user(*programs):
     if not PARANOIA.exists() or int(PARANOIA.read_text()) != 2:
         pytest.skip("kernel.perf_event_paranoid is not 2")
     become = [] if os.geteuid() else [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
+    need_perf_events(*become)
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        copies = [shutil.copy(program, folder) for program in (PMP, *programs)]
-        need_perf_events(*become, copies[0])
-        yield become, *copies
+        yield become, *(shutil.copy(program, folder) for program in (PMP, *programs))
 
 
 # `start COMMAND...` runs one in the background, and waits for its first line.

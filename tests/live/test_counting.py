@@ -7,27 +7,20 @@ import time
 
 import pytest
 
-from harness import (PATIENCE, PMP, build, execute, need_root, pmp, read_line, run, spawned, started, status_field,
-                     wait_until)
+from harness import PATIENCE, PMP, build, execute, pmp, read_line, run, spawned, started, status_field, wait_until
+from perf_events import need_breakpoints, need_uprobes
 
 LATE = "counts may be too low"
-
-
-def skip_if_not_allowed(done):
-    if "cannot count calls" in done.stderr:
-        pytest.skip(done.stderr.splitlines()[0])
-    return done
 
 
 @pytest.fixture(params=["uprobes", "breakpoints"])
 def counter(request):
     """The command that runs pmp so that it counts in this way."""
     if request.param == "uprobes":
-        need_root()
-    command = [PMP] if request.param == "uprobes" else [build("forbid.c"), "bpf", PMP]
-    with started(build("chain.c"), "epoll") as target:
-        skip_if_not_allowed(execute(*command, "--count=counted", "--max=1", target.pid))
-    return command
+        need_uprobes()
+        return [PMP]
+    need_breakpoints()
+    return [build("forbid.c"), "bpf", PMP]
 
 
 def calls_in(report):
@@ -38,14 +31,13 @@ def calls_in(report):
 
 def assert_exact(command, script, expected):
     """Probing new code is a race, which pmp can lose on a loaded machine, but never in silence."""
-    for _ in range(8):
+    # Only root may take a CPU from others, so a plain user loses more often.
+    for _ in range(200 if os.geteuid() else 8):
         done = execute(*command, "--", build("caller.c"), input=script)
         if LATE not in done.stdout and "before it could be probed" not in done.stderr:
             assert done.returncode == 0, done.stderr
             assert {name: calls for name, calls in calls_in(done.stdout).items() if calls} == expected
             return
-    if os.geteuid() != 0:
-        pytest.skip("only root is sure to get a CPU in time")
     pytest.fail(f"always late:\n{done.stdout}")
 
 
@@ -101,11 +93,8 @@ def test_a_library_that_is_loaded_later_and_again(counter):
 
 
 def test_every_function_of_a_module():
-    need_root()
-    done = skip_if_not_allowed(pmp(f"--count=@{library().name}", "--", build("caller.c"),
-                                   input=f"load 77 {library()}\n", status=None))
-    if "hardware breakpoints" in done.stderr:
-        pytest.skip("uprobes are not allowed")
+    need_uprobes()
+    done = pmp(f"--count=@{library().name}", "--", build("caller.c"), input=f"load 77 {library()}\n")
     counts = calls_in(done.stdout)
     assert counts["library_b"] == 0 and (counts["library_counted"] == 77 or LATE in done.stdout)
 
@@ -138,8 +127,9 @@ def test_a_module_that_never_loads_is_an_error_at_the_end(counter):
 
 
 def test_too_many_for_the_hardware():
+    need_breakpoints()
     with started(build("chain.c"), "epoll") as target:
-        done = skip_if_not_allowed(execute(build("forbid.c"), "bpf", PMP, "--count=str*@libc", target.pid))
+        done = execute(build("forbid.c"), "bpf", PMP, "--count=str*@libc", target.pid)
     assert done.returncode == 1 and "too few hardware breakpoints" in done.stderr
 
 

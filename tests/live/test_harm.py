@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ON_ARM64, PATIENCE, PMP, build, count, execute, folded, need, parse_folded, pmp, share,
-                     started, total, wait_asleep)
+from harness import (ON_ARM64, PATIENCE, PMP, build, count, execute, folded, need, pmp, share, started, total,
+                     wait_asleep)
+from perf_events import need_perf_events
 from victim import UNSUPPORTED, unharmed
 
 TICKS = 300
@@ -23,10 +24,8 @@ def sample(victim, *options, rate=1000, ticks=TICKS):
 
 
 def sample_without_stopping(victim):
-    done = pmp("--stop=never", "--freq=1000", f"--max={TICKS}", "--format=folded", victim.pid, status=None)
-    if done.returncode == 1 and "perf_event_paranoid" in done.stderr:
-        pytest.skip(done.stderr)
-    assert done.returncode == 0 and parse_folded(done.stdout), done.stderr
+    need_perf_events()
+    sample(victim, "--stop=never")
 
 
 @pytest.mark.parametrize("mode", ["epoll", "semop", "pipe-write", "socket-write", "waitall"])

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from extensions import build_f2py, cythonize, python_headers
 from harness import PMP, PROGRAMS, ROOT, SYSTEM_PYTHON, build, execute, need, need_root, pmp, started
-from perf_events import isolated
+from perf_events import isolated, need_counting, need_perf_events
 
 SCRIPTS = PROGRAMS / "python"
 EXAMPLE = re.compile(r"^([$#]) (pmp (?!\().*)\n((?:(?![$#] pmp |\.EE|```).*\n)*)", re.M)
@@ -70,6 +70,10 @@ def shortened(command):
 def test_example(tmp_path, prompt, command, shown):
     if prompt == "#":
         need_root()
+    if "--stop=never" in command:
+        need_perf_events()
+    if "--count" in command:
+        need_counting()
     make_target, expected = next(target for word, target in TARGETS.items() if word in command + shown)
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/pmp").symlink_to(PMP)
@@ -84,8 +88,6 @@ def test_example(tmp_path, prompt, command, shown):
                 pmp("--max=5", "-o", tmp_path / name.replace("*", "1"), target.pid)
             argv = need("bash"), "-c", script.replace("4242", str(target.pid))
         done = execute(*argv, cwd=tmp_path, env=env)
-    if re.search("cannot (count|sample without)", done.stderr) and os.geteuid():
-        pytest.skip(done.stderr)
     assert done.returncode == 0, done.stderr
     files = re.findall(r" -o (\S+)", command)
     for name in files:

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 from harness import (PMP, PROGRAMS, SYSTEM_PYTHON, assert_shares, build, build_or_skip, count, execute, folded, need,
-                     parse_folded, pmp, run, share, spawned, started, status_field, total, wait_asleep, wait_until)
+                     need_free_ptrace, parse_folded, pmp, run, share, spawned, started, status_field, total,
+                     wait_asleep, wait_until)
 from perf_events import need_kernel_sight, need_perf_events, plain_user
 
 NEVER = "--stop=never"
@@ -44,12 +45,10 @@ def test_ptrace_is_never_called():
 
 
 def test_a_traced_process_can_be_sampled():
+    need_free_ptrace()
     with started(need("strace"), "-o", os.devnull, build("chain.c"), "spin") as tracer:
         target = int(run("cat", f"/proc/{tracer.pid}/task/{tracer.pid}/children"))
-        done = pmp(NEVER, "--max=30", "--format=folded", target, status=None)
-    if "Yama" in done.stderr:
-        pytest.skip("Yama hides the tracer's child")
-    assert share(parse_folded(done.stdout), CHAIN) >= 70
+        assert share(folded(NEVER, "--max=30", target), CHAIN) >= 70
 
 
 def test_a_periodic_program_does_not_alias():

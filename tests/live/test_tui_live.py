@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from harness import SYSTEM_PYTHON, build, need_root, started
+from harness import SYSTEM_PYTHON, build, started
+from perf_events import need_counting
 from viewing import in_order, lacks, viewing
 
 
@@ -131,7 +132,7 @@ def test_the_output_of_a_launched_command_can_be_read():
 
 
 def test_counted_calls():
-    need_root()
+    need_counting()
     with started(build("split.c")) as split, viewing("--count=three_tenths", split.pid) as view:
         view.wait_for("6 Calls")
         view.press("6", then=r"▶ +[1-9][\d,]* +\d+\.\d% [^\n]*three_tenths")

@@ -53,7 +53,7 @@ static Child *adopt(pid_t pid)
     return NULL;
 }
 
-Child *child_spawn(const char *const *argv)
+static pid_t spawn_traced(const char *const *argv)
 {
     pid_t pid = fork_traced();
     if (!pid) {
@@ -61,7 +61,23 @@ Child *child_spawn(const char *const *argv)
         execvp(argv[0], (char *const *)argv);
         _exit(1);
     }
-    return adopt(pid);
+    return pid;
+}
+
+bool child_can_spawn(const char *const *argv)
+{
+    int status = 0;
+    pid_t pid = spawn_traced(argv);
+    if (pid < 0 || waitpid(pid, &status, 0) != pid || !WIFSTOPPED(status))
+        return false;
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    return true;
+}
+
+Child *child_spawn(const char *const *argv)
+{
+    return adopt(spawn_traced(argv));
 }
 
 Child *child_fork(void (*function)(void))

@@ -11,6 +11,9 @@ typedef struct {
     uint8_t stack[128 << 10];
 } Child;
 
+/* Whether the machine has the program and allows ptrace. Uses none of pmp. */
+bool child_can_spawn(const char *const *argv);
+
 /* The child is traced, and stopped at its first instruction. NULL if the program cannot be run. */
 Child *child_spawn(const char *const *argv);
 

@@ -6,6 +6,8 @@
 
 #include <cmocka.h>
 
+#include "skipping.h"
+
 #ifdef __aarch64__
 #include "arch/aarch64/first_argument.h"
 #include "arch/analysis.h"
@@ -248,7 +250,6 @@ int main(void)
 #else
 int main(void)
 {
-    print_message("skipped: this CPU is not ARM64\n");
-    return 0;
+    return skip_program("this CPU is not ARM64");
 }
 #endif

@@ -13,6 +13,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "skipping.h"
 #include "unwind/space.h"
 #include "unwind/unload_counter.h"
 
@@ -57,7 +58,7 @@ static uint64_t load(const char *name)
         dlclose(library);
     library = NULL;
     if (dlopen(name, RTLD_NOW | RTLD_NOLOAD) || !(library = dlopen(name, RTLD_NOW)))
-        skip();
+        skip_because("%s is missing, or cannot be unloaded", name);
     uint64_t address = 0;
     dl_iterate_phdr(note_last_code, &address);
     return address;
@@ -133,7 +134,7 @@ static void a_swap_there_and_back_is_unknown(void **state)
     before_captures();
     load(OTHER);
     if (load(FIRST) != address)
-        skip();
+        skip_because("the loader did not reuse the address");
     after_captures();
     assert_string_equal(module_at(address), "unknown");
     assert_true(text_starts_with(module_at((uintptr_t)dlsym(RTLD_DEFAULT, "getppid")), "libc"));
@@ -181,9 +182,9 @@ static char *map_twin(void **where)
     assert_int_equal(write(fd, &image, sizeof image), sizeof image);
     *where = mmap(*where, sizeof image, PROT_READ | PROT_EXEC, MAP_PRIVATE | (*where ? MAP_FIXED : 0), fd, 0);
     close(fd);
-    if (*where == MAP_FAILED) { /* mounted noexec */
+    if (*where == MAP_FAILED) {
         unlink(path);
-        skip();
+        skip_because("%s is on a noexec mount", path);
     }
     return path;
 }

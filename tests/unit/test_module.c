@@ -14,6 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "skipping.h"
 #include "symbols/decompress.h"
 #include "symbols/function_list.h"
 #include "symbols/symbolizer.h"
@@ -92,7 +93,7 @@ static void linker_stubs_are_named(void **state)
     symbolizer_destroy(symbolizer);
     module_destroy(module);
     if (!stubs)
-        skip(); /* built with -fno-plt */
+        skip_because("built with -fno-plt");
     assert_int_equal(named, 16);
 }
 

@@ -6,6 +6,8 @@
 
 #include <cmocka.h>
 
+#include "skipping.h"
+
 #ifdef __x86_64__
 #include <fcntl.h>
 #include <unistd.h>
@@ -259,7 +261,6 @@ int main(void)
 #else
 int main(void)
 {
-    print_message("skipped: the hand-made stacks are for x86-64\n");
-    return 0;
+    return skip_program("the hand-made stacks are for x86-64");
 }
 #endif

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "captures.h"
+#include "skipping.h"
 
 static Unwinder *cached, *general;
 static NativeStack first, second;
@@ -35,11 +36,11 @@ static int destroy_all(void **state)
 
 static void start(const char *const *argv)
 {
+    child = NULL;
+    if (!child_can_spawn(argv))
+        skip_because("cannot run %s under ptrace", argv[0]);
     child = child_spawn(argv);
-    if (!child) {
-        print_message("cannot run %s under ptrace\n", argv[0]);
-        skip();
-    }
+    assert_non_null(child);
 }
 
 /* Returns whether the stack was whole. */

@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+
+#include "skipping.h"
 #include <stdlib.h>
 
 #ifdef __x86_64__
@@ -178,7 +180,6 @@ int main(void)
 #else
 int main(void)
 {
-    print_message("skipped: this CPU is not x86-64\n");
-    return 0;
+    return skip_program("this CPU is not x86-64");
 }
 #endif

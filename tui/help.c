@@ -63,6 +63,10 @@ static void add_run(Pager *pager, const Status *status)
 
 void help_open_notes(Explorer *explorer)
 {
+    static const char *const labels[NOTE_KIND_COUNT] = {[NOTE_HARM] = "Harm",
+                                                        [NOTE_INACCURACY] = "Accuracy",
+                                                        [NOTE_CALLS_MISSED] = "Accuracy",
+                                                        [NOTE_CALLS_INEXACT] = "Accuracy"};
     Pager *pager = &explorer->pager;
     pager_close(pager);
     pager_add_heading(pager, "This profile");
@@ -70,7 +74,7 @@ void help_open_notes(Explorer *explorer)
     add_run(pager, &explorer->status);
     pager_add_heading(pager, "Notes");
     VECTOR_FOR_EACH (note, &explorer->status.notes)
-        pager_add(pager, "", "%s", *note);
+        pager_add(pager, labels[note->kind] ? labels[note->kind] : "", "%s", note->text);
     if (!explorer->status.notes.count)
         pager_add(pager, "", "None.");
 }

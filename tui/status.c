@@ -61,7 +61,7 @@ void status_read_profile(Status *status, const Profile *profile, const Query *qu
              query->paths.count ? "" : query_why_empty(query));
     status->notes.count = 0;
     VECTOR_FOR_EACH (note, &profile->notes)
-        VECTOR_PUSH(&status->notes, profile_string(profile, *note));
+        VECTOR_PUSH(&status->notes, (StatusNote){note->kind, profile_string(profile, note->text)});
 }
 
 void status_deinit(Status *status)

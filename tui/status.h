@@ -5,6 +5,11 @@
 #include "record/recorder.h"
 
 typedef struct {
+    NoteKind kind;
+    const char *text;
+} StatusNote;
+
+typedef struct {
     bool live;
     RecorderState state;
     RunFacts run;
@@ -19,7 +24,7 @@ typedef struct {
 
     /* These live as long as the profile. */
     const char *host, *command;
-    VECTOR(const char *) notes;
+    VECTOR(StatusNote) notes;
 } Status;
 
 /* `recorder` is NULL for a saved profile. Read it first: a final state promises a complete profile. */

@@ -17,7 +17,7 @@ static void update(void *state, Explorer *explorer)
 {
     Calls *calls = state;
     calls_list(explorer->query, &calls->rows);
-    calls->accuracy = calls_accuracy(explorer->query->profile);
+    calls->accuracy = calls_claim(explorer->query);
     list_clear(&calls->list);
     for (size_t i = 0; i < calls->rows.count; i++) {
         const Item *item = &explorer->query->items.items[calls->rows.items[i].item];

@@ -37,6 +37,16 @@ typedef enum {
     LANGUAGE_COUNT
 } Language;
 
+typedef enum {
+    NOTE_REMARK,        /* a fact or advice, such as which module lacks symbols */
+    NOTE_HARM,          /* done to the target, such as a write cut short */
+    NOTE_INACCURACY,    /* the figures are less accurate than they look */
+    NOTE_CALLS_MISSED,  /* counts of calls may be too low */
+    NOTE_CALLS_INEXACT, /* they may be too high as well */
+    NOTE_LEFT_OUT,      /* there were more notes than the profile keeps */
+    NOTE_KIND_COUNT
+} NoteKind;
+
 /* The readings of one stack. A frame belongs to any set of them. */
 typedef enum {
     READING_MIXED = 1,

@@ -148,14 +148,25 @@ static bool is_due(const Destination *destination, WriteOccasion occasion)
     return false;
 }
 
-/* Formats for programs have no place for the notes that a report ends with. */
-static void print_notes(const Destinations *destinations, const Profile *profile)
+/* Formats for programs have no place for the notes that a report ends with. A recording's warnings must not
+ * rest in a file or a pipe that nobody may read, either. */
+static void print_notes(const Destinations *destinations, const Profile *profile, bool recorded)
 {
-    VECTOR_FOR_EACH (destination, &destinations->all)
-        if (!destination->format->for_programs)
-            return;
+    bool for_people = false, delivered = false, on_standard_error = false;
+    VECTOR_FOR_EACH (destination, &destinations->all) {
+        if (destination->format->for_programs)
+            continue;
+        for_people = true;
+        if (destination->output && !destination->closed && !destination->failed) {
+            delivered = true;
+            on_standard_error |= output_shares(destination->output, STDERR_FILENO);
+        }
+    }
+    bool remarks = recorded && !for_people && !destinations_all_closed(destinations);
+    bool warnings = recorded ? !on_standard_error : !delivered;
     VECTOR_FOR_EACH (note, &profile->notes)
-        message_remark("%s", profile_string(profile, *note));
+        if (note_is_warning(note) ? warnings : remarks)
+            message_remark("%s", profile_string(profile, note->text));
 }
 
 static void write_one(const Destinations *destinations, Destination *destination, WriteOccasion occasion,
@@ -187,10 +198,11 @@ void destinations_write(Destinations *destinations, WriteOccasion occasion, Reco
     VECTOR_FOR_EACH (destination, &destinations->all)
         if (is_due(destination, occasion))
             write_one(destinations, destination, occasion, recorder);
-    if (occasion == WRITE_STANDARD_OUTPUT && recorder && !destinations_all_closed(destinations)) {
-        print_notes(destinations, recorder_lock(recorder));
+    if (occasion != WRITE_STANDARD_OUTPUT)
+        return;
+    print_notes(destinations, recorder ? recorder_lock(recorder) : destinations->report.profile, recorder);
+    if (recorder)
         recorder_unlock(recorder);
-    }
 }
 
 bool destinations_show_lines(const Destinations *destinations)

@@ -3,6 +3,7 @@
 #include "formats/exports.h"
 #include "formats/json_stream.h"
 #include "formats/words.h"
+#include "profile/calls.h"
 #include "profile/threads.h"
 
 /* Raised when a member goes or changes its meaning, and not for a new one. */
@@ -37,11 +38,18 @@ static json_t *with_tally(json_t *object, const Tally *tally)
     return object;
 }
 
+static json_t *describe_accuracy(const Query *query)
+{
+    static const char *const words[] = {
+        [CALLS_EXACT] = "exact", [CALLS_LOWER_BOUNDS] = "lower-bounds", [CALLS_APPROXIMATE] = "approximate"};
+    return query->profile->calls.count ? json_string(words[calls_accuracy(query)]) : json_null();
+}
+
 static json_t *describe_run(const Query *query)
 {
     const Profile *profile = query->profile;
     const RunFacts *run = &profile->run;
-    json_t *object = json_object(), *notes = json_array();
+    json_t *object = json_object(), *notes = json_array(), *kinds = json_array();
     json_object_set_new(object, "host", string_of(profile, run->host));
     json_object_set_new(object, "command", string_of(profile, run->command));
     json_object_set_new(object, "start_time", known_real((double)run->start_time / SECOND));
@@ -55,9 +63,13 @@ static json_t *describe_run(const Query *query)
     json_object_set_new(object, "missed_ticks", count_of(run->missed_ticks));
     json_object_set_new(object, "skipped_ticks", count_of(run->skipped_ticks));
     json_object_set_new(object, "lost_records", count_of(run->lost_records));
-    VECTOR_FOR_EACH (note, &profile->notes)
-        json_array_append_new(notes, json_string(profile_string(profile, *note)));
+    VECTOR_FOR_EACH (note, &profile->notes) {
+        json_array_append_new(notes, json_string(profile_string(profile, note->text)));
+        json_array_append_new(kinds, json_string(note_kind_words[note->kind]));
+    }
     json_object_set_new(object, "notes", notes);
+    json_object_set_new(object, "note_kinds", kinds);
+    json_object_set_new(object, "calls_accuracy", describe_accuracy(query));
     return object;
 }
 

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -160,6 +161,15 @@ void output_close(Output *output)
     free(output->name);
     free(output->target);
     free(output);
+}
+
+bool output_shares(const Output *output, int fd)
+{
+    struct stat status;
+    if (fstat(output->fd, &status))
+        return false;
+    /* /dev/tty is another file for the same terminal. */
+    return is_open_on(fd, &status) || (tcgetsid(fd) >= 0 && tcgetsid(fd) == tcgetsid(output->fd));
 }
 
 bool output_is_replaceable(const Output *output)

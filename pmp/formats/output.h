@@ -12,6 +12,9 @@ void output_close(Output *output);
 
 bool output_is_replaceable(const Output *output);
 
+/* Whether it is a stream that ends up where `fd` does: on a terminal, or in one file or pipe. */
+bool output_shares(const Output *output, int fd);
+
 /* Writing is in two steps, so that no lock on the profile is held while a pipe or a disk blocks. A
  * `progress` makes it an interim report. Rendering again drops what was not delivered. */
 bool output_render(Output *output, const Report *report, ReportProgress *progress, Error *error);

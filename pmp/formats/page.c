@@ -165,7 +165,7 @@ void page_write_notes(const Page *page)
 {
     const Profile *profile = page->report->profile;
     VECTOR_FOR_EACH (note, &profile->notes)
-        fprintf(page->out, "# Note: %s\n", profile_string(profile, *note));
+        fprintf(page->out, "# Note: %s\n", profile_string(profile, note->text));
 }
 
 bool page_write(const Report *report, FILE *out, void (*body)(const Page *page))

@@ -35,8 +35,6 @@ static void read_run(Reader *reader, const Pprof__Run *run)
     facts->missed_ticks = checked_count(reader, run->missed_ticks);
     facts->skipped_ticks = checked_count(reader, run->skipped_ticks);
     facts->lost_records = checked_count(reader, run->lost_records);
-    for (size_t i = 0; i < run->n_note; i++)
-        profile_add_note(reader->profile, pprof_file_text(reader->file, run->note[i]));
 }
 
 static void read_symbol(void *context, const void *message)
@@ -160,6 +158,8 @@ void pprof_read_own(PprofReader *common)
     pprof_file_visit(file, "process", read_process, &reader);
     pprof_file_visit(file, "thread", read_thread, &reader);
     pprof_file_visit(file, "calls", read_calls, &reader);
+    if (file->header->run)
+        pprof_read_notes(file, file->header->run);
     pprof_file_visit(file, "sample", read_sample, &reader);
     restore_latest(&reader);
     VECTOR_FREE(&reader.symbols);

@@ -74,7 +74,7 @@ static void write_comments(PprofWriter *writer)
         write_comment(writer, xasprintf("suspended %.2f%% of the time",
                                         100 * (double)run->suspended / (double)run->duration));
     VECTOR_FOR_EACH (note, &profile->notes)
-        write_comment(writer, xasprintf("#%s", profile_string(profile, *note)));
+        write_comment(writer, xasprintf("#%s", profile_string(profile, note->text)));
 }
 
 static void write_run(PprofWriter *writer)
@@ -90,12 +90,16 @@ static void write_run(PprofWriter *writer)
     run.skipped_ticks = profile->run.skipped_ticks;
     run.lost_records = profile->run.lost_records;
     run.note = xcalloc(profile->notes.count, sizeof *run.note);
-    VECTOR_FOR_EACH (note, &profile->notes)
-        run.note[run.n_note++] = pprof_write_string(writer, *note);
+    run.note_kind = xcalloc(profile->notes.count, sizeof *run.note_kind);
+    VECTOR_FOR_EACH (note, &profile->notes) {
+        run.note[run.n_note++] = pprof_write_string(writer, note->text);
+        run.note_kind[run.n_note_kind++] = pprof_sink_string(&writer->sink, note_kind_words[note->kind]);
+    }
     Pprof__Profile part = PPROF__PROFILE__INIT;
     part.run = &run;
     pprof_sink_put(&writer->sink, &part);
     free(run.note);
+    free(run.note_kind);
 }
 
 static void write_process(PprofWriter *writer, const Process *process)

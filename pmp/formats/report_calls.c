@@ -47,7 +47,7 @@ static void write_call_rows(const Page *page)
         ++*map_insert(&names, items[row->item].label_key);
     }
     fprintf(page->out, "# %s, from all threads\n# Times are sampled and include callees; - is in no sample\n",
-            calls_accuracy(page->report->profile));
+            calls_claim(page->query));
     fputs("% time     seconds  usecs/call     calls function\n", page->out);
     fputs(rule, page->out);
     for (const CallRow *row = rows.items; row && row < rows.items + page_top(page, rows.count); row++)

@@ -31,6 +31,16 @@ const char *const language_words[] = {
     [LANGUAGE_MARKER] = "marker", [LANGUAGE_COUNT] = NULL,
 };
 
+const char *const note_kind_words[] = {
+    [NOTE_REMARK] = "remark",
+    [NOTE_HARM] = "harm",
+    [NOTE_INACCURACY] = "inaccuracy",
+    [NOTE_CALLS_MISSED] = "calls-missed",
+    [NOTE_CALLS_INEXACT] = "calls-inexact",
+    [NOTE_LEFT_OUT] = "left-out",
+    [NOTE_KIND_COUNT] = NULL,
+};
+
 unsigned word_index(const char *const *words, const char *word, unsigned otherwise)
 {
     for (unsigned index = 0; words[index]; index++)

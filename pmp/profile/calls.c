@@ -85,14 +85,23 @@ void calls_list(Query *query, CallRows *rows)
     order_rows(rows->items, sizeof *rows->items, &ranks);
 }
 
-const char *calls_accuracy(const Profile *profile)
+static bool either_has_note(const Query *query, NoteKind kind)
 {
-    const char *accuracy = "Calls are exact";
-    VECTOR_FOR_EACH (note, &profile->notes) {
-        if (text_starts_with(profile_string(profile, *note), CALLS_INEXACT_NOTE))
-            return "Calls are approximate";
-        if (text_starts_with(profile_string(profile, *note), CALLS_MISSED_NOTE))
-            accuracy = "Calls are lower bounds";
-    }
-    return accuracy;
+    return profile_has_note(query->profile, kind) ||
+           (query->baseline && profile_has_note(query->baseline, kind));
+}
+
+CallAccuracy calls_accuracy(const Query *query)
+{
+    if (either_has_note(query, NOTE_CALLS_INEXACT))
+        return CALLS_APPROXIMATE;
+    return either_has_note(query, NOTE_CALLS_MISSED) ? CALLS_LOWER_BOUNDS : CALLS_EXACT;
+}
+
+const char *calls_claim(const Query *query)
+{
+    static const char *const claims[] = {[CALLS_EXACT] = "Calls are exact",
+                                         [CALLS_LOWER_BOUNDS] = "Calls are lower bounds",
+                                         [CALLS_APPROXIMATE] = "Calls are approximate"};
+    return claims[calls_accuracy(query)];
 }

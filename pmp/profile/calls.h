@@ -23,9 +23,10 @@ static inline double calls_microseconds_each(const CallRow *row)
     return row->calls && !row->partial ? 1e6 * row->seconds / (double)row->calls : 0;
 }
 
-/* How a note starts when the counts are in doubt. Saved profiles hold these, so they cannot change. */
-#define CALLS_MISSED_NOTE "Call counts may be too low"
-#define CALLS_INEXACT_NOTE CALLS_MISSED_NOTE " or too high"
+typedef enum { CALLS_EXACT, CALLS_LOWER_BOUNDS, CALLS_APPROXIMATE } CallAccuracy;
 
-/* What can be said of the counts, as the start of a sentence. */
-const char *calls_accuracy(const Profile *profile);
+/* What holds for all the counts, the baseline's included. */
+CallAccuracy calls_accuracy(const Query *query);
+
+/* The same, as the start of a sentence. */
+const char *calls_claim(const Query *query);

@@ -186,8 +186,9 @@ static double equalize_rates(Profile *into, const Profile *from, RunFacts *run)
     if (into->run.frequency == run->frequency)
         return 1;
     if (into->run.frequency <= 0 || run->frequency <= 0) {
-        profile_add_note(into,
-                         "not all merged profiles say their rate, so their counts were added as they are");
+        profile_add_typed_note(
+            into, NOTE_INACCURACY,
+            "not all merged profiles say their rate, so their counts were added as they are");
         into->run.frequency = 0;
         return 1;
     }
@@ -214,5 +215,5 @@ void profile_merge(Profile *into, const Profile *from)
     copy_samples(into, from, factor);
     copy_calls(into, from);
     VECTOR_FOR_EACH (note, &from->notes)
-        profile_add_note(into, profile_string(from, *note));
+        profile_add_typed_note(into, note->kind, profile_string(from, note->text));
 }

@@ -7,8 +7,6 @@
 
 #define OVERFLOW_NAME "[overflow]"
 
-enum { MOST_NOTES = 100 };
-
 Profile *profile_create(void)
 {
     Profile *profile = xcalloc(1, sizeof *profile);
@@ -55,6 +53,7 @@ void profile_destroy(Profile *profile)
     turnover_deinit(&tables->threads);
     turnover_deinit(&tables->processes);
     tables_drop_slices(tables);
+    map_deinit(&tables->listed_notes);
     free(tables);
     VECTOR_FREE(&profile->processes);
     VECTOR_FREE(&profile->threads);
@@ -127,20 +126,6 @@ StackId profile_add_stack(Profile *profile, const FrameId *frames, size_t depth)
     ProfileTables *tables = profile->tables;
     StackId id = add_if_room(tables, &tables->store->stacks, frames, depth * sizeof *frames);
     return id == NO_ID ? overflow_stack(tables) : id;
-}
-
-void profile_add_note(Profile *profile, const char *text)
-{
-    if (profile->notes.count > MOST_NOTES)
-        return;
-    Names *names = &profile->tables->store->names;
-    StringId known = names_find(names, text);
-    VECTOR_FOR_EACH (note, &profile->notes)
-        if (*note == known)
-            return;
-    if (profile->notes.count == MOST_NOTES)
-        text = "further notes were left out";
-    VECTOR_PUSH(&profile->notes, names_keep(names, text));
 }
 
 static uint32_t take_vacancy(Turnover *turnover, size_t otherwise)

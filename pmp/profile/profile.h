@@ -70,6 +70,11 @@ typedef struct {
 } CallCount;
 
 typedef struct {
+    NoteKind kind;
+    StringId text; /* for people only: decide by the kind */
+} Note;
+
+typedef struct {
     StringId host;
     StringId command;   /* pmp's own command line */
     double frequency;   /* asked for, in Hz; 0 if unknown */
@@ -89,7 +94,8 @@ typedef struct {
     VECTOR(Process) processes; /* by id */
     VECTOR(Thread) threads;    /* by id */
     VECTOR(CallCount) calls;
-    VECTOR(StringId) notes; /* for the user, such as which module lacks symbols */
+    VECTOR(Note) notes;
+    unsigned note_kinds; /* a bit for each NoteKind ever added, listed or not */
     ProfileTables *tables;
 } Profile;
 
@@ -101,7 +107,23 @@ StringId profile_add_string(Profile *profile, const char *text);
 FunctionId profile_add_function(Profile *profile, const Function *function);
 FrameId profile_add_frame(Profile *profile, const Frame *frame);
 StackId profile_add_stack(Profile *profile, const FrameId *frames, size_t depth);
-void profile_add_note(Profile *profile, const char *text);
+
+/* Lists a note once. Each kind but NOTE_HARM has room for 100, and a last note says if any were left out.
+ * Returns the text's id, or 0 for one left out. The untyped functions are for NOTE_REMARK. */
+StringId profile_add_typed_note(Profile *profile, NoteKind kind, const char *text);
+StringId profile_add_note(Profile *profile, const char *text);
+void profile_withdraw_note(Profile *profile, StringId text);
+
+static inline bool profile_has_note(const Profile *profile, NoteKind kind)
+{
+    return profile->note_kinds & 1U << kind;
+}
+
+/* Whether the user must see it, wherever the reports go. */
+static inline bool note_is_warning(const Note *note)
+{
+    return note->kind != NOTE_REMARK;
+}
 
 /* Each call makes a new one. */
 ProcessId profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command);

@@ -39,6 +39,7 @@ Profile *profile_snapshot(const Profile *profile)
     COPY_ITEMS(&copy->threads, &profile->threads);
     COPY_ITEMS(&copy->calls, &profile->calls);
     COPY_ITEMS(&copy->notes, &profile->notes);
+    copy->note_kinds = profile->note_kinds;
     hold_names(copy);
     copy_samples(copy->tables, profile->tables);
     return copy;

@@ -48,6 +48,9 @@ struct ProfileTables {
     FunctionId overflow_function;
     FrameId overflow_frame;
 
+    Map listed_notes; /* a set, by kind and text */
+    size_t notes_of_kind[NOTE_KIND_COUNT];
+
     uint64_t last_serial;
     Turnover threads, processes;
 

@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/calls.h"
 #include "record/call_probes.h"
 #include "target/detainer.h"
 #include "target/load_watch.h"
@@ -267,6 +266,27 @@ bool call_counter_check(CallCounter *counter, Error *error)
     return possible;
 }
 
+/* Told with the counts, since reports are made while counting goes on. The profile drops repeats. */
+static void tell_doubts(const CallCounter *counter, Journal *journal)
+{
+    const CallProbes *probes = &counter->probes;
+    if ((probes->gaps & GAP_LATE) && probes->code_was_replaced)
+        journal_typed_note(journal, NOTE_CALLS_INEXACT,
+                           "Call counts may be too low or too high: a library could run at another's "
+                           "breakpoint before that was moved. Root's counts have no such race.");
+    else if (probes->gaps & GAP_LATE)
+        journal_typed_note(journal, NOTE_CALLS_MISSED,
+                           "Call counts may be too low: a new library, process or thread could run before it "
+                           "was probed.");
+    if (counter->options->stop == STOP_ALL && pauses_lose_calls(counter))
+        journal_typed_note(journal, NOTE_CALLS_MISSED,
+                           "Call counts may be too low: on this CPU, --stop=all can switch breakpoints off.");
+    if (probes->gaps & GAP_ORPHANED)
+        journal_typed_note(journal, NOTE_CALLS_MISSED,
+                           "Call counts may be too low: a main thread exited before the others, and took its "
+                           "probes with it.");
+}
+
 static void tell_counts(CallCounter *counter, Journal *journal, bool counting)
 {
     const CallProbes *probes = &counter->probes;
@@ -294,6 +314,7 @@ static void tell_counts(CallCounter *counter, Journal *journal, bool counting)
     if (counting && counter->held)
         journal_add(journal, EVENT_RUN, 0)->run = (RunCounts){.suspended = counter->held};
     counter->held = 0;
+    tell_doubts(counter, journal);
 }
 
 void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bool may_put_off)
@@ -308,30 +329,18 @@ void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bo
 static void tell_warnings(const CallCounter *counter, Journal *journal, int64_t duration)
 {
     const CallProbes *probes = &counter->probes;
-    if ((probes->gaps & GAP_LATE) && probes->code_was_replaced)
-        journal_note(journal,
-                     CALLS_INEXACT_NOTE ": a library could run at another's breakpoint before that was "
-                                        "moved. Root's counts have no such race.");
-    else if (probes->gaps & GAP_LATE)
-        journal_note(journal,
-                     CALLS_MISSED_NOTE ": a new library, process or thread could run before it was probed.");
-    if (counter->options->stop == STOP_ALL && pauses_lose_calls(counter))
-        journal_note(journal, CALLS_MISSED_NOTE ": on this CPU, --stop=all can switch breakpoints off.");
     if (counter->options->stop == STOP_FOR_PROBES)
         journal_note(journal,
                      "Sampled as with --stop=never: on this CPU, a pause can switch breakpoints off.");
-    if (probes->gaps & GAP_ORPHANED)
-        journal_note(journal, CALLS_MISSED_NOTE ": a main thread exited before the others, and took "
-                                                "its probes with it.");
     if (probes->gaps & GAP_REFUSED)
         journal_note(journal, "The kernel would not probe some functions, such as %s; they are not counted.",
                      probes->first_uncounted);
     double cost = (double)counter->total * COST_OF_A_CALL;
     if (cost > NEGLIGIBLE_COST && 100 * cost > DISTORTING_PERCENT * (double)duration)
-        journal_note(journal,
-                     "Counting distorts this profile: each of the %" PRIu64
-                     " calls cost the target some microseconds. Take times from a run without --count.",
-                     counter->total);
+        journal_typed_note(journal, NOTE_INACCURACY,
+                           "Counting distorts this profile: each of the %" PRIu64
+                           " calls cost the target some microseconds. Take times from a run without --count.",
+                           counter->total);
 }
 
 void call_counter_finish(CallCounter *counter, Journal *journal, bool counting, int64_t duration)

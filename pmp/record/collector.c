@@ -151,7 +151,7 @@ static void apply(Collector *collector, const Event *event)
         add_calls(collector, event);
         break;
     case EVENT_NOTE:
-        profile_add_note(profile, event->text);
+        profile_add_typed_note(profile, event->note.kind, event->note.text);
         break;
     case EVENT_RESET:
         profile_reset(profile);

@@ -125,9 +125,10 @@ void cpu_time_read(CpuTime *time, size_t cpu, const PerfRecord *record)
         time->occupants[cpu].tid = 0;
         population_learn(time->population, record);
     } else if (record->kind == RECORD_THROTTLE) {
-        journal_note_once(time->population->bench->journal, &time->throttle_noted,
-                          "The kernel held back samples (kernel.perf_event_max_sample_rate), so some time is "
-                          "missing or has no stack. Lower --freq.");
+        journal_typed_note_once(
+            time->population->bench->journal, NOTE_INACCURACY, &time->throttle_noted,
+            "The kernel held back samples (kernel.perf_event_max_sample_rate), so some time is "
+            "missing or has no stack. Lower --freq.");
     } else if (record->kind != RECORD_OTHER && record->pid > 0 && record->tid > 0) {
         read_thread_record(time, cpu, record);
     }

@@ -47,30 +47,48 @@ const char *journal_copy_text(Journal *journal, const char *text)
     return *text ? journal_copy(journal, text, strlen(text) + 1) : "";
 }
 
-__attribute__((format(printf, 2, 0))) static void add_note(Journal *journal, const char *format,
-                                                           va_list arguments)
+__attribute__((format(printf, 4, 0))) static void add_note(Journal *journal, NoteKind kind, bool *noted,
+                                                           const char *format, va_list arguments)
 {
+    if (*noted)
+        return;
+    *noted = true;
     char text[1024];
     vsnprintf(text, sizeof text, format, arguments);
-    journal_add(journal, EVENT_NOTE, 0)->text = journal_copy_text(journal, text);
+    Event *event = journal_add(journal, EVENT_NOTE, 0);
+    event->note.kind = kind;
+    event->note.text = journal_copy_text(journal, text);
 }
 
 void journal_note(Journal *journal, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    add_note(journal, format, arguments);
+    add_note(journal, NOTE_REMARK, &(bool){false}, format, arguments);
     va_end(arguments);
 }
 
 void journal_note_once(Journal *journal, bool *noted, const char *format, ...)
 {
-    if (*noted)
-        return;
-    *noted = true;
     va_list arguments;
     va_start(arguments, format);
-    add_note(journal, format, arguments);
+    add_note(journal, NOTE_REMARK, noted, format, arguments);
+    va_end(arguments);
+}
+
+void journal_typed_note(Journal *journal, NoteKind kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_note(journal, kind, &(bool){false}, format, arguments);
+    va_end(arguments);
+}
+
+void journal_typed_note_once(Journal *journal, NoteKind kind, bool *noted, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_note(journal, kind, noted, format, arguments);
     va_end(arguments);
 }
 

@@ -65,9 +65,13 @@ typedef struct {
             Language language;
             uint64_t count;
         } calls;
+        struct {
+            NoteKind kind;
+            const char *text;
+        } note;
         uint64_t samples;
         RunCounts run;
-        const char *text; /* a thread's name, or a note */
+        const char *text; /* a thread's name */
     };
 } Event;
 
@@ -96,6 +100,11 @@ const char *journal_copy_text(Journal *journal, const char *text);
 void journal_note(Journal *journal, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void journal_note_once(Journal *journal, bool *noted, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* Those two add remarks; these, any kind. */
+void journal_typed_note(Journal *journal, NoteKind kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void journal_typed_note_once(Journal *journal, NoteKind kind, bool *noted, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
 size_t journal_unsent_size(const Journal *journal);
 void journal_send(Journal *journal);
 void journal_close(Journal *journal);

@@ -6,10 +6,11 @@
 
 enum { NOTEWORTHY_PERCENT = 20 };
 
-static void add_note(Profile *profile, char *text)
+static StringId add_note(Profile *profile, char *text)
 {
-    profile_add_note(profile, text);
+    StringId id = profile_add_note(profile, text);
     free(text);
+    return id;
 }
 
 static bool has_python_frame(const Profile *profile, const FrameId *frames, size_t depth)
@@ -57,15 +58,6 @@ static const char *advice_for(const char *path)
     return "Name the directory of its debug file or of an unstripped copy with --debug-dir.";
 }
 
-static void withdraw_note(Profile *profile, StringId note)
-{
-    size_t kept = 0;
-    VECTOR_FOR_EACH (other, &profile->notes)
-        if (*other != note)
-            profile->notes.items[kept++] = *other;
-    profile->notes.count = kept;
-}
-
 /* Returns the note, or 0 if none is called for. */
 static StringId note_missing_symbols(Profile *profile, const Map *traits)
 {
@@ -90,11 +82,9 @@ static StringId note_missing_symbols(Profile *profile, const Map *traits)
     if (!most || 100 * unnamed < NOTEWORTHY_PERCENT * total)
         return 0;
     const char *path = profile_string(profile, worst);
-    size_t place = profile->notes.count;
-    add_note(profile, xasprintf("%.0f%% of the samples are in functions of %s that have no symbol. %s",
-                                100.0 * (double)most / (double)total, *path ? path : "generated code",
-                                advice_for(path)));
-    return place < profile->notes.count ? profile->notes.items[place] : 0;
+    return add_note(profile, xasprintf("%.0f%% of the samples are in functions of %s that have no symbol. %s",
+                                       100.0 * (double)most / (double)total, *path ? path : "generated code",
+                                       advice_for(path)));
 }
 
 static void note_cython_lines(Profile *profile, const ModuleIndex *index)
@@ -116,7 +106,7 @@ void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *s
 {
     if (symbolizer_problem(symbolizer))
         profile_add_note(profile, symbolizer_problem(symbolizer));
-    withdraw_note(profile, notes->missing_symbols);
+    profile_withdraw_note(profile, notes->missing_symbols);
     notes->missing_symbols = note_missing_symbols(profile, &notes->traits);
     const ModuleIndex *index = NULL;
     bool in_container = false;

@@ -281,9 +281,10 @@ void population_tick(Population *population, uint64_t ticks)
             continue;
         image_begin_tick(resident->watched, ticks);
         if (resident->watched->gil.handovers)
-            journal_note_once(population->bench->journal, &population->late_gil_noted,
-                              "With --all, which thread holds a GIL is read up to a tick late, so threads' "
-                              "shares of it can be far too low. Sample the process by its id.");
+            journal_typed_note_once(
+                population->bench->journal, NOTE_INACCURACY, &population->late_gil_noted,
+                "With --all, which thread holds a GIL is read up to a tick late, so threads' "
+                "shares of it can be far too low. Sample the process by its id.");
     }
 }
 

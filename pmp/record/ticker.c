@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "profile/calls.h"
 #include "record/schedule.h"
 #include "target/priority.h"
 
@@ -49,6 +48,10 @@ static void account_lapse(Ticker *ticker, int64_t now)
 static void send(Ticker *ticker)
 {
     sampler_tell(ticker->sampler);
+    if (ticker->options->counted_count && ticker->controls->ever_paused)
+        journal_typed_note(ticker->journal, NOTE_CALLS_INEXACT,
+                           "Call counts may be too low or too high: counting starts and pauses a moment "
+                           "after it is told to.");
     journal_add(ticker->journal, EVENT_RUN, 0)->run = ticker->unsent;
     ticker->unsent = (RunCounts){0};
     journal_send(ticker->journal);
@@ -161,9 +164,6 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
     if (ticker.sampling && !has_all_ticks(&ticker))
         account_lapse(&ticker, ticker.timed_to);
     sampler_finish(sampler, ticker.duration);
-    if (options->counted_count && controls->ever_paused)
-        journal_note(journal,
-                     CALLS_INEXACT_NOTE ": counting starts and pauses a moment after it is told to.");
     if (options->paused && !ticker.duration)
         journal_note(journal, "No region was sampled: with --paused, sampling runs from SIGUSR1 to SIGUSR2.");
     send(&ticker);

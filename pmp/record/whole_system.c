@@ -57,8 +57,8 @@ static bool follow_thread(WholeSystem *system, pid_t pid, pid_t tid)
     else if (cause != ESRCH)
         system->refusal = cause;
     if (cause == EMFILE || cause == ENOMEM)
-        journal_note_once(
-            system->bench->journal, &system->shortage_noted,
+        journal_typed_note_once(
+            system->bench->journal, NOTE_INACCURACY, &system->shortage_noted,
             "Some processes are left out: each thread needs a descriptor for each CPU. Raise the "
             "hard limit on open files (ulimit -Hn).");
     return !cause || cause == ESRCH;

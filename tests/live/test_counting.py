@@ -1,13 +1,15 @@
 """--count, by uprobes and by hardware breakpoints."""
 import os
 import re
+import shlex
 import signal
 import subprocess
 import time
 
 import pytest
 
-from harness import PATIENCE, PMP, build, execute, pmp, read_line, run, spawned, started, status_field, wait_until
+from harness import (PATIENCE, PMP, Terminal, build, execute, pmp, read_line, run, spawned, started, status_field,
+                     wait_until)
 from perf_events import need_breakpoints, need_uprobes
 
 LATE = "counts may be too low"
@@ -173,3 +175,35 @@ def test_a_library_that_was_missed_is_not_said_never_to_have_loaded(counter):
         profiler.send_signal(signal.SIGCONT)
         profiler.send_signal(signal.SIGINT)
         assert "that module was unloaded before it could be probed" in profiler.communicate(timeout=PATIENCE)[1]
+
+
+@pytest.fixture
+def doubtful(counter):
+    """A command whose run ends with a warning: counts are approximate once counting has been paused."""
+    with started(build("chain.c"), "epoll") as target:
+        yield [*counter, "--count=counted", "--paused", "--interval=50ms", target.pid]
+
+
+def interrupted(command, **options):
+    """The first line on calls, and the rest of stdout and stderr, of a run that is let go and then ended."""
+    with spawned(*command, **options) as profiler:
+        read_line(profiler)
+        profiler.send_signal(signal.SIGUSR1)
+        while not (line := read_line(profiler)).startswith("# Calls are"):
+            assert line
+        profiler.send_signal(signal.SIGINT)
+        return line, *profiler.communicate(timeout=PATIENCE)
+
+
+def test_doubts_come_with_the_first_counts_and_end_up_on_stderr(doubtful):
+    claim, report, errors = interrupted(doubtful, stderr=subprocess.PIPE)
+    assert claim.startswith("# Calls are approximate")
+    assert LATE in report and errors.count(LATE) == 1
+    assert f"pmp: Call {LATE}" not in interrupted(doubtful, stderr=subprocess.STDOUT)[1]
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/tty", "report.txt", "report.folded"])
+def test_a_warning_is_on_the_terminal_once(counter, tmp_path, output):
+    command = [*counter, "--count=counted", "--paused", "-o", output, "--", build("caller.c")]
+    with Terminal(f"cd {tmp_path}; {shlex.join(map(str, command))} </dev/null", columns=200) as terminal:
+        assert terminal.wait_for("EXIT=").count("counting starts and pauses") == 1

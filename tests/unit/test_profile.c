@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "profile/calls.h"
 #include "profile/query.h"
 #include "profile/threads.h"
 #include "sketch.h"
@@ -43,6 +44,37 @@ static void equal_things_are_stored_once(void **state)
     assert_int_equal(profile->notes.count, 1);
     assert_string_equal(sketch_folded(profile, (Selection){0}), "main;a 500\nmain;b 500\n");
     profile_destroy(profile);
+}
+
+static void add_notes(Profile *profile, NoteKind kind, int count)
+{
+    for (int i = 0; i < count; i++) {
+        char text[32];
+        snprintf(text, sizeof text, "note %d of kind %d", i, kind);
+        profile_add_typed_note(profile, kind, text);
+    }
+}
+
+static void a_flood_of_notes_hides_no_harm_and_no_doubt(void **state)
+{
+    (void)state;
+    Profile *profile = sketch_create(), *merged = sketch_create();
+    add_notes(profile, NOTE_REMARK, 100);
+    add_notes(profile, NOTE_REMARK, 100);
+    assert_false(profile_has_note(profile, NOTE_LEFT_OUT));
+    add_notes(profile, NOTE_REMARK, 500);
+    add_notes(profile, NOTE_HARM, 300);
+    add_notes(profile, NOTE_CALLS_MISSED, 1);
+    profile_merge(merged, profile);
+    Profile *all[] = {profile_snapshot(profile), profile, merged};
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
+        assert_int_equal(all[i]->notes.count, 100 + 300 + 1 + 1);
+        assert_int_equal(all[i]->notes.items[401].kind, NOTE_LEFT_OUT);
+        Query *query = query_create(all[i], NULL);
+        assert_int_equal(calls_accuracy(query), CALLS_LOWER_BOUNDS);
+        query_destroy(query);
+        profile_destroy(all[i]);
+    }
 }
 
 static void endless_new_stacks_overflow_visibly(void **state)
@@ -230,6 +262,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_things_are_stored_once),
+        cmocka_unit_test(a_flood_of_notes_hides_no_harm_and_no_doubt),
         cmocka_unit_test(endless_new_stacks_overflow_visibly),
         cmocka_unit_test(threads_that_come_and_go_keep_the_size_flat),
         cmocka_unit_test(processes_that_come_and_go_keep_the_size_flat),

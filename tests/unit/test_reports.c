@@ -278,8 +278,13 @@ static void calls_are_exact_and_times_sampled(void **state)
                                          "------ ----------- ----------- --------- --------------------\n"
                                          "100.00    0.700000                125005 total\n");
     assert_has(RENDER("calls", profile), "# Calls are exact,");
-    profile_add_note(profile, "Call counts may be too low: a thread was quick.");
+    profile_add_note(profile, "Call counts may be too low: is the name of a process.");
+    assert_has(RENDER("calls", profile), "# Calls are exact,");
+    Profile *exact = profile_snapshot(profile);
+    profile_add_typed_note(profile, NOTE_CALLS_MISSED, "A thread was quick.");
     assert_has(RENDER("calls", profile), "# Calls are lower bounds,");
+    assert_has(RENDER("calls", exact, .baseline = profile), "# Calls are lower bounds,");
+    profile_destroy(exact);
     profile_destroy(profile);
 }
 

@@ -122,7 +122,8 @@ static void add_random_run(Profile *profile)
     run->skipped_ticks = below(run->missed_ticks + 1);
     run->lost_records = below(3);
     for (uint32_t left = below(3); left--;) {
-        profile_add_note(profile, ANY_OF(names));
+        NoteKind kind = below(NOTE_KIND_COUNT);
+        profile_add_typed_note(profile, kind, ANY_OF(names));
         CallCount call = {.function = random_function(profile)};
         call.calls = below(100000);
         VECTOR_PUSH(&profile->calls, call);

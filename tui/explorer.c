@@ -87,6 +87,7 @@ void explorer_sync(Explorer *explorer)
         const Profile *profile = hold_profile(explorer);
         if (!explorer->query)
             explorer->query = query_create(profile, explorer->options->report.baseline);
+        explorer->query->hurried = true;
         query_update(explorer->query, &selection);
         status_read_profile(&explorer->status, profile, explorer->query, selection.only_process);
         explorer->applied = selection;

@@ -20,7 +20,7 @@ Query *export_query(const Report *report, bool with_lines)
 int export_compare_items(const Item *left, const Item *right)
 {
     int order = strcmp(left->label, right->label);
-    return order ? order : ORDER_OF(left->key, right->key);
+    return order ? order : order_compare_items(left, right);
 }
 
 static int compare_by_name(const void *left_entry, const void *right_entry, void *context)

@@ -129,6 +129,11 @@ static Blame *assign_blame(const Query *query, GilRole role)
     return by_item;
 }
 
+static int compare_items(const void *left, const void *right, const Item *items __attribute__((unused)))
+{
+    return order_compare_items(left, right);
+}
+
 static void write_functions_in_role(const Page *page, GilRole role)
 {
     const Query *query = page->query;
@@ -143,7 +148,7 @@ static void write_functions_in_role(const Page *page, GilRole role)
     for (ItemId id = 0; id < query->items.count; id++)
         if (by_item[id].count)
             VECTOR_PUSH(&ranks, (Rank){by_item[id].count, by_item[id].leaf_count, items[id].key, id});
-    order_ranks(&ranks);
+    order_by_heat(&ranks, items, sizeof *items, compare_items, query);
 
     fprintf(page->out, "\nFunctions that %s it:\n", verb);
     Table table = {0};

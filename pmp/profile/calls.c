@@ -65,6 +65,12 @@ static void add_samples(Query *query, const Map *places, CallRows *rows)
     free(place_of_frame);
 }
 
+static int compare_rows(const void *left_row, const void *right_row, const Item *items)
+{
+    const CallRow *left = left_row, *right = right_row;
+    return order_compare_items(&items[left->item], &items[right->item]);
+}
+
 void calls_list(Query *query, CallRows *rows)
 {
     rows->count = 0;
@@ -82,7 +88,8 @@ void calls_list(Query *query, CallRows *rows)
         VECTOR_PUSH(&ranks, (Rank){row->samples, row->calls, key_extend(item->label_key, item->module_key),
                                    (uint32_t)ranks.count});
     }
-    order_rows(rows->items, sizeof *rows->items, &ranks);
+    order_by_heat(&ranks, rows->items, sizeof *rows->items, compare_rows, query);
+    order_arrange(rows->items, sizeof *rows->items, &ranks);
 }
 
 static bool either_has_note(const Query *query, NoteKind kind)

@@ -106,19 +106,31 @@ static int compare_by_name(const void *left_rank, const void *right_rank, void *
 {
     const Rank *left = left_rank, *right = right_rank;
     const Naming *naming = context;
-    return naming->compare(naming->rows + left->row * naming->row_size,
-                           naming->rows + right->row * naming->row_size, naming->items);
+    int order = naming->compare(naming->rows + left->row * naming->row_size,
+                                naming->rows + right->row * naming->row_size, naming->items);
+    return order ? order : ORDER_OF(left->tie, right->tie);
 }
 
-void order_ties_by_name(Ranks *ranks, const void *rows, size_t row_size, RowComparison compare,
-                        const Query *query)
+static bool are_equally_hot(const Rank *left, const Rank *right)
 {
-    if (ranks->count < 2 || ranks->count > MOST_BY_NAME)
-        return;
-    qsort_r(ranks->items, ranks->count, sizeof(Rank), compare_by_name,
-            &(Naming){rows, row_size, compare, query->items.items});
-    for (size_t i = 0; i < ranks->count; i++)
-        ranks->items[i].tie = i;
+    return left->first == right->first && left->second == right->second;
+}
+
+void order_by_heat(Ranks *ranks, const void *rows, size_t row_size, RowComparison compare, const Query *query)
+{
+    order_ranks(ranks);
+    size_t allowance = query->hurried ? MOST_BY_NAME : ranks->count;
+    for (size_t start = 0, end = 0; start < ranks->count; start = end) {
+        while (++end < ranks->count && are_equally_hot(&ranks->items[start], &ranks->items[end]))
+            continue;
+        if (end - start > allowance)
+            return;
+        if (end - start == 1)
+            continue;
+        allowance -= end - start;
+        qsort_r(ranks->items + start, end - start, sizeof(Rank), compare_by_name,
+                &(Naming){rows, row_size, compare, query->items.items});
+    }
 }
 
 Rank order_rank_of_text(const char *text, uint32_t row)
@@ -138,20 +150,23 @@ void order_by_name(Ranks *ranks, const void *rows, size_t row_size, RowCompariso
             qsort_r(ranks->items + start, end - start, sizeof(Rank), compare_by_name,
                     &(Naming){rows, row_size, compare, query->items.items});
     }
-    for (size_t i = 0; i < ranks->count; i++)
-        ranks->items[i] = (Rank){.tie = i, .row = ranks->items[i].row};
 }
 
-void order_rows(void *rows, size_t row_size, Ranks *ranks)
+void order_arrange(void *rows, size_t row_size, Ranks *ranks)
 {
     if (ranks->count) {
-        order_ranks(ranks);
         char *unsorted = memcpy(xreallocarray(NULL, ranks->count, row_size), rows, ranks->count * row_size);
         for (size_t i = 0; i < ranks->count; i++)
             memcpy((char *)rows + i * row_size, unsorted + ranks->items[i].row * row_size, row_size);
         free(unsorted);
     }
     VECTOR_FREE(ranks);
+}
+
+void order_rows(void *rows, size_t row_size, Ranks *ranks)
+{
+    order_ranks(ranks);
+    order_arrange(rows, row_size, ranks);
 }
 
 uint64_t order_weight(const Query *query, uint64_t count, uint64_t baseline)
@@ -169,5 +184,13 @@ int order_compare_items(const Item *left, const Item *right)
         order = strcmp(left->module_label, right->module_label);
     if (!order)
         order = ORDER_OF(left->line, right->line);
+    if (!order)
+        order = strcmp(left->module, right->module);
+    if (!order)
+        order = strcmp(left->function_file, right->function_file);
+    if (!order)
+        order = ORDER_OF(left->first_line, right->first_line);
+    if (!order)
+        order = strcmp(left->file, right->file);
     return order ? order : ORDER_OF(left->key, right->key);
 }

@@ -60,6 +60,7 @@ typedef struct {
     VECTOR(Path) paths; /* distinct, in no particular order */
     Tally total;        /* of the paths: what shares are shares of */
     uint64_t offered;   /* samples in the window, selected or not */
+    bool hurried;       /* the caller's to set, if a key press waits for the rows: see order_by_heat */
     QueryCache *cache;
 } Query;
 

@@ -26,8 +26,7 @@ static void sort_paths(const Query *query, const Path *paths, size_t count, Stac
         VECTOR_PUSH(&ranks, (Rank){order_weight(query, tally->count, tally->baseline), tally->count,
                                    paths[i].label_key, i});
     }
-    order_ties_by_name(&ranks, paths, sizeof *paths, compare_paths, query);
-    order_ranks(&ranks);
+    order_by_heat(&ranks, paths, sizeof *paths, compare_paths, query);
     VECTOR_RESERVE(rows, count);
     rows->count = count;
     for (size_t i = 0; i < count; i++) {
@@ -79,7 +78,7 @@ static void sort_by_name(const Query *query, FunctionRows *rows)
         VECTOR_PUSH(&ranks,
                     order_rank_of_text(query->items.items[row->item].function_label, (uint32_t)ranks.count));
     order_by_name(&ranks, rows->items, sizeof *rows->items, compare_functions, query);
-    order_rows(rows->items, sizeof *rows->items, &ranks);
+    order_arrange(rows->items, sizeof *rows->items, &ranks);
 }
 
 static void sort_function_rows(const Query *query, RowOrder order, FunctionRows *rows)
@@ -99,8 +98,8 @@ static void sort_function_rows(const Query *query, RowOrder order, FunctionRows 
         VECTOR_PUSH(&ranks, (Rank){order == ORDER_SELF ? self : total, order == ORDER_SELF ? total : self,
                                    key, (uint32_t)ranks.count});
     }
-    order_ties_by_name(&ranks, rows->items, sizeof *rows->items, compare_functions, query);
-    order_rows(rows->items, sizeof *rows->items, &ranks);
+    order_by_heat(&ranks, rows->items, sizeof *rows->items, compare_functions, query);
+    order_arrange(rows->items, sizeof *rows->items, &ranks);
 }
 
 /* Sums by item. `seen_on` makes a path count once for an item, however often the item is on it. */
@@ -219,16 +218,20 @@ void rank_neighbours(const Query *query, Key key, Direction direction, FunctionR
     sort_function_rows(query, ORDER_TOTAL, rows);
 }
 
-static void sort_edges(const Query *query, ItemId item, Direction direction, CallEdges *edges)
+static int compare_edges(const void *left_edge, const void *right_edge, const Item *items)
+{
+    const CallEdge *left = left_edge, *right = right_edge;
+    return order_compare_items(&items[left->neighbour], &items[right->neighbour]);
+}
+
+static void sort_edges(const Query *query, CallEdges *edges)
 {
     Ranks ranks = {0};
-    VECTOR_FOR_EACH (edge, edges) {
-        Key own = query->items.items[item].key, other = query->items.items[edge->neighbour].key;
+    VECTOR_FOR_EACH (edge, edges)
         VECTOR_PUSH(&ranks, (Rank){order_weight(query, edge->total, edge->baseline_total), edge->total,
-                                   direction == CALLERS ? key_extend(other, own) : key_extend(own, other),
-                                   (uint32_t)ranks.count});
-    }
-    order_rows(edges->items, sizeof *edges->items, &ranks);
+                                   query->items.items[edge->neighbour].key, (uint32_t)ranks.count});
+    order_by_heat(&ranks, edges->items, sizeof *edges->items, compare_edges, query);
+    order_arrange(edges->items, sizeof *edges->items, &ranks);
 }
 
 void rank_edges(const Query *query, const Visits *visits, ItemId item, Direction direction, CallEdges *edges)
@@ -255,5 +258,5 @@ void rank_edges(const Query *query, const Visits *visits, ItemId item, Direction
         edge->baseline_total += path->tally.baseline;
     }
     map_deinit(&places);
-    sort_edges(query, item, direction, edges);
+    sort_edges(query, edges);
 }

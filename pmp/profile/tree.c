@@ -145,8 +145,7 @@ static void keep_children(Tree *tree, TreeNode *node)
     VECTOR_FOR_EACH (child, &tree->found)
         VECTOR_PUSH(&ranks,
                     (Rank){child->total.count, child->total.baseline, child->key, (uint32_t)ranks.count});
-    order_ties_by_name(&ranks, tree->found.items, sizeof(TreeNode), compare_nodes, tree->query);
-    order_ranks(&ranks);
+    order_by_heat(&ranks, tree->found.items, sizeof(TreeNode), compare_nodes, tree->query);
     node->children = arena_allocate(&tree->nodes, ranks.count * sizeof(TreeNode));
     VECTOR_FOR_EACH (rank, &ranks)
         node->children[node->child_count++] = tree->found.items[rank->row];

@@ -288,6 +288,40 @@ static void calls_are_exact_and_times_sampled(void **state)
     profile_destroy(profile);
 }
 
+static void assert_in_order_of_name(const char *report, int rows)
+{
+    for (int i = 0; i < rows; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "tied%04d", i);
+        report = strstr(report, "tied");
+        assert_non_null(report);
+        assert_memory_equal(report, name, strlen(name));
+        report++;
+    }
+}
+
+static void ties_come_by_name_in_tables_of_any_length(void **state)
+{
+    (void)state;
+    enum { ROWS = 5000, SHOWN = 20 };
+    Profile *profile = sketch_create();
+    profile->processes.items[0].gil = (GilFacts){.kind = GIL_PRESENT, .ticks = 100, .held_ticks = 100};
+    for (int i = 0; i < ROWS; i++) {
+        char name[32], frames[64];
+        snprintf(name, sizeof name, "tied%04d", i * 7 % ROWS);
+        snprintf(frames, sizeof frames, "main;%s#app.py;leaf", name);
+        profile_add_samples(profile, &(SampleKey){.stack = sketch_stack(profile, frames), .gil = GIL_HELD},
+                            1);
+        count_calls(profile, name, "/lib/ext.so", 1);
+    }
+    assert_in_order_of_name(RENDER("callers", profile, .selection.focus = "leaf"), ROWS);
+    assert_in_order_of_name(RENDER("callers", profile, .selection.focus = "main"), ROWS);
+    const char *formats[] = {"stacks", "functions", "tree", "gil", "calls"};
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        assert_in_order_of_name(RENDER(formats[i], profile), SHOWN);
+    profile_destroy(profile);
+}
+
 static void a_part_of_the_time_is_not_divided_by_all_calls(void **state)
 {
     (void)state;
@@ -421,6 +455,7 @@ int main(void)
         cmocka_unit_test(the_gil_report_goes_from_load_to_verdict),
         cmocka_unit_test(the_gil_load_is_of_each_interval),
         cmocka_unit_test(calls_are_exact_and_times_sampled),
+        cmocka_unit_test(ties_come_by_name_in_tables_of_any_length),
         cmocka_unit_test(a_part_of_the_time_is_not_divided_by_all_calls),
         cmocka_unit_test(a_chosen_thread_is_compared_with_its_namesake),
         cmocka_unit_test(a_title_does_not_count_merged_processes_as_one),

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "profile/census.h"
+
 void status_read_recorder(Status *status, const Recorder *recorder)
 {
     status->live = recorder != NULL;
@@ -10,40 +12,34 @@ void status_read_recorder(Status *status, const Recorder *recorder)
         status->state = recorder_state(recorder);
 }
 
-static void read_target(Status *status, const Profile *profile)
+static void read_target(Status *status, const Profile *profile, const Census *census)
 {
-    const Process *first = NULL;
-    bool merged = false;
-    status->process_count = 0;
-    VECTOR_FOR_EACH (process, &profile->processes) {
-        status->process_count += process->serial != 0;
-        merged |= process->serial && !process->pid;
-        if (process->serial && (!first || process->serial < first->serial))
-            first = process;
-    }
-    const char *name = first && first->name ? profile_string(profile, first->name) : "profile";
+    status->process_entries = 0;
+    VECTOR_FOR_EACH (process, &profile->processes)
+        status->process_entries += process->serial != 0;
     char pid[32] = "", others[48] = "";
-    if (first && first->pid)
-        snprintf(pid, sizeof pid, " (%d)", first->pid);
-    if (status->process_count > 1 && merged)
-        snprintf(others, sizeof others, " and others");
-    else if (status->process_count > 1)
-        snprintf(others, sizeof others, " and %zu more", status->process_count - 1);
-    snprintf(status->target, sizeof status->target, "%.256s%s%s", name, pid, others);
+    if (census->first && census->first->pid)
+        snprintf(pid, sizeof pid, " (%d)", census->first->pid);
+    if (census->processes > 1)
+        snprintf(others, sizeof others, " and %s%zu more", census->maybe_more ? "at least " : "",
+                 census->processes - 1);
+    snprintf(status->target, sizeof status->target, "%.256s%s%s", census->first ? census->name : "profile",
+             pid, others);
 }
 
-static void count_threads(Status *status, const Profile *profile)
+static void count_threads(Status *status, const Profile *profile, const Census *census)
 {
     bool recording = status_is_recording(status);
-    status->thread_count = 0;
-    status->uncounted_threads = false;
+    status->thread_count = recording ? 0 : census->threads;
+    status->uncounted_threads = !recording && census->more_threads;
     memset(status->threads_by_state, 0, sizeof status->threads_by_state);
+    if (!recording)
+        return;
     VECTOR_FOR_EACH (thread, &profile->threads) {
-        if (!thread->serial || (recording && thread->exited))
+        if (!thread->serial || thread->exited)
             continue;
-        status->thread_count += thread->tid != 0;
-        status->uncounted_threads |= !thread->tid;
-        if (recording && thread->latest != NO_ID)
+        status->thread_count++;
+        if (thread->latest != NO_ID)
             status->threads_by_state[profile_sample(profile, thread->latest, NULL)->state]++;
     }
 }
@@ -55,8 +51,9 @@ void status_read_profile(Status *status, const Profile *profile, const Query *qu
     status->command = profile_string(profile, profile->run.command);
     status->gil = gil_summarize(profile, only_process);
     status->counts_calls = profile->calls.count > 0;
-    read_target(status, profile);
-    count_threads(status, profile);
+    Census census = census_take(profile);
+    read_target(status, profile, &census);
+    count_threads(status, profile, &census);
     snprintf(status->why_empty, sizeof status->why_empty, "%s",
              query->paths.count ? "" : query_why_empty(query));
     status->notes.count = 0;

@@ -14,7 +14,7 @@ typedef struct {
     RecorderState state;
     RunFacts run;
     char target[512];
-    size_t process_count;
+    size_t process_entries; /* one for each program that a process ran */
     size_t thread_count;    /* of a recording in progress, only those that have not exited */
     bool uncounted_threads; /* there were more: merged after they exited, or not told apart by the file */
     size_t threads_by_state[STATE_COUNT];

@@ -52,7 +52,7 @@ static void update(void *state, Explorer *explorer)
     for (size_t i = 0; i < threads->table.rows.count; i++) {
         const TableRow *row = &threads->table.rows.items[i];
         threads->widest_name = larger(threads->widest_name, draw_width(row->name) + !row_is_process(row));
-        if (row_is_process(row) && explorer->status.process_count == 1)
+        if (row_is_process(row) && explorer->status.process_entries == 1)
             continue;
         if (matches_search(threads, row, explorer->search, items))
             list_add(&threads->list,

@@ -103,16 +103,16 @@ ItemCount *export_item_counts(const Query *query)
 
 char *export_title(const Profile *profile)
 {
-    KnownProcesses known = known_processes(profile);
-    if (!known.first)
+    Census census = census_take(profile);
+    if (!census.first)
         return xstrdup("profile");
-    if (known.count == 1)
-        return known.first->pid ? xasprintf("%s (%" PRId32 ")", known.name, known.first->pid)
-                                : xstrdup(known.name);
-    const char *doubt = known.with_pid && known.without_pid ? "at least " : "";
-    return known.one_name && known.first->name
-               ? xasprintf("%s (%s%zu processes)", known.name, doubt, known.count)
-               : xasprintf("%s%zu processes", doubt, known.count);
+    if (census.processes == 1)
+        return census.first->pid ? xasprintf("%s (%" PRId32 ")", census.name, census.first->pid)
+                                 : xstrdup(census.name);
+    const char *doubt = census.maybe_more ? "at least " : "";
+    return census.one_name && census.first->name
+               ? xasprintf("%s (%s%zu processes)", census.name, doubt, census.processes)
+               : xasprintf("%s%zu processes", doubt, census.processes);
 }
 
 char *export_summary(const Query *query)

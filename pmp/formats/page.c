@@ -18,32 +18,17 @@ void page_close(Page *page)
     query_destroy(page->query);
 }
 
-static void write_target(const Profile *profile, FILE *out)
+static void write_target(const Census *census, FILE *out)
 {
-    KnownProcesses known = known_processes(profile);
-    if (!known.first)
+    if (!census->first)
         return;
-    fputs(known.name, out);
-    if (known.first->pid)
-        fprintf(out, " (%d)", known.first->pid);
-    if (known.count > 1)
-        fprintf(out, " and %s%zu other process%s", known.without_pid ? "at least " : "", known.count - 1,
-                known.count == 2 ? "" : "es");
+    fputs(census->name, out);
+    if (census->first->pid)
+        fprintf(out, " (%d)", census->first->pid);
+    if (census->processes > 1)
+        fprintf(out, " and %s%zu other process%s", census->maybe_more ? "at least " : "",
+                census->processes - 1, census->processes == 2 ? "" : "es");
     fputs(": ", out);
-}
-
-static void write_thread_count(const Profile *profile, FILE *out)
-{
-    size_t count = 0;
-    bool more = false;
-    bool *sampled = profile_sampled_threads(profile);
-    for (ThreadId id = 0; id < profile->threads.count; id++) {
-        count += sampled[id] && profile->threads.items[id].tid;
-        more |= sampled[id] && !profile->threads.items[id].tid;
-    }
-    free(sampled);
-    if (count)
-        fprintf(out, "%s%zu thread%s, ", more ? "over " : "", count, plural(count));
 }
 
 static uint64_t count_samples(const Profile *profile)
@@ -63,10 +48,13 @@ static void write_run(const Profile *profile, const char *prefix, FILE *out)
     uint64_t samples = count_samples(profile);
     bool has_ticks = run->frequency > 0 && (run->ticks || !samples);
     fputs(prefix, out);
-    write_target(profile, out);
+    Census census = census_take(profile);
+    write_target(&census, out);
     if (has_ticks)
         fprintf(out, "%" PRIu64 " tick%s at %g Hz, ", run->ticks, plural(run->ticks), run->frequency);
-    write_thread_count(profile, out);
+    if (census.threads)
+        fprintf(out, "%s%zu thread%s, ", census.more_threads ? "over " : "", census.threads,
+                plural(census.threads));
     fprintf(out, "%" PRIu64 " sample%s", samples, plural(samples));
     if (has_ticks)
         fprintf(out, ", %" PRIu64 " tick%s missed", run->missed_ticks, plural(run->missed_ticks));

@@ -88,6 +88,7 @@ static void read_process(void *context, const void *message)
         profile_add_process(reader->profile, saved->pid, pprof_file_text(reader->file, saved->name),
                             pprof_file_text(reader->file, saved->command));
     Process *process = &reader->profile->processes.items[id];
+    process->birth = saved->birth;
     process->ticks = checked_count(reader, saved->ticks);
     process->gil = (GilFacts){
         .kind = word_index(gil_kind_words, pprof_file_text(reader->file, saved->gil), GIL_UNREADABLE),

@@ -106,6 +106,7 @@ static void write_process(PprofWriter *writer, const Process *process)
 {
     Pprof__Process saved = PPROF__PROCESS__INIT;
     saved.pid = process->pid;
+    saved.birth = process->birth;
     saved.name = pprof_write_string(writer, process->name);
     saved.command = pprof_write_string(writer, process->command);
     saved.ticks = process->ticks;

@@ -29,7 +29,7 @@ static void write_figures(const Report *report, const GilSummary *gil, FILE *out
     fprintf(out, "GIL held %.1f%% +/- %.1f%% (95%% confidence, %" PRIu64 " tick%s", gil->held, gil->margin,
             gil->ticks, plural(gil->ticks));
     if (gil->processes > 1)
-        fprintf(out, "; the mean of %zu processes", gil->processes);
+        fprintf(out, "; the mean of %s%zu processes", gil->maybe_more ? "at least " : "", gil->processes);
     fprintf(out, ")\nWaiters: %.2f on average\n", gil->waiters);
     if (gil->handovers_per_second >= 0)
         fprintf(out, "Handovers: %.1f a second\n", gil->handovers_per_second);

@@ -104,6 +104,7 @@ static ThreadId *copy_threads(Profile *into, const Profile *from, double factor)
         processes[id] = profile_add_process(into, process->pid, profile_string(from, process->name),
                                             profile_string(from, process->command));
         Process *copy = &into->processes.items[processes[id]];
+        copy->birth = process->birth;
         copy->ticks = process->ticks;
         copy->gil = process->gil;
         scale_process(copy, factor);

@@ -40,7 +40,8 @@ typedef struct {
 } GilFacts;
 
 typedef struct {
-    int32_t pid; /* 0 if unknown */
+    int32_t pid;    /* 0 if unknown */
+    uint64_t birth; /* tells it from others of its pid, and lasts through an exec; 0 if unknown */
     StringId name, command;
     uint64_t ticks; /* on which it was looked at */
     GilFacts gil;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "profile/census.h"
 #include "profile/order.h"
 #include "profile/shape.h"
 #include "profile/share.h"
@@ -157,6 +158,7 @@ GilSummary gil_summarize(const Profile *profile, uint64_t only_process)
 {
     GilSummary summary = {.handovers_per_second = -1};
     uint64_t ticks_counting_handovers = 0;
+    bool *counted = xcalloc(profile->processes.count, sizeof *counted);
     VECTOR_FOR_EACH (process, &profile->processes) {
         if (only_process && process->serial != only_process)
             continue;
@@ -164,7 +166,7 @@ GilSummary gil_summarize(const Profile *profile, uint64_t only_process)
             summary.kind = process->gil.kind;
         if (process->gil.kind != GIL_PRESENT)
             continue;
-        summary.processes++;
+        counted[process - profile->processes.items] = process->gil.ticks > 0;
         summary.ticks += process->gil.ticks;
         summary.held_ticks += process->gil.held_ticks;
         if (process->gil.counts_handovers) {
@@ -172,6 +174,10 @@ GilSummary gil_summarize(const Profile *profile, uint64_t only_process)
             ticks_counting_handovers += process->gil.ticks;
         }
     }
+    Census census = census_of(profile, counted);
+    free(counted);
+    summary.processes = census.processes;
+    summary.maybe_more = census.maybe_more;
     if (!summary.ticks)
         return summary;
     summary.held = share_percent(summary.held_ticks, summary.ticks);

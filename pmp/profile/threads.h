@@ -40,6 +40,7 @@ bool threads_latest_stack(Query *query, ThreadId id, ItemIds *stack);
 typedef struct {
     GilKind kind;     /* the figures mean something only for GIL_PRESENT, and with `ticks` above 0 */
     size_t processes; /* that have a GIL; the figures are means over them */
+    bool maybe_more;  /* as in a Census */
     uint64_t ticks, held_ticks;
     uint64_t waiting_samples, handovers;
     double held, margin;         /* percent; and the points either side, at 95% confidence */

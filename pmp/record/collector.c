@@ -114,6 +114,11 @@ static void apply(Collector *collector, const Event *event)
     case EVENT_PROCESS:
         *map_insert(&collector->processes, event->key) =
             profile_add_process(profile, event->process.pid, event->process.name, event->process.command);
+        profile->processes.items[process_of(collector, event->key)].birth = event->process.birth;
+        break;
+    case EVENT_PROCESS_TITLE:
+        profile_rename_process(profile, process_of(collector, event->key), event->process.name,
+                               event->process.command);
         break;
     case EVENT_PROCESS_TICKS:
         add_ticks(&profile->processes.items[process_of(collector, event->key)], event->ticks.count,

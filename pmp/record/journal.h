@@ -13,6 +13,7 @@
 
 typedef enum {
     EVENT_PROCESS,       /* a new one */
+    EVENT_PROCESS_TITLE, /* its name and command from now on */
     EVENT_PROCESS_TICKS, /* since the last such event */
     EVENT_PROCESS_GONE,
     EVENT_JIT_SOURCE, /* the process has code in no file */
@@ -40,6 +41,7 @@ typedef struct {
     union {
         struct {
             pid_t pid;
+            uint64_t birth;
             const char *name, *command;
         } process;
         struct {

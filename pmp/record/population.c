@@ -129,6 +129,8 @@ static void learn_name(Task *task, const char *name)
     set_name(task->name, name);
     if (task->tid == task->resident->pid)
         set_name(task->resident->name, name);
+    if (task->tid == task->resident->pid && task->resident->watched)
+        title_set_name(task->resident->watched, name);
     if (task->watched)
         tell_kernel_name(task->watched, name);
 }
@@ -286,6 +288,13 @@ void population_tick(Population *population, uint64_t ticks)
                 "With --all, which thread holds a GIL is read up to a tick late, so threads' "
                 "shares of it can be far too low. Sample the process by its id.");
     }
+}
+
+void population_refresh_titles(Population *population)
+{
+    VECTOR_FOR_EACH (resident, &population->residents)
+        if ((*resident)->watched && population_find_process(population, (*resident)->pid) == *resident)
+            title_refresh((*resident)->watched, population->residents.count);
 }
 
 void population_tell(Population *population)

@@ -64,5 +64,8 @@ WatchedThread *population_watch(Population *population, Task *task);
 /* Counts `ticks` more, and reads the GIL of each interpreter that has run lately. */
 void population_tick(Population *population, uint64_t ticks);
 
+/* Call it straight after reading the records, which tell of any exec. */
+void population_refresh_titles(Population *population);
+
 /* Brings the journal up to date. */
 void population_tell(Population *population);

@@ -226,6 +226,8 @@ bool sampler_survey(Sampler *sampler)
     if (sampler->glimpser)
         glimpse_collect(sampler->glimpser);
     family_list_threads(&sampler->family);
+    VECTOR_FOR_EACH (member, &sampler->family.members)
+        title_refresh(*member, sampler->family.members.count);
     if (options->everyone) {
         everyone_join(&sampler->everyone, &sampler->family);
         return true;

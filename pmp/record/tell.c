@@ -48,6 +48,7 @@ void tell_new_process(WatchedProcess *process)
     process->key = ++process->bench->last_key;
     Event *event = journal_add(journal, EVENT_PROCESS, process->key);
     event->process.pid = process->pid;
+    event->process.birth = process->birth;
     event->process.name = journal_copy_text(journal, process->name);
     event->process.command = journal_copy_text(journal, process->command);
 }

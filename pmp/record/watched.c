@@ -15,6 +15,7 @@ enum { LINKS_OF_EMPTY_DIRECTORY = 2 };
 
 void watched_process_read_identity(WatchedProcess *process)
 {
+    title_start(process);
     char *name = proc_name(process->pid), *command = identity_read_command(process->live_tid);
     bool same =
         process->name && (!name || (!strcmp(name, process->name) && !strcmp(command, process->command)));
@@ -147,6 +148,8 @@ WatchedProcess *watched_process_create_recorded(Workbench *bench, pid_t pid, con
                                 .live_tid = pid,
                                 .space = space_create(bench->modules, 0, 0),
                                 .python_sought = true};
+    process->birth = identity_read_birth(pid);
+    title_start(process);
     /* Under another name, it has gone on to another program's command line. */
     char *present = proc_name(pid);
     process->command = present && !strcmp(present, name) ? identity_read_command(pid) : xstrdup("");
@@ -163,6 +166,7 @@ WatchedProcess *watched_process_create(Workbench *bench, pid_t pid)
     WatchedProcess *process = xmalloc(sizeof *process);
     *process = (WatchedProcess){
         .bench = bench, .pid = pid, .task_directory = directory, .live_tid = pid, .threads_changed = true};
+    process->birth = identity_read_birth(pid);
     process->has_cpu_clock = clock_getcpuclockid(pid, &process->cpu_clock) == 0;
     watched_process_list_threads(process);
     if (process->gone) {

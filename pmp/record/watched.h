@@ -7,6 +7,7 @@
 #include "base/interner.h"
 #include "record/journal.h"
 #include "record/recorder.h"
+#include "record/title.h"
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
 #include "target/wait_reason.h"
@@ -20,7 +21,8 @@ typedef struct {
     PythonNames *python_names;
     Interner kernel_names;
     uint64_t last_key;
-    int64_t now; /* when this tick began */
+    int64_t titles_paid_to; /* see title.c */
+    int64_t now;            /* when this tick began */
     bool kernel_stacks_refused, hidden_kernel_noted;
     NativeStack native;
     PythonStack python;
@@ -80,7 +82,9 @@ struct WatchedProcess {
     pid_t pid;
     int task_directory; /* see identity.h */
     uint64_t key;
+    uint64_t birth; /* see identity.h */
     char *name, *command;
+    Title title;
     int64_t named_at; /* its threads */
     bool gone;
     int64_t seen_alive_at;

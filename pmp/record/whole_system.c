@@ -180,6 +180,7 @@ void whole_system_survey(WholeSystem *system)
         take_census(system);
     else
         read_records(system);
+    population_refresh_titles(&system->population);
     if (now >= system->burial_due) {
         population_bury(&system->population, now - BURIAL_PERIOD);
         system->burial_due = now + BURIAL_PERIOD;

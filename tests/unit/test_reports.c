@@ -288,6 +288,57 @@ static void calls_are_exact_and_times_sampled(void **state)
     profile_destroy(profile);
 }
 
+static void add_sampled_process(Profile *profile, int32_t pid, uint64_t birth, const char *name,
+                                uint64_t samples)
+{
+    ProcessId id = profile_add_process(profile, pid, name, "");
+    profile->processes.items[id].birth = birth;
+    sketch_run(profile, profile_add_thread(profile, id, pid, name), "main", samples);
+}
+
+static void the_heading_counts_each_process_once(void **state)
+{
+    (void)state;
+    Profile *profile = profile_create(), *twice = profile_create();
+    add_sampled_process(profile, 7, 1, "sh", 1);
+    add_sampled_process(profile, 7, 1, "app", 5);
+    add_sampled_process(profile, 7, 1, "true", 1);
+    add_sampled_process(profile, 8, 1, "unseen", 0);
+    assert_has(RENDER("stacks", profile), "# app (7): 1 thread, 7 samples");
+    add_sampled_process(profile, 7, 2, "successor", 9);
+    assert_has(RENDER("stacks", profile), "# app (7) and 1 other process: 2 threads, 16 samples");
+    assert_has(RENDER("flamegraph", profile), ">2 processes<");
+    profile_merge(twice, profile);
+    profile_merge(twice, profile);
+    assert_has(RENDER("stacks", twice), "# app (7) and 1 other process: 2 threads, 32 samples");
+    add_sampled_process(twice, 9, 0, "old", 1);
+    assert_has(RENDER("stacks", twice), " and 2 other processes: ");
+    add_sampled_process(twice, 9, 0, "old", 1);
+    assert_has(RENDER("stacks", twice), " and at least 2 other processes: ");
+    profile_reset(profile);
+    add_sampled_process(profile, 10, 1, "late", 1);
+    assert_has(RENDER("stacks", profile), "# late (10): 1 thread, 1 sample");
+    profile_destroy(profile);
+    profile_destroy(twice);
+}
+
+static void the_heading_names_the_parent_of_thousands(void **state)
+{
+    (void)state;
+    Profile *profile = profile_create();
+    add_sampled_process(profile, 7, 1, "sh", 1);
+    profile_retire_process(profile, 0);
+    add_sampled_process(profile, 7, 1, "make", 1);
+    profile->processes.items[1].ticks = 100;
+    for (int i = 0; i < 3500; i++) {
+        ProcessId child = profile_add_process(profile, 100 + i, "cc1", "");
+        sketch_run(profile, profile_add_thread(profile, child, 100 + i, "cc1"), "main", 1);
+        profile_retire_process(profile, child);
+    }
+    assert_has(RENDER("stacks", profile), "# make (7) and at least 150");
+    profile_destroy(profile);
+}
+
 static void assert_in_order_of_name(const char *report, int rows)
 {
     for (int i = 0; i < rows; i++) {
@@ -455,6 +506,8 @@ int main(void)
         cmocka_unit_test(the_gil_report_goes_from_load_to_verdict),
         cmocka_unit_test(the_gil_load_is_of_each_interval),
         cmocka_unit_test(calls_are_exact_and_times_sampled),
+        cmocka_unit_test(the_heading_counts_each_process_once),
+        cmocka_unit_test(the_heading_names_the_parent_of_thousands),
         cmocka_unit_test(ties_come_by_name_in_tables_of_any_length),
         cmocka_unit_test(a_part_of_the_time_is_not_divided_by_all_calls),
         cmocka_unit_test(a_chosen_thread_is_compared_with_its_namesake),

@@ -44,11 +44,19 @@ static void count_threads(Status *status, const Profile *profile, const Census *
     }
 }
 
+static const char *copy_text(Status *status, const Profile *profile, StringId id)
+{
+    const char *text = profile_string(profile, id);
+    size_t size = strlen(text) + 1;
+    return memcpy(arena_allocate(&status->texts, size), text, size);
+}
+
 void status_read_profile(Status *status, const Profile *profile, const Query *query, uint64_t only_process)
 {
     status->run = profile->run;
-    status->host = profile_string(profile, profile->run.host);
-    status->command = profile_string(profile, profile->run.command);
+    arena_deinit(&status->texts);
+    status->host = copy_text(status, profile, profile->run.host);
+    status->command = copy_text(status, profile, profile->run.command);
     status->gil = gil_summarize(profile, only_process);
     status->counts_calls = profile->calls.count > 0;
     Census census = census_take(profile);
@@ -58,10 +66,11 @@ void status_read_profile(Status *status, const Profile *profile, const Query *qu
              query->paths.count ? "" : query_why_empty(query));
     status->notes.count = 0;
     VECTOR_FOR_EACH (note, &profile->notes)
-        VECTOR_PUSH(&status->notes, (StatusNote){note->kind, profile_string(profile, note->text)});
+        VECTOR_PUSH(&status->notes, (StatusNote){note->kind, copy_text(status, profile, note->text)});
 }
 
 void status_deinit(Status *status)
 {
     VECTOR_FREE(&status->notes);
+    arena_deinit(&status->texts);
 }

@@ -1,6 +1,7 @@
 /* The facts that the header shows, copied out of the profile while it is locked. */
 #pragma once
 
+#include "base/arena.h"
 #include "profile/threads.h"
 #include "record/recorder.h"
 
@@ -22,7 +23,7 @@ typedef struct {
     bool counts_calls;
     char why_empty[512];
 
-    /* These live as long as the profile. */
+    Arena texts; /* holds those below, since a reset frees the profile's */
     const char *host, *command;
     VECTOR(StatusNote) notes;
 } Status;

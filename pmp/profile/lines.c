@@ -32,8 +32,10 @@ static uint32_t find_row(Listing *listing, FrameId id, const Item *item)
     Key place = listing->outside ? 0 : key_extend(item->function_key, (uint64_t)file << 32 | frame->line);
     uint64_t *row = map_insert(&listing->row_of_place, place);
     if (!*row) {
-        VECTOR_PUSH(listing->rows,
-                    (LineRow){item->function_key, profile_string(profile, file), frame->line, 0, 0});
+        VECTOR_PUSH(listing->rows, (LineRow){item->function_key,
+                                             interner_add_string(&listing->query->cache->files,
+                                                                 profile_string(profile, file)),
+                                             frame->line, 0, 0});
         VECTOR_PUSH(&listing->seen_in, NO_ID);
         *row = listing->rows->count;
     }

@@ -5,7 +5,7 @@
 
 typedef struct {
     Key function;         /* its `function_key` */
-    const char *file;     /* empty if unknown; lives as long as the profile */
+    const char *file;     /* empty if unknown; lives as long as the query */
     uint32_t line;        /* 0 if unknown */
     uint64_t self, total; /* samples with the line at the leaf; and anywhere, recursion counted once */
 } LineRow;

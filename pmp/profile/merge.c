@@ -53,31 +53,35 @@ static void scale_profile(Profile *profile, double factor)
     scale_run(&profile->run, factor);
 }
 
-static StringId copy_string(Profile *into, const Profile *from, StringId id)
+StringId tables_copy_string(Profile *into, const Profile *from, StringId id)
 {
     return profile_add_string(into, profile_string(from, id));
 }
 
-static FunctionId copy_function(Profile *into, const Profile *from, FunctionId id)
+FunctionId tables_copy_function(Profile *into, const Profile *from, FunctionId id)
 {
     Function function = *profile_function(from, id);
-    function.name = copy_string(into, from, function.name);
-    function.raw_name = copy_string(into, from, function.raw_name);
-    function.module = copy_string(into, from, function.module);
-    function.file = copy_string(into, from, function.file);
+    function.name = tables_copy_string(into, from, function.name);
+    function.raw_name = tables_copy_string(into, from, function.raw_name);
+    function.module = tables_copy_string(into, from, function.module);
+    function.file = tables_copy_string(into, from, function.file);
     return profile_add_function(into, &function);
+}
+
+FrameId tables_copy_frame(Profile *into, const Profile *from, FrameId id)
+{
+    Frame frame = *profile_frame(from, id);
+    frame.function = tables_copy_function(into, from, frame.function);
+    frame.file = tables_copy_string(into, from, frame.file);
+    return profile_add_frame(into, &frame);
 }
 
 /* The new id of each stack, for the caller to free. */
 static StackId *copy_stacks(Profile *into, const Profile *from)
 {
     FrameId *frames = xcalloc(profile_frame_count(from), sizeof *frames);
-    for (FrameId id = 0; id < profile_frame_count(from); id++) {
-        Frame frame = *profile_frame(from, id);
-        frame.function = copy_function(into, from, frame.function);
-        frame.file = copy_string(into, from, frame.file);
-        frames[id] = profile_add_frame(into, &frame);
-    }
+    for (FrameId id = 0; id < profile_frame_count(from); id++)
+        frames[id] = tables_copy_frame(into, from, id);
     StackId *stacks = xcalloc(profile_stack_count(from), sizeof *stacks);
     Ids copy = {0};
     for (StackId id = 0; id < profile_stack_count(from); id++) {
@@ -130,7 +134,7 @@ static void copy_samples(Profile *into, const Profile *from, double factor)
     for (SampleId id = 0; id < profile_sample_count(from); id++) {
         uint64_t count = 0;
         const SampleKey *key = profile_sample(from, id, &count);
-        SampleKey copy = {stacks[key->stack], threads[key->thread], copy_string(into, from, key->wait),
+        SampleKey copy = {stacks[key->stack], threads[key->thread], tables_copy_string(into, from, key->wait),
                           key->state, key->gil};
         SampleId added = tables_add_key(into->tables, &copy);
         into->tables->counts.items[added].count += scale_next(&scale, count);
@@ -147,7 +151,7 @@ static void copy_calls(Profile *into, const Profile *from)
     for (size_t i = 0; i < into->calls.count; i++)
         *map_insert(&places, into->calls.items[i].function) = i + 1;
     VECTOR_FOR_EACH (call, &from->calls) {
-        FunctionId function = copy_function(into, from, call->function);
+        FunctionId function = tables_copy_function(into, from, call->function);
         uint64_t *place = map_insert(&places, function);
         if (!*place) {
             VECTOR_PUSH(&into->calls, (CallCount){.function = function});
@@ -204,8 +208,8 @@ static double equalize_rates(Profile *into, const Profile *from, RunFacts *run)
 void profile_merge(Profile *into, const Profile *from)
 {
     RunFacts run = from->run;
-    run.host = copy_string(into, from, run.host);
-    run.command = copy_string(into, from, run.command);
+    run.host = tables_copy_string(into, from, run.host);
+    run.command = tables_copy_string(into, from, run.command);
     double factor = 1;
     if (!into->processes.count && !into->run.ticks) {
         into->run = run;

@@ -7,13 +7,30 @@
 
 #define OVERFLOW_NAME "[overflow]"
 
+Store *store_create(void)
+{
+    Store *store = xcalloc(1, sizeof *store);
+    store->users = 1;
+    names_keep(&store->names, "");
+    return store;
+}
+
+void store_leave(Store *store)
+{
+    if (--store->users)
+        return;
+    names_deinit(&store->names);
+    interner_deinit(&store->functions);
+    interner_deinit(&store->frames);
+    interner_deinit(&store->stacks);
+    free(store);
+}
+
 Profile *profile_create(void)
 {
     Profile *profile = xcalloc(1, sizeof *profile);
     profile->tables = xcalloc(1, sizeof *profile->tables);
-    profile->tables->store = xcalloc(1, sizeof(Store));
-    profile->tables->store->users = 1;
-    names_keep(&profile->tables->store->names, "");
+    profile->tables->store = store_create();
     return profile;
 }
 
@@ -33,13 +50,7 @@ static void leave_store(Profile *profile)
     }
     VECTOR_FOR_EACH (thread, &profile->threads)
         names_release(&store->names, thread->name);
-    if (--store->users)
-        return;
-    names_deinit(&store->names);
-    interner_deinit(&store->functions);
-    interner_deinit(&store->frames);
-    interner_deinit(&store->stacks);
-    free(store);
+    store_leave(store);
 }
 
 void profile_destroy(Profile *profile)

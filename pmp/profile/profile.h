@@ -1,6 +1,6 @@
 /* A profile: how often each thread was seen in each stack. It keeps everything; queries fold and filter.
  *
- * Tables refer to each other by id, and ids stay valid for the profile's life, but for what is retired.
+ * Tables refer to each other by id, and ids stay valid until it starts over, but for what is retired.
  * Strings are stored printable (see text_printable), and id 0 is the empty string. Nothing here locks. */
 #pragma once
 
@@ -151,6 +151,10 @@ void profile_mark_time(Profile *profile);
 /* Forgets every count, and the run's ticks and times. Ids stay valid. */
 void profile_reset(Profile *profile);
 
+/* A reset that also frees the memory of the stacks and all that they refer to, and so ends an overflow. Of
+ * the caller's ids, only those of threads and processes stay valid; the keys in `kept` are rewritten. */
+void profile_start_over(Profile *profile, SampleKey *const *kept, size_t count);
+
 /* The counts as they are now, for reading only. It shares the stacks and strings, so it is cheap, and must
  * not be read or destroyed while `profile` is changing. */
 Profile *profile_snapshot(const Profile *profile);
@@ -168,7 +172,7 @@ bool *profile_sampled_threads(const Profile *profile);
 /* Samples that were counted under "[overflow]". */
 uint64_t profile_overflow(const Profile *profile);
 
-/* These pointers live as long as the profile; the name of a thread or process, as long as it has it. */
+/* These pointers live as long as the ids; the name of a thread or process, as long as it has it. */
 const char *profile_string(const Profile *profile, StringId id);
 const Function *profile_function(const Profile *profile, FunctionId id);
 const Frame *profile_frame(const Profile *profile, FrameId id);

@@ -34,6 +34,7 @@ void query_destroy(Query *query)
     }
     items_forget(query);
     filter_deinit(&cache->filter);
+    interner_deinit(&cache->files);
     VECTOR_FREE(&cache->pool);
     VECTOR_FREE(&cache->drafts);
     VECTOR_FREE(&cache->shapes);

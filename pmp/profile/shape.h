@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "base/interner.h"
 #include "profile/filter.h"
 
 /* A look is what the selection makes of a frame, in one word: 0 until worked out, then the item's id above
@@ -70,6 +71,7 @@ struct QueryCache {
     Side sides[2];
 
     Arena texts;
+    Interner files; /* of the rows of lines.h */
     Map items_by_key;
     VECTOR(Key) label_keys;  /* by ItemId; apart from the items, so that shaping stays in the CPU's cache */
     VECTOR(ItemFacts) facts; /* by ItemId */

@@ -58,6 +58,14 @@ struct ProfileTables {
     Ids unmarked;         /* samples that gained since the last mark, once there has been one */
 };
 
+Store *store_create(void);
+void store_leave(Store *store);
+
+/* The id in `into` of what `id` is in `from`. */
+StringId tables_copy_string(Profile *into, const Profile *from, StringId id);
+FunctionId tables_copy_function(Profile *into, const Profile *from, FunctionId id);
+FrameId tables_copy_frame(Profile *into, const Profile *from, FrameId id);
+
 /* The id of a key, which starts with a count of 0 if it is new. */
 SampleId tables_add_key(ProfileTables *tables, const SampleKey *key);
 

@@ -107,6 +107,32 @@ static void add_calls(Collector *collector, const Event *event)
     profile->calls.items[*place - 1].calls += event->calls.count;
 }
 
+static bool has_reset(const Batch *batch)
+{
+    VECTOR_FOR_EACH (event, &batch->events)
+        if (event->kind == EVENT_RESET)
+            return true;
+    return false;
+}
+
+/* It voids ids, so it comes before any of the batch's stacks is named. */
+static void start_over(Collector *collector, pthread_mutex_t *profile_lock)
+{
+    Profile *profile = collector->profile;
+    VECTOR(SampleKey *) places = {0};
+    for (size_t i = 0; i < collector->threads.capacity; i++)
+        if (collector->threads.slots[i].used)
+            VECTOR_PUSH(&places, thread_of(collector, collector->threads.slots[i].key));
+    pthread_mutex_lock(profile_lock);
+    namer_forget_profile(collector->namer);
+    profile_start_over(profile, places.items, places.count);
+    map_deinit(&collector->call_places);
+    for (size_t i = 0; i < profile->calls.count; i++)
+        *map_insert(&collector->call_places, profile->calls.items[i].function) = i + 1;
+    pthread_mutex_unlock(profile_lock);
+    VECTOR_FREE(&places);
+}
+
 static void apply(Collector *collector, const Event *event)
 {
     Profile *profile = collector->profile;
@@ -172,6 +198,8 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
                            .namer =
                                namer_create(profile, profile_lock, &options->search, options->wants_lines)};
     for (Batch *batch; (batch = journal_receive(journal)); journal_finish_batch(journal, batch)) {
+        if (has_reset(batch))
+            start_over(&collector, profile_lock);
         name_stacks(&collector, batch);
         /* A batch holds whole ticks, so under one lock the counts always agree with each other. */
         pthread_mutex_lock(profile_lock);

@@ -14,6 +14,11 @@ static void unsettle(WatchedProcess *process, bool whole_stacks_too)
     process->idle_cpu_time = -1;
 }
 
+void image_forget_stacks(WatchedProcess *process)
+{
+    unsettle(process, true);
+}
+
 static void seek_python(WatchedProcess *process)
 {
     if (process->python || process->python_sought)

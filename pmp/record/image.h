@@ -10,5 +10,8 @@ void image_begin_tick(WatchedProcess *process, uint64_t ticks);
 /* Between looking at threads and unwinding them. False if there was an exec: earlier captures are void. */
 bool image_check(WatchedProcess *process, pid_t tid);
 
+/* Has even the stacks of its sleepers read again. */
+void image_forget_stacks(WatchedProcess *process);
+
 /* Tells the naming thread where to look for the names of code that is in no file. */
 void image_note_anonymous_code(WatchedProcess *process, pid_t tid);

@@ -81,6 +81,16 @@ void namer_destroy(Namer *namer)
     free(namer);
 }
 
+void namer_forget_profile(Namer *namer)
+{
+    forget_traces(namer);
+    interner_deinit(&namer->frames);
+    VECTOR_FREE(&namer->frame_ids);
+    map_deinit(&namer->notes.traits);
+    profile_withdraw_note(namer->profile, namer->notes.missing_symbols);
+    namer->notes.missing_symbols = 0;
+}
+
 void namer_add_jit_source(Namer *namer, uint64_t jit_source, PerfMapWriter writer)
 {
     jit_names_add(&namer->jit, jit_source, writer);

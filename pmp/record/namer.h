@@ -22,6 +22,9 @@ void namer_forget_jit_source(Namer *namer, uint64_t jit_source);
 
 StackId namer_name(Namer *namer, const TraceFrame *frames, size_t depth);
 
+/* Call it, with the lock held, before the profile starts over. */
+void namer_forget_profile(Namer *namer);
+
 /* Brings the notes about names up to date, such as how to get the symbols that much of the profile lacks. */
 void namer_add_notes(Namer *namer);
 

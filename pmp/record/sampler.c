@@ -8,6 +8,7 @@
 #include "record/everyone.h"
 #include "record/glimpse.h"
 #include "record/idle.h"
+#include "record/image.h"
 #include "record/pause.h"
 #include "record/tell.h"
 #include "record/tick.h"
@@ -194,6 +195,12 @@ void sampler_set_sampling(Sampler *sampler, bool sampling)
     VECTOR_FOR_EACH (member, &sampler->family.members)
         if ((*member)->python)
             python_forget_handovers((*member)->python);
+}
+
+void sampler_forget_stacks(Sampler *sampler)
+{
+    VECTOR_FOR_EACH (member, &sampler->family.members)
+        image_forget_stacks(*member);
 }
 
 bool sampler_succeeded(Sampler *sampler, Error *error)

@@ -27,6 +27,9 @@ void sampler_linger(Sampler *sampler, int64_t until);
 /* Call when sampling starts and when it pauses. */
 void sampler_set_sampling(Sampler *sampler, bool sampling);
 
+/* After a reset: a sleeper's stack may have been lost to an overflow, and is not told again by itself. */
+void sampler_forget_stacks(Sampler *sampler);
+
 /* After the last tick: waits a little for the threads that have yet to stop. */
 void sampler_finish(Sampler *sampler, int64_t duration);
 

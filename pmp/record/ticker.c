@@ -76,6 +76,7 @@ static void obey_controls(Ticker *ticker, int64_t now)
     if (atomic_exchange(&ticker->controls->reset, false)) {
         send(ticker);
         journal_add(ticker->journal, EVENT_RESET, 0);
+        sampler_forget_stacks(ticker->sampler);
         send(ticker);
     }
     bool sampling = !ticker->controls->paused;

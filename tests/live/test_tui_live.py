@@ -53,6 +53,9 @@ def test_a_window_forgets_the_past_and_reset_forgets_all(view, target):
     view.press("r", then="Forget all samples")
     view.press("n", then=in_order("first_phase", "q quit"))
     view.press("r", "y", then=lambda screen: "second_phase" in screen and "first_phase" not in screen)
+    view.wait_for(r"[23]\d\.\d%[^\n]* pause:doze")
+    view.press("!", then=rf"Command +.*pmp {target.pid}")
+    view.press("Escape", then="pause:doze")
 
 
 def test_a_frozen_display_can_be_explored_while_sampling_goes_on(view, target):
@@ -91,6 +94,13 @@ def test_libraries_and_processes_as_rows(view, target):
 
 def test_the_source_of_a_c_function(view):
     view.press("s", "5", then=in_order(r"first_phase in [^\n]*phases\.c", r"▶ +\d+\.\d%[^\n]*(turns\+\+|!moved_on)"))
+
+
+def test_the_source_outlasts_a_reset(view):
+    view.press("s", "5", then=r"first_phase in [^\n]*phases\.c")
+    for _ in range(5):
+        view.press("r", then="Forget all samples")
+        view.press("y", *"jk" * 20, then=in_order(r"first_phase in [^\n]*phases\.c", "q quit"))
 
 
 def test_the_view_stays_open_when_the_target_exits(view, target):

@@ -12,6 +12,7 @@ typedef struct {
     long number; /* SYSCALL_NONE when it sleeps outside a call, as in a page fault */
     uint64_t arguments[6];
     uint64_t sp, pc;
+    long result; /* only a stopped thread has one */
 } Syscall;
 
 /* NULL if the number is not one that a thread can sleep in. */

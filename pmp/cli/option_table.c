@@ -259,7 +259,7 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 'F', "freq", "HZ", "ticks a second, 0.01 to 10000 (100)", set_frequency, true},
     {GROUP_SAMPLING, 'n', "max", "N", "stop after N ticks; 1 dumps every thread", set_max, true},
     {GROUP_SAMPLING, 'd', "duration", "TIME", "stop after 10, 1.5s, 500ms, 2m or 1h", set_duration, true},
-    {GROUP_SAMPLING, 0, "stop", "running|all|never", "which threads to pause (running)", set_stop, true},
+    {GROUP_SAMPLING, 0, "stop", "auto|running|all|never", "which threads to pause (auto)", set_stop, true},
     {GROUP_SAMPLING, 0, "all", NULL, "sample every process, pausing none", set_all, true},
     {GROUP_SAMPLING, 0, "children", NULL, "follow descendants; the default for a command", set_children, true},
     {GROUP_SAMPLING, 0, "no-children", NULL, "do not follow them", set_no_children, true},

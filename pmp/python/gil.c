@@ -33,6 +33,17 @@ uint64_t gil_holder(const Layout *layout, const uint8_t *bytes)
     return gil_decode(layout, bytes).held ? field_64(bytes, layout->gil.holder) : 0;
 }
 
+MemoryMatch gil_match(const Layout *layout, uint64_t gil, const uint8_t *bytes)
+{
+    size_t size = sizeof(uint64_t);
+    if (layout->version >= PYTHON(3, 7)) /* the last holder stays after a release; the flag follows it */
+        size = layout->gil.locked + sizeof(uint32_t) - layout->gil.holder;
+    MemoryMatch match = {.address = gil + layout->gil.holder};
+    match.size = size < sizeof match.bytes ? size : sizeof match.bytes;
+    memcpy(match.bytes, bytes + layout->gil.holder, match.size);
+    return match;
+}
+
 /* The word that the call sleeps on, or 0. A timed wait that was interrupted goes on as restart_syscall. */
 static uint64_t awaited_futex(const Syscall *call)
 {

@@ -14,6 +14,9 @@ GilReading gil_decode(const Layout *layout, const uint8_t *bytes);
 /* The thread state that holds it, or 0. */
 uint64_t gil_holder(const Layout *layout, const uint8_t *bytes);
 
+/* The part of `bytes`, read from the address `gil`, that changes when its holder lets go. */
+MemoryMatch gil_match(const Layout *layout, uint64_t gil, const uint8_t *bytes);
+
 typedef struct {
     bool waits;
     bool in_take_gil;    /* rather than in 2.7's lock, or waiting for another thread to take over */

@@ -5,6 +5,7 @@
 
 #include "arch/syscalls.h"
 #include "base/kinds.h"
+#include "target/memory.h"
 #include "unwind/unwind.h"
 
 enum { MAX_PYTHON_FRAMES = 1024 };
@@ -54,8 +55,9 @@ void python_forget_thread(Python *python, pid_t tid);
 /* The name that `threading` has for it, valid until the next call; or NULL. Asked about once a second. */
 const char *python_thread_name(Python *python, pid_t tid);
 
-/* At this moment, for a thread whose stack will be of a later one. Two system calls. */
-bool python_holds_gil(Python *python, pid_t tid);
+/* At this moment, for a thread whose stack will be of a later one. Two system calls. If it does,
+ * `proof` matches for as long as it holds on. */
+bool python_holds_gil(Python *python, pid_t tid, MemoryMatch *proof);
 
 /* Plain bytes that tell the tracer, which is another process, what to copy from a paused thread. */
 typedef struct {

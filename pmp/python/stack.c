@@ -23,7 +23,7 @@ static void identify(Python *python, PythonThread *thread)
         process_find_states(python, thread);
 }
 
-bool python_holds_gil(Python *python, pid_t tid)
+bool python_holds_gil(Python *python, pid_t tid, MemoryMatch *proof)
 {
     const Heap *heap = &python->heap;
     uint8_t gil[LARGEST_HEAD];
@@ -34,6 +34,7 @@ bool python_holds_gil(Python *python, pid_t tid)
     PythonThread *thread = process_find_thread(python, tid);
     if (!thread->thread_ids.size)
         identify(python, thread);
+    *proof = gil_match(heap->layout, python->gil, gil);
     return span_contains(thread->thread_ids, holder_id);
 }
 

@@ -161,13 +161,14 @@ static void on_news(void *context, const LoadNews *news)
 
 StopMode call_counter_choose_stop(const RecorderOptions *options)
 {
-    if (!options->counted_count || options->stop != STOP_RUNNING || !arch_pauses_spoil_breakpoints())
+    bool may_choose = options->stop == STOP_AUTO || options->stop == STOP_RUNNING;
+    if (!options->counted_count || !may_choose || !arch_pauses_spoil_breakpoints())
         return options->stop;
     Uprobes trial;
     bool uses_breakpoints =
         !uprobes_init(&trial) && perf_clock_may_open(KERNEL_HIDDEN, PERF_OWN_THREAD, PERF_ANY_CPU);
     uprobes_deinit(&trial);
-    return uses_breakpoints ? STOP_FOR_PROBES : STOP_RUNNING;
+    return uses_breakpoints ? STOP_FOR_PROBES : options->stop;
 }
 
 CallCounter *call_counter_create(const RecorderOptions *options, Error *error)

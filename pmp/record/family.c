@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "record/identity.h"
+#include "record/image.h"
 #include "record/tell.h"
 
 /* Beyond so many active threads, one is asked for its children only after it is seen to have run. */
@@ -20,21 +21,31 @@ void family_deinit(Family *family)
         watched_process_destroy(*member);
     VECTOR_FREE(&family->members);
     VECTOR_FREE(&family->found);
+    VECTOR_FREE(&family->births);
     map_deinit(&family->pids);
     thread_probe_deinit(&family->adopter);
     if (family->adopter_directory >= 0)
         close(family->adopter_directory);
 }
 
-bool family_add(Family *family, pid_t pid)
+/* NULL if it is gone. */
+static WatchedProcess *add_member(Family *family, pid_t pid)
 {
-    if (map_find(&family->pids, (uint64_t)pid))
-        return true;
     WatchedProcess *process = watched_process_create(family->bench, pid);
     if (process) {
         VECTOR_PUSH(&family->members, process);
         map_insert(&family->pids, (uint64_t)pid);
     }
+    return process;
+}
+
+bool family_add(Family *family, pid_t pid)
+{
+    if (map_find(&family->pids, (uint64_t)pid))
+        return true;
+    WatchedProcess *process = add_member(family, pid);
+    if (process)
+        watched_process_introduce(process, NULL);
     return process != NULL;
 }
 
@@ -44,19 +55,37 @@ void family_set_adopter(Family *family, pid_t pid)
     thread_probe_init(&family->adopter, family->adopter_directory, pid);
 }
 
-static void add_children_of(Family *family, ThreadProbe *parent)
+static void add_children_of(Family *family, ThreadProbe *thread, WatchedProcess *parent)
 {
     family->found.count = 0;
-    thread_probe_children(parent, &family->found);
-    VECTOR_FOR_EACH (child, &family->found)
-        if (*child != getpid())
-            family_add(family, *child);
+    thread_probe_children(thread, &family->found);
+    VECTOR_FOR_EACH (pid, &family->found) {
+        bool is_new = *pid != getpid() && !map_find(&family->pids, (uint64_t)*pid);
+        WatchedProcess *child = is_new ? add_member(family, *pid) : NULL;
+        if (child)
+            VECTOR_PUSH(&family->births, (Birth){child, parent});
+    }
 }
 
-void family_add_children(Family *family)
+void family_introduce_children(Family *family)
+{
+    VECTOR_FOR_EACH (birth, &family->births) {
+        WatchedProcess *parent = birth->parent;
+        if (parent && birth->child->is_fork) { /* its mappings must be those of its present program */
+            parent->space_checked = false;
+            image_check(parent, parent->live_tid);
+        }
+        watched_process_introduce(birth->child, parent);
+        VECTOR_FOR_EACH (thread, &birth->child->threads)
+            (*thread)->is_newborn = family->members.items[0]->ticks;
+    }
+    family->births.count = 0;
+}
+
+void family_find_children(Family *family)
 {
     if (family->adopter_directory >= 0)
-        add_children_of(family, &family->adopter);
+        add_children_of(family, &family->adopter, NULL);
     for (size_t i = 0; i < family->members.count; i++) {
         WatchedProcess *process = family->members.items[i];
         VECTOR_FOR_EACH (entry, &process->threads) {
@@ -64,7 +93,7 @@ void family_add_children(Family *family)
             /* The children of a thread that exits go to the first one alive. */
             if (thread->may_have_forked || thread->probe.tid == process->live_tid ||
                 (!thread->idle && process->active.count <= MOST_ALWAYS_ASKED))
-                add_children_of(family, &thread->probe);
+                add_children_of(family, &thread->probe, process);
             thread->may_have_forked = false;
         }
     }

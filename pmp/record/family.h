@@ -4,6 +4,10 @@
 #include "record/watched.h"
 
 typedef struct {
+    WatchedProcess *child, *parent; /* an orphan has none */
+} Birth;
+
+typedef struct {
     Workbench *bench;
     VECTOR(WatchedProcess *) members;
     Map pids;
@@ -11,6 +15,8 @@ typedef struct {
     int adopter_directory;
     ThreadProbe adopter;
     PidList found;
+    VECTOR(Birth) births; /* found, and not yet introduced */
+    int64_t hindered_at; /* when a read of some member's memory last had to wait */
 } Family;
 
 void family_init(Family *family, Workbench *bench);
@@ -20,8 +26,10 @@ void family_deinit(Family *family);
 bool family_add(Family *family, pid_t pid);
 void family_set_adopter(Family *family, pid_t pid);
 
-/* Adds the children of every thread that has run since the last call, and theirs. pmp is never among them. */
-void family_add_children(Family *family);
+/* Adds the children of every thread that has run since the last call, and theirs. pmp is never among them.
+ * They must be introduced before anything but their threads is used. */
+void family_find_children(Family *family);
+void family_introduce_children(Family *family);
 
 /* Brings the lists of threads up to date, and drops the processes that are gone. */
 void family_list_threads(Family *family);

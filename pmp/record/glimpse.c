@@ -5,9 +5,13 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "record/brevity.h"
 #include "record/idle.h"
 #include "record/image.h"
+#include "record/pause.h"
+#include "record/pause_policy.h"
 #include "record/perf_tracing.h"
+#include "record/stack_wish.h"
 #include "record/tell.h"
 #include "record/tracing.h"
 #include "target/perf_ring.h"
@@ -15,13 +19,19 @@
 #define LONGEST_WAIT (500 * MICROSECOND)
 #define LONGEST_LINGER (20 * MILLISECOND) /* the controls go unheard meanwhile */
 #define LAST_WAIT (250 * MILLISECOND)
+#define FRESH_COPY (300 * MICROSECOND) /* an older one says too little of where a pause would land */
 
 /* Each trigger locks 68 KiB. Past this many, or the user's share, those not in use are given back. */
 enum { MOST_SPARE_TRIGGERS = 256 };
 
+enum { MOST_RETAKES = 8 };
+
 struct Glimpser {
     Family *family;
     KernelSight sight;
+    Stopper *stopper; /* or NULL */
+    HarmLog *harm;
+    int64_t held;
     ThreadList awaited;
     VECTOR(struct pollfd) polls;
     size_t created; /* triggers, since spare ones were last given back */
@@ -39,6 +49,12 @@ Glimpser *glimpser_create(Family *family, Error *error)
     glimpser->family = family;
     glimpser->sight = sight;
     return glimpser;
+}
+
+void glimpser_allow_retakes(Glimpser *glimpser, Stopper *stopper, HarmLog *harm)
+{
+    glimpser->stopper = stopper;
+    glimpser->harm = harm;
 }
 
 void glimpser_destroy(Glimpser *glimpser)
@@ -61,8 +77,21 @@ static void drop_spare_triggers(Glimpser *glimpser)
     glimpser->created = 0;
     VECTOR_FOR_EACH (member, &glimpser->family->members)
         VECTOR_FOR_EACH (thread, &(*member)->threads)
-            if (!(*thread)->owed)
+            if (!(*thread)->owed && !(*thread)->armed_ahead)
                 drop_trigger(*thread);
+}
+
+/* Watches only save time, so they give way. */
+static void drop_watches(Glimpser *glimpser)
+{
+    enum { WATCHES_FOR_SOME_TRIGGERS = 64 };
+    size_t dropped = 0;
+    VECTOR_FOR_EACH (member, &glimpser->family->members) {
+        (*member)->watches_due = INT64_MAX;
+        VECTOR_FOR_EACH (thread, &(*member)->threads)
+            if ((*thread)->watch.control && dropped++ < WATCHES_FOR_SOME_TRIGGERS)
+                switch_watch_stop(&(*thread)->watch);
+    }
 }
 
 static bool is_shortage(int cause)
@@ -75,24 +104,17 @@ static bool give_trigger(Glimpser *glimpser, WatchedThread *thread)
     if (glimpser->created == MOST_SPARE_TRIGGERS)
         drop_spare_triggers(glimpser);
     thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
-    if (!thread->trigger && is_shortage(errno) && glimpser->created) {
+    if (!thread->trigger && is_shortage(errno)) {
         drop_spare_triggers(glimpser);
+        drop_watches(glimpser);
         thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
     }
-    if (!thread->trigger && is_shortage(errno))
+    if (!thread->trigger && is_shortage(errno) && !glimpser->stopper)
         journal_note_once(thread->process->bench->journal, &glimpser->shortage_noted,
                           "Some running stacks are unknown: so many threads ran at once that pmp ran out of "
                           "locked memory (ulimit -l) or open files (ulimit -n).");
     glimpser->created += thread->trigger != NULL;
     return thread->trigger != NULL;
-}
-
-static void owe(WatchedThread *thread)
-{
-    Python *python = thread->process->python;
-    tell_no_stack(thread);
-    thread->owed++;
-    thread->owed_with_gil += python && python_holds_gil(python, thread->probe.tid);
 }
 
 /* Counts the owed samples in the workbench's trace. Whether they hold the GIL is as their ticks found it,
@@ -104,36 +126,80 @@ static void pay(WatchedThread *thread, bool waits_for_gil)
         tell_running_samples(thread, GIL_HELD, with_gil);
     if (thread->owed > with_gil)
         tell_running_samples(thread, waits_for_gil ? GIL_WAITING : GIL_UNRELATED, thread->owed - with_gil);
-    thread->owed = thread->owed_with_gil = 0;
+    thread->owed = thread->owed_with_gil = thread->retakes = 0;
     /* It may have gone to sleep meanwhile, and that stack has just been replaced. */
-    thread->settled = false;
+    thread->settled = thread->is_queued = false;
     idle_activate(thread);
+}
+
+static bool has_unknown_python(const PythonStack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i].function == &python_unknown_function)
+            return true;
+    return false;
+}
+
+/* False if the thread is to be copied again first. */
+static bool retake_by_pause(Glimpser *glimpser, WatchedThread *thread, const PerfSample *sample, GilRole *role)
+{
+    if (!thread->wish.reach)
+        thread->wish = stack_wish_first();
+    if (!thread->retakes++)
+        stack_wish_learn(&thread->wish, &sample->capture, &thread->process->bench->native);
+    if (clock_now() - sample->time > FRESH_COPY)
+        return false;
+    bool traced = pause_for_trace(glimpser->stopper, thread, role, &glimpser->held);
+    harm_collect(glimpser->harm, glimpser->stopper, glimpser->family);
+    return traced;
+}
+
+/* Makes the workbench's trace. False if the thread is to be copied again. */
+static bool trace_sample(Glimpser *glimpser, WatchedThread *thread, const PerfSample *sample, GilRole *role)
+{
+    WatchedProcess *process = thread->process;
+    Workbench *bench = process->bench;
+    process->space_checked = false;
+    if (!image_check(process, thread->probe.tid))
+        return false;
+    *role = perf_tracing_from_sample(thread, sample, false);
+    bool is_cut = sample->has_user_side && bench->native.end == UNWIND_OUT_OF_COPY;
+    bool lacks_python = sample->has_user_side && has_unknown_python(&bench->python);
+    thread->outgrows_copies = is_cut || (lacks_python && process->last_gil.kind == GIL_FREE_THREADED);
+    bool retakes = thread->outgrows_copies && !sample->in_kernel && glimpser->stopper &&
+                   thread->retakes < MOST_RETAKES && pause_policy_allows_retake(thread);
+    if (retakes && !retake_by_pause(glimpser, thread, sample, role))
+        return false;
+    pause_policy_note_sample(thread, (is_cut || lacks_python) && !retakes, sample->in_kernel);
+    bench->caught_in_kernel |= sample->in_kernel;
+    return true;
 }
 
 /* False while the thread is still owed samples. */
 static bool collect_thread(Glimpser *glimpser, WatchedThread *thread)
 {
-    WatchedProcess *process = thread->process;
+    Workbench *bench = thread->process->bench;
     PerfSample sample;
     GilRole role = GIL_UNRELATED;
     switch (perf_trigger_collect(thread->trigger, glimpser->scratch, &sample)) {
     case TRIGGER_WAITING:
         return false;
     case TRIGGER_IN_KERNEL:
-        perf_tracing_hidden_kernel(process->bench);
+        perf_tracing_hidden_kernel(bench);
+        pause_policy_note_sample(thread, true, true);
+        bench->caught_in_kernel = true;
         break;
     case TRIGGER_LOST:
         glimpser->lost++;
-        tracing_unknown(process->bench);
+        tracing_unknown(bench);
         break;
     case TRIGGER_SAMPLED:
-        process->space_checked = false;
-        if (!image_check(process, thread->probe.tid)) {
+        if (!trace_sample(glimpser, thread, &sample, &role)) {
             perf_trigger_arm(thread->trigger);
             return false;
         }
-        role = perf_tracing_from_sample(thread, &sample, false);
     }
+    brevity_note_newborn(thread, true);
     pay(thread, role == GIL_WAITING);
     return true;
 }
@@ -142,6 +208,7 @@ static bool collect_thread(Glimpser *glimpser, WatchedThread *thread)
 static void abandon(WatchedThread *thread)
 {
     drop_trigger(thread);
+    brevity_note_newborn(thread, false);
     tracing_unknown(thread->process->bench);
     pay(thread, false);
 }
@@ -175,23 +242,49 @@ static void await(Glimpser *glimpser, int64_t patience)
         poll_awaited(glimpser, deadline);
 }
 
-void glimpse_threads(Glimpser *glimpser, WantedList *wanted, RunCounts *counts)
+bool glimpse_arm(Glimpser *glimpser, WatchedThread *thread)
 {
-    VECTOR_FOR_EACH (entry, wanted) {
-        WatchedThread *thread = entry->thread;
-        if (!thread->trigger && !give_trigger(glimpser, thread)) {
-            look_give_up(entry);
-            continue;
-        }
-        owe(thread);
-        perf_trigger_arm(thread->trigger);
-        VECTOR_PUSH(&glimpser->awaited, thread);
-    }
-    wanted->count = 0;
+    if (!thread->trigger && !give_trigger(glimpser, thread))
+        return false;
+    perf_trigger_arm(thread->trigger);
+    return true;
+}
+
+void glimpse_expect(Glimpser *glimpser, const Wanted *wanted)
+{
+    WatchedThread *thread = wanted->thread;
+    tell_no_stack(thread);
+    thread->owed++;
+    thread->owed_with_gil += thread->held_gil = wanted->holds_gil;
+    thread->copied_on_tick = thread->process->ticks + 1;
+    VECTOR_PUSH(&glimpser->awaited, thread);
+}
+
+void glimpse_cancel(WatchedThread *thread)
+{
+    if (!thread->owed)
+        perf_trigger_cancel(thread->trigger);
+}
+
+void glimpse_await(Glimpser *glimpser, RunCounts *counts)
+{
     int64_t quarter_period = (int64_t)(SECOND / 4 / glimpser->family->bench->options->frequency);
     await(glimpser, quarter_period < LONGEST_WAIT ? quarter_period : LONGEST_WAIT);
     counts->lost_records += glimpser->lost;
-    glimpser->lost = 0;
+    counts->suspended += glimpser->held;
+    glimpser->lost = glimpser->held = 0;
+}
+
+void glimpse_repeat(WatchedThread *thread, uint64_t ticks)
+{
+    if (thread->copied_on_tick + ticks != thread->process->ticks || !thread->copied_on_tick)
+        return;
+    if (!thread->owed) {
+        tell_more_samples(thread, ticks);
+        return;
+    }
+    thread->owed += ticks;
+    thread->owed_with_gil += thread->held_gil ? ticks : 0;
 }
 
 static bool is_owed(const WatchedThread *thread)
@@ -204,10 +297,10 @@ static bool is_owed_soon(const WatchedThread *thread)
     return thread->owed && thread->was_runnable;
 }
 
-/* Its frames can be vouched for only if they are read right after the sample. */
-static bool is_python_owed_soon(const WatchedThread *thread)
+/* Python frames can be vouched for, and a pause is safe, only right after the sample. */
+static bool will_not_keep(const WatchedThread *thread)
 {
-    return is_owed_soon(thread) && thread->process->python;
+    return is_owed_soon(thread) && (thread->process->python || thread->outgrows_copies);
 }
 
 static void await_those(Glimpser *glimpser, bool (*chosen)(const WatchedThread *), int64_t patience)
@@ -222,7 +315,7 @@ static void await_those(Glimpser *glimpser, bool (*chosen)(const WatchedThread *
 void glimpse_linger(Glimpser *glimpser, int64_t until)
 {
     int64_t left = until - clock_now();
-    await_those(glimpser, is_python_owed_soon, left < LONGEST_LINGER ? left : LONGEST_LINGER);
+    await_those(glimpser, will_not_keep, left < LONGEST_LINGER ? left : LONGEST_LINGER);
 }
 
 void glimpse_collect(Glimpser *glimpser)

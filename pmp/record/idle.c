@@ -1,12 +1,21 @@
 #include "record/idle.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 
 #define IDLE_AFTER (30 * SECOND)
-#define DISTRUST_TIME (2 * SECOND)
 #define LONGEST_WITHOUT_CLOCK (100 * MILLISECOND)
 
+/* A woken thread shows no progress until it gets a CPU. For one that ran this recently, ask. */
+#define LIKELY_TO_WAKE (2 * SECOND)
+
+/* A thread that is younger may be gone before its watch has paid for itself. */
+#define WATCHED_AFTER (20 * MILLISECOND)
+#define LONGEST_WATCHING (2 * MILLISECOND) /* of one tick's time */
+
 enum { FEWEST_WORTH_VOUCHING_FOR = 8, FEWEST_FOR_SLOW_CLOCK = 128, MEASUREMENTS = 3 };
+enum { THREADS_OF_A_QUICK_PASS = 100 };
 
 /* Too high, never too low, if an active thread is accounted meanwhile. -1 if it cannot be told. */
 static int64_t measure_idle_cpu_time(const WatchedProcess *process)
@@ -51,15 +60,92 @@ static bool only_active_threads_run(WatchedProcess *process)
     return others == 0;
 }
 
-const ThreadList *idle_choose_threads(WatchedProcess *process)
+static bool clock_vouches(WatchedProcess *process)
 {
     size_t idle_count = process->threads.count - process->active.count;
     bool pays = idle_count >= FEWEST_WORTH_VOUCHING_FOR + 2 * process->active.count;
-    if (pays && process->has_cpu_clock && process->bench->now >= process->idle_distrusted_until)
-        return only_active_threads_run(process) || idle_threads_slept_on(process) ? &process->active
-                                                                                  : &process->threads;
+    if (pays && process->has_cpu_clock && !process->has_watches &&
+        process->bench->now >= process->idle_distrusted_until)
+        return only_active_threads_run(process) || idle_threads_slept_on(process);
     process->idle_cpu_time = -1;
-    return &process->threads;
+    return false;
+}
+
+static bool ran_lately(const WatchedThread *thread)
+{
+    return thread->moved_at && thread->process->bench->now - thread->moved_at <= LIKELY_TO_WAKE;
+}
+
+void idle_choose_threads(WatchedProcess *process, ThreadList *chosen)
+{
+    const ThreadList *threads = clock_vouches(process) ? &process->active : &process->threads;
+    VECTOR_FOR_EACH (entry, threads) {
+        WatchedThread *thread = *entry;
+        if (!thread->settled || !switch_watch_is_quiet(&thread->watch) || ran_lately(thread))
+            VECTOR_PUSH(chosen, thread);
+    }
+}
+
+bool idle_may_be_woken(WatchedThread *thread)
+{
+    Workbench *bench = thread->process->bench;
+    if (!ran_lately(thread))
+        return false;
+    if (!thread->watch.control)
+        return true;
+    if (bench->others_runnable == OTHERS_UNKNOWN)
+        bench->others_runnable = proc_runnable_count() == 1 ? OTHERS_ASLEEP : OTHERS_RUNNABLE;
+    return bench->others_runnable == OTHERS_RUNNABLE;
+}
+
+/* Among few threads it only serves one that runs, by its registers. Without those it only serves a sleeper. */
+static bool deserves_watch(const WatchedThread *thread)
+{
+    const WatchedProcess *process = thread->process;
+    const Workbench *bench = process->bench;
+    if (thread->watch.control || thread->runs_briefly || thread->gone || bench->now < thread->watched_from)
+        return false;
+    if (thread->moved_at && !bench->kernel_hidden)
+        return true;
+    return process->threads.count >= FEWEST_WORTH_VOUCHING_FOR && thread->settled &&
+           bench->now - thread->moved_at > WATCHED_AFTER;
+}
+
+/* False if no more are to be had. */
+static bool start_watch(WatchedThread *thread)
+{
+    SwitchWatch *watch = &thread->watch;
+    if (!switch_watch_start(watch, thread->probe.tid, !thread->process->bench->kernel_hidden, thread->settled))
+        return errno == ESRCH;
+    Progress progress;
+    if (!thread_probe_progress(&thread->probe, &progress) || !progress_equal(progress, thread->progress))
+        watch->was_off_cpu = false;
+    thread->process->has_watches = true;
+    return true;
+}
+
+void idle_watch_threads(WatchedProcess *process)
+{
+    Workbench *bench = process->bench;
+    if (bench->now < process->watches_due)
+        return;
+    int64_t limit = clock_now() + LONGEST_WATCHING;
+    VECTOR_FOR_EACH (entry, &process->threads) {
+        WatchedThread *thread = *entry;
+        if (!thread->watched_from)
+            thread->watched_from = bench->now + WATCHED_AFTER;
+        if (thread->runs_briefly)
+            switch_watch_stop(&thread->watch);
+        if (!deserves_watch(thread))
+            continue;
+        if (clock_now() > limit)
+            return;
+        if (!start_watch(thread)) {
+            process->watches_due = bench->now + IDLE_AFTER;
+            return;
+        }
+    }
+    process->watches_due = bench->now + WATCHED_AFTER * (1 + (int64_t)process->threads.count / THREADS_OF_A_QUICK_PASS);
 }
 
 void idle_activate(WatchedThread *thread)
@@ -77,7 +163,7 @@ void idle_note_movement(WatchedThread *thread)
     thread->moved_at = process->bench->now;
     thread->may_have_forked = true;
     if (thread->idle)
-        process->idle_distrusted_until = process->bench->now + DISTRUST_TIME;
+        process->idle_distrusted_until = process->bench->now + IDLE_AFTER;
     idle_activate(thread);
 }
 

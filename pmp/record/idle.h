@@ -1,20 +1,29 @@
-/* Vouching for all of a process's idle threads with one system call.
+/* Leaves out of a tick the sleepers that are known not to have run.
  *
- * The process's CPU clock, less the run times of its active threads, moves only if an idle one has run. But
- * it moves once that run is accounted, which can be some milliseconds late. So a thread counts as idle only
- * if it has not run for long, and when one does wake, all are looked at one by one for a while. */
+ * With perf events, each thread has a switch watch, which is exact.
+ *
+ * Without them, the process's CPU clock vouches for all its idle threads at once: less the run times of its
+ * active threads, it moves only if an idle one has run. But it moves once that run is accounted, which can be
+ * some milliseconds late. So a thread counts as idle only if it has not run for long, and when one does wake,
+ * all are looked at one by one for as long again. */
 #pragma once
 
 #include "record/watched.h"
 
-/* The threads that must be looked at on this tick. Looking at them changes the list. */
-const ThreadList *idle_choose_threads(WatchedProcess *process);
+/* Appends the threads that must be looked at on this tick. */
+void idle_choose_threads(WatchedProcess *process, ThreadList *chosen);
+
+/* Whether a settled thread could be queueing for a CPU, which shows in nothing but its state. */
+bool idle_may_be_woken(WatchedThread *thread);
 
 /* Has it looked at on every tick. */
 void idle_activate(WatchedThread *thread);
 
 /* For a thread that is found to have run. */
 void idle_note_movement(WatchedThread *thread);
+
+/* Gives watches to some of the threads that lack one, and takes those that cost too much. Call after a tick. */
+void idle_watch_threads(WatchedProcess *process);
 
 /* Decides afresh which threads are idle. */
 void idle_sort_threads(WatchedProcess *process);

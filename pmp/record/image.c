@@ -10,7 +10,7 @@ static void unsettle(WatchedProcess *process, bool whole_stacks_too)
 {
     VECTOR_FOR_EACH (thread, &process->threads)
         if (whole_stacks_too || !(*thread)->whole)
-            (*thread)->settled = false;
+            (*thread)->settled = (*thread)->is_queued = false;
     process->idle_cpu_time = -1;
 }
 
@@ -44,19 +44,26 @@ static GilReading begin_python_tick(WatchedProcess *process)
     return gil;
 }
 
+void image_repeat_tick(WatchedProcess *process, uint64_t ticks)
+{
+    if (process->last_gil.kind != GIL_PRESENT)
+        return;
+    process->gil.ticks += ticks;
+    process->gil.held_ticks += process->last_gil.held ? ticks : 0;
+}
+
 void image_begin_tick(WatchedProcess *process, uint64_t ticks)
 {
     process->seen_alive_at = process->bench->now;
-    GilReading reading = begin_python_tick(process);
+    GilReading reading = process->last_gil = begin_python_tick(process);
     GilFacts *facts = &process->gil;
     if (reading.kind > facts->kind)
         facts->kind = reading.kind;
     if (reading.kind == GIL_PRESENT) {
-        facts->ticks += ticks;
-        facts->held_ticks += reading.held ? ticks : 0;
         facts->counts_handovers = reading.counts_handovers;
         facts->handovers += reading.handovers;
     }
+    image_repeat_tick(process, ticks);
 }
 
 static void start_over(WatchedProcess *process, pid_t tid)
@@ -64,6 +71,7 @@ static void start_over(WatchedProcess *process, pid_t tid)
     python_detach(process->python);
     process->python = NULL;
     process->python_problem_noted = false;
+    process->risk = (ProcessRisk){0};
     process->live_tid = tid;
     process->threads_changed = true;
     VECTOR_FOR_EACH (thread, &process->threads) {
@@ -87,6 +95,7 @@ bool image_check(WatchedProcess *process, pid_t tid)
         start_over(process, tid);
     unsettle(process, change == SPACE_REPLACED);
     process->python_sought = false;
+    process->risk.leak_checker = LEAK_CHECKER_UNKNOWN;
     if (!process->python)
         begin_python_tick(process);
     return change != SPACE_REPLACED;

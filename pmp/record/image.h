@@ -7,6 +7,9 @@
  * `ticks`: as many as the samples that it is compared with stand for. */
 void image_begin_tick(WatchedProcess *process, uint64_t ticks);
 
+/* Counts that reading for more ticks. */
+void image_repeat_tick(WatchedProcess *process, uint64_t ticks);
+
 /* Between looking at threads and unwinding them. False if there was an exec: earlier captures are void. */
 bool image_check(WatchedProcess *process, pid_t tid);
 

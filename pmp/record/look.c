@@ -5,14 +5,13 @@
 #include "arch/frames.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "record/brevity.h"
 #include "record/idle.h"
 #include "record/image.h"
+#include "record/pause_policy.h"
 #include "record/tell.h"
 #include "record/tracing.h"
 #include "target/syscall_traits.h"
-
-/* A woken thread shows no progress until it gets a CPU. For one that ran this recently, ask. */
-#define LIKELY_TO_WAKE (2 * SECOND)
 
 enum { READ_ATTEMPTS = 3, SWITCHES_OF_ONE_STOP = 2 };
 
@@ -33,19 +32,26 @@ static void mark_gone(WatchedThread *thread)
     thread->settled = false;
 }
 
-static void want(WatchedThread *thread, ThreadState state, const char *wait, WantedList *list)
+static void want(WatchedThread *thread, ThreadState state, const char *wait, Wanted *wanted)
 {
     thread->settled = false;
     idle_activate(thread);
-    VECTOR_RESERVE(list, list->count + 1);
-    Wanted *wanted = &list->items[list->count++];
     wanted->thread = thread;
     wanted->state = state;
     wanted->seen_at = clock_now();
+    wanted->holds_gil = wanted->was_declined = false;
+    wanted->condition = (StopCondition){0};
     memcpy(wanted->wait, wait, strlen(wait) + 1);
 }
 
-static void want_runnable(WatchedThread *thread, WantedList *wanted)
+static void want_sleeper(WatchedThread *thread, ThreadState state, const char *wait, long call, Wanted *wanted)
+{
+    want(thread, state, wait, wanted);
+    if (thread->process->bench->options->stop == STOP_AUTO)
+        wanted->condition = (StopCondition){.asleep = true, .call = call};
+}
+
+static void want_runnable(WatchedThread *thread, Wanted *wanted)
 {
     idle_note_movement(thread);
     thread->was_runnable = true;
@@ -70,10 +76,18 @@ static bool read_living_status(WatchedThread *thread, ThreadStatus *status)
 void look_give_up(const Wanted *wanted)
 {
     ThreadStatus status;
+    brevity_note_newborn(wanted->thread, false);
     if (read_living_status(wanted->thread, &status))
         set_unknown_stack(wanted->thread, wanted->state, wanted->wait);
     else
         tell_no_stack(wanted->thread);
+}
+
+void look_spare(const Wanted *wanted)
+{
+    tracing_not_paused(wanted->thread->process->bench);
+    wanted->thread->whole = false;
+    tell_stack(wanted->thread, wanted->state, wanted->holds_gil ? GIL_HELD : GIL_UNRELATED, wanted->wait);
 }
 
 static bool is_where_we_stopped_it(const WatchedThread *thread, const Syscall *call)
@@ -83,13 +97,16 @@ static bool is_where_we_stopped_it(const WatchedThread *thread, const Syscall *c
            stopped->arguments[0] == call->arguments[0];
 }
 
+static bool is_restart(const WatchedThread *thread, const Syscall *call)
+{
+    const char *name = arch_syscall_name(call->number, word_size_of(thread));
+    return name && !strcmp(name, "restart_syscall");
+}
+
 /* After a stop, the kernel carries on with a timed sleep under another call's number. */
 static void see_through_restart(const WatchedThread *thread, Syscall *call)
 {
-    if (!is_where_we_stopped_it(thread, call))
-        return;
-    const char *name = arch_syscall_name(call->number, word_size_of(thread));
-    if (name && !strcmp(name, "restart_syscall"))
+    if (is_where_we_stopped_it(thread, call) && is_restart(thread, call))
         call->number = thread->stopped_in.number;
 }
 
@@ -103,7 +120,8 @@ void look_note_stop(WatchedThread *thread, Syscall *call)
 static bool stayed_put(WatchedThread *thread)
 {
     Progress after;
-    return thread_probe_progress(&thread->probe, &after) && progress_equal(after, thread->progress);
+    return switch_watch_is_quiet(&thread->watch) ||
+           (thread_probe_progress(&thread->probe, &after) && progress_equal(after, thread->progress));
 }
 
 /* A thread that has yet to get a CPU is still where it slept. It may find nothing to do there and sleep on,
@@ -113,17 +131,17 @@ static bool sample_if_only_woken(WatchedThread *thread)
     if (!thread->settled || !thread->has_stack || !stayed_put(thread))
         return false;
     idle_note_movement(thread);
-    tell_woken(thread);
+    thread->seen_woken = true;
+    tell_woken(thread, 0);
     return true;
 }
 
-static bool may_pause_sleeper(const WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
+static bool may_pause_sleeper(WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
 {
     /* A stopped thread may be anywhere in a leaf, and only a pause shows its link register. */
     bool is_stopped = status->state == 'T' && arch_link_call_size();
-    return stop_mode_pauses_for_samples(thread->process->bench->options->stop) &&
-           (is_stopped ||
-            (status->state == 'S' && (syscall_traits(call->number, word_size_of(thread)) & SYSCALL_RESUMES)));
+    bool resumes = status->state == 'S' && (syscall_traits(call->number, word_size_of(thread)) & SYSCALL_RESUMES);
+    return (is_stopped || resumes) && pause_policy_allows_sleeper(thread);
 }
 
 /* The stack that a stop has given still holds if the thread has only gone back to the same sleep. */
@@ -154,7 +172,7 @@ static void note_stackless(WatchedThread *thread, const ThreadStatus *status, Th
 }
 
 /* False if the thread moved while it was being read. */
-static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wanted)
+static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
 {
     WatchedProcess *process = thread->process;
     Workbench *bench = process->bench;
@@ -168,7 +186,12 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wante
         return true;
     }
     image_check(process, thread->probe.tid);
+    long reported_call = call->number;
     see_through_restart(thread, call);
+    if (is_restart(thread, call))
+        call->number = wait_reason_find_restarted(&thread->probe, call, word_size_of(thread));
+    if (status.state == 'S')
+        pause_policy_note_sleep(thread, call);
     char wait[WAIT_REASON_SIZE];
     wait_reason_describe(&thread->probe, status.state, call, word_size_of(thread), wait);
     if (bench->options->stop == STOP_ALL && may_pause_sleeper(thread, call, &status)) {
@@ -177,13 +200,15 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wante
     }
 
     Capture capture = {.tid = thread->probe.tid, .asleep = true};
-    arch_registers_from_syscall(call, word_size_of(thread), &capture.registers);
+    if (!switch_watch_registers(&thread->watch, &capture.registers) || capture.registers.pc != call->pc ||
+        registers_sp(&capture.registers) != call->sp)
+        arch_registers_from_syscall(call, word_size_of(thread), &capture.registers);
     unwinder_walk(bench->unwinder, process->space, &capture, &bench->native);
     if ((bench->native.end == UNWIND_NEEDS_REGISTER || bench->native.is_rough) &&
         may_pause_sleeper(thread, call, &status)) {
         thread->settled = slept_on_after_stop(thread, call);
         if (!thread->settled)
-            want(thread, state, wait, wanted);
+            want_sleeper(thread, state, wait, reported_call, wanted);
         return true;
     }
     tracing_begin(bench);
@@ -195,6 +220,35 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, WantedList *wante
     thread->settled = true;
     thread->paused_asleep = false;
     return true;
+}
+
+/* A thread that is queueing for a CPU holds as still as a sleeper. The kernel's copy would be taken only some
+ * microseconds after it runs again, and so blame whatever follows the call that it lost its CPU in. */
+static bool read_if_queued(WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    Workbench *bench = process->bench;
+    Capture capture = {.tid = thread->probe.tid, .asleep = true};
+    if (!switch_watch_registers(&thread->watch, &capture.registers) || !image_check(process, capture.tid))
+        return false;
+    unwinder_walk(bench->unwinder, process->space, &capture, &bench->native);
+    tracing_begin(bench);
+    tracing_add_kernel_stack(thread);
+    GilRole gil = tracing_add_user_stack(thread, (PythonSample){.capture = &capture});
+    if (!switch_watch_is_quiet(&thread->watch))
+        return false;
+    idle_note_movement(thread);
+    tell_stack(thread, STATE_RUNNING, gil, "");
+    pause_policy_note_sample(thread, false, false);
+    thread->settled = thread->paused_asleep = false;
+    thread->was_runnable = thread->is_queued = true;
+    return true;
+}
+
+static void sample_runnable(WatchedThread *thread, Wanted *wanted)
+{
+    if (!read_if_queued(thread))
+        want_runnable(thread, wanted);
 }
 
 static void sample_unreadable(WatchedThread *thread, const ThreadStatus *status)
@@ -236,30 +290,55 @@ static void sample_denied(WatchedThread *thread)
     sample_unreadable(thread, &status);
 }
 
+/* Nobody saw it wake, so the ticks for which it then queued are counted as sleep so far. */
+static void count_unseen_queueing(WatchedThread *thread, Progress progress)
+{
+    if (!thread->settled || !thread->has_stack || thread->seen_woken ||
+        progress.switches != thread->progress.switches + 1)
+        return;
+    double seconds = (double)(progress.queued_time - thread->progress.queued_time) / SECOND;
+    uint64_t ticks = (uint64_t)(seconds * thread->process->bench->options->frequency);
+    if (ticks)
+        tell_woken(thread, ticks);
+}
+
 /* False if it is gone. */
 static bool update_progress(WatchedThread *thread)
 {
+    if (thread->settled && switch_watch_is_quiet(&thread->watch))
+        return true;
+    switch_watch_mark(&thread->watch);
     Progress progress;
     if (!thread_probe_progress(&thread->probe, &progress))
         return false;
     if (!progress_equal(progress, thread->progress)) {
-        if (thread->progress.switches)
+        if (thread->progress.switches) {
+            count_unseen_queueing(thread, progress);
+            brevity_note_progress(thread, progress);
             idle_note_movement(thread);
-        thread->settled = false;
+        }
+        thread->settled = thread->seen_woken = false;
         thread->progress = progress;
     }
     return true;
 }
 
-void look_at_thread(WatchedThread *thread, WantedList *wanted)
+static void look(WatchedThread *thread, Wanted *wanted)
 {
-    const Workbench *bench = thread->process->bench;
-    if (thread->late)
+    if (thread->is_queued && switch_watch_is_quiet(&thread->watch))
         return;
-    /* A busy thread needs one read and not two. */
-    if (thread->was_runnable && thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE) {
+    thread->is_queued = false;
+    if (thread->armed_ahead) {
         want_runnable(thread, wanted);
         return;
+    }
+    /* A busy thread needs one read and not two. */
+    if (thread->was_runnable) {
+        switch_watch_mark(&thread->watch);
+        if (thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE) {
+            sample_runnable(thread, wanted);
+            return;
+        }
     }
     thread->was_runnable = false;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
@@ -267,15 +346,13 @@ void look_at_thread(WatchedThread *thread, WantedList *wanted)
             mark_gone(thread);
             return;
         }
-        if (thread->settled && (!thread->moved_at || bench->now - thread->moved_at > LIKELY_TO_WAKE))
-            return;
-        if (sample_if_foreign(thread))
+        if ((thread->settled && !idle_may_be_woken(thread)) || sample_if_foreign(thread))
             return;
         Syscall call;
         switch (thread_probe_call(&thread->probe, &call)) {
         case FOUND_RUNNABLE:
             if (!sample_if_only_woken(thread))
-                want_runnable(thread, wanted);
+                sample_runnable(thread, wanted);
             return;
         case FOUND_GONE:
             mark_gone(thread);
@@ -289,4 +366,12 @@ void look_at_thread(WatchedThread *thread, WantedList *wanted)
         }
     }
     want_runnable(thread, wanted);
+}
+
+bool look_at_thread(WatchedThread *thread, Wanted *wanted)
+{
+    wanted->thread = NULL;
+    if (!thread->late)
+        look(thread, wanted);
+    return wanted->thread;
 }

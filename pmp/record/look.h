@@ -5,10 +5,14 @@
 
 typedef VECTOR(Wanted) WantedList;
 
-void look_at_thread(WatchedThread *thread, WantedList *wanted);
+/* True if it has to be captured; `wanted` then says how it was found. */
+bool look_at_thread(WatchedThread *thread, Wanted *wanted);
 
 /* For a wanted thread that could not be caught: its sample still counts, with an unknown stack. */
 void look_give_up(const Wanted *wanted);
+
+/* The same for one that it is not safe to pause, whose stack is [not paused]. */
+void look_spare(const Wanted *wanted);
 
 /* Says that the thread was stopped in `call`, so that its restart is known for what it is. */
 void look_note_stop(WatchedThread *thread, Syscall *call);

@@ -193,6 +193,10 @@ static void add_frames(Namer *namer, const TraceFrame *origin)
         frame = python_frame(origin);
         readings = READING_MIXED | READING_PYTHON | READING_RAW;
         break;
+    case TRACE_NOT_PAUSED:
+        frame.name = "[not paused]";
+        readings = READING_ALL;
+        break;
     default:
         readings = READING_ALL;
     }

@@ -1,7 +1,9 @@
 #include "record/pause.h"
 
 #include "base/clock.h"
+#include "record/brevity.h"
 #include "record/image.h"
+#include "record/pause_policy.h"
 #include "record/stack_wish.h"
 #include "record/tell.h"
 #include "record/tracing.h"
@@ -25,6 +27,7 @@ static size_t fill_slots(Stopper *stopper, const WantedList *wanted, StopSlot **
             *first = slot;
         if (!thread->wish.reach)
             thread->wish = stack_wish_first();
+        slot->condition = entry->condition;
         slot->stack = thread->wish;
         if (thread->process->python)
             slot->extra_room = python_plan_copy(thread->process->python, slot->tid, (PythonPlan *)slot->plan);
@@ -50,9 +53,8 @@ static void note_refusal(WatchedThread *thread)
 }
 
 /* False if another try could do better. */
-static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
+static bool trace_capture(WatchedThread *thread, StopSlot *slot, bool last_try, GilRole *gil)
 {
-    WatchedThread *thread = wanted->thread;
     WatchedProcess *process = thread->process;
     Workbench *bench = process->bench;
     process->captures_void |= !image_check(process, slot->tid);
@@ -73,9 +75,23 @@ static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
         .copy_size = slot->extra_size,
     };
     tracing_begin(bench);
-    GilRole gil = tracing_add_user_stack(thread, sample);
+    *gil = tracing_add_user_stack(thread, sample);
+    return true;
+}
+
+static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
+{
+    WatchedThread *thread = wanted->thread;
+    GilRole gil = GIL_UNRELATED;
+    if (!trace_capture(thread, slot, last_try, &gil))
+        return false;
     tell_stack(thread, wanted->state, gil, wanted->wait);
     thread->paused_asleep = wanted->state != STATE_RUNNING;
+    brevity_note_newborn(thread, true);
+    bool in_kernel = slot->call.number != SYSCALL_NONE;
+    if (wanted->state == STATE_RUNNING)
+        pause_policy_note_sample(thread, in_kernel, in_kernel);
+    thread->process->bench->caught_in_kernel |= in_kernel && wanted->state == STATE_RUNNING;
     return true;
 }
 
@@ -98,7 +114,7 @@ int64_t pause_threads(Stopper *stopper, WantedList *wanted, bool last_try)
     size_t count = fill_slots(stopper, wanted, &slots), kept = 0;
     int64_t held = stopper_run(stopper, patience_for(wanted->items[0].thread->process->bench->options));
     for (size_t i = 0; i < wanted->count; i++) {
-        const Wanted *entry = &wanted->items[i];
+        Wanted *entry = &wanted->items[i];
         bool captured = i < count && slots[i].outcome == STOP_CAPTURED;
         if (captured && read_capture(entry, &slots[i], last_try))
             continue;
@@ -108,13 +124,22 @@ int64_t pause_threads(Stopper *stopper, WantedList *wanted, bool last_try)
         }
         if (i < count && slots[i].outcome == STOP_REFUSED)
             note_refusal(entry->thread);
-        if (last_try)
-            look_give_up(entry);
-        else
-            wanted->items[kept++] = *entry;
+        entry->was_declined = i < count && slots[i].outcome == STOP_DECLINED;
+        wanted->items[kept++] = *entry;
     }
     wanted->count = kept;
     return held;
+}
+
+bool pause_for_trace(Stopper *stopper, WatchedThread *thread, GilRole *gil, int64_t *held)
+{
+    WantedList alone = {.items = &(Wanted){.thread = thread}, .count = 1};
+    StopSlot *slot = NULL;
+    fill_slots(stopper, &alone, &slot);
+    *held += stopper_run(stopper, patience_for(thread->process->bench->options));
+    if (slot->late)
+        late_slot_drop(slot->late);
+    return slot->outcome == STOP_CAPTURED && trace_capture(thread, slot, false, gil);
 }
 
 /* As opposed to one that has died, or fallen into a sleep that no stop can end, such as a vfork's. */

@@ -4,9 +4,12 @@
 #include "record/look.h"
 #include "target/stopper.h"
 
-/* Gives each wanted thread a stack. Unless this is the last try, those that were not caught, outgrew their
- * copy or called exec stay in the list. Returns the nanoseconds of the hold. */
+/* Gives each wanted thread a stack. Those that were not caught or called exec stay in the list, and so do
+ * those that outgrew their copy, unless this is the last try. Returns the nanoseconds of the hold. */
 int64_t pause_threads(Stopper *stopper, WantedList *wanted, bool last_try);
+
+/* Makes the workbench's trace that of one thread, and adds to the time `held`. False if it needs another try. */
+bool pause_for_trace(Stopper *stopper, WatchedThread *thread, GilRole *gil, int64_t *held);
 
 /* For a thread that is late: gives it its stack if that has arrived, and ends the wait if it never will. */
 void pause_collect_late(WatchedThread *thread);

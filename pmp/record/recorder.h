@@ -9,6 +9,7 @@
 #include "unwind/unwind.h"
 
 typedef enum {
+    STOP_AUTO, /* see pause_policy.h */
     STOP_RUNNING,
     STOP_ALL,
     STOP_NEVER,
@@ -17,7 +18,7 @@ typedef enum {
 
 static inline bool stop_mode_pauses_for_samples(StopMode mode)
 {
-    return mode == STOP_RUNNING || mode == STOP_ALL;
+    return mode == STOP_AUTO || mode == STOP_RUNNING || mode == STOP_ALL;
 }
 
 typedef struct {

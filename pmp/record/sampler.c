@@ -20,15 +20,21 @@
 struct Sampler {
     Workbench bench;
     Family family;
-    /* One of these three catches the running threads. */
-    Stopper *stopper;
-    Glimpser *glimpser;
-    WholeSystem *system;
+    WholeSystem *system; /* if so, it does the tick's work */
     Everyone everyone;
     CallCounter *counter; /* or NULL */
     bool counting;
     Tick tick;
 };
+
+/* A child may live for less time than it takes to introduce, so its sample is asked for first. */
+static void add_children(Sampler *sampler, bool tick_follows)
+{
+    family_find_children(&sampler->family);
+    for (size_t i = 0; tick_follows && i < sampler->family.births.count; i++)
+        tick_arm_ahead(&sampler->tick, sampler->family.births.items[i].child);
+    family_introduce_children(&sampler->family);
+}
 
 static bool start_counting(Sampler *sampler, Error *error)
 {
@@ -42,7 +48,7 @@ static bool start_counting(Sampler *sampler, Error *error)
     if (options->launch)
         return call_counter_start_command(sampler->counter, options->launch, error);
     if (options->children)
-        family_add_children(&sampler->family);
+        add_children(sampler, false);
     VECTOR_FOR_EACH (member, &sampler->family.members)
         if (!call_counter_add(sampler->counter, (*member)->pid, error))
             return false;
@@ -70,7 +76,7 @@ static bool add_targets(Sampler *sampler, Error *error)
 static bool start_command(Sampler *sampler, Launch *launch, Error *error)
 {
     pid_t pid = 0;
-    if (!launch_meet(launch, error) || !access_check(launch_pid(launch), sampler->stopper, &pid, error) ||
+    if (!launch_meet(launch, error) || !access_check(launch_pid(launch), sampler->tick.stopper, &pid, error) ||
         !(sampler->bench.options->counted_count ? start_counting(sampler, error)
                                                 : launch_release(launch, error)))
         return false;
@@ -89,20 +95,26 @@ static bool prepare_perf_events(Sampler *sampler, Error *error)
         sampler->system = whole_system_create(&sampler->bench, error);
         return sampler->system != NULL;
     }
-    sampler->glimpser = glimpser_create(&sampler->family, error);
-    if (sampler->glimpser && options->launch)
+    sampler->tick.glimpser = glimpser_create(&sampler->family, error);
+    if (sampler->tick.glimpser && options->launch)
         launch_fork(options->launch);
-    return sampler->glimpser != NULL;
+    return sampler->tick.glimpser != NULL;
 }
 
 static bool prepare_stops(Sampler *sampler, Error *error)
 {
     const RecorderOptions *options = sampler->bench.options;
-    if (options->kernel)
-        journal_note(sampler->bench.journal,
-                     "Only sleeping threads have kernel frames; with --stop=never, running ones do too.");
-    sampler->stopper = stopper_create(python_copy_frames, options->launch, error);
-    return sampler->stopper != NULL;
+    Tick *tick = &sampler->tick;
+    bool is_auto = options->stop == STOP_AUTO;
+    tick->stopper = stopper_create(python_copy_frames, is_auto, options->launch, error);
+    if (tick->stopper && is_auto)
+        tick->glimpser = glimpser_create(&sampler->family, &tick->harm.refusal);
+    if (tick->glimpser)
+        glimpser_allow_retakes(tick->glimpser, tick->stopper, &tick->harm);
+    else if (options->kernel)
+        journal_note(sampler->bench.journal, "Only sleeping threads have kernel frames: running ones need "
+                                             "perf events, and --stop=auto or never.");
+    return tick->stopper != NULL;
 }
 
 static bool attach(Sampler *sampler, Error *error)
@@ -128,12 +140,11 @@ Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error 
     bench->python_names = python_names_create();
     bench->now = clock_now();
     family_init(&sampler->family, bench);
+    sampler->tick.family = &sampler->family;
     if (!attach(sampler, error)) {
         sampler_destroy(sampler);
         return NULL;
     }
-    sampler->tick =
-        (Tick){.family = &sampler->family, .stopper = sampler->stopper, .glimpser = sampler->glimpser};
     return sampler;
 }
 
@@ -141,8 +152,8 @@ void sampler_detach(Sampler *sampler)
 {
     family_deinit(&sampler->family);
     family_init(&sampler->family, &sampler->bench);
-    stopper_destroy(sampler->stopper);
-    sampler->stopper = NULL;
+    stopper_destroy(sampler->tick.stopper);
+    sampler->tick.stopper = NULL;
 }
 
 void sampler_destroy(Sampler *sampler)
@@ -152,7 +163,7 @@ void sampler_destroy(Sampler *sampler)
     call_counter_destroy(sampler->counter);
     unwinder_destroy(bench->unwinder);
     whole_system_destroy(sampler->system);
-    glimpser_destroy(sampler->glimpser);
+    glimpser_destroy(sampler->tick.glimpser);
     everyone_deinit(&sampler->everyone);
     python_names_destroy(bench->python_names);
     module_cache_destroy(bench->modules);
@@ -178,8 +189,8 @@ static size_t collect_late(Sampler *sampler)
 
 void sampler_linger(Sampler *sampler, int64_t until)
 {
-    if (sampler->glimpser)
-        glimpse_linger(sampler->glimpser, until);
+    if (sampler->tick.glimpser)
+        glimpse_linger(sampler->tick.glimpser, until);
 }
 
 void sampler_set_sampling(Sampler *sampler, bool sampling)
@@ -190,8 +201,8 @@ void sampler_set_sampling(Sampler *sampler, bool sampling)
     sampler->counting = sampling;
     if (sampler->system)
         whole_system_set_sampling(sampler->system, sampling);
-    if (sampler->glimpser && !sampling)
-        glimpse_settle(sampler->glimpser);
+    if (sampler->tick.glimpser && !sampling)
+        glimpse_settle(sampler->tick.glimpser);
     VECTOR_FOR_EACH (member, &sampler->family.members)
         if ((*member)->python)
             python_forget_handovers((*member)->python);
@@ -219,19 +230,22 @@ void sampler_finish(Sampler *sampler, int64_t duration)
         VECTOR_FOR_EACH (thread, &(*member)->active)
             if ((*thread)->awaited)
                 look_give_up(&(*thread)->late_wanted);
+    harm_collect(&sampler->tick.harm, sampler->tick.stopper, &sampler->family);
+    harm_sum_up(&sampler->tick.harm, sampler->bench.journal);
 }
 
-bool sampler_survey(Sampler *sampler)
+bool sampler_survey(Sampler *sampler, bool tick_follows)
 {
     const RecorderOptions *options = sampler->bench.options;
     sampler->bench.now = clock_now();
+    memory_take_time_waited();
     collect_late(sampler);
     if (sampler->system) {
         whole_system_survey(sampler->system);
         return true;
     }
-    if (sampler->glimpser)
-        glimpse_collect(sampler->glimpser);
+    if (sampler->tick.glimpser)
+        glimpse_collect(sampler->tick.glimpser);
     family_list_threads(&sampler->family);
     VECTOR_FOR_EACH (member, &sampler->family.members)
         title_refresh(*member, sampler->family.members.count);
@@ -240,7 +254,7 @@ bool sampler_survey(Sampler *sampler)
         return true;
     }
     if (options->children)
-        family_add_children(&sampler->family);
+        add_children(sampler, tick_follows);
     return sampler->family.members.count &&
            (!options->launch || options->outlast_command || !launch_has_exited(options->launch));
 }
@@ -251,6 +265,16 @@ uint64_t sampler_tick(Sampler *sampler, RunCounts *counts)
         return whole_system_tick(sampler->system, counts);
     tick_take(&sampler->tick, counts);
     return 1;
+}
+
+int64_t sampler_time_hindered(const Sampler *sampler)
+{
+    return sampler->tick.hindered;
+}
+
+void sampler_repeat_tick(Sampler *sampler, uint64_t ticks)
+{
+    tick_repeat(&sampler->tick, ticks);
 }
 
 void sampler_tell(Sampler *sampler)

@@ -15,11 +15,16 @@ void sampler_detach(Sampler *sampler);
 void sampler_destroy(Sampler *sampler);
 
 /* Notices births and deaths. False once there is nothing left to sample. */
-bool sampler_survey(Sampler *sampler);
+bool sampler_survey(Sampler *sampler, bool tick_follows);
 
 /* Call after a survey. Adds to `counts` the time for which threads were held. Returns the ticks that
  * were taken: one, or more if the kernel has sampled on through missed ones. */
 uint64_t sampler_tick(Sampler *sampler, RunCounts *counts);
+
+/* For how long a call of the target's, which that tick has sampled, kept it waiting. The tick then stands for
+ * those that fell due meanwhile. */
+int64_t sampler_time_hindered(const Sampler *sampler);
+void sampler_repeat_tick(Sampler *sampler, uint64_t ticks);
 
 /* Call before sleeping until that time. It may use up some of it. */
 void sampler_linger(Sampler *sampler, int64_t until);

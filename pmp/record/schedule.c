@@ -51,6 +51,19 @@ Lapse schedule_catch_up(Schedule *schedule, int64_t now)
     return lapse;
 }
 
+uint64_t schedule_pass_over(Schedule *schedule, int64_t span, int64_t now)
+{
+    uint64_t passed = 0;
+    for (Schedule next = *schedule; (double)passed * schedule->period < (double)span; *schedule = next) {
+        next.slot++;
+        choose_moment(&next);
+        if (next.moment > now)
+            break;
+        passed++;
+    }
+    return passed;
+}
+
 void schedule_advance(Schedule *schedule, int64_t now, int64_t work, int64_t held)
 {
     /* The target runs at least as long as it was held, and gets time even if it shares our CPU. */

@@ -31,3 +31,6 @@ Lapse schedule_catch_up(Schedule *schedule, int64_t now);
 
 /* After a tick that ended at `now`, took `work`, and held the target for `held` of that. */
 void schedule_advance(Schedule *schedule, int64_t now, int64_t work, int64_t held);
+
+/* Before that: uses up the slots whose moments came in the `span` that has just ended, and says how many. */
+uint64_t schedule_pass_over(Schedule *schedule, int64_t span, int64_t now);

@@ -65,20 +65,27 @@ static void tell_new_thread(WatchedThread *thread)
     event->thread.name = journal_copy_text(journal, thread->name ? thread->name : "");
 }
 
-static void tell_samples(WatchedThread *thread)
+static void tell_samples_up_to(WatchedThread *thread, uint64_t tick)
 {
     WatchedProcess *process = thread->process;
     if (thread->awaited)
         return;
-    if (thread->has_stack && process->ticks > thread->counted_to)
-        journal_add(process->bench->journal, EVENT_SAMPLES, thread->key)->samples =
-            process->ticks - thread->counted_to;
-    thread->counted_to = process->ticks;
+    if (thread->has_stack && tick > thread->counted_to)
+        journal_add(process->bench->journal, EVENT_SAMPLES, thread->key)->samples = tick - thread->counted_to;
+    if (tick > thread->counted_to)
+        thread->counted_to = tick;
+}
+
+static void tell_samples(WatchedThread *thread)
+{
+    tell_samples_up_to(thread, thread->process->ticks);
 }
 
 void tell_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait)
 {
     Workbench *bench = thread->process->bench;
+    if (!thread->process->key)
+        return;
     if (!thread->key)
         tell_new_thread(thread);
     else if (thread->process->python && !thread->has_python_name && thread->stacks_set < EARLY_NAME_TRIES)
@@ -105,6 +112,8 @@ void tell_no_stack(WatchedThread *thread)
 void tell_running_samples(WatchedThread *thread, GilRole gil, uint64_t count)
 {
     Workbench *bench = thread->process->bench;
+    if (!thread->process->key)
+        return;
     if (thread->key && bench->now - thread->named_at >= NAME_LIFE) {
         refresh_name(thread);
         thread->named_at = bench->now;
@@ -114,9 +123,16 @@ void tell_running_samples(WatchedThread *thread, GilRole gil, uint64_t count)
     thread->has_stack = false;
 }
 
-void tell_woken(WatchedThread *thread)
+void tell_more_samples(WatchedThread *thread, uint64_t count)
 {
-    tell_samples(thread);
+    if (thread->key)
+        journal_add(thread->process->bench->journal, EVENT_SAMPLES, thread->key)->samples = count;
+}
+
+void tell_woken(WatchedThread *thread, uint64_t ticks_ago)
+{
+    uint64_t ticks = thread->process->ticks;
+    tell_samples_up_to(thread, ticks > ticks_ago ? ticks - ticks_ago : 0);
     journal_add(thread->process->bench->journal, EVENT_WOKEN, thread->key);
 }
 

@@ -7,8 +7,8 @@
 /* The workbench's trace is where the thread is, from this tick on. */
 void tell_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
 
-/* It is running from this tick on, in the stack that it slept in. */
-void tell_woken(WatchedThread *thread);
+/* It has been running for that many ticks, in the stack that it slept in. */
+void tell_woken(WatchedThread *thread, uint64_t ticks_ago);
 
 /* Holds its samples back, from this tick on, for the next stack that it is given. */
 void tell_stack_awaited(WatchedThread *thread);
@@ -18,6 +18,9 @@ void tell_no_stack(WatchedThread *thread);
 
 /* Counts samples in the workbench's trace at once, apart from any tick, and leaves it without a stack. */
 void tell_running_samples(WatchedThread *thread, GilRole gil, uint64_t count);
+
+/* Counts more where those were. */
+void tell_more_samples(WatchedThread *thread, uint64_t count);
 
 /* A name from Python outranks this one. */
 void tell_kernel_name(WatchedThread *thread, const char *name);

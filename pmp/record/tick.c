@@ -4,85 +4,146 @@
 #include "record/idle.h"
 #include "record/image.h"
 #include "record/pause.h"
+#include "record/pause_policy.h"
 
 /* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
-#define FRESH_SIGHTING (150 * MICROSECOND)
+#define FRESH_SIGHTING (40 * MICROSECOND)
+#define FRESH_FOR_EACH_MORE (10 * MICROSECOND)
+
+#define HINDRANCE_REMEMBERED (30 * SECOND)
+#define LONGEST_HINDRANCE (2 * SECOND) /* longer than any fork: pmp itself must have been stopped */
 
 enum { TRIES = 4 };
 
-/* Those that ran last time go last, so that the stop follows right after they are seen. */
-static void look_at_threads(Tick *tick)
+void tick_arm_ahead(Tick *tick, WatchedProcess *process)
 {
-    tick->wanted.count = tick->lately_runnable.count = 0;
+    if (!tick->glimpser)
+        return;
+    VECTOR_FOR_EACH (entry, &process->active) {
+        WatchedThread *thread = *entry;
+        if (!thread->armed_ahead && !thread->late && !thread->settled &&
+            !switch_watch_is_off_cpu(&thread->watch) &&
+            thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
+            thread->armed_ahead = glimpse_arm(tick->glimpser, thread);
+    }
+}
+
+/* Returns whether it is dealt with. If not, it is to be paused. */
+static bool capture_without_pause(Tick *tick, Wanted *wanted)
+{
+    WatchedThread *thread = wanted->thread;
+    bool was_armed = thread->armed_ahead;
+    thread->armed_ahead = false;
+    CaptureMethod method = pause_policy_choose(wanted, tick->glimpser);
+    if (was_armed && clock_now() - tick->family->bench->now > SLOWEST_UNHINDERED_READ)
+        method = CAPTURE_BY_COPY; /* a pause now would be of another moment */
+    if (method == CAPTURE_BY_COPY && !was_armed && !glimpse_arm(tick->glimpser, thread))
+        method = pause_policy_choose(wanted, false);
+    if (method == CAPTURE_BY_COPY) {
+        glimpse_expect(tick->glimpser, wanted);
+    } else if (method == CAPTURE_NOTHING && tick->stopper) {
+        harm_note_sparing(&tick->harm, thread);
+        look_spare(wanted);
+    } else if (method == CAPTURE_NOTHING) {
+        look_give_up(wanted);
+    } else if (was_armed) {
+        glimpse_cancel(thread);
+    }
+    return method != CAPTURE_BY_PAUSE;
+}
+
+static void pause_wanted(Tick *tick, bool last_try, RunCounts *counts)
+{
+    if (!tick->wanted.count)
+        return;
+    counts->suspended += pause_threads(tick->stopper, &tick->wanted, last_try);
+    harm_collect(&tick->harm, tick->stopper, tick->family);
+    VECTOR_FOR_EACH (wanted, &tick->wanted) {
+        /* A second look would find it without the GIL, and so favour that. */
+        if (wanted->was_declined && wanted->holds_gil && glimpse_arm(tick->glimpser, wanted->thread))
+            glimpse_expect(tick->glimpser, wanted);
+        else if (last_try)
+            look_give_up(wanted);
+        else
+            VECTOR_PUSH(&tick->to_try_again, wanted->thread);
+    }
+    tick->wanted.count = 0;
+}
+
+/* Threads are paused together, unless that would keep one waiting behind a long line of sleepers. */
+static bool is_going_stale(const Tick *tick)
+{
+    const WantedList *wanted = &tick->wanted;
+    return wanted->count && tick->family->bench->options->stop != STOP_ALL &&
+           clock_now() - wanted->items[0].seen_at >
+               FRESH_SIGHTING + (int64_t)wanted->count * FRESH_FOR_EACH_MORE;
+}
+
+static void sample_thread(Tick *tick, WatchedThread *thread, bool last_try, RunCounts *counts)
+{
+    Wanted wanted;
+    if (look_at_thread(thread, &wanted) && !capture_without_pause(tick, &wanted))
+        VECTOR_PUSH(&tick->wanted, wanted);
+    if (is_going_stale(tick))
+        pause_wanted(tick, last_try, counts);
+}
+
+/* Those that ran last time go last, so that they are paused together, right after they are seen. */
+static void sample_each(Tick *tick, bool last_try, RunCounts *counts)
+{
+    tick->lately_runnable.count = tick->to_try_again.count = 0;
     VECTOR_FOR_EACH (member, &tick->family->members)
         (*member)->space_checked = false;
     VECTOR_FOR_EACH (thread, &tick->to_look_at) {
         if ((*thread)->was_runnable)
             VECTOR_PUSH(&tick->lately_runnable, *thread);
         else
-            look_at_thread(*thread, &tick->wanted);
+            sample_thread(tick, *thread, last_try, counts);
     }
     VECTOR_FOR_EACH (thread, &tick->lately_runnable)
-        look_at_thread(*thread, &tick->wanted);
+        sample_thread(tick, *thread, last_try, counts);
+    pause_wanted(tick, last_try, counts);
+}
+
+static void sample_chosen_threads(Tick *tick, RunCounts *counts)
+{
+    for (int try = 1; tick->to_look_at.count; try++) {
+        sample_each(tick, try == TRIES, counts);
+        ThreadList looked_at = tick->to_look_at;
+        tick->to_look_at = tick->to_try_again;
+        tick->to_try_again = looked_at;
+    }
+    if (tick->glimpser)
+        glimpse_await(tick->glimpser, counts);
 }
 
 static bool awaits_late_capture(const WatchedProcess *process)
 {
     VECTOR_FOR_EACH (thread, &process->active)
-        if ((*thread)->late || ((*thread)->owed && (*thread)->was_runnable))
+        if ((*thread)->late || (*thread)->armed_ahead || ((*thread)->owed && (*thread)->was_runnable))
             return true;
     return false;
 }
 
 static void choose_threads(Tick *tick)
 {
+    Workbench *bench = tick->family->bench;
     tick->to_look_at.count = 0;
+    bench->others_runnable = OTHERS_UNKNOWN;
+    if (tick->family->hindered_at && bench->now - tick->family->hindered_at < HINDRANCE_REMEMBERED)
+        VECTOR_FOR_EACH (member, &tick->family->members)
+            tick_arm_ahead(tick, *member);
     VECTOR_FOR_EACH (member, &tick->family->members) {
         image_begin_tick(*member, 1);
         if (!awaits_late_capture(*member))
             space_prepare((*member)->space, (*member)->live_tid);
-        const ThreadList *threads = idle_choose_threads(*member);
-        VECTOR_FOR_EACH (thread, threads)
-            VECTOR_PUSH(&tick->to_look_at, *thread);
-    }
-}
-
-/* Looking again at the runnable alone would favour sleep, so all that have moved get a second look. It is
- * quick, as the first has read the sleepers' stacks. */
-static void look_again_if_stale(Tick *tick)
-{
-    const WantedList *wanted = &tick->wanted;
-    int64_t allowance = FRESH_SIGHTING + (int64_t)wanted->count * 5 * MICROSECOND;
-    if (!wanted->count || clock_now() - wanted->items[0].seen_at < allowance ||
-        tick->family->bench->options->stop == STOP_ALL)
-        return;
-    size_t kept = 0;
-    VECTOR_FOR_EACH (thread, &tick->to_look_at)
-        if (!(*thread)->settled || (*thread)->moved_at)
-            tick->to_look_at.items[kept++] = *thread;
-    tick->to_look_at.count = kept;
-    look_at_threads(tick);
-}
-
-static void sample_chosen_threads(Tick *tick, RunCounts *counts)
-{
-    look_at_threads(tick);
-    if (tick->glimpser)
-        glimpse_threads(tick->glimpser, &tick->wanted, counts);
-    look_again_if_stale(tick);
-    for (int try = 1; tick->wanted.count; try++) {
-        counts->suspended += pause_threads(tick->stopper, &tick->wanted, try == TRIES);
-        tick->to_look_at.count = 0;
-        VECTOR_FOR_EACH (wanted, &tick->wanted)
-            VECTOR_PUSH(&tick->to_look_at, wanted->thread);
-        look_at_threads(tick);
+        idle_choose_threads(*member, &tick->to_look_at);
     }
 }
 
 /* A birth is noticed by the number of threads, so a death hides one until the dead thread is looked at. */
 static void choose_newcomers(Tick *tick)
 {
-    tick->to_look_at.count = 0;
     VECTOR_FOR_EACH (member, &tick->family->members) {
         WatchedProcess *process = *member;
         if (process->threads_changed && tick->glimpser)
@@ -93,16 +154,42 @@ static void choose_newcomers(Tick *tick)
     }
 }
 
+/* A thread that changes its mappings keeps pmp from reading memory until it is done. The ticks that this
+ * costs would all have fallen in that call, so leaving them out would hide it. */
+static void measure_hindrance(Tick *tick)
+{
+    Workbench *bench = tick->family->bench;
+    int64_t waited = memory_take_time_waited();
+    if (waited)
+        tick->family->hindered_at = bench->now;
+    tick->hindered = bench->caught_in_kernel && waited < LONGEST_HINDRANCE ? waited : 0;
+    bench->caught_in_kernel = false;
+}
+
 void tick_take(Tick *tick, RunCounts *counts)
 {
+    harm_collect(&tick->harm, tick->stopper, tick->family);
     choose_threads(tick);
     sample_chosen_threads(tick, counts);
     choose_newcomers(tick);
-    if (tick->to_look_at.count)
-        sample_chosen_threads(tick, counts);
-    VECTOR_FOR_EACH (member, &tick->family->members)
+    sample_chosen_threads(tick, counts);
+    measure_hindrance(tick);
+    VECTOR_FOR_EACH (member, &tick->family->members) {
         if (++(*member)->ticks == 1)
             idle_sort_threads(*member);
+        if (tick->glimpser)
+            idle_watch_threads(*member);
+    }
+}
+
+void tick_repeat(Tick *tick, uint64_t ticks)
+{
+    VECTOR_FOR_EACH (member, &tick->family->members) {
+        image_repeat_tick(*member, ticks);
+        (*member)->ticks += ticks;
+        VECTOR_FOR_EACH (thread, &(*member)->active)
+            glimpse_repeat(*thread, ticks);
+    }
 }
 
 void tick_deinit(Tick *tick)
@@ -110,4 +197,5 @@ void tick_deinit(Tick *tick)
     VECTOR_FREE(&tick->wanted);
     VECTOR_FREE(&tick->to_look_at);
     VECTOR_FREE(&tick->lately_runnable);
+    VECTOR_FREE(&tick->to_try_again);
 }

@@ -2,15 +2,24 @@
 #pragma once
 
 #include "record/glimpse.h"
-#include "target/stopper.h"
+#include "record/harm.h"
 
 typedef struct {
     Family *family;
-    Stopper *stopper; /* one of these two catches the running threads */
+    Stopper *stopper; /* running threads are captured by one of these two, or by both */
     Glimpser *glimpser;
+    HarmLog harm;
     WantedList wanted;
-    ThreadList to_look_at, lately_runnable;
+    ThreadList to_look_at, lately_runnable, to_try_again;
+    int64_t hindered; /* for how long the last tick waited for a thread that it caught in the kernel */
 } Tick;
 
+/* Sets the kernel's copy going for a process's running threads, ahead of slower work. The tick follows. */
+void tick_arm_ahead(Tick *tick, WatchedProcess *process);
+
 void tick_take(Tick *tick, RunCounts *counts);
+
+/* Counts the last tick's samples that many times more. */
+void tick_repeat(Tick *tick, uint64_t ticks);
+
 void tick_deinit(Tick *tick);

@@ -94,20 +94,37 @@ static void obey_controls(Ticker *ticker, int64_t now)
         schedule_delay_first(&ticker->schedule);
 }
 
-static void tick(Ticker *ticker, int64_t start)
+static bool has_room(const Ticker *ticker)
+{
+    return ticker->journal->backlog < LARGEST_BACKLOG;
+}
+
+/* Returns for how long the target hindered the tick. */
+static int64_t take_tick(Ticker *ticker)
+{
+    uint64_t ticks = sampler_tick(ticker->sampler, &ticker->unsent), most = ticker->options->max_ticks;
+    int64_t hindered = sampler_time_hindered(ticker->sampler);
+    uint64_t repeats = schedule_pass_over(&ticker->schedule, hindered, clock_now());
+    if (most && repeats > most - ticker->ticks - 1)
+        repeats = most - ticker->ticks - 1;
+    if (repeats)
+        sampler_repeat_tick(ticker->sampler, repeats);
+    ticker->unsent.ticks += ticks + repeats;
+    ticker->ticks += ticks + repeats;
+    return hindered;
+}
+
+static void tick(Ticker *ticker, int64_t start, bool samples)
 {
     account_lapse(ticker, start);
-    int64_t held_before = ticker->unsent.suspended;
-    if (ticker->journal->backlog < LARGEST_BACKLOG) {
-        uint64_t ticks = sampler_tick(ticker->sampler, &ticker->unsent);
-        ticker->unsent.ticks += ticks;
-        ticker->ticks += ticks;
-    } else {
+    int64_t held_before = ticker->unsent.suspended, hindered = 0;
+    if (samples)
+        hindered = take_tick(ticker);
+    else
         ticker->unsent.missed_ticks++;
-    }
     int64_t end = clock_now();
     account_time(ticker, end);
-    schedule_advance(&ticker->schedule, end, end - start, ticker->unsent.suspended - held_before);
+    schedule_advance(&ticker->schedule, end, end - start - hindered, ticker->unsent.suspended - held_before);
 }
 
 static bool has_all_ticks(const Ticker *ticker)
@@ -152,12 +169,14 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
         obey_controls(&ticker, now);
         if (reached_limit(&ticker))
             break;
-        if (!sampler_survey(sampler)) {
+        bool is_due = ticker.sampling && now >= schedule_due(&ticker.schedule);
+        bool samples = is_due && has_room(&ticker);
+        if (!sampler_survey(sampler, samples)) {
             state = RECORDER_TARGET_GONE;
             break;
         }
-        if (ticker.sampling && now >= schedule_due(&ticker.schedule))
-            tick(&ticker, now);
+        if (is_due)
+            tick(&ticker, now, samples);
         if (reached_limit(&ticker))
             break;
         send_if_due(&ticker, ticker.timed_to);

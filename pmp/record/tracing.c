@@ -19,6 +19,12 @@ void tracing_unknown(Workbench *bench)
     tracing_add_truncation(bench);
 }
 
+void tracing_not_paused(Workbench *bench)
+{
+    tracing_begin(bench);
+    VECTOR_PUSH(&bench->trace, (TraceFrame){.kind = TRACE_NOT_PAUSED});
+}
+
 void tracing_add_kernel_stack(WatchedThread *thread)
 {
     Workbench *bench = thread->process->bench;

@@ -16,3 +16,4 @@ void tracing_add_truncation(Workbench *bench);
 
 /* A whole trace, for a stack of which nothing is known. */
 void tracing_unknown(Workbench *bench);
+void tracing_not_paused(Workbench *bench);

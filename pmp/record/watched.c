@@ -10,6 +10,7 @@
 #include "record/tell.h"
 
 #define UNSEEN_LIMIT (50 * MILLISECOND)
+#define FORK_TO_EXEC (100 * MILLISECOND) /* at most, for a child that is made to run another program */
 
 enum { LINKS_OF_EMPTY_DIRECTORY = 2 };
 
@@ -38,6 +39,7 @@ static void destroy_thread(WatchedThread *thread)
     if (thread->late)
         late_slot_drop(thread->late);
     perf_trigger_destroy(thread->trigger);
+    switch_watch_stop(&thread->watch);
     thread_probe_deinit(&thread->probe);
     free(thread->name);
     free(thread);
@@ -72,6 +74,7 @@ WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid)
     thread->may_have_forked = true;
     /* One that was born under our eyes has run. */
     thread->moved_at = process->ticks ? process->bench->now : 0;
+    thread->is_newborn = process->ticks;
     thread_probe_init(&thread->probe, process->task_directory, tid);
     map_insert(&process->tids, (uint64_t)tid);
     VECTOR_PUSH(&process->threads, thread);
@@ -102,8 +105,10 @@ static bool has_exited(const WatchedProcess *process)
 static void choose_live_thread(WatchedProcess *process)
 {
     VECTOR_FOR_EACH (thread, &process->threads) {
-        if (is_alive(&(*thread)->probe)) {
+        ThreadStatus status;
+        if (thread_probe_status(&(*thread)->probe, &status) && !thread_status_is_dead(&status)) {
             process->live_tid = (*thread)->probe.tid;
+            process->is_fork = process->live_tid == process->pid && status.is_fork;
             return;
         }
     }
@@ -166,16 +171,33 @@ WatchedProcess *watched_process_create(Workbench *bench, pid_t pid)
     WatchedProcess *process = xmalloc(sizeof *process);
     *process = (WatchedProcess){
         .bench = bench, .pid = pid, .task_directory = directory, .live_tid = pid, .threads_changed = true};
-    process->birth = identity_read_birth(pid);
-    process->has_cpu_clock = clock_getcpuclockid(pid, &process->cpu_clock) == 0;
     watched_process_list_threads(process);
     if (process->gone) {
         watched_process_destroy(process);
         return NULL;
     }
-    process->space = space_create(bench->modules, pid, process->live_tid);
-    watched_process_read_identity(process);
     return process;
+}
+
+void watched_process_introduce(WatchedProcess *process, const WatchedProcess *parent)
+{
+    Workbench *bench = process->bench;
+    process->space = space_create(bench->modules, process->pid, process->live_tid);
+    process->birth = identity_read_birth(process->pid);
+    process->has_cpu_clock = clock_getcpuclockid(process->pid, &process->cpu_clock) == 0;
+    if (!parent || !process->is_fork) {
+        watched_process_read_identity(process);
+        return;
+    }
+    space_inherit(process->space, parent->space);
+    if (parent->ticks)
+        process->risk.may_exec_until = bench->now + FORK_TO_EXEC;
+    title_start(process);
+    char *command = identity_read_command(process->live_tid), *name = proc_name(process->pid);
+    process->name = name ? name : xstrdup(parent->name);
+    process->command = xstrdup(*command ? command : parent->command);
+    free(command);
+    tell_new_process(process);
 }
 
 void watched_process_destroy(WatchedProcess *process)

@@ -8,8 +8,10 @@
 #include "record/journal.h"
 #include "record/recorder.h"
 #include "record/title.h"
+#include "record/risk.h"
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
+#include "target/switch_watch.h"
 #include "target/wait_reason.h"
 
 /* What every process's sampling shares. */
@@ -23,7 +25,11 @@ typedef struct {
     uint64_t last_key;
     int64_t titles_paid_to; /* see title.c */
     int64_t now;            /* when this tick began */
-    bool kernel_stacks_refused, hidden_kernel_noted;
+    enum { OTHERS_UNKNOWN, OTHERS_ASLEEP, OTHERS_RUNNABLE } others_runnable; /* on the machine, this tick */
+    bool caught_in_kernel; /* some thread, since the last tick */
+    bool kernel_hidden, kernel_stacks_refused, hidden_kernel_noted;
+    uint64_t newborns, newborns_lost; /* see brevity.h */
+    bool brief_lives_noted, brief_runs_noted;
     NativeStack native;
     PythonStack python;
     VECTOR(TraceFrame) trace;
@@ -38,6 +44,9 @@ typedef struct {
     ThreadState state; /* as it was seen */
     char wait[WAIT_REASON_SIZE];
     int64_t seen_at;
+    bool holds_gil;
+    StopCondition condition;
+    bool was_declined; /* by the tracer, as that no longer held */
 } Wanted;
 
 struct WatchedThread {
@@ -54,7 +63,14 @@ struct WatchedThread {
     bool settled;      /* it was asleep then, and its stack in the journal holds until `progress` moves */
     bool whole;        /* that stack reached its root */
     bool idle;         /* see idle.h */
+    SwitchWatch watch;
+    int64_t watched_from;
+    bool runs_briefly; /* see brevity.h */
+    int64_t recent_run_time, recent_runs, judged_at;
+    bool is_newborn; /* born while we watched, and not yet sampled */
     bool was_runnable;
+    bool is_queued; /* and its stack in the journal holds while its watch is quiet */
+    bool seen_woken; /* queueing for a CPU, since `progress` */
     bool may_have_forked;
     int64_t moved_at; /* 0 if it was never seen to run */
     bool has_stack;
@@ -72,7 +88,14 @@ struct WatchedThread {
     Wanted late_wanted;
 
     PerfTrigger *trigger; /* see glimpse.h */
+    bool armed_ahead; /* for this tick, before it was looked at */
     uint64_t owed, owed_with_gil;
+    uint64_t copied_on_tick; /* the last one, counted from 1 */
+    bool held_gil;           /* on that */
+    bool outgrows_copies;
+    unsigned retakes; /* of the sample that is owed */
+
+    ThreadRisk risk;
 };
 
 typedef VECTOR(WatchedThread *) ThreadList;
@@ -93,6 +116,7 @@ struct WatchedProcess {
     ThreadList active;    /* those not idle */
     Map tids;             /* of `threads`, as a set */
     bool threads_changed; /* list them again */
+    bool is_fork;         /* it had not called exec when we met it */
     pid_t live_tid;       /* one that has memory to read */
 
     AddressSpace *space;
@@ -106,13 +130,21 @@ struct WatchedProcess {
     bool has_cpu_clock;
     int64_t idle_cpu_time; /* -1 if unknown */
     int64_t idle_measured_at, idle_distrusted_until;
+    bool has_watches;
+    int64_t watches_due;
+
+    ProcessRisk risk;
+    int64_t run_time, brief_run_time; /* see brevity.h */
 
     uint64_t ticks, ticks_told;
+    GilReading last_gil;
     GilFacts gil; /* since the journal was last told */
 };
 
-/* NULL if the process is gone. */
+/* NULL if the process is gone. Only its threads are known until it is introduced, which is slower. A `parent`
+ * stands in for a fork that has exited by then; it may be NULL. */
 WatchedProcess *watched_process_create(Workbench *bench, pid_t pid);
+void watched_process_introduce(WatchedProcess *process, const WatchedProcess *parent);
 void watched_process_destroy(WatchedProcess *process);
 
 /* For a process that perf records tell of, which may be gone. Its space starts empty, and its threads are the

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "target/proc.h"
 #include "target/thread_copy.h"
 
 /* Stopped threads stay stopped while others keep coming, as each frees a CPU for the next. After a lull, the
@@ -30,6 +31,27 @@ static bool is_straggler(const Holder *holder, pid_t tid)
     return false;
 }
 
+static void report_cut(StopRequest *request, pid_t tid, const TraceeStop *stop, const Syscall *call,
+                       unsigned word_size)
+{
+    if (stop->signal || stop->job_control) /* it would have been cut without us */
+        return;
+    Cut cut = transfer_find_cut(tid, call, word_size);
+    if (cut.kind == CUT_REPEATABLE && request->repeats_reads && tracee_repeat_call(tid, call))
+        cut.kind = CUT_REPEATED;
+    if (cut.kind == CUT_NONE || request->cuts_written - request->cuts_read == MOST_UNREAD_CUTS)
+        return;
+    request->cuts[request->cuts_written % MOST_UNREAD_CUTS] = cut;
+    request->cuts_written++;
+}
+
+static void capture(StopRequest *request, StopSlot *slot, const TraceeStop *stop, CopyRoom *room)
+{
+    thread_copy(slot, stop, request->copier, room);
+    if (slot->outcome == STOP_CAPTURED)
+        report_cut(request, slot->tid, stop, &slot->call, slot->capture.registers.word_size);
+}
+
 /* False while it is still ours. */
 static bool release_straggler(Holder *holder, Straggler *straggler)
 {
@@ -42,11 +64,12 @@ static bool release_straggler(Holder *holder, Straggler *straggler)
     bool released = true;
     if (state == TRACEE_STOPPED) {
         int64_t start = clock_now();
+        Registers registers;
+        Syscall call;
         if (late)
-            thread_copy(&late->slot, &stop, holder->request->copier,
-                        &(CopyRoom){late->room, sizeof late->room});
-        else
-            tracee_inspect(straggler->tid, &stop, &(Registers){0}, &(Syscall){0});
+            capture(holder->request, &late->slot, &stop, &(CopyRoom){late->room, sizeof late->room});
+        else if (tracee_inspect(straggler->tid, &stop, &registers, &call))
+            report_cut(holder->request, straggler->tid, &stop, &call, registers.word_size);
         released = tracee_release(straggler->tid, &stop);
         holder->request->held += clock_now() - start;
     }
@@ -63,6 +86,16 @@ void hold_release_stragglers(Holder *holder)
             holder->stragglers.items[i] = holder->stragglers.items[--holder->stragglers.count];
 }
 
+static bool meets_condition(const StopSlot *slot)
+{
+    if (!slot->condition.asleep)
+        return memory_matches(slot->tid, &slot->condition.memory);
+    char *call = proc_read(NULL, "/proc/%d/syscall", slot->tid), *end = call;
+    bool sleeps_on = call && strtol(call, &end, 10) == slot->condition.call && end != call;
+    free(call);
+    return sleeps_on;
+}
+
 void hold_seize(Holder *holder)
 {
     for (size_t i = 0; i < holder->request->count; i++) {
@@ -70,7 +103,9 @@ void hold_seize(Holder *holder)
         holder->threads[i].phase = HELD_NOT;
         if (is_straggler(holder, slot->tid))
             continue;
-        if (tracee_seize(slot->tid))
+        if (!meets_condition(slot))
+            slot->outcome = STOP_DECLINED;
+        else if (tracee_seize(slot->tid))
             holder->threads[i].phase = HELD_AWAITED;
         else
             slot->outcome = errno == ESRCH ? STOP_GONE : STOP_REFUSED;
@@ -82,13 +117,16 @@ static void interrupt_all(Holder *holder, Hold *hold)
     for (size_t i = 0; i < holder->request->count; i++) {
         if (holder->threads[i].phase != HELD_AWAITED)
             continue;
-        if (tracee_interrupt(holder->request->slots[i].tid)) {
+        StopSlot *slot = &holder->request->slots[i];
+        bool is_safe = meets_condition(slot);
+        if (is_safe && tracee_interrupt(slot->tid)) {
             hold->awaited++;
-        } else {
-            holder->threads[i].phase = HELD_NOT;
-            holder->request->slots[i].outcome = STOP_GONE;
-            holder->lost_track = true;
+            continue;
         }
+        /* ptrace cannot let go of a thread that has not stopped. */
+        holder->lost_track = true;
+        holder->threads[i].phase = HELD_NOT;
+        slot->outcome = is_safe ? STOP_GONE : STOP_DECLINED;
     }
 }
 
@@ -110,7 +148,7 @@ static void capture_those_stopped(Holder *holder, Hold *hold)
         hold->last_stop = clock_now();
         if (!hold->stopped++)
             hold->first_stop = hold->last_stop;
-        thread_copy(slot, &thread->stop, holder->request->copier, &hold->room);
+        capture(holder->request, slot, &thread->stop, &hold->room);
     }
 }
 

@@ -1,7 +1,9 @@
 #include "target/perf_record.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "arch/perf_registers.h"
@@ -36,8 +38,24 @@ bool perf_clock_may_open(KernelSight sight, pid_t tid, int cpu)
     return fd >= 0 && !close(fd);
 }
 
+/* A seccomp filter may answer a call by killing the caller, as systemd's does by default. */
+static bool trying_is_fatal(void)
+{
+    if (prctl(PR_GET_SECCOMP) <= 0)
+        return false;
+    pid_t child = fork();
+    if (!child) {
+        prctl(PR_SET_DUMPABLE, 0);
+        _exit(!perf_clock_may_open(KERNEL_HIDDEN, PERF_OWN_THREAD, PERF_ANY_CPU));
+    }
+    int status = 0;
+    return child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status);
+}
+
 bool perf_clock_check(KernelSight *sight, Error *error)
 {
+    if (trying_is_fatal())
+        return perf_event_explain(EPERM, "sample without pausing", error);
     if (perf_clock_may_open(*sight, PERF_OWN_THREAD, PERF_ANY_CPU))
         return true;
     *sight = KERNEL_HIDDEN;
@@ -81,7 +99,8 @@ static void take_sample(Cursor *body, unsigned misc, bool has_count, PerfRecord 
 {
     take_identity(body, record);
     PerfSample *sample = &record->sample;
-    *sample = (PerfSample){.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
+    *sample = (PerfSample){.time = record->time,
+.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
                            .count = has_count ? cursor_unsigned(body, WORD) : 0,
                            .capture.tid = record->tid};
     uint64_t depth = cursor_unsigned(body, WORD);

@@ -37,6 +37,7 @@ typedef enum {
 } PerfRecordKind;
 
 typedef struct {
+    int64_t time;
     bool in_kernel;
     bool has_user_side; /* false for the kernel's own threads */
     uint64_t count;     /* of the event, if PERF_SAMPLE_READ was added */

@@ -84,6 +84,15 @@ void perf_trigger_arm(PerfTrigger *trigger)
     trigger->armed = trigger->loaded = true;
 }
 
+void perf_trigger_cancel(PerfTrigger *trigger)
+{
+    if (!trigger->armed)
+        return;
+    ioctl(trigger->fd, PERF_EVENT_IOC_DISABLE, 0);
+    trigger->armed = false;
+    trigger->loaded = !perf_ring_unread(&trigger->ring);
+}
+
 /* A timer that fires in a hidden kernel tries again after the same delay, and would then blame the code that
  * follows the system call. */
 static bool missed_first_try(const PerfTrigger *trigger, uint64_t count)

@@ -14,6 +14,7 @@ void perf_trigger_destroy(PerfTrigger *trigger);
 
 /* Does nothing if it is armed already. */
 void perf_trigger_arm(PerfTrigger *trigger);
+void perf_trigger_cancel(PerfTrigger *trigger);
 
 /* For poll: readable when the sample is in, and hung up once the event has left its thread. */
 int perf_trigger_fd(const PerfTrigger *trigger);

@@ -2,10 +2,11 @@
  * The memory has the same address in both processes, so pointers into it hold in both. */
 #pragma once
 
-#include "arch/syscalls.h"
 #include "target/capture.h"
+#include "target/memory.h"
+#include "target/transfer.h"
 
-enum { STOP_PLAN_WORDS = 384, LATE_SLOTS = 256, LATE_ROOM_SIZE = 256 << 10 };
+enum { STOP_PLAN_WORDS = 384, LATE_SLOTS = 256, LATE_ROOM_SIZE = 256 << 10, MOST_UNREAD_CUTS = 1024 };
 
 /* Copies more of a held thread, such as its Python frames. Returns the bytes used. */
 typedef size_t StopCopier(pid_t tid, const void *plan, void *copy, size_t room);
@@ -23,7 +24,15 @@ typedef enum {
     STOP_CAPTURED,
     STOP_GONE,
     STOP_REFUSED, /* it is exiting, has another tracer, or has changed its user */
+    STOP_DECLINED, /* its condition no longer held, so it was left alone */
 } StopOutcome;
+
+/* What made a stop seem safe. The tracer asks again at the last moment. All zeros is no condition. */
+typedef struct {
+    MemoryMatch memory;
+    bool asleep;
+    long call; /* the number of the one that it sleeps in */
+} StopCondition;
 
 typedef struct LateSlot LateSlot;
 
@@ -31,6 +40,7 @@ typedef enum { LATE_FREE, LATE_AWAITED, LATE_SETTLED, LATE_DROPPED } LatePhase;
 
 typedef struct {
     pid_t tid;
+    StopCondition condition;
     StackWish stack;
     size_t extra_room; /* for the copier; 0 not to call it */
 
@@ -60,6 +70,9 @@ typedef struct {
     size_t late_slots_used; /* ever */
     int64_t patience;       /* nanoseconds after which a thread is late */
     _Atomic int64_t held;   /* nanoseconds for which any thread was held, since pmp last took the figure */
+    bool repeats_reads;     /* those that a stop has cut, where that is sound */
+    Cut cuts[MOST_UNREAD_CUTS]; /* a ring, from the tracer to pmp */
+    _Atomic size_t cuts_written, cuts_read;
     size_t count, capacity;
     StopSlot slots[];
 } StopRequest;

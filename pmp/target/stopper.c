@@ -56,7 +56,7 @@ static bool start_tracer(Stopper *stopper, Error *error)
     return error_set(error, "cannot start the tracer: %s", strerror(cause));
 }
 
-Stopper *stopper_create(StopCopier *copier, Launch *launch, Error *error)
+Stopper *stopper_create(StopCopier *copier, bool repeats_reads, Launch *launch, Error *error)
 {
     StopRequest *request =
         mmap(NULL, SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -65,6 +65,7 @@ Stopper *stopper_create(StopCopier *copier, Launch *launch, Error *error)
         return NULL;
     }
     *request = (StopRequest){.copier = copier,
+                             .repeats_reads = repeats_reads,
                              .room = (uint8_t *)request + SLOTS_SIZE,
                              .room_size = ROOM_SIZE,
                              .capacity = MOST_THREADS};
@@ -99,6 +100,7 @@ StopSlot *stopper_add(Stopper *stopper, pid_t tid)
         return NULL;
     StopSlot *slot = &request->slots[request->count++];
     slot->tid = slot->capture.tid = tid;
+    slot->condition = (StopCondition){0};
     slot->extra_room = 0;
     slot->late = NULL;
     slot->outcome = STOP_LATE;
@@ -114,4 +116,14 @@ int64_t stopper_run(Stopper *stopper, int64_t patience)
     if (!child_send(&stopper->tracer, "", 1) || !child_receive(&stopper->tracer, &(uint8_t){0}, 1))
         end_tracer(stopper, false);
     return atomic_exchange(&stopper->request->held, 0);
+}
+
+bool stopper_take_cut(Stopper *stopper, Cut *cut)
+{
+    StopRequest *request = stopper->request;
+    if (request->cuts_read == request->cuts_written)
+        return false;
+    *cut = request->cuts[request->cuts_read % MOST_UNREAD_CUTS];
+    request->cuts_read++;
+    return true;
 }

@@ -8,7 +8,7 @@
 typedef struct Stopper Stopper;
 
 /* With a `launch`, the command is made a descendant of the tracer, as Yama's default requires. */
-Stopper *stopper_create(StopCopier *copier, Launch *launch, Error *error);
+Stopper *stopper_create(StopCopier *copier, bool repeats_reads, Launch *launch, Error *error);
 void stopper_destroy(Stopper *stopper);
 
 /* Starts a new list of threads. The slots and copies of the last one are void. */
@@ -20,3 +20,6 @@ StopSlot *stopper_add(Stopper *stopper, pid_t tid);
 /* Pauses the listed threads together and fills their slots, waiting about `patience` at most. Returns the
  * nanoseconds for which any thread was held since the last call. */
 int64_t stopper_run(Stopper *stopper, int64_t patience);
+
+/* The next transfer that a stop has cut short. False if there is none. */
+bool stopper_take_cut(Stopper *stopper, Cut *cut);

@@ -9,9 +9,9 @@
 
 #include "base/alloc.h"
 
-typedef enum { SCHEDSTAT, SYSCALL, STAT, CHILDREN, STATUS, STACK } ProbeFile;
+typedef enum { SCHEDSTAT, SYSCALL, STAT, CHILDREN, STATUS, IO, STACK, WCHAN } ProbeFile;
 
-static const char *const file_names[] = {"schedstat", "syscall", "stat", "children", "status", "stack"};
+static const char *const file_names[] = {"schedstat", "syscall", "stat", "children", "status", "io", "stack", "wchan"};
 
 /* The descriptor table is the process's, so its budget is too. */
 static long spare_descriptors;
@@ -112,7 +112,7 @@ bool thread_probe_progress(ThreadProbe *probe, Progress *progress)
     if (read_at(probe, SCHEDSTAT, 0, text, sizeof text) <= 0)
         return errno == ENOENT && progress_from_status(probe, progress);
     progress->run_time = strtoll(next, &next, 10);
-    next += strcspn(next + 1, " ") + 1; /* the time spent waiting for a CPU */
+    progress->queued_time = strtoll(next, &next, 10);
     progress->switches = strtoull(next, NULL, 10);
     /* All zeros: the statistics are switched off, or the thread has yet to run. */
     return progress->switches || progress_from_status(probe, progress);
@@ -120,6 +120,7 @@ bool thread_probe_progress(ThreadProbe *probe, Progress *progress)
 
 bool thread_probe_status(ThreadProbe *probe, ThreadStatus *status)
 {
+    enum { STAT_FLAGS = 9, FORKED_WITHOUT_EXEC = 0x40 };
     char text[160];
     if (read_at(probe, STAT, 0, text, sizeof text) <= 0)
         return false;
@@ -128,7 +129,24 @@ bool thread_probe_status(ThreadProbe *probe, ThreadStatus *status)
         return false;
     snprintf(status->name, sizeof status->name, "%.*s", (int)(name_end - name - 1), name + 1);
     status->state = name_end[2];
+    status->is_fork = proc_stat_field(text, STAT_FLAGS) & FORKED_WITHOUT_EXEC;
     return true;
+}
+
+bool thread_probe_io(ThreadProbe *probe, IoCounts *counts)
+{
+    char text[256];
+    if (read_at(probe, IO, 0, text, sizeof text) <= 0)
+        return false;
+    *counts = (IoCounts){.reads = proc_number(text, "syscr", 10),
+                         .writes = proc_number(text, "syscw", 10),
+                         .bytes_written = proc_number(text, "wchar", 10)};
+    return true;
+}
+
+bool thread_probe_wait_channel(ThreadProbe *probe, char *name, size_t size)
+{
+    return read_at(probe, WCHAN, 0, name, size) > 0 && strcmp(name, "0") != 0;
 }
 
 void thread_probe_children(ThreadProbe *probe, PidList *children)

@@ -9,7 +9,7 @@
 #include "arch/syscalls.h"
 #include "target/proc.h"
 
-enum { THREAD_NAME_SIZE = 64, THREAD_PROBE_FILES = 5 };
+enum { THREAD_NAME_SIZE = 64, THREAD_PROBE_FILES = 6 };
 
 typedef struct {
     int task_directory; /* the process's; borrowed */
@@ -20,13 +20,20 @@ typedef struct {
 /* If two readings are equal, the thread did not run in between. */
 typedef struct {
     int64_t run_time; /* nanoseconds; -1 on a kernel that does not say */
+    int64_t queued_time; /* spent waiting for a CPU, up to when it last got one */
     uint64_t switches;
 } Progress;
 
 typedef struct {
     char state; /* as ps shows it */
+    bool is_fork; /* it has not called exec since its birth */
     char name[THREAD_NAME_SIZE];
 } ThreadStatus;
+
+/* Of calls that have returned. The kernel leaves out send, recv and their like. */
+typedef struct {
+    uint64_t reads, writes, bytes_written;
+} IoCounts;
 
 typedef enum { FOUND_RUNNABLE, FOUND_ASLEEP, FOUND_GONE, FOUND_DENIED } Found;
 
@@ -41,6 +48,10 @@ Found thread_probe_call(ThreadProbe *probe, Syscall *call);
 /* These are false once the thread is gone. */
 bool thread_probe_progress(ThreadProbe *probe, Progress *progress);
 bool thread_probe_status(ThreadProbe *probe, ThreadStatus *status);
+
+/* These are false where the kernel does not say. The channel is the kernel function that it sleeps in. */
+bool thread_probe_io(ThreadProbe *probe, IoCounts *counts);
+bool thread_probe_wait_channel(ThreadProbe *probe, char *name, size_t size);
 
 /* Appends the processes that this thread is the parent of. */
 void thread_probe_children(ThreadProbe *probe, PidList *children);

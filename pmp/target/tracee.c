@@ -90,7 +90,9 @@ bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Sys
         !arch_registers_from_regset(words, regset.iov_len, registers))
         return false;
     long result = 0;
-    if (!arch_syscall_from_regset(words, regset.iov_len, tid, memory_read, call, &result)) {
+    bool is_in_call = arch_syscall_from_regset(words, regset.iov_len, tid, memory_read, call, &result);
+    call->result = result;
+    if (!is_in_call) {
         call->number = SYSCALL_NONE;
     } else if (result == -EINTR && !stop->job_control &&
                (syscall_traits(call->number, registers->word_size) & SYSCALL_REPEATABLE) &&
@@ -100,6 +102,16 @@ bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Sys
         ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS, &regset);
     }
     return true;
+}
+
+bool tracee_repeat_call(pid_t tid, const Syscall *call)
+{
+    uint64_t words[64];
+    struct iovec regset = {words, sizeof words};
+    if (ptrace(PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &regset))
+        return false;
+    arch_restart_syscall(words, regset.iov_len, call);
+    return !ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS, &regset);
 }
 
 bool tracee_release(pid_t tid, const TraceeStop *stop)

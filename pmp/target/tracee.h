@@ -39,5 +39,8 @@ void tracee_await_event(int64_t timeout);
 /* Reads a stopped thread's registers, and undoes an EINTR that the stop has caused. */
 bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call);
 
+/* Has the call that it is returning from run again. */
+bool tracee_repeat_call(pid_t tid, const Syscall *call);
+
 /* False if it was killed while held, and so has yet to be reaped. */
 bool tracee_release(pid_t tid, const TraceeStop *stop);

@@ -61,3 +61,31 @@ void wait_reason_describe(const ThreadProbe *probe, char state, const Syscall *c
     if (descriptor >= 0)
         describe_descriptor(probe->tid, descriptor, reason + length, WAIT_REASON_SIZE - (size_t)length);
 }
+
+static long number_of(const char *name, unsigned word_size)
+{
+    enum { MOST_CALLS = 512 };
+    for (long number = 0; number < MOST_CALLS; number++) {
+        const char *known = arch_syscall_name(number, word_size);
+        if (known && !strcmp(known, name))
+            return number;
+    }
+    return SYSCALL_NONE;
+}
+
+/* Only futex, poll and the sleeps restart in this way. The kernel leaves the sleeps' functions out of the wait
+ * channel, so they are what remains. */
+long wait_reason_find_restarted(ThreadProbe *probe, const Syscall *call, unsigned word_size)
+{
+    enum { FIRST_POINTER = 4096 };
+    char channel[128];
+    if (!thread_probe_wait_channel(probe, channel, sizeof channel))
+        return call->number;
+    bool takes_clock = call->arguments[0] < FIRST_POINTER; /* nanosleep's first argument is an address */
+    const char *name = strstr(channel, "futex")  ? "futex"
+                       : strstr(channel, "poll") ? "poll"
+                       : takes_clock             ? "clock_nanosleep"
+                                                 : "nanosleep";
+    long number = number_of(name, word_size);
+    return number == SYSCALL_NONE ? call->number : number;
+}

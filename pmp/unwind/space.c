@@ -25,6 +25,7 @@ enum { BATCH_REGIONS = 16, BATCH_BYTES = 2 * LARGEST_FINGERPRINT };
 struct AddressSpace {
     ModuleCache *cache;
     pid_t tid;
+    pid_t parent_tid; /* see space_inherit; or 0 */
     Program program;
     RegionList regions;
     UnloadCounter unloads;
@@ -141,6 +142,17 @@ AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid)
     return space;
 }
 
+void space_inherit(AddressSpace *space, const AddressSpace *parent)
+{
+    space->parent_tid = parent->tid;
+    if (space->regions.count)
+        return;
+    space->program = parent->program;
+    VECTOR_FOR_EACH (region, &parent->regions)
+        if (region->state != REGION_STALE)
+            regions_insert(&space->regions, (Region){.mapping = region->mapping});
+}
+
 void space_destroy(AddressSpace *space)
 {
     if (space)
@@ -171,6 +183,8 @@ static void open_region(AddressSpace *space, Region *region)
     const Mapping *mapping = &region->mapping;
     bool is_program = space->program.entry - mapping->start < mapping->end - mapping->start;
     region_open(region, space->cache, space->tid, mapping->inode && !is_program);
+    if (region->state == REGION_ANONYMOUS && space->parent_tid && !is_alive(space))
+        region_open(region, space->cache, space->parent_tid, false);
     if (region->state == REGION_STALE)
         mark_stale(space, region);
     /* A file that was listed a while ago may have been unloaded since; a new listing tells. */
@@ -255,6 +269,7 @@ SpaceChange space_check(AddressSpace *space, pid_t tid)
         (program.random_address != space->program.random_address ||
          memcmp(program.random, space->program.random, sizeof program.random) != 0)) {
         space->program = program;
+        space->parent_tid = 0;
         start_program(space);
         return SPACE_REPLACED;
     }

@@ -25,6 +25,9 @@ typedef enum {
 AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid);
 void space_destroy(AddressSpace *space);
 
+/* For a fork that has not called exec: once it has exited, its parent shows what it had mapped. */
+void space_inherit(AddressSpace *space, const AddressSpace *parent);
+
 /* Replaces whatever the mapping overlaps. `module` is the caller's, or NULL for code in no file. */
 void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *module);
 

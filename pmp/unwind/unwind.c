@@ -39,7 +39,8 @@ static void walk_from_leaf(Unwinder *unwinder, Walk *walk, Frame *leaf, NativeSt
 {
     uint64_t start = 0;
     LinkRecovery link = LINK_REGISTER_LOST;
-    if (walk->stepper.reader->capture->asleep && arch_link_call_size())
+    const Capture *capture = walk->stepper.reader->capture;
+    if (capture->asleep && arch_link_call_size() && !registers_have(&capture->registers, walk->stepper.fp))
         link = recover_link_register(walk, &unwinder->callers, leaf, unwinder->scratch, &start);
     walk_recovering(walk, leaf, stack, unwinder->scratch);
     stack->is_rough = link == LINK_REGISTER_IN_FUNCTION;

@@ -11,7 +11,7 @@ _pmp_value() {
     -f | --format)
         _pmp_offer -W 'stacks dump functions callers tree lines threads gil calls
             folded json pprof callgrind dot flamegraph speedscope' ;;
-    --stop) _pmp_offer -W 'running all never' ;;
+    --stop) _pmp_offer -W 'auto running all never' ;;
     --frames) _pmp_offer -W 'mixed native python' ;;
     --state) _pmp_offer -W 'all running waiting disk' ;;
     --gil) _pmp_offer -W 'held waiting' ;;

@@ -21,7 +21,7 @@ _arguments -s \
     '(-F --freq)'{-F+,--freq=}'[ticks a second]:rate in Hz:' \
     '(-n --max)'{-n+,--max=}'[stop after this many ticks]:ticks:' \
     '(-d --duration)'{-d+,--duration=}'[stop after this long]:time (500ms, 10s, 2m, 1h):' \
-    '--stop=[which threads to pause]:threads:(running all never)' \
+    '--stop=[which threads to pause]:threads:(auto running all never)' \
     '(--no-children)--children[follow descendants]' \
     '(--children)--no-children[do not follow descendants]' \
     '--paused[start idle, until SIGUSR1]' \

@@ -1,0 +1,156 @@
+#include "target/transfer.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/major.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "base/text.h"
+#include "target/memory.h"
+#include "target/proc.h"
+
+enum {
+    LONGEST_TRANSFER = 0x7ffff000, /* the kernel shortens any that is longer; see read(2) */
+    RANDOM_BLOCK = 64,             /* devices look for a signal only between blocks of this size, or pages */
+    LARGE_READ = 256 << 10,
+    NO_FLAGS = 0,
+};
+
+typedef struct {
+    const char *name;
+    enum { READS, GETS_RANDOM, RECEIVES, WRITES, SENDS } action;
+    enum { IN_BUFFER, IN_VECTOR, IN_MESSAGE } size;
+    unsigned flags; /* which argument has the MSG_ flags */
+} Shape;
+
+/* sendfile and splice are left out: they are short whenever their source runs dry, so callers loop. */
+static const Shape shapes[] = {
+    {"read", READS, IN_BUFFER, NO_FLAGS},      {"pread64", READS, IN_BUFFER, NO_FLAGS},
+    {"readv", READS, IN_VECTOR, NO_FLAGS},     {"preadv", READS, IN_VECTOR, NO_FLAGS},
+    {"preadv2", READS, IN_VECTOR, NO_FLAGS},   {"getrandom", GETS_RANDOM, IN_BUFFER, NO_FLAGS},
+    {"recvfrom", RECEIVES, IN_BUFFER, 3},      {"recvmsg", RECEIVES, IN_MESSAGE, 2},
+    {"write", WRITES, IN_BUFFER, NO_FLAGS},    {"writev", WRITES, IN_VECTOR, NO_FLAGS},
+    {"pwritev2", WRITES, IN_VECTOR, NO_FLAGS}, {"sendto", SENDS, IN_BUFFER, 3},
+    {"sendmsg", SENDS, IN_MESSAGE, 2},
+};
+
+/* NULL unless the call, with these flags, is whole when nothing disturbs it. */
+static const Shape *shape_of(const Syscall *call, unsigned word_size)
+{
+    const char *name = arch_syscall_name(call->number, word_size);
+    for (const Shape *shape = shapes; name && shape < shapes + COUNT_OF(shapes); shape++) {
+        if (strcmp(shape->name, name) != 0)
+            continue;
+        uint64_t flags = shape->flags == NO_FLAGS ? 0 : call->arguments[shape->flags];
+        bool may_be_short = (flags & MSG_DONTWAIT) || (shape->action == RECEIVES && !(flags & MSG_WAITALL));
+        return may_be_short ? NULL : shape;
+    }
+    return NULL;
+}
+
+TransferKind transfer_kind(const Syscall *call, unsigned word_size)
+{
+    const Shape *shape = shape_of(call, word_size);
+    if (!shape || shape->action == READS || shape->action == GETS_RANDOM)
+        return TRANSFER_SAFE;
+    return shape->action == SENDS ? TRANSFER_SEND : TRANSFER_TRUSTED;
+}
+
+static uint64_t vector_size(pid_t tid, uint64_t address, uint64_t count, unsigned word_size)
+{
+    uint8_t bytes[sizeof(uint64_t) * 2 * IOV_MAX];
+    if (count > IOV_MAX || !memory_read(tid, address, bytes, count * 2 * word_size))
+        return 0;
+    Cursor vector = cursor_over(bytes, count * 2 * word_size);
+    uint64_t size = 0;
+    while (cursor_take(&vector, word_size) && !vector.overrun)
+        size += cursor_unsigned(&vector, word_size);
+    return size;
+}
+
+static uint64_t message_size(pid_t tid, uint64_t address, unsigned word_size)
+{
+    /* The third and fourth words of a msghdr are its vector and count. */
+    uint8_t bytes[2 * sizeof(uint64_t)];
+    size_t size = 2 * (size_t)word_size;
+    if (!memory_read(tid, address + size, bytes, size))
+        return 0;
+    Cursor header = cursor_over(bytes, size);
+    uint64_t vector = cursor_unsigned(&header, word_size);
+    return vector_size(tid, vector, cursor_unsigned(&header, word_size), word_size);
+}
+
+static uint64_t size_asked(pid_t tid, const Shape *shape, const Syscall *call, unsigned word_size)
+{
+    const uint64_t *arguments = call->arguments;
+    uint64_t size = shape->action == GETS_RANDOM ? arguments[1]
+                    : shape->size == IN_BUFFER   ? arguments[2]
+                    : shape->size == IN_VECTOR   ? vector_size(tid, arguments[1], arguments[2], word_size)
+                                                 : message_size(tid, arguments[1], word_size);
+    return size < LONGEST_TRANSFER ? size : LONGEST_TRANSFER;
+}
+
+static bool is_endless_device(const struct statx *file)
+{
+    enum { ZERO = 5, FULL = 7, RANDOM = 8, URANDOM = 9 };
+    unsigned minor = file->stx_rdev_minor;
+    return S_ISCHR(file->stx_mode) && file->stx_rdev_major == MEM_MAJOR &&
+           (minor == ZERO || minor == FULL || minor == RANDOM || minor == URANDOM);
+}
+
+static bool blocks(pid_t tid, int descriptor)
+{
+    char *facts = proc_read(NULL, "/proc/%d/fdinfo/%d", tid, descriptor);
+    bool waits = facts && !(proc_number(facts, "flags", 8) & O_NONBLOCK);
+    free(facts);
+    return waits;
+}
+
+static bool carries_datagrams(const char *path)
+{
+    char protocol[32] = "";
+    return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
+           (text_starts_with(protocol, "UDP") || text_starts_with(protocol, "NETLINK"));
+}
+
+static CutKind judge_short_transfer(const Cut *cut, const Shape *shape, uint64_t first_argument)
+{
+    if (shape->action == READS && cut->moved % RANDOM_BLOCK)
+        return CUT_NONE;
+    if (first_argument == ARGUMENT_LOST)
+        return shape->action != READS || cut->asked >= LARGE_READ ? CUT_POSSIBLE : CUT_NONE;
+    if (shape->action == GETS_RANDOM)
+        return CUT_REPEATABLE;
+    int descriptor = (int)first_argument;
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", cut->tid, descriptor);
+    struct statx file;
+    /* The thread is held, so a file server must not be asked. */
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file))
+        return CUT_NONE;
+    if (shape->action == READS)
+        return is_endless_device(&file) ? CUT_REPEATABLE : CUT_NONE;
+    bool is_stream = S_ISFIFO(file.stx_mode) || S_ISCHR(file.stx_mode) ||
+                     (S_ISSOCK(file.stx_mode) && !carries_datagrams(path));
+    return is_stream && blocks(cut->tid, descriptor) ? CUT_FINAL : CUT_NONE;
+}
+
+Cut transfer_find_cut(pid_t tid, const Syscall *call, unsigned word_size)
+{
+    const Shape *shape = call->result > 0 ? shape_of(call, word_size) : NULL;
+    if (!shape)
+        return (Cut){0};
+    Cut cut = {.tid = tid,
+               .call = shape->name,
+               .moved = (uint64_t)call->result,
+               .asked = size_asked(tid, shape, call, word_size)};
+    if (cut.moved < cut.asked)
+        cut.kind = judge_short_transfer(&cut, shape, call->arguments[0]);
+    return cut;
+}

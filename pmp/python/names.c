@@ -69,3 +69,8 @@ const Binary *python_names_find_binary(PythonNames *names, Module *module)
     }
     return *known == NO_BINARY ? NULL : interner_bytes(&names->binaries, (uint32_t)(*known - FIRST_BINARY));
 }
+
+void python_names_forget_module(PythonNames *names, const Module *module)
+{
+    map_remove(&names->modules, (uintptr_t)module);
+}

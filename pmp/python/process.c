@@ -55,6 +55,7 @@ Python *python_attach(PythonNames *names, pid_t tid, const LoadedModule *modules
             continue;
         Python *python = xcalloc(1, sizeof *python);
         python->binary = python->placer.binary = binary;
+        module_hold(binary->module);
         python->bias = modules[i].bias;
         python->watcher = (GilWatcher){.binary = binary, .bias = python->bias};
         python->heap = (Heap){&binary->layout, tid};
@@ -89,6 +90,7 @@ void python_detach(Python *python)
     states_deinit(&python->states);
     code_cache_clear(&python->code);
     threading_deinit(&python->threading);
+    module_drop(python->binary->module);
     free(python);
 }
 

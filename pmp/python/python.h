@@ -26,6 +26,7 @@ typedef struct PythonNames PythonNames;
 
 PythonNames *python_names_create(void);
 void python_names_destroy(PythonNames *names);
+void python_names_forget_module(PythonNames *names, const Module *module);
 
 typedef struct Python Python;
 

@@ -138,7 +138,7 @@ static void choose_from(CallChoice *choice, const Module *module)
     function_list_deinit(&list);
 }
 
-ChosenRange call_choice_in(CallChoice *choice, const Module *module)
+ChosenRange call_choice_in(CallChoice *choice, Module *module)
 {
     const uint64_t *known = map_find(&choice->ranges, (uintptr_t)module);
     if (known)
@@ -148,7 +148,14 @@ ChosenRange call_choice_in(CallChoice *choice, const Module *module)
         choose_from(choice, module);
     range.count = choice->functions.count - range.first;
     *map_insert(&choice->ranges, (uintptr_t)module) = (uint64_t)range.first << 32 | range.count;
+    if (range.count)
+        module_hold(module);
     return range;
+}
+
+void call_choice_forget_module(CallChoice *choice, const Module *module)
+{
+    map_remove(&choice->ranges, (uintptr_t)module);
 }
 
 static bool explain(const CallPattern *pattern, bool more_may_load, Error *error)

@@ -46,7 +46,10 @@ bool call_choice_may_include(const CallChoice *choice, const char *path);
 bool call_choice_note_missed(CallChoice *choice, const char *path);
 
 /* The module must outlive the choice. */
-ChosenRange call_choice_in(CallChoice *choice, const Module *module);
+ChosenRange call_choice_in(CallChoice *choice, Module *module);
+
+/* Before a module is destroyed. One with chosen functions is held for good. */
+void call_choice_forget_module(CallChoice *choice, const Module *module);
 
 /* False if a pattern has matched nothing. While `more_may_load`, one for an unseen module passes. */
 bool call_choice_check(const CallChoice *choice, bool more_may_load, Error *error);

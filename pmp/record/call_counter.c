@@ -324,6 +324,7 @@ void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bo
         return;
     if (!counter->finished)
         tell_counts(counter, journal, counting);
+    call_probes_release_modules(&counter->probes);
     pthread_mutex_unlock(&counter->lock);
 }
 

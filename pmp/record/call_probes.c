@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "target/breakpoint.h"
 #include "target/memory.h"
 #include "target/proc.h"
+#include "unwind/module_cache.h"
 
 typedef struct {
     size_t function;
@@ -197,6 +199,8 @@ static bool probe_mapping(CallProbes *probes, ProbedProcess *process, pid_t tid,
                           LoadedModule loaded)
 {
     ChosenRange range = call_choice_in(&probes->choice, loaded.module);
+    if (!range.count)
+        return false;
     if (probes->has_uprobes) {
         uint64_t *probed = map_insert(&process->probed_modules, (uintptr_t)loaded.module);
         return !(*probed)++ && set_uprobes(probes, process, tid, mapping, range);
@@ -299,6 +303,17 @@ void call_probes_update_all(CallProbes *probes)
 {
     VECTOR_FOR_EACH (process, &probes->processes)
         call_probes_update(probes, (*process)->pid, (*process)->pid, NULL);
+}
+
+void call_probes_release_modules(CallProbes *probes)
+{
+    /* Reading a library again would keep the thread that loads it waiting, so only deleted ones go. */
+    ModuleList released = module_cache_sweep(probes->modules, clock_now(), SWEEP_DELETED);
+    VECTOR_FOR_EACH (module, &released) {
+        call_choice_forget_module(&probes->choice, *module);
+        module_destroy(*module);
+    }
+    VECTOR_FREE(&released);
 }
 
 uint64_t *call_probes_read(const CallProbes *probes)

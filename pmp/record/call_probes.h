@@ -47,5 +47,8 @@ bool call_probes_update(CallProbes *probes, pid_t pid, pid_t tid, const Mapping 
 void call_probes_update_all(CallProbes *probes);
 void call_probes_note_exec(CallProbes *probes, pid_t pid);
 
+/* Lets go of deleted files that have no chosen function. Cheap to call often. */
+void call_probes_release_modules(CallProbes *probes);
+
 /* The calls so far of each chosen function, for the caller to free. */
 uint64_t *call_probes_read(const CallProbes *probes);

@@ -35,6 +35,8 @@ static void name_stacks(Collector *collector, Batch *batch)
             namer_add_jit_source(collector->namer, event->key, event->jit);
         else if (event->kind == EVENT_PROCESS_GONE)
             namer_forget_jit_source(collector->namer, event->key);
+        else if (event->kind == EVENT_MODULE_GONE)
+            namer_release_module(collector->namer, event->module);
     }
 }
 
@@ -155,6 +157,7 @@ static void apply(Collector *collector, const Event *event)
         map_remove(&collector->processes, event->key);
         break;
     case EVENT_JIT_SOURCE:
+    case EVENT_MODULE_GONE:
         break;
     case EVENT_THREAD:
         add_thread(collector, event);

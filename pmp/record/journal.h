@@ -16,8 +16,9 @@ typedef enum {
     EVENT_PROCESS_TITLE, /* its name and command from now on */
     EVENT_PROCESS_TICKS, /* since the last such event */
     EVENT_PROCESS_GONE,
-    EVENT_JIT_SOURCE, /* the process has code in no file */
-    EVENT_THREAD,     /* a new one */
+    EVENT_JIT_SOURCE,  /* the process has code in no file */
+    EVENT_MODULE_GONE, /* no later trace points to it */
+    EVENT_THREAD,      /* a new one */
     EVENT_THREAD_NAME,
     EVENT_THREAD_GONE,
     EVENT_STACK,   /* where the thread is from now on */
@@ -48,6 +49,7 @@ typedef struct {
             uint64_t count;
             GilFacts gil;
         } ticks;
+        Module *module;    /* the reader destroys it */
         PerfMapWriter jit; /* the reader takes its root */
         struct {
             uint64_t process;

@@ -101,6 +101,21 @@ void namer_forget_jit_source(Namer *namer, uint64_t jit_source)
     jit_names_forget(&namer->jit, jit_source);
 }
 
+void namer_release_module(Namer *namer, Module *module)
+{
+    const ModuleIndex *index = symbolizer_find_module(namer->symbolizer, module);
+    if (index) {
+        pthread_mutex_lock(namer->profile_lock);
+        namer_notes_add_module(&namer->notes, namer->profile, index);
+        pthread_mutex_unlock(namer->profile_lock);
+        /* Both caches know it by addresses that the next module may get. */
+        forget_traces(namer);
+        forget_names(namer);
+        symbolizer_forget_module(namer->symbolizer, module);
+    }
+    module_destroy(module);
+}
+
 static void add_native_frames(Namer *namer, const TraceFrame *origin)
 {
     const Location *location =

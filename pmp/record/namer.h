@@ -20,6 +20,9 @@ void namer_destroy(Namer *namer);
 void namer_add_jit_source(Namer *namer, uint64_t jit_source, PerfMapWriter writer);
 void namer_forget_jit_source(Namer *namer, uint64_t jit_source);
 
+/* Destroys a module that no later trace will point to. */
+void namer_release_module(Namer *namer, Module *module);
+
 StackId namer_name(Namer *namer, const TraceFrame *frames, size_t depth);
 
 /* Call it, with the lock held, before the profile starts over. */

@@ -102,6 +102,12 @@ static void note_cython_lines(Profile *profile, const ModuleIndex *index)
                            index->cython_lines == CYTHON_LINES_NO_SOURCE ? "is missing" : "has changed"));
 }
 
+void namer_notes_add_module(NamerNotes *notes, Profile *profile, const ModuleIndex *index)
+{
+    note_cython_lines(profile, index);
+    notes->in_container |= module_root(index->module) >= 0;
+}
+
 void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *symbolizer)
 {
     if (symbolizer_problem(symbolizer))
@@ -109,12 +115,9 @@ void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *s
     profile_withdraw_note(profile, notes->missing_symbols);
     notes->missing_symbols = note_missing_symbols(profile, &notes->traits);
     const ModuleIndex *index = NULL;
-    bool in_container = false;
-    for (size_t i = 0; (index = symbolizer_module(symbolizer, i)); i++) {
-        note_cython_lines(profile, index);
-        in_container |= module_root(index->module) >= 0;
-    }
-    if (notes->missing_symbols && in_container && !file_follows_links_in_roots())
+    for (size_t i = 0; (index = symbolizer_module(symbolizer, i)); i++)
+        namer_notes_add_module(notes, profile, index);
+    if (notes->missing_symbols && notes->in_container && !file_follows_links_in_roots())
         profile_add_note(profile,
                          "Debug files behind symbolic links in a container need openat2, from Linux 5.6. "
                          "Name their directory with --debug-dir.");

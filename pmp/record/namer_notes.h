@@ -12,7 +12,10 @@ typedef enum { TRAIT_UNNAMED = 1, TRAIT_C_LIBRARY = 2, TRAIT_INTERPRETER = 4 } F
 typedef struct {
     Map traits;               /* a set of FunctionTrait for each FunctionId with any */
     StringId missing_symbols; /* the note about them that the profile has now, or 0 */
+    bool in_container;        /* some module was */
 } NamerNotes;
 
-/* The caller holds the profile's lock. */
+/* For both, the caller holds the profile's lock. The first is for a module that will be gone by the second.
+ */
+void namer_notes_add_module(NamerNotes *notes, Profile *profile, const ModuleIndex *index);
 void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *symbolizer);

@@ -297,9 +297,22 @@ void population_refresh_titles(Population *population)
             title_refresh((*resident)->watched, population->residents.count);
 }
 
+static void drop_unmapped(Resident *resident)
+{
+    VECTOR_FOR_EACH (task, &resident->tasks) {
+        if (!(*task)->exited_at) {
+            recorded_space_drop_unmapped(&resident->mappings, (*task)->tid, resident->watched->space);
+            return;
+        }
+    }
+}
+
 void population_tell(Population *population)
 {
-    VECTOR_FOR_EACH (resident, &population->residents)
-        if ((*resident)->watched)
+    VECTOR_FOR_EACH (resident, &population->residents) {
+        if ((*resident)->watched) {
             tell_resident(population, *resident);
+            drop_unmapped(*resident);
+        }
+    }
 }

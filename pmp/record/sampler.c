@@ -12,6 +12,7 @@
 #include "record/pause.h"
 #include "record/tell.h"
 #include "record/tick.h"
+#include "record/tracing.h"
 #include "record/whole_system.h"
 #include "target/access.h"
 
@@ -286,5 +287,7 @@ void sampler_tell(Sampler *sampler)
     VECTOR_FOR_EACH (member, &sampler->family.members) {
         tell_process_so_far(*member);
         idle_sort_threads(*member);
+        space_drop_unmapped((*member)->space, (*member)->live_tid);
     }
+    tracing_release_modules(&sampler->bench);
 }

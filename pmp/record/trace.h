@@ -1,6 +1,8 @@
 /* A trace is a stack before naming: what the tick thread hands to the naming thread. Leaf first, with
- * Python frames just before the native frame that runs them. Equal traces have equal bytes, and every
- * pointer in one lives as long as the recorder. */
+ * Python frames just before the native frame that runs them. Equal traces have equal bytes.
+ *
+ * A trace must reach the journal before the next tracing_release_modules, or hold its modules. Its other
+ * pointers live as long as the recorder. */
 #pragma once
 
 #include "python/python.h"

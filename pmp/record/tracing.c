@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "record/image.h"
+#include "unwind/module_cache.h"
 
 void tracing_begin(Workbench *bench)
 {
@@ -80,4 +81,15 @@ GilRole tracing_add_user_stack(WatchedThread *thread, PythonSample sample)
     if (!thread->whole)
         tracing_add_truncation(bench);
     return python->gil;
+}
+
+void tracing_release_modules(Workbench *bench)
+{
+    ModuleList released = module_cache_sweep(bench->modules, bench->now, SWEEP_IDLE_TOO);
+    VECTOR_FOR_EACH (module, &released) {
+        unwinder_forget_module(bench->unwinder, *module);
+        python_names_forget_module(bench->python_names, *module);
+        journal_add(bench->journal, EVENT_MODULE_GONE, 0)->module = *module;
+    }
+    VECTOR_FREE(&released);
 }

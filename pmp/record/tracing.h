@@ -17,3 +17,7 @@ void tracing_add_truncation(Workbench *bench);
 /* A whole trace, for a stack of which nothing is known. */
 void tracing_unknown(Workbench *bench);
 void tracing_not_paused(Workbench *bench);
+
+/* Gives up the modules that no process maps any more. The naming thread destroys them, after the traces that
+ * are in the journal already. Cheap to call often. */
+void tracing_release_modules(Workbench *bench);

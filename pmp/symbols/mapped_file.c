@@ -1,15 +1,19 @@
 #include "symbols/mapped_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 /* The signal handler walks these without a lock, so they are reused and never freed. */
 struct MappedFile {
@@ -113,4 +117,16 @@ const uint8_t *mapped_file_bytes(const MappedFile *file, size_t *size)
 {
     *size = file->size;
     return file->start;
+}
+
+/* Unlike stat, this asks nothing of the file system, which may hang. */
+bool mapped_file_is_deleted(const MappedFile *file)
+{
+    char link[64], name[PATH_MAX];
+    uintptr_t start = (uintptr_t)file->start;
+    snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, start,
+             start + reserved_size(file->size) - page_size);
+    ssize_t length = readlink(link, name, sizeof name - 1);
+    name[length > 0 ? length : 0] = '\0';
+    return text_ends_with(name, " (deleted)");
 }

@@ -5,6 +5,7 @@
  * that read mappings must not block SIGBUS. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,3 +15,5 @@ MappedFile *mapped_file_create(int fd); /* NULL on failure; the descriptor stays
 void mapped_file_destroy(MappedFile *file);
 
 const uint8_t *mapped_file_bytes(const MappedFile *file, size_t *size);
+
+bool mapped_file_is_deleted(const MappedFile *file);

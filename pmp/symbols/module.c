@@ -11,6 +11,8 @@ struct Module {
     ElfFile *file;
     char *path;
     int root;
+    size_t holds;
+    bool is_deleted;
 };
 
 static void start_libelf(void)
@@ -47,6 +49,34 @@ void module_destroy(Module *module)
     elf_file_destroy(module->file);
     free(module->path);
     free(module);
+}
+
+void module_hold(Module *module)
+{
+    if (module)
+        module->holds++;
+}
+
+void module_drop(Module *module)
+{
+    if (module)
+        module->holds--;
+}
+
+bool module_is_held(const Module *module)
+{
+    return module->holds > 0;
+}
+
+void module_check_deletion(Module *module)
+{
+    if (!module->is_deleted && module->file->mapping)
+        module->is_deleted = mapped_file_is_deleted(module->file->mapping);
+}
+
+bool module_is_deleted(const Module *module)
+{
+    return module->is_deleted;
 }
 
 const char *module_path(const Module *module)

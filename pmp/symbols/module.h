@@ -1,7 +1,7 @@
 /* A module is one ELF file, wherever and however often it is mapped. A file address is one as the file's
  * own headers give it; a runtime address is that plus the mapping's bias.
  *
- * A module does not change once created, so any thread may call these. libelf and libdw handles are not
+ * A module's contents do not change, so any thread may call these. libelf and libdw handles are not
  * thread-safe: each user opens its own. */
 #pragma once
 
@@ -28,6 +28,14 @@ Module *module_create_from_file(int fd, const char *path, int root);
 Module *module_create_from_image(void *image, size_t size, const char *path, int root);
 
 void module_destroy(Module *module);
+
+/* These five are only for the thread that uses the module's cache, which keeps a module while it is held.
+ * Holding and dropping NULL does nothing. */
+void module_hold(Module *module);
+void module_drop(Module *module);
+bool module_is_held(const Module *module);
+void module_check_deletion(Module *module);
+bool module_is_deleted(const Module *module); /* its file, as of the last check */
 
 const char *module_path(const Module *module);
 const ElfFile *module_file(const Module *module);

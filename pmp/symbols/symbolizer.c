@@ -143,6 +143,26 @@ void symbolizer_forget(Symbolizer *symbolizer)
     locator_deinit(&symbolizer->locator);
 }
 
+const ModuleIndex *symbolizer_find_module(const Symbolizer *symbolizer, const Module *module)
+{
+    const uint64_t *number = map_find(&symbolizer->module_numbers, (uintptr_t)module);
+    return number ? symbolizer->modules.items[*number - 1] : NULL;
+}
+
+void symbolizer_forget_module(Symbolizer *symbolizer, const Module *module)
+{
+    symbolizer_forget(symbolizer);
+    const uint64_t *found = map_find(&symbolizer->module_numbers, (uintptr_t)module);
+    if (!found)
+        return;
+    uint64_t number = *found;
+    ModuleIndex **place = &symbolizer->modules.items[number - 1], *index = *place;
+    *place = symbolizer->modules.items[--symbolizer->modules.count];
+    *map_insert(&symbolizer->module_numbers, (uintptr_t)(*place)->module) = number;
+    map_remove(&symbolizer->module_numbers, (uintptr_t)module);
+    module_index_destroy(index);
+}
+
 const ModuleIndex *symbolizer_module(const Symbolizer *symbolizer, size_t number)
 {
     return number < symbolizer->modules.count ? symbolizer->modules.items[number] : NULL;

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct Symbolizer Symbolizer;
 
-/* `search` outlives the symbolizer, and so do the modules that it meets. */
+/* `search` outlives the symbolizer, and so does each module that it meets, unless it is told to forget it. */
 Symbolizer *symbolizer_create(const DebugSearch *search, bool wants_lines);
 void symbolizer_destroy(Symbolizer *symbolizer);
 
@@ -43,6 +43,10 @@ const char *symbolizer_public_name(Symbolizer *symbolizer, const Module *library
 /* Bytes that symbolizer_forget would free. */
 size_t symbolizer_cache_size(const Symbolizer *symbolizer);
 void symbolizer_forget(Symbolizer *symbolizer);
+
+/* The same, and also all that it has loaded for this module. */
+void symbolizer_forget_module(Symbolizer *symbolizer, const Module *module);
+const ModuleIndex *symbolizer_find_module(const Symbolizer *symbolizer, const Module *module); /* or NULL */
 
 /* For the closing notes: each module met so far, then NULL; and why --debuginfod does not work, or NULL. */
 const ModuleIndex *symbolizer_module(const Symbolizer *symbolizer, size_t number);

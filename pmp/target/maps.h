@@ -12,6 +12,7 @@ typedef struct {
     uint64_t device, inode;  /* both 0 without a file */
     uint64_t header_address; /* where the file's first byte is mapped; 0 if that is not known */
     const char *path;        /* also "[vdso]", or ""; without " (deleted)" */
+    uint64_t generation;     /* tells apart the files that have had the inode; 0 if that is not known */
 } Mapping;
 
 typedef VECTOR(Mapping) MappingList;

@@ -111,14 +111,15 @@ static void take_sample(Cursor *body, unsigned misc, bool has_count, PerfRecord 
 
 static bool take_mapping(Cursor *body, Mapping *mapping)
 {
-    enum { GENERATION_AND_FLAGS = 16 };
+    enum { PROTECTION_AND_FLAGS = 8 };
     *mapping = (Mapping){.start = cursor_unsigned(body, WORD)};
     mapping->end = mapping->start + cursor_unsigned(body, WORD);
     mapping->file_offset = cursor_unsigned(body, WORD);
     unsigned major = (unsigned)cursor_unsigned(body, 4), minor = (unsigned)cursor_unsigned(body, 4);
     mapping->device = makedev(major, minor);
     mapping->inode = cursor_unsigned(body, WORD);
-    cursor_take(body, GENERATION_AND_FLAGS);
+    mapping->generation = cursor_unsigned(body, WORD);
+    cursor_take(body, PROTECTION_AND_FLAGS);
     mapping->path = take_text(body);
     if (!mapping->inode)
         mapping->file_offset = 0; /* the kernel puts the address there */

@@ -141,16 +141,26 @@ bool callers_find(CallerCache *cache, Walk *walk, LoadedModule home, uint64_t en
     return complete && module_count < MOST_MODULES;
 }
 
+static void destroy_references(ModuleReferences *references)
+{
+    if (!references)
+        return;
+    VECTOR_FREE(&references->via_slots);
+    VECTOR_FREE(&references->direct);
+    map_deinit(&references->asked);
+    free(references);
+}
+
+void callers_forget_module(CallerCache *cache, const Module *module)
+{
+    destroy_references(map_find_pointer(&cache->modules, (uintptr_t)module));
+    map_remove(&cache->modules, (uintptr_t)module);
+}
+
 void callers_deinit(CallerCache *cache)
 {
-    for (size_t i = 0; i < cache->modules.capacity; i++) {
-        if (!cache->modules.slots[i].used)
-            continue;
-        ModuleReferences *references = (ModuleReferences *)(uintptr_t)cache->modules.slots[i].value;
-        VECTOR_FREE(&references->via_slots);
-        VECTOR_FREE(&references->direct);
-        map_deinit(&references->asked);
-        free(references);
-    }
+    for (size_t i = 0; i < cache->modules.capacity; i++)
+        if (cache->modules.slots[i].used)
+            destroy_references((ModuleReferences *)(uintptr_t)cache->modules.slots[i].value);
     map_deinit(&cache->modules);
 }

@@ -20,3 +20,4 @@ typedef VECTOR(Return) ReturnList;
 /* Appends where each such call would return to. False if there may be more. */
 bool callers_find(CallerCache *cache, Walk *walk, LoadedModule home, uint64_t entry, ReturnList *returns);
 void callers_deinit(CallerCache *cache);
+void callers_forget_module(CallerCache *cache, const Module *module);

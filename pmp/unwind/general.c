@@ -22,6 +22,7 @@ struct GeneralUnwinder {
     RuleCache *rules;
     unw_addr_space_t space; /* NULL until the first step */
     Map bases;              /* Module *: where libunwind sees it */
+    uint64_t bases_given;   /* none twice, since libunwind remembers what was there */
 
     /* The step in progress. */
     const Stepper *stepper;
@@ -97,12 +98,24 @@ GeneralUnwinder *general_create(RuleCache *rules)
     return general;
 }
 
-void general_destroy(GeneralUnwinder *general)
+static void forget_all(GeneralUnwinder *general)
 {
     if (general->space)
         unw_destroy_addr_space(general->space);
+    general->space = NULL;
     map_deinit(&general->bases);
+    general->bases_given = 0;
+}
+
+void general_destroy(GeneralUnwinder *general)
+{
+    forget_all(general);
     free(general);
+}
+
+void general_forget_module(GeneralUnwinder *general, const Module *module)
+{
+    map_remove(&general->bases, (uintptr_t)module);
 }
 
 /* Of libunwind-ptrace's accessors, only those that leave the target alone will do: it runs by now. */
@@ -140,13 +153,14 @@ static StepResult read_caller(GeneralUnwinder *general, unw_cursor_t *cursor, Re
 StepResult general_step(GeneralUnwinder *general, const Stepper *stepper, Site site, const Registers *callee,
                         Registers *caller)
 {
+    if (general->bases_given == MOST_MODULES)
+        forget_all(general);
     if (!arch_libunwind_walks(callee->word_size) || module_word_size(site.module) != callee->word_size ||
-        site.address > MODULE_MASK || general->bases.count == MOST_MODULES ||
-        (!general->space && !open_space(general)))
+        site.address > MODULE_MASK || (!general->space && !open_space(general)))
         return STEP_FAILED;
     uint64_t *base = map_insert(&general->bases, (uintptr_t)site.module);
     if (!*base)
-        *base = FIRST_MODULE + ((uint64_t)general->bases.count << MODULE_BITS);
+        *base = FIRST_MODULE + (++general->bases_given << MODULE_BITS);
     general->base = *base;
     general->stepper = stepper;
     general->registers = callee;

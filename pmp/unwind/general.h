@@ -8,6 +8,7 @@ typedef struct GeneralUnwinder GeneralUnwinder;
 
 GeneralUnwinder *general_create(RuleCache *rules);
 void general_destroy(GeneralUnwinder *general);
+void general_forget_module(GeneralUnwinder *general, const Module *module);
 
 /* `site` must be in its module's .eh_frame. STEP_FAILED also where libunwind cannot read that. */
 StepResult general_step(GeneralUnwinder *general, const Stepper *stepper, Site site, const Registers *callee,

@@ -27,6 +27,8 @@ RecordedFiles *recorded_files_create(ModuleCache *cache)
 
 void recorded_files_destroy(RecordedFiles *files)
 {
+    module_drop(files->vdso[0]);
+    module_drop(files->vdso[1]);
     interner_deinit(&files->paths);
     free(files);
 }
@@ -36,7 +38,7 @@ static bool is_part_of(const Mapping *part, const Mapping *whole)
 {
     return whole->start <= part->start && part->end <= whole->end &&
            part->end - part->start < whole->end - whole->start && part->inode == whole->inode &&
-           part->device == whole->device &&
+           part->device == whole->device && (!whole->generation || part->generation == whole->generation) &&
            (!part->inode || part->start - part->file_offset == whole->start - whole->file_offset);
 }
 
@@ -103,7 +105,7 @@ static Module *open_by_path(RecordedFiles *files, const Mapping *mapping, bool l
         return NULL;
     struct stat status;
     Module *module = NULL;
-    if (!fstat(fd, &status) && is_mapped_file(&status, mapping, loosely))
+    if (!fstat(fd, &status) && is_mapped_file(&status, mapping, loosely) && !mapping_predates(mapping, fd))
         module = module_cache_file(files->cache, fd, &status, mapping->path, -1);
     close(fd);
     return module;
@@ -112,8 +114,10 @@ static Module *open_by_path(RecordedFiles *files, const Mapping *mapping, bool l
 static Module *open_vdso(RecordedFiles *files, pid_t tid, const Mapping *mapping)
 {
     Module **known = &files->vdso[mapping->start > UINT32_MAX];
-    if (!*known)
-        *known = module_cache_open(files->cache, tid, mapping).module;
+    if (!*known) {
+        *known = module_cache_open(files->cache, tid, mapping, MAPPING_RECORDED).module;
+        module_hold(*known);
+    }
     return *known;
 }
 
@@ -123,7 +127,7 @@ static Module *open_module(RecordedFiles *files, pid_t tid, const Mapping *mappi
         return strcmp(mapping->path, "[vdso]") == 0 ? open_vdso(files, tid, mapping) : NULL;
     Module *module = open_by_path(files, mapping, false);
     if (!module) /* deleted, or in a container: only the process can lead to it */
-        module = module_cache_open(files->cache, tid, mapping).module;
+        module = module_cache_open(files->cache, tid, mapping, MAPPING_RECORDED).module;
     return module ? module : open_by_path(files, mapping, true);
 }
 
@@ -135,6 +139,21 @@ bool recorded_space_fill(RecordedSpace *recorded, RecordedFiles *files, pid_t ti
         space_add_mapping(space, mapping, open_module(files, tid, mapping));
     }
     return lacked;
+}
+
+void recorded_space_drop_unmapped(RecordedSpace *recorded, pid_t tid, AddressSpace *space)
+{
+    if (!space_drop_unmapped(space, tid))
+        return;
+    /* The inode is about to be free, and a new file that gets it must not pass for part of this one. */
+    size_t kept = 0;
+    VECTOR_FOR_EACH (mapping, &recorded->mappings) {
+        if (kept >= recorded->filled || space_locate(space, mapping->start, ADDRESS_GUESSED, &(CodeRange){0}))
+            recorded->mappings.items[kept++] = *mapping;
+        else
+            recorded->filled--;
+    }
+    recorded->mappings.count = kept;
 }
 
 size_t recorded_space_find_modules(const RecordedSpace *recorded, AddressSpace *space, const char *prefix,

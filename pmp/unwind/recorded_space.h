@@ -27,6 +27,9 @@ void recorded_space_deinit(RecordedSpace *recorded); /* leaves it empty and usab
 /* Adds to `space` the mappings that it lacks, and says whether there were any. `tid` may be gone. */
 bool recorded_space_fill(RecordedSpace *recorded, RecordedFiles *files, pid_t tid, AddressSpace *space);
 
+/* As space_drop_unmapped, for a space that was filled from `recorded`: no record tells of an unmapping. */
+void recorded_space_drop_unmapped(RecordedSpace *recorded, pid_t tid, AddressSpace *space);
+
 /* As space_find_modules, for a space that was filled from `recorded`. */
 size_t recorded_space_find_modules(const RecordedSpace *recorded, AddressSpace *space, const char *prefix,
                                    LoadedModule *modules, size_t most);

@@ -2,10 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/text.h"
 
 void region_open(Region *region, ModuleCache *cache, pid_t tid, bool may_go)
 {
-    region->loaded = module_cache_open(cache, tid, &region->mapping);
+    region->loaded = module_cache_open(cache, tid, &region->mapping, MAPPING_LISTED);
+    module_hold(region->loaded.module);
     region->state = !region->loaded.module ? REGION_ANONYMOUS : may_go ? REGION_UNLOADABLE : REGION_PERMANENT;
     if (region->state != REGION_UNLOADABLE)
         return;
@@ -24,6 +26,37 @@ bool region_keeps_its_file(const Region *region, pid_t tid)
         return true;
     char name[PATH_MAX];
     return !mapping_is_replaced(tid, &region->mapping, name) && hash_text(name) == region->name_hash;
+}
+
+bool region_may_be_unmapped(const Region *region, pid_t tid)
+{
+    char name[PATH_MAX];
+    return mapping_is_replaced(tid, &region->mapping, name) || !*name ||
+           module_is_deleted(region->loaded.module) != text_ends_with(name, " (deleted)");
+}
+
+/* On overlayfs a perf record and the maps can give one file different inodes, so its path will do too. */
+bool region_is_among(const Region *region, const MappingList *mappings)
+{
+    const Mapping *own = &region->mapping;
+    VECTOR_FOR_EACH (mapping, mappings)
+        if (mapping->start < own->end && own->start < mapping->end &&
+            (mapping->inode == own->inode || !strcmp(mapping->path, own->path)))
+            return true;
+    return false;
+}
+
+void region_close(Region *region)
+{
+    module_drop(region->loaded.module);
+    region->loaded = (LoadedModule){0};
+    region->state = REGION_STALE;
+}
+
+static void region_deinit(Region *region)
+{
+    module_drop(region->loaded.module);
+    free((char *)region->mapping.path);
 }
 
 /* The index of the first region that ends after `address`. */
@@ -55,9 +88,10 @@ Region *regions_at(const RegionList *regions, uint64_t address)
 void regions_insert(RegionList *regions, Region region)
 {
     region.mapping.path = xstrdup(region.mapping.path);
+    module_hold(region.loaded.module);
     size_t first = index_after(regions, region.mapping.start), last = first;
     for (; last < regions->count && regions->items[last].mapping.start < region.mapping.end; last++)
-        free((char *)regions->items[last].mapping.path);
+        region_deinit(&regions->items[last]);
     VECTOR_RESERVE(regions, regions->count + 1);
     memmove(regions->items + first + 1, regions->items + last, (regions->count - last) * sizeof region);
     regions->items[first] = region;
@@ -67,6 +101,6 @@ void regions_insert(RegionList *regions, Region region)
 void regions_deinit(RegionList *regions)
 {
     VECTOR_FOR_EACH (region, regions)
-        free((char *)region->mapping.path);
+        region_deinit(region);
     VECTOR_FREE(regions);
 }

@@ -46,18 +46,31 @@ RuleCache *rules_create(const DebugSearch *search)
     return cache;
 }
 
+static void destroy_module_rules(ModuleRules *rules)
+{
+    map_deinit(&rules->rules);
+    map_deinit(&rules->spans);
+    debug_frame_deinit(&rules->debug_frame);
+    functions_deinit(&rules->functions);
+    free(rules);
+}
+
+void rules_forget_module(RuleCache *cache, const Module *module)
+{
+    ModuleRules *rules = map_find_pointer(&cache->modules, (uintptr_t)module);
+    if (!rules)
+        return;
+    cache->site_count -= rules->rules.count;
+    cache->last = NULL;
+    map_remove(&cache->modules, (uintptr_t)module);
+    destroy_module_rules(rules);
+}
+
 static void forget_all(RuleCache *cache)
 {
-    for (size_t i = 0; i < cache->modules.capacity; i++) {
-        ModuleRules *rules = (ModuleRules *)(uintptr_t)cache->modules.slots[i].value;
-        if (!cache->modules.slots[i].used)
-            continue;
-        map_deinit(&rules->rules);
-        map_deinit(&rules->spans);
-        debug_frame_deinit(&rules->debug_frame);
-        functions_deinit(&rules->functions);
-        free(rules);
-    }
+    for (size_t i = 0; i < cache->modules.capacity; i++)
+        if (cache->modules.slots[i].used)
+            destroy_module_rules((ModuleRules *)(uintptr_t)cache->modules.slots[i].value);
     map_deinit(&cache->modules);
     map_deinit(&cache->generated);
     interner_deinit(&cache->distinct);

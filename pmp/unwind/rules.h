@@ -55,6 +55,7 @@ typedef struct RuleCache RuleCache;
 
 RuleCache *rules_create(const DebugSearch *search);
 void rules_destroy(RuleCache *cache);
+void rules_forget_module(RuleCache *cache, const Module *module);
 
 /* Call between walks. Rules live until the next call. `process` is any number that stands for it. */
 void rules_begin_walk(RuleCache *cache, uint64_t process, pid_t tid, unsigned word_size);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "symbols/elf_symbols.h"
 #include "target/proc.h"
@@ -35,6 +36,7 @@ struct AddressSpace {
     int64_t swapped_at;       /* when a region was last seen to have lost its file */
     bool unloads_are_current; /* read since the last check of any region */
     bool wants_listing, changed;
+    uint64_t sweep; /* of the cache, when it last looked for unmapped regions */
 };
 
 void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *module)
@@ -279,6 +281,51 @@ SpaceChange space_check(AddressSpace *space, pid_t tid)
     bool changed = space->changed;
     space->changed = false;
     return changed ? SPACE_CHANGED : SPACE_SAME;
+}
+
+static bool holds_a_file(const Region *region)
+{
+    return region->loaded.module && region->mapping.inode;
+}
+
+/* A deleted file takes up disk space, so it is looked for each time. The others take turns. */
+static bool suspects_unmapping(const AddressSpace *space, pid_t tid)
+{
+    enum { TURNS = 32 };
+    VECTOR_FOR_EACH (region, &space->regions) {
+        if (!holds_a_file(region))
+            continue;
+        bool is_due = module_is_deleted(region->loaded.module) ||
+                      (hash_number(region->mapping.start) + space->sweep) % TURNS == 0;
+        if (region->was_missed || (is_due && region_may_be_unmapped(region, tid)))
+            return true;
+    }
+    return false;
+}
+
+/* A region goes when it is missed twice: at the first time, samples in it may still be on their way. */
+bool space_drop_unmapped(AddressSpace *space, pid_t tid)
+{
+    if (space->sweep == module_cache_sweeps(space->cache))
+        return false;
+    space->sweep = module_cache_sweeps(space->cache);
+    if (!suspects_unmapping(space, tid))
+        return false;
+    char *text = proc_read(NULL, "/proc/%d/maps", tid);
+    MappingList mappings = {0};
+    maps_parse(text, &mappings);
+    bool any = false;
+    VECTOR_FOR_EACH (region, &space->regions) {
+        bool is_missed = mappings.count && holds_a_file(region) && !region_is_among(region, &mappings);
+        if (is_missed && region->was_missed) {
+            region_close(region);
+            any = true;
+        }
+        region->was_missed = is_missed;
+    }
+    VECTOR_FREE(&mappings);
+    free(text);
+    return any;
 }
 
 static Region *checked_region_at(AddressSpace *space, uint64_t address)

@@ -6,7 +6,7 @@
 #include "symbols/module.h"
 #include "target/maps.h"
 
-/* Owns every module, so that processes share them. Modules live as long as the cache. */
+/* Owns every module, so that processes share them. One lives until a sweep finds it unheld. */
 typedef struct ModuleCache ModuleCache;
 
 ModuleCache *module_cache_create(void);
@@ -28,7 +28,8 @@ void space_destroy(AddressSpace *space);
 /* For a fork that has not called exec: once it has exited, its parent shows what it had mapped. */
 void space_inherit(AddressSpace *space, const AddressSpace *parent);
 
-/* Replaces whatever the mapping overlaps. `module` is the caller's, or NULL for code in no file. */
+/* Replaces whatever the mapping overlaps. `module` outlives the space or is the cache's; NULL for code
+ * in no file. */
 void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *module);
 
 /* Call just before a tick's captures are taken, so that a swap of libraries during the tick is noticed. It
@@ -39,6 +40,10 @@ void space_prepare(AddressSpace *space, pid_t tid);
 /* Call once a tick, after the captures are taken and before they are unwound. Notices exec, and makes sure
  * that no stale mapping names an address. Also reports what unwinding has found since the last call. */
 SpaceChange space_check(AddressSpace *space, pid_t tid);
+
+/* Lets go of the modules that the process has unmapped, which no walk may ever come upon, and says whether
+ * there were any. It looks once after each sweep of the cache, so it is cheap to call often. */
+bool space_drop_unmapped(AddressSpace *space, pid_t tid);
 
 unsigned space_word_size(const AddressSpace *space);
 

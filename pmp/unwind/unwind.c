@@ -35,6 +35,13 @@ void unwinder_destroy(Unwinder *unwinder)
     free(unwinder);
 }
 
+void unwinder_forget_module(Unwinder *unwinder, const Module *module)
+{
+    callers_forget_module(&unwinder->callers, module);
+    general_forget_module(unwinder->general, module);
+    rules_forget_module(unwinder->rules, module);
+}
+
 static void walk_from_leaf(Unwinder *unwinder, Walk *walk, Frame *leaf, NativeStack *stack)
 {
     uint64_t start = 0;

@@ -36,9 +36,10 @@ typedef struct {
 
 typedef struct Unwinder Unwinder;
 
-/* `search` outlives the unwinder, and so do the modules that it meets. */
+/* `search` outlives the unwinder, and so does each module that it meets, unless it is told to forget it. */
 Unwinder *unwinder_create(UnwindMethod method, const DebugSearch *search);
 void unwinder_destroy(Unwinder *unwinder);
+void unwinder_forget_module(Unwinder *unwinder, const Module *module);
 void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *capture, NativeStack *stack);
 
 /* The registers of one frame of a running thread's `stack`, which the last walk gave. Above the leaf, only

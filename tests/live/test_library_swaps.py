@@ -1,8 +1,11 @@
-"""Libraries that take turns at one address, from before pmp has seen any swap."""
+"""Libraries that come and go: none gets another's name, and none stays pinned on disk."""
+import re
+import shlex
 from collections import Counter
 
 import pytest
-from harness import build, count, folded, started, status_field
+from harness import PMP, build, count, folded, parse_folded, run, started, status_field, words
+from perf_events import isolated, need_counting, need_perf_events
 
 
 @pytest.mark.parametrize("flags", ["", "-Wl,--build-id=none"])
@@ -19,3 +22,29 @@ def test_the_first_ticks_name_no_wrong_library(flags):
     assert not count(slow + quick, "run_first;run;work_other|run_other;run;work_first"), slow + quick
     assert count(slow, right), slow
     assert count(quick, right + r"|\[unknown code\]"), quick  # on a slow machine every tick sees an unload
+
+
+def profile_churn(way, *command):
+    options = "--format=folded", "--freq=1000"
+    if way == "--all":
+        return run(*isolated(f"{shlex.join(words([PMP, way, *options]))} & await_ticks\n"
+                             f"{shlex.join(words(command))} || exit\nkill -INT $!; wait $!"))
+    if way == "--stop=never":
+        need_perf_events()
+    if way == "--count=main":
+        need_counting()
+    return run(PMP, way, *options, "--", *command)
+
+
+@pytest.mark.parametrize("at_once", [1, 500])
+@pytest.mark.parametrize("way", ["--stop=auto", "--stop=running", "--stop=never", "--libunwind", "--count=main", "--all"])
+def test_deleted_libraries_are_released_and_their_successors_named(way, at_once, tmp_path):
+    """The second round's libraries get the addresses, the inodes and pmp's memory from the first round's."""
+    plugins = [build("plugin_churn.c", flags=f"-O2 -s -shared -fPIC -DWORK=work_{name}", name=f"{name}.so")
+               for name in ("first", "other")]
+    stacks = parse_folded(profile_churn(way, build("plugin_churn.c"), *plugins, tmp_path, 500, at_once))
+    for own, alien in ("first", "other"), ("other", "first"):
+        assert not count(stacks, f"run_{own};.*{alien}")
+        numbers = [int(number) for stack in stacks
+                   for number in re.findall(rf"run_{own};work_{own};{own}-(\d+)\.so", ";".join(stack))]
+        assert numbers and min(numbers) < 500 <= max(numbers)

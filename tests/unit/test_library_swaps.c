@@ -7,13 +7,20 @@
 
 #include <cmocka.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "skipping.h"
+#include "unwind/module_cache.h"
 #include "unwind/space.h"
 #include "unwind/unload_counter.h"
 
@@ -207,6 +214,118 @@ static void a_twin_that_comes_after_the_listing_keeps_its_own_name(void **state)
     assert_true(is_true);
 }
 
+typedef struct {
+    char *path;
+    Mapping mapping;
+} Twin;
+
+static Twin create_twin(void *where)
+{
+    Twin twin = {.path = map_twin(&where)};
+    struct stat status;
+    long generation = 0;
+    int fd = open(twin.path, O_RDONLY | O_CLOEXEC);
+    assert_int_equal(fstat(fd, &status), 0);
+    ioctl(fd, FS_IOC_GETVERSION, &generation);
+    close(fd);
+    twin.mapping = (Mapping){.start = (uintptr_t)where,
+                             .end = (uintptr_t)where + (size_t)getpagesize(),
+                             .device = status.st_dev,
+                             .inode = status.st_ino,
+                             .path = twin.path,
+                             .generation = (uint32_t)generation};
+    return twin;
+}
+
+static void delete_twin(const Twin *twin)
+{
+    munmap((void *)twin->mapping.start, 1);
+    unlink(twin->path);
+}
+
+/* Whether the file system has reused the inode is up to it, so the mapping is made to say so. */
+static void a_file_with_a_deleted_ones_inode_is_not_taken_for_it(void **state)
+{
+    (void)state;
+    Twin twin = create_twin(NULL);
+    Mapping former = twin.mapping;
+    former.path = "/tmp/pmp-twin-former";
+    former.generation--;
+    bool as_listed = module_cache_open(cache, getpid(), &former, MAPPING_LISTED).module;
+    bool as_recorded = module_cache_open(cache, getpid(), &former, MAPPING_RECORDED).module;
+    Module *itself = module_cache_open(cache, getpid(), &twin.mapping, MAPPING_RECORDED).module;
+    struct statfs system;
+    assert_int_equal(statfs(twin.path, &system), 0);
+    delete_twin(&twin);
+    assert_false(as_listed);
+    assert_non_null(itself);
+    if (system.f_type == EXT4_SUPER_MAGIC) {
+        assert_false(as_recorded);
+        assert_string_equal(module_path(itself), twin.path);
+    }
+    free(twin.path);
+    if (system.f_type != EXT4_SUPER_MAGIC)
+        skip_because("/tmp is not ext4, which numbers each inode's files");
+}
+
+/* Returns how many modules went. */
+static size_t sweep_for(int seconds)
+{
+    static int64_t now;
+    size_t count = 0;
+    for (int i = 0; i < seconds; i++) {
+        if (space)
+            space_drop_unmapped(space, getpid());
+        ModuleList released = module_cache_sweep(cache, now += SECOND, SWEEP_IDLE_TOO);
+        VECTOR_FOR_EACH (module, &released)
+            module_destroy(*module);
+        count += released.count;
+        VECTOR_FREE(&released);
+    }
+    return count;
+}
+
+static void open_module_at(uint64_t address)
+{
+    CodeRange code = {0};
+    assert_true(space_locate(space, address, ADDRESS_OF_ASLEEP, &code));
+    assert_non_null(code.loaded.module);
+}
+
+static void short_lived_processes_share_their_libraries(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 20; i++) {
+        space = space_create(cache, getpid(), 0);
+        open_module_at((uintptr_t)print_message);
+        space_destroy(space);
+        space = NULL;
+        assert_int_equal(sweep_for(10), 0);
+    }
+    assert_true(sweep_for(60) > 0);
+}
+
+static void a_module_stays_just_while_it_is_mapped(void **state)
+{
+    (void)state;
+    Twin deleted = create_twin(NULL), kept = create_twin(NULL);
+    space = space_create(cache, getpid(), 0);
+    open_module_at(deleted.mapping.start);
+    open_module_at(kept.mapping.start);
+    unlink(deleted.path);
+    size_t while_mapped = sweep_for(100);
+    delete_twin(&deleted);
+    munmap((void *)kept.mapping.start, 1);
+    size_t at_once = sweep_for(1), soon = sweep_for(1), later = sweep_for(100);
+    unlink(kept.path);
+    free(deleted.path);
+    free(kept.path);
+    assert_int_equal(while_mapped, 0);
+    assert_int_equal(at_once, 0);
+    assert_int_equal(soon, 1);
+    assert_int_equal(later, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -217,6 +336,11 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_twin_that_comes_after_the_listing_keeps_its_own_name, create_cache,
                                         destroy_all),
         cmocka_unit_test_setup_teardown(doubt_ends_even_if_no_tick_is_prepared, create_cache, destroy_all),
+        cmocka_unit_test_setup_teardown(a_file_with_a_deleted_ones_inode_is_not_taken_for_it, create_cache,
+                                        destroy_all),
+        cmocka_unit_test_setup_teardown(short_lived_processes_share_their_libraries, create_cache,
+                                        destroy_all),
+        cmocka_unit_test_setup_teardown(a_module_stays_just_while_it_is_mapped, create_cache, destroy_all),
         cmocka_unit_test(a_load_during_the_marking_hides_no_unload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

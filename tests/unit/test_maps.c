@@ -20,7 +20,7 @@ static void keeps_executable_mappings_with_their_headers(void **state)
     MappingList mappings = {0};
     maps_parse(text, &mappings);
     assert_int_equal(mappings.count, 4);
-    Mapping expected = {0x2000, 0x5000, 0x1000, makedev(0xfe, 1), 77, 0x1000, mappings.items[0].path};
+    Mapping expected = {0x2000, 0x5000, 0x1000, makedev(0xfe, 1), 77, 0x1000, mappings.items[0].path, 0};
     assert_memory_equal(&mappings.items[0], &expected, sizeof expected);
     assert_string_equal(mappings.items[0].path, "/bin/server");
     assert_int_equal(mappings.items[1].header_address, 0);

@@ -71,7 +71,7 @@ static bool clock_vouches(WatchedProcess *process)
     return false;
 }
 
-static bool ran_lately(const WatchedThread *thread)
+bool idle_is_likely_to_wake(const WatchedThread *thread)
 {
     return thread->moved_at && thread->process->bench->now - thread->moved_at <= LIKELY_TO_WAKE;
 }
@@ -81,21 +81,9 @@ void idle_choose_threads(WatchedProcess *process, ThreadList *chosen)
     const ThreadList *threads = clock_vouches(process) ? &process->active : &process->threads;
     VECTOR_FOR_EACH (entry, threads) {
         WatchedThread *thread = *entry;
-        if (!thread->settled || !switch_watch_is_quiet(&thread->watch) || ran_lately(thread))
+        if (!thread->settled || !switch_watch_is_quiet(&thread->watch))
             VECTOR_PUSH(chosen, thread);
     }
-}
-
-bool idle_may_be_woken(WatchedThread *thread)
-{
-    Workbench *bench = thread->process->bench;
-    if (!ran_lately(thread))
-        return false;
-    if (!thread->watch.control)
-        return true;
-    if (bench->others_runnable == OTHERS_UNKNOWN)
-        bench->others_runnable = proc_runnable_count() == 1 ? OTHERS_ASLEEP : OTHERS_RUNNABLE;
-    return bench->others_runnable == OTHERS_RUNNABLE;
 }
 
 /* Among few threads it only serves one that runs, by its registers. Without those it only serves a sleeper. */

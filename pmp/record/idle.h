@@ -13,8 +13,8 @@
 /* Appends the threads that must be looked at on this tick. */
 void idle_choose_threads(WatchedProcess *process, ThreadList *chosen);
 
-/* Whether a settled thread could be queueing for a CPU, which shows in nothing but its state. */
-bool idle_may_be_woken(WatchedThread *thread);
+/* Whether it is worth asking if a settled thread has been woken, and is queueing for a CPU. */
+bool idle_is_likely_to_wake(const WatchedThread *thread);
 
 /* Has it looked at on every tick. */
 void idle_activate(WatchedThread *thread);

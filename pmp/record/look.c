@@ -136,6 +136,13 @@ static bool sample_if_only_woken(WatchedThread *thread)
     return true;
 }
 
+void look_if_woken(WatchedThread *thread)
+{
+    if (switch_watch_is_quiet(&thread->watch) &&
+        thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
+        sample_if_only_woken(thread);
+}
+
 static bool may_pause_sleeper(WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
 {
     /* A stopped thread may be anywhere in a leaf, and only a pause shows its link register. */
@@ -180,6 +187,7 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
     if (!thread_probe_status(&thread->probe, &status) || is_leaving_our_stop(thread, call, &status))
         return false;
     tell_kernel_name(thread, status.name);
+    thread->is_newborn = false;
     ThreadState state = state_of_sleeper(&status);
     if (!call->sp || !call->pc || thread_status_is_dead(&status)) {
         note_stackless(thread, &status, state);
@@ -290,16 +298,18 @@ static void sample_denied(WatchedThread *thread)
     sample_unreadable(thread, &status);
 }
 
-/* Nobody saw it wake, so the ticks for which it then queued are counted as sleep so far. */
+/* Nobody asked whether it was woken, so the ticks for which it then queued are counted as sleep so far. */
 static void count_unseen_queueing(WatchedThread *thread, Progress progress)
 {
-    if (!thread->settled || !thread->has_stack || thread->seen_woken ||
+    Workbench *bench = thread->process->bench;
+    if (!thread->settled || !thread->has_stack || idle_is_likely_to_wake(thread) || thread->seen_woken ||
         progress.switches != thread->progress.switches + 1)
         return;
-    double seconds = (double)(progress.queued_time - thread->progress.queued_time) / SECOND;
-    uint64_t ticks = (uint64_t)(seconds * thread->process->bench->options->frequency);
-    if (ticks)
-        tell_woken(thread, ticks);
+    int64_t period = (int64_t)(SECOND / bench->options->frequency);
+    int64_t phase = (int64_t)(hash_next_random(&bench->random) % (uint64_t)period);
+    int64_t ticks = (progress.queued_time - thread->progress.queued_time + phase) / period;
+    if (ticks > 0)
+        tell_woken(thread, (uint64_t)ticks);
 }
 
 /* False if it is gone. */
@@ -329,7 +339,7 @@ static void look(WatchedThread *thread, Wanted *wanted)
         return;
     thread->is_queued = false;
     if (thread->armed_ahead) {
-        want_runnable(thread, wanted);
+        sample_runnable(thread, wanted);
         return;
     }
     /* A busy thread needs one read and not two. */
@@ -346,7 +356,7 @@ static void look(WatchedThread *thread, Wanted *wanted)
             mark_gone(thread);
             return;
         }
-        if ((thread->settled && !idle_may_be_woken(thread)) || sample_if_foreign(thread))
+        if ((thread->settled && (thread->watch.control || !idle_is_likely_to_wake(thread))) || sample_if_foreign(thread))
             return;
         Syscall call;
         switch (thread_probe_call(&thread->probe, &call)) {

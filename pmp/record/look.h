@@ -8,6 +8,9 @@ typedef VECTOR(Wanted) WantedList;
 /* True if it has to be captured; `wanted` then says how it was found. */
 bool look_at_thread(WatchedThread *thread, Wanted *wanted);
 
+/* For a settled thread with a watch. */
+void look_if_woken(WatchedThread *thread);
+
 /* For a wanted thread that could not be caught: its sample still counts, with an unknown stack. */
 void look_give_up(const Wanted *wanted);
 

@@ -13,7 +13,7 @@
 #define HINDRANCE_REMEMBERED (30 * SECOND)
 #define LONGEST_HINDRANCE (2 * SECOND) /* longer than any fork: pmp itself must have been stopped */
 
-enum { TRIES = 4 };
+enum { TRIES = 4, FEWEST_WORTH_COUNTING = 8 };
 
 void tick_arm_ahead(Tick *tick, WatchedProcess *process)
 {
@@ -21,9 +21,12 @@ void tick_arm_ahead(Tick *tick, WatchedProcess *process)
         return;
     VECTOR_FOR_EACH (entry, &process->active) {
         WatchedThread *thread = *entry;
-        if (!thread->armed_ahead && !thread->late && !thread->settled &&
-            !switch_watch_is_off_cpu(&thread->watch) &&
-            thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
+        bool is_still = (thread->settled || thread->is_queued) && switch_watch_is_quiet(&thread->watch);
+        if (thread->armed_ahead || thread->late || is_still || (thread->settled && !thread->watch.control))
+            continue;
+        thread->settled = thread->is_queued = false;
+        switch_watch_mark(&thread->watch);
+        if (thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
             thread->armed_ahead = glimpse_arm(tick->glimpser, thread);
     }
 }
@@ -84,6 +87,9 @@ static void sample_thread(Tick *tick, WatchedThread *thread, bool last_try, RunC
     Wanted wanted;
     if (look_at_thread(thread, &wanted) && !capture_without_pause(tick, &wanted))
         VECTOR_PUSH(&tick->wanted, wanted);
+    if (thread->armed_ahead) /* it was read in place after all */
+        glimpse_cancel(thread);
+    thread->armed_ahead = false;
     if (is_going_stale(tick))
         pause_wanted(tick, last_try, counts);
 }
@@ -129,7 +135,6 @@ static void choose_threads(Tick *tick)
 {
     Workbench *bench = tick->family->bench;
     tick->to_look_at.count = 0;
-    bench->others_runnable = OTHERS_UNKNOWN;
     if (tick->family->hindered_at && bench->now - tick->family->hindered_at < HINDRANCE_REMEMBERED)
         VECTOR_FOR_EACH (member, &tick->family->members)
             tick_arm_ahead(tick, *member);
@@ -139,6 +144,26 @@ static void choose_threads(Tick *tick)
             space_prepare((*member)->space, (*member)->live_tid);
         idle_choose_threads(*member, &tick->to_look_at);
     }
+}
+
+/* A watch does not show a thread that is woken until it has a CPU. On a quiet machine, a count of all runnable
+ * threads shows that there is none. */
+static void find_woken(Tick *tick)
+{
+    int runnable = 1;
+    tick->to_look_at.count = 0;
+    VECTOR_FOR_EACH (member, &tick->family->members) {
+        VECTOR_FOR_EACH (entry, &(*member)->active) {
+            WatchedThread *thread = *entry;
+            runnable += thread->was_runnable || thread->seen_woken;
+            if (thread->settled && thread->watch.control && !thread->seen_woken && idle_is_likely_to_wake(thread))
+                VECTOR_PUSH(&tick->to_look_at, thread);
+        }
+    }
+    if (tick->to_look_at.count < FEWEST_WORTH_COUNTING || proc_runnable_count() != runnable)
+        VECTOR_FOR_EACH (thread, &tick->to_look_at)
+            look_if_woken(*thread);
+    tick->to_look_at.count = 0;
 }
 
 /* A birth is noticed by the number of threads, so a death hides one until the dead thread is looked at. */
@@ -171,6 +196,7 @@ void tick_take(Tick *tick, RunCounts *counts)
     harm_collect(&tick->harm, tick->stopper, tick->family);
     choose_threads(tick);
     sample_chosen_threads(tick, counts);
+    find_woken(tick);
     choose_newcomers(tick);
     sample_chosen_threads(tick, counts);
     measure_hindrance(tick);

@@ -25,7 +25,7 @@ typedef struct {
     uint64_t last_key;
     int64_t titles_paid_to; /* see title.c */
     int64_t now;            /* when this tick began */
-    enum { OTHERS_UNKNOWN, OTHERS_ASLEEP, OTHERS_RUNNABLE } others_runnable; /* on the machine, this tick */
+    uint64_t random;
     bool caught_in_kernel; /* some thread, since the last tick */
     bool kernel_hidden, kernel_stacks_refused, hidden_kernel_noted;
     uint64_t newborns, newborns_lost; /* see brevity.h */

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "target/perf_ring.h"
 
-#define SHORT_DELAY (25 * MICROSECOND)
+#define SHORT_DELAY (10 * MICROSECOND) /* the kernel's shortest */
 
 /* Where it matters whether the thread is in the kernel, it must first be out of the switch that started the
  * timer. That can take 100 microseconds in a virtual machine. */

@@ -205,6 +205,17 @@ void destinations_write(Destinations *destinations, WriteOccasion occasion, Reco
         recorder_unlock(recorder);
 }
 
+bool destinations_select_in_silence(const Destinations *destinations)
+{
+    bool selects = false;
+    VECTOR_FOR_EACH (destination, &destinations->all) {
+        if (!destination->format->for_programs)
+            return false;
+        selects |= !is_saved_profile(destination->format);
+    }
+    return selects && is_narrowed(&destinations->report.selection);
+}
+
 bool destinations_show_lines(const Destinations *destinations)
 {
     VECTOR_FOR_EACH (destination, &destinations->all)

@@ -36,6 +36,9 @@ bool destinations_open(Destinations *destinations, pid_t pid, Error *error);
 /* Errors are printed here, and spoil no other destination. `recorder` is NULL for a saved profile. */
 void destinations_write(Destinations *destinations, WriteOccasion occasion, Recorder *recorder);
 
+/* Whether samples are selected, and only for formats that cannot say that none was. */
+bool destinations_select_in_silence(const Destinations *destinations);
+
 bool destinations_show_lines(const Destinations *destinations);
 bool destinations_all_closed(const Destinations *destinations);
 bool destinations_failed(const Destinations *destinations);

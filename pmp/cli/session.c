@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "cli/checkpoints.h"
+#include "cli/emptiness.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
+#include "cli/targets.h"
 #include "cli/waiting.h"
 #include "formats/load.h"
 #include "tui/tui.h"
@@ -64,8 +66,9 @@ static int run_saved(Session *session)
         !session->with_view || (signals_take_over(true, &error) ? show_view(session) : fail(&error, false));
     destinations_write(&session->destinations, WRITE_FILES, NULL);
     destinations_write(&session->destinations, WRITE_STANDARD_OUTPUT, NULL);
+    bool sampled = emptiness_check(session, &error) || fail(&error, false);
     profile_destroy(profile);
-    return final_status(session, shown);
+    return final_status(session, shown && sampled);
 }
 
 static bool prepare_command(Session *session, Error *error)
@@ -93,7 +96,7 @@ static bool start_recording(Session *session, Error *error)
     recording.launch = session->launch;
     recording.watched = session->with_view || session->options->interval;
     recording.wants_lines = session->with_view || destinations_show_lines(&session->destinations);
-    session->recorder = recorder_start(&recording, error);
+    session->recorder = targets_start_recorder(recording, &session->pids, error);
     signals_control(session->recorder);
     return session->recorder != NULL;
 }
@@ -125,7 +128,7 @@ static int run_recording(Session *session)
     destinations_write(&session->destinations, WRITE_FILES, session->recorder);
     int command_status = session->launch ? wait_for_command(session) : EXIT_SUCCESS;
     destinations_write(&session->destinations, WRITE_STANDARD_OUTPUT, session->recorder);
-    if (!recorder_succeeded(session->recorder, &error))
+    if (!recorder_succeeded(session->recorder, &error) || !emptiness_check(session, &error))
         succeeded = fail(&error, false);
     return command_status ? command_status : final_status(session, succeeded);
 }
@@ -155,6 +158,7 @@ int session_run(const Options *options)
         signals_control(NULL);
         recorder_destroy(session.recorder);
     }
+    VECTOR_FREE(&session.pids);
     launch_destroy(session.launch);
     if (session.command_output)
         fclose(session.command_output);

@@ -3,6 +3,7 @@
 
 #include "cli/destinations.h"
 #include "target/launch.h"
+#include "target/proc.h"
 
 typedef struct {
     const Options *options;
@@ -10,6 +11,7 @@ typedef struct {
     bool with_view;
     Profile *baseline;
     Recorder *recorder;
+    PidList pids; /* those given that had not vanished */
     Launch *launch;
     FILE *command_output; /* where a command writes while the view has the terminal */
 } Session;

@@ -214,8 +214,17 @@ void profile_add_samples(Profile *profile, const SampleKey *key, uint64_t count)
     profile->threads.items[key->thread].latest = id;
 }
 
+bool profile_was_sampled(const Profile *profile)
+{
+    VECTOR_FOR_EACH (sample, &profile->tables->counts)
+        if (sample->count)
+            return true;
+    return profile->forgot_samples;
+}
+
 void profile_reset(Profile *profile)
 {
+    profile->forgot_samples = profile_was_sampled(profile);
     VECTOR_FOR_EACH (sample, &profile->tables->counts)
         *sample = (SampleCount){0};
     tables_drop_slices(profile->tables);

@@ -97,6 +97,7 @@ typedef struct {
     VECTOR(CallCount) calls;
     VECTOR(Note) notes;
     unsigned note_kinds; /* a bit for each NoteKind ever added, listed or not */
+    bool forgot_samples; /* in a reset */
     ProfileTables *tables;
 } Profile;
 
@@ -168,6 +169,9 @@ double profile_sample_seconds(const Profile *profile);
 
 /* By ThreadId: whether it has any samples. The caller frees it. */
 bool *profile_sampled_threads(const Profile *profile);
+
+/* Whether it has samples, or had any before a reset. */
+bool profile_was_sampled(const Profile *profile);
 
 /* Samples that were counted under "[overflow]". */
 uint64_t profile_overflow(const Profile *profile);

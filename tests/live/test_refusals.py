@@ -30,6 +30,17 @@ def test_no_such_process():
     assert pmp(4194305, status=1).stderr == "pmp: cannot sample 4194305: no such process\n"
 
 
+@pytest.mark.parametrize("order", ["{live} {absent} {zombie}", "{zombie} {absent} {live}"])
+def test_those_that_have_vanished_are_left_out(order):
+    with started(build("chain.c"), "epoll") as target, spawned("true") as child:
+        wait_until(lambda: status_field(child.pid, "State")[0] == "Z", "the exit")
+        done = pmp("--max=2", *order.format(live=target.pid, absent=4194305, zombie=child.pid).split())
+        assert done.stdout.startswith(f"# chain ({target.pid}): 2 ticks")
+        for errors in done.stderr, refusal(PMP, 4194305, child.pid):
+            assert errors.count("\n") == 2 and "4194305: no such process" in errors and "is a zombie" in errors
+        assert "that is pmp itself" in refusal("sh", "-c", f'exec "$0" {target.pid} $$', PMP)
+
+
 def test_a_zombie():
     with spawned("true") as child:
         wait_until(lambda: status_field(child.pid, "State")[0] == "Z", "the exit")

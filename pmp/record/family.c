@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "record/identity.h"
 #include "record/image.h"
 #include "record/tell.h"
 
@@ -11,8 +10,8 @@ enum { MOST_ALWAYS_ASKED = 64 };
 
 void family_init(Family *family, Workbench *bench)
 {
-    *family = (Family){.bench = bench, .adopter_directory = -1};
-    thread_probe_init(&family->adopter, -1, 0);
+    *family = (Family){.bench = bench, .adopter_tasks.fd = -1};
+    thread_probe_init(&family->adopter, &family->adopter_tasks, 0);
 }
 
 void family_deinit(Family *family)
@@ -24,8 +23,7 @@ void family_deinit(Family *family)
     VECTOR_FREE(&family->births);
     map_deinit(&family->pids);
     thread_probe_deinit(&family->adopter);
-    if (family->adopter_directory >= 0)
-        close(family->adopter_directory);
+    task_directory_close(&family->adopter_tasks);
 }
 
 /* NULL if it is gone. */
@@ -51,14 +49,15 @@ bool family_add(Family *family, pid_t pid)
 
 void family_set_adopter(Family *family, pid_t pid)
 {
-    family->adopter_directory = identity_open_tasks(pid);
-    thread_probe_init(&family->adopter, family->adopter_directory, pid);
+    if (task_directory_open(&family->adopter_tasks, pid))
+        thread_probe_init(&family->adopter, &family->adopter_tasks, pid);
 }
 
 static void add_children_of(Family *family, ThreadProbe *thread, WatchedProcess *parent)
 {
     family->found.count = 0;
     thread_probe_children(thread, &family->found);
+    family->bench->starved += thread->is_starved;
     VECTOR_FOR_EACH (pid, &family->found) {
         bool is_new = *pid != getpid() && !map_find(&family->pids, (uint64_t)*pid);
         WatchedProcess *child = is_new ? add_member(family, *pid) : NULL;
@@ -84,7 +83,7 @@ void family_introduce_children(Family *family)
 
 void family_find_children(Family *family)
 {
-    if (family->adopter_directory >= 0)
+    if (family->adopter.tid)
         add_children_of(family, &family->adopter, NULL);
     for (size_t i = 0; i < family->members.count; i++) {
         WatchedProcess *process = family->members.items[i];

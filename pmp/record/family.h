@@ -12,7 +12,7 @@ typedef struct {
     VECTOR(WatchedProcess *) members;
     Map pids;
     /* A launched command's waiter, which adopts orphans and is not sampled itself. */
-    int adopter_directory;
+    TaskDirectory adopter_tasks;
     ThreadProbe adopter;
     PidList found;
     VECTOR(Birth) births; /* found, and not yet introduced */

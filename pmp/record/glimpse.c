@@ -14,6 +14,7 @@
 #include "record/stack_wish.h"
 #include "record/tell.h"
 #include "record/tracing.h"
+#include "target/descriptors.h"
 #include "target/perf_ring.h"
 
 #define LONGEST_WAIT (500 * MICROSECOND)
@@ -96,7 +97,7 @@ static void drop_watches(Glimpser *glimpser)
 
 static bool is_shortage(int cause)
 {
-    return cause == ENOMEM || cause == EMFILE || cause == ENFILE;
+    return cause == ENOMEM || descriptors_ran_out(cause);
 }
 
 static bool give_trigger(Glimpser *glimpser, WatchedThread *thread)

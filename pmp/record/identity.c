@@ -1,7 +1,5 @@
 #include "record/identity.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -50,11 +48,4 @@ uint64_t identity_read_program(pid_t tid)
     Program program;
     program_read(tid, &program); /* the addresses will do, and need no access to its memory */
     return program.random_address ? hash_number(program.random_address + hash_number(program.entry)) | 1 : 0;
-}
-
-int identity_open_tasks(pid_t pid)
-{
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }

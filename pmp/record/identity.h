@@ -12,6 +12,3 @@ uint64_t identity_read_birth(pid_t pid);
 
 /* A number that an exec changes; 0 during one, or if the thread is gone. */
 uint64_t identity_read_program(pid_t tid);
-
-/* Its task directory, which stays this process's even if its id is reused; or -1. */
-int identity_open_tasks(pid_t pid);

@@ -73,7 +73,18 @@ static bool clock_vouches(WatchedProcess *process)
 
 bool idle_is_likely_to_wake(const WatchedThread *thread)
 {
-    return thread->moved_at && thread->process->bench->now - thread->moved_at <= LIKELY_TO_WAKE;
+    const Workbench *bench = thread->process->bench;
+    int64_t lately = thread->watch.control ? LIKELY_TO_WAKE >> bench->wake_window_halvings : LIKELY_TO_WAKE;
+    return thread->moved_at && bench->now - thread->moved_at <= lately;
+}
+
+void idle_fit_wake_window(Workbench *bench, size_t likely_to_wake)
+{
+    enum { MOST_ASKED = 64, MOST_HALVINGS = 30 };
+    if (likely_to_wake > MOST_ASKED && bench->wake_window_halvings < MOST_HALVINGS)
+        bench->wake_window_halvings++;
+    else if (likely_to_wake < MOST_ASKED / 4 && bench->wake_window_halvings)
+        bench->wake_window_halvings--;
 }
 
 void idle_choose_threads(WatchedProcess *process, ThreadList *chosen)

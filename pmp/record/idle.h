@@ -16,6 +16,9 @@ void idle_choose_threads(WatchedProcess *process, ThreadList *chosen);
 /* Whether it is worth asking if a settled thread has been woken, and is queueing for a CPU. */
 bool idle_is_likely_to_wake(const WatchedThread *thread);
 
+/* Asking takes a system call, so only the threads that ran last count as likely, where there are many. */
+void idle_fit_wake_window(Workbench *bench, size_t likely_to_wake);
+
 /* Has it looked at on every tick. */
 void idle_activate(WatchedThread *thread);
 

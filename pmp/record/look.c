@@ -25,13 +25,6 @@ static ThreadState state_of_sleeper(const ThreadStatus *status)
     return status->state == 'D' ? STATE_DISK : STATE_WAITING;
 }
 
-static void mark_gone(WatchedThread *thread)
-{
-    tell_no_stack(thread);
-    thread->gone = thread->process->threads_changed = true;
-    thread->settled = false;
-}
-
 static void want(WatchedThread *thread, ThreadState state, const char *wait, Wanted *wanted)
 {
     thread->settled = false;
@@ -66,6 +59,16 @@ static void set_unknown_stack(WatchedThread *thread, ThreadState state, const ch
     tracing_unknown(thread->process->bench);
     thread->whole = false;
     tell_stack(thread, state, GIL_UNRELATED, wait);
+}
+
+static void note_no_answer(WatchedThread *thread)
+{
+    thread->settled = false;
+    tell_no_stack(thread);
+    if (thread->probe.is_starved)
+        thread->process->bench->starved++;
+    else
+        thread->gone = thread->process->threads_changed = true;
 }
 
 static bool read_living_status(WatchedThread *thread, ThreadStatus *status)
@@ -303,11 +306,12 @@ static void count_unseen_queueing(WatchedThread *thread, Progress progress)
 {
     Workbench *bench = thread->process->bench;
     if (!thread->settled || !thread->has_stack || idle_is_likely_to_wake(thread) || thread->seen_woken ||
-        progress.switches != thread->progress.switches + 1)
+        progress.switches <= thread->progress.switches)
         return;
     int64_t period = (int64_t)(SECOND / bench->options->frequency);
     int64_t phase = (int64_t)(hash_next_random(&bench->random) % (uint64_t)period);
-    int64_t ticks = (progress.queued_time - thread->progress.queued_time + phase) / period;
+    int64_t runs = (int64_t)(progress.switches - thread->progress.switches);
+    int64_t ticks = ((progress.queued_time - thread->progress.queued_time) / runs + phase) / period;
     if (ticks > 0)
         tell_woken(thread, (uint64_t)ticks);
 }
@@ -353,7 +357,7 @@ static void look(WatchedThread *thread, Wanted *wanted)
     thread->was_runnable = false;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         if (!update_progress(thread)) {
-            mark_gone(thread);
+            note_no_answer(thread);
             return;
         }
         if ((thread->settled && (thread->watch.control || !idle_is_likely_to_wake(thread))) || sample_if_foreign(thread))
@@ -365,7 +369,7 @@ static void look(WatchedThread *thread, Wanted *wanted)
                 sample_runnable(thread, wanted);
             return;
         case FOUND_GONE:
-            mark_gone(thread);
+            note_no_answer(thread);
             return;
         case FOUND_DENIED:
             sample_denied(thread);

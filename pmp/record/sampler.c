@@ -1,5 +1,6 @@
 #include "record/sampler.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -15,6 +16,7 @@
 #include "record/tracing.h"
 #include "record/whole_system.h"
 #include "target/access.h"
+#include "target/descriptors.h"
 
 #define LAST_WAIT SECOND /* for late threads, when sampling ends */
 
@@ -92,7 +94,7 @@ static bool prepare_perf_events(Sampler *sampler, Error *error)
 {
     const RecorderOptions *options = sampler->bench.options;
     if (options->everyone && options->only_running && options->max_ticks != 1) {
-        thread_probe_claim_descriptors();
+        descriptors_claim();
         sampler->system = whole_system_create(&sampler->bench, error);
         return sampler->system != NULL;
     }
@@ -126,7 +128,7 @@ static bool attach(Sampler *sampler, Error *error)
     if (!(stop_mode_pauses_for_samples(options->stop) ? prepare_stops(sampler, error)
                                                       : prepare_perf_events(sampler, error)))
         return false;
-    thread_probe_claim_descriptors();
+    descriptors_claim();
     return options->launch ? start_command(sampler, options->launch, error) : add_targets(sampler, error);
 }
 
@@ -232,6 +234,11 @@ void sampler_finish(Sampler *sampler, int64_t duration)
             if ((*thread)->awaited)
                 look_give_up(&(*thread)->late_wanted);
     harm_collect(&sampler->tick.harm, sampler->tick.stopper, &sampler->family);
+    if (sampler->bench.starved)
+        journal_typed_note(sampler->bench.journal, NOTE_INACCURACY,
+                           "pmp ran out of descriptors: %" PRIu64 " looks at a thread or process failed, so stacks "
+                           "are unknown or missing. Raise the hard limit on open files (ulimit -Hn).",
+                           sampler->bench.starved);
     harm_sum_up(&sampler->tick.harm, sampler->bench.journal);
 }
 

@@ -160,6 +160,7 @@ static void find_woken(Tick *tick)
                 VECTOR_PUSH(&tick->to_look_at, thread);
         }
     }
+    idle_fit_wake_window(tick->family->bench, tick->to_look_at.count);
     if (tick->to_look_at.count < FEWEST_WORTH_COUNTING || proc_runnable_count() != runnable)
         VECTOR_FOR_EACH (thread, &tick->to_look_at)
             look_if_woken(*thread);

@@ -1,13 +1,13 @@
 #include "record/watched.h"
 
+#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "record/identity.h"
 #include "record/tell.h"
+#include "target/descriptors.h"
 
 #define UNSEEN_LIMIT (50 * MILLISECOND)
 #define FORK_TO_EXEC (100 * MILLISECOND) /* at most, for a child that is made to run another program */
@@ -75,28 +75,23 @@ WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid)
     /* One that was born under our eyes has run. */
     thread->moved_at = process->ticks ? process->bench->now : 0;
     thread->is_newborn = process->ticks;
-    thread_probe_init(&thread->probe, process->task_directory, tid);
+    thread_probe_init(&thread->probe, &process->tasks, tid);
     map_insert(&process->tids, (uint64_t)tid);
     VECTOR_PUSH(&process->threads, thread);
     VECTOR_PUSH(&process->active, thread);
     return thread;
 }
 
-static bool is_alive(ThreadProbe *probe)
-{
-    ThreadStatus status;
-    return thread_probe_status(probe, &status) && !thread_status_is_dead(&status);
-}
-
 /* Count first and look second: an exec by another thread brings a dead main thread back to life. */
-static bool has_exited(const WatchedProcess *process)
+static bool has_exited(WatchedProcess *process)
 {
     struct stat directory;
-    if (!fstat(process->task_directory, &directory) && directory.st_nlink > LINKS_OF_EMPTY_DIRECTORY + 1)
+    if (task_directory_stat(&process->tasks, &directory) && directory.st_nlink > LINKS_OF_EMPTY_DIRECTORY + 1)
         return false;
     ThreadProbe main_thread;
-    thread_probe_init(&main_thread, process->task_directory, process->pid);
-    bool alive = is_alive(&main_thread);
+    thread_probe_init(&main_thread, &process->tasks, process->pid);
+    ThreadStatus status;
+    bool alive = thread_probe_status(&main_thread, &status) ? !thread_status_is_dead(&status) : main_thread.is_starved;
     thread_probe_deinit(&main_thread);
     return !alive;
 }
@@ -122,7 +117,7 @@ size_t watched_process_list_threads(WatchedProcess *process)
         return 0;
     struct stat directory;
     size_t count =
-        fstat(process->task_directory, &directory) ? 0 : directory.st_nlink - LINKS_OF_EMPTY_DIRECTORY;
+        task_directory_stat(&process->tasks, &directory) ? directory.st_nlink - LINKS_OF_EMPTY_DIRECTORY : 0;
     /* A zombie still counts as one thread, and between slow ticks nobody else would look. */
     bool may_be_zombie = count == 1 && process->bench->now - process->seen_alive_at > UNSEEN_LIMIT;
     if (count == process->threads.count && !process->threads_changed && !may_be_zombie)
@@ -133,8 +128,9 @@ size_t watched_process_list_threads(WatchedProcess *process)
     watched_process_drop_dead_threads(process);
     size_t survivors = process->threads.count;
     PidList tids = {0};
-    if (count && count != process->threads.count)
-        proc_list_threads(process->pid, &tids);
+    errno = 0;
+    if (count && count != process->threads.count && !proc_list_threads(process->pid, &tids))
+        process->bench->starved += descriptors_ran_out(errno);
     VECTOR_FOR_EACH (tid, &tids)
         if (!map_find(&process->tids, (uint64_t)*tid))
             watched_process_add_thread(process, *tid);
@@ -148,11 +144,11 @@ WatchedProcess *watched_process_create_recorded(Workbench *bench, pid_t pid, con
     WatchedProcess *process = xmalloc(sizeof *process);
     *process = (WatchedProcess){.bench = bench,
                                 .pid = pid,
-                                .task_directory = identity_open_tasks(pid),
                                 .name = xstrdup(name),
                                 .live_tid = pid,
                                 .space = space_create(bench->modules, 0, 0),
                                 .python_sought = true};
+    task_directory_open(&process->tasks, pid);
     process->birth = identity_read_birth(pid);
     title_start(process);
     /* Under another name, it has gone on to another program's command line. */
@@ -165,12 +161,14 @@ WatchedProcess *watched_process_create_recorded(Workbench *bench, pid_t pid, con
 
 WatchedProcess *watched_process_create(Workbench *bench, pid_t pid)
 {
-    int directory = identity_open_tasks(pid);
-    if (directory < 0)
+    TaskDirectory tasks;
+    if (!task_directory_open(&tasks, pid)) {
+        bench->starved += descriptors_ran_out(errno);
         return NULL;
+    }
     WatchedProcess *process = xmalloc(sizeof *process);
     *process = (WatchedProcess){
-        .bench = bench, .pid = pid, .task_directory = directory, .live_tid = pid, .threads_changed = true};
+        .bench = bench, .pid = pid, .tasks = tasks, .live_tid = pid, .threads_changed = true};
     watched_process_list_threads(process);
     if (process->gone) {
         watched_process_destroy(process);
@@ -209,8 +207,7 @@ void watched_process_destroy(WatchedProcess *process)
     map_deinit(&process->tids);
     python_detach(process->python);
     space_destroy(process->space);
-    if (process->task_directory >= 0)
-        close(process->task_directory);
+    task_directory_close(&process->tasks);
     free(process->name);
     free(process->command);
     free(process);

@@ -25,7 +25,9 @@ typedef struct {
     uint64_t last_key;
     int64_t titles_paid_to; /* see title.c */
     int64_t now;            /* when this tick began */
+    uint64_t starved; /* times that there was no descriptor to look at a thread with */
     uint64_t random;
+    unsigned wake_window_halvings; /* see idle.h */
     bool caught_in_kernel; /* some thread, since the last tick */
     bool kernel_hidden, kernel_stacks_refused, hidden_kernel_noted;
     uint64_t newborns, newborns_lost; /* see brevity.h */
@@ -103,7 +105,7 @@ typedef VECTOR(WatchedThread *) ThreadList;
 struct WatchedProcess {
     Workbench *bench;
     pid_t pid;
-    int task_directory; /* see identity.h */
+    TaskDirectory tasks;
     uint64_t key;
     uint64_t birth; /* see identity.h */
     char *name, *command;

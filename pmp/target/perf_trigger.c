@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "target/descriptors.h"
 #include "target/perf_ring.h"
 
 #define SHORT_DELAY (10 * MICROSECOND) /* the kernel's shortest */
@@ -31,9 +32,15 @@ PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight)
     attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.disabled = 1;
     attributes.wakeup_events = 1;
-    int fd = perf_event_open(&attributes, tid, PERF_ANY_CPU);
-    if (fd < 0)
+    if (!descriptors_take(DESCRIPTOR_FOR_TRIGGER)) {
+        errno = EMFILE;
         return NULL;
+    }
+    int fd = perf_event_open(&attributes, tid, PERF_ANY_CPU);
+    if (fd < 0) {
+        descriptors_give_back(DESCRIPTOR_FOR_TRIGGER);
+        return NULL;
+    }
     PerfTrigger *trigger = xmalloc(sizeof *trigger);
     *trigger = (PerfTrigger){.fd = fd, .hidden = sight == KERNEL_HIDDEN};
     if (perf_ring_map(&trigger->ring, fd, LARGEST_PERF_RECORD))
@@ -49,6 +56,7 @@ void perf_trigger_destroy(PerfTrigger *trigger)
         return;
     perf_ring_unmap(&trigger->ring);
     close(trigger->fd);
+    descriptors_give_back(DESCRIPTOR_FOR_TRIGGER);
     free(trigger);
 }
 

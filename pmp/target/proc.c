@@ -148,6 +148,15 @@ bool proc_list_processes(PidList *processes)
     return list_numbered_entries("/proc", processes);
 }
 
+size_t proc_count_own_descriptors(void)
+{
+    PidList numbers = {0};
+    list_numbered_entries("/proc/self/fd", &numbers); /* 0 is left out, and the listing's own is not */
+    size_t count = numbers.count;
+    VECTOR_FREE(&numbers);
+    return count;
+}
+
 static int open_load_file(void)
 {
     int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);

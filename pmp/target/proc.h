@@ -46,3 +46,5 @@ bool proc_list_processes(PidList *processes);
 /* Threads on the whole machine that are running or ready to, the caller among them; -1 if unknown. For one
  * thread at a time. */
 int proc_runnable_count(void);
+
+size_t proc_count_own_descriptors(void);

@@ -4,32 +4,58 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "target/descriptors.h"
 
 typedef enum { SCHEDSTAT, SYSCALL, STAT, CHILDREN, STATUS, IO, STACK, WCHAN } ProbeFile;
 
 static const char *const file_names[] = {"schedstat", "syscall", "stat", "children", "status", "io", "stack", "wchan"};
 
-/* The descriptor table is the process's, so its budget is too. */
-static long spare_descriptors;
-
-void thread_probe_claim_descriptors(void)
+static uint64_t read_start(pid_t pid)
 {
-    enum { MOST_KEPT = 1 << 15 }; /* each costs the kernel a page */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit))
-        return;
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    rlim_t allowed = setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
-    spare_descriptors = allowed / 4 < MOST_KEPT ? (long)(allowed / 4) : MOST_KEPT;
+    enum { START_FIELD = 22 };
+    return proc_stat_number(pid, START_FIELD);
 }
 
-void thread_probe_init(ThreadProbe *probe, int task_directory, pid_t tid)
+bool task_directory_open(TaskDirectory *directory, pid_t pid)
 {
-    *probe = (ThreadProbe){.task_directory = task_directory, .tid = tid};
+    *directory = (TaskDirectory){.pid = pid, .fd = -1};
+    if (!descriptors_take(DESCRIPTOR_FOR_PROC))
+        return (directory->start = read_start(pid));
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory->fd < 0)
+        descriptors_give_back(DESCRIPTOR_FOR_PROC);
+    return directory->fd >= 0;
+}
+
+void task_directory_close(TaskDirectory *directory)
+{
+    if (directory->fd >= 0) {
+        close(directory->fd);
+        descriptors_give_back(DESCRIPTOR_FOR_PROC);
+    }
+    *directory = (TaskDirectory){.fd = -1};
+}
+
+bool task_directory_stat(TaskDirectory *directory, struct stat *status)
+{
+    if (directory->fd >= 0)
+        return !fstat(directory->fd, status);
+    errno = 0;
+    if (read_start(directory->pid) != directory->start && !descriptors_ran_out(errno))
+        directory->pid = 0; /* no path leads there */
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", directory->pid);
+    return !stat(path, status);
+}
+
+void thread_probe_init(ThreadProbe *probe, const TaskDirectory *directory, pid_t tid)
+{
+    *probe = (ThreadProbe){.directory = directory, .tid = tid};
     for (size_t i = 0; i < COUNT_OF(probe->files); i++)
         probe->files[i] = -1;
 }
@@ -39,7 +65,7 @@ void thread_probe_deinit(ThreadProbe *probe)
     for (size_t i = 0; i < COUNT_OF(probe->files); i++) {
         if (probe->files[i] >= 0) {
             close(probe->files[i]);
-            spare_descriptors++;
+            descriptors_give_back(DESCRIPTOR_FOR_PROC);
         }
         probe->files[i] = -1;
     }
@@ -47,9 +73,12 @@ void thread_probe_deinit(ThreadProbe *probe)
 
 static int open_file(const ThreadProbe *probe, ProbeFile file)
 {
-    char path[32];
-    snprintf(path, sizeof path, "%d/%s", probe->tid, file_names[file]);
-    return openat(probe->task_directory, path, O_RDONLY | O_CLOEXEC);
+    char path[64];
+    if (probe->directory->fd >= 0)
+        snprintf(path, sizeof path, "%d/%s", probe->tid, file_names[file]);
+    else
+        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", probe->directory->pid, probe->tid, file_names[file]);
+    return openat(probe->directory->fd, path, O_RDONLY | O_CLOEXEC);
 }
 
 /* Reads from `offset` and adds a NUL. The length, or -1 and errno. */
@@ -57,17 +86,16 @@ static ssize_t read_at(ThreadProbe *probe, ProbeFile file, off_t offset, char *t
 {
     bool keepable = file < COUNT_OF(probe->files), kept = keepable && probe->files[file] >= 0;
     int fd = kept ? probe->files[file] : open_file(probe, file);
+    probe->is_starved = fd < 0 && descriptors_ran_out(errno);
     if (fd < 0)
         return -1;
     ssize_t length = pread(fd, text, size - 1, offset);
     int cause = errno;
     text[length > 0 ? length : 0] = '\0';
-    if (!kept && keepable && spare_descriptors > 0) {
+    if (!kept && keepable && descriptors_take(DESCRIPTOR_FOR_PROC))
         probe->files[file] = fd;
-        spare_descriptors--;
-    } else if (!kept) {
+    else if (!kept)
         close(fd);
-    }
     errno = cause;
     return length;
 }

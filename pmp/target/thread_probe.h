@@ -4,6 +4,7 @@
  * its id is reused. Used by one thread at a time. */
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "arch/syscalls.h"
@@ -11,9 +12,22 @@
 
 enum { THREAD_NAME_SIZE = 64, THREAD_PROBE_FILES = 6 };
 
+/* A process's /proc/PID/task, which never leads to another process that gets its id. */
 typedef struct {
-    int task_directory; /* the process's; borrowed */
+    pid_t pid;
+    int fd;         /* -1 if none could be spared */
+    uint64_t start; /* then, what tells the process from a later one */
+} TaskDirectory;
+
+/* Both are false if the process is gone. */
+bool task_directory_open(TaskDirectory *directory, pid_t pid);
+bool task_directory_stat(TaskDirectory *directory, struct stat *status);
+void task_directory_close(TaskDirectory *directory);
+
+typedef struct {
+    const TaskDirectory *directory;
     pid_t tid;
+    bool is_starved; /* the last read failed for want of a descriptor, so the thread may well be there */
     int files[THREAD_PROBE_FILES];
 } ThreadProbe;
 
@@ -37,10 +51,7 @@ typedef struct {
 
 typedef enum { FOUND_RUNNABLE, FOUND_ASLEEP, FOUND_GONE, FOUND_DENIED } Found;
 
-/* Raises the descriptor limit, and sets how many of them probes may keep open. */
-void thread_probe_claim_descriptors(void);
-
-void thread_probe_init(ThreadProbe *probe, int task_directory, pid_t tid);
+void thread_probe_init(ThreadProbe *probe, const TaskDirectory *directory, pid_t tid);
 void thread_probe_deinit(ThreadProbe *probe);
 
 Found thread_probe_call(ThreadProbe *probe, Syscall *call);

@@ -53,10 +53,23 @@ static void explain_empty_selection(const Destinations *destinations, const Prof
     query_destroy(query);
 }
 
+/* Whether a tick falls in a brief command is chance, and a script that wraps one relies on its status. */
+static bool command_was_too_brief(const Session *session, const RunFacts *run)
+{
+    return session->launch && run->ticks <= 1 && recorder_state(session->recorder) == RECORDER_TARGET_GONE;
+}
+
 static bool check(const Session *session, const Profile *profile, Error *error)
 {
-    if (!profile_was_sampled(profile))
-        return profile->calls.count || explain_no_samples(session, &profile->run, error);
+    if (!profile_was_sampled(profile)) {
+        if (profile->calls.count)
+            return true;
+        explain_no_samples(session, &profile->run, error);
+        if (!command_was_too_brief(session, &profile->run))
+            return false;
+        message_error(error);
+        return true;
+    }
     explain_empty_selection(&session->destinations, profile);
     return true;
 }

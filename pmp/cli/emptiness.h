@@ -3,5 +3,6 @@
 
 #include "cli/session.h"
 
-/* For the end of a run. False, with the cause, if nothing was sampled or counted. */
+/* For the end of a run. False, with the cause, if nothing was sampled or counted; but a command that
+ * was over too soon only has that said of it. */
 bool emptiness_check(const Session *session, Error *error);

@@ -108,7 +108,7 @@ void family_list_threads(Family *family)
             family->members.items[kept++] = process;
             continue;
         }
-        tell_process_so_far(process);
+        tell_process_gone(process);
         map_remove(&family->pids, (uint64_t)process->pid);
         watched_process_destroy(process);
     }

@@ -199,8 +199,8 @@ void population_bury(Population *population, int64_t time)
             continue;
         }
         if (resident->watched) {
-            resident->watched->gone = true;
             tell_resident(population, resident);
+            tell_process_gone(resident->watched);
         }
         unlist(&population->by_pid, resident->pid, resident);
         destroy_process(resident);

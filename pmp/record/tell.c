@@ -84,8 +84,6 @@ static void tell_samples(WatchedThread *thread)
 void tell_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait)
 {
     Workbench *bench = thread->process->bench;
-    if (!thread->process->key)
-        return;
     if (!thread->key)
         tell_new_thread(thread);
     else if (thread->process->python && !thread->has_python_name && thread->stacks_set < EARLY_NAME_TRIES)
@@ -112,8 +110,6 @@ void tell_no_stack(WatchedThread *thread)
 void tell_running_samples(WatchedThread *thread, GilRole gil, uint64_t count)
 {
     Workbench *bench = thread->process->bench;
-    if (!thread->process->key)
-        return;
     if (thread->key && bench->now - thread->named_at >= NAME_LIFE) {
         refresh_name(thread);
         thread->named_at = bench->now;
@@ -160,10 +156,9 @@ static void tell_ticks(WatchedProcess *process)
     process->gil = (GilFacts){0};
 }
 
-/* A process that is found gone during a tick stays in its family until the next, and is told of by both. */
 void tell_process_gone(WatchedProcess *process)
 {
-    if (!process->key)
+    if (!process->key) /* it has yet to be introduced */
         return;
     VECTOR_FOR_EACH (thread, &process->threads)
         tell_thread_gone(*thread);
@@ -174,10 +169,6 @@ void tell_process_gone(WatchedProcess *process)
 
 void tell_process_so_far(WatchedProcess *process)
 {
-    if (process->gone) {
-        tell_process_gone(process);
-        return;
-    }
     bool names_due = process->bench->now - process->named_at >= NAME_LIFE;
     if (names_due)
         process->named_at = process->bench->now;

@@ -25,10 +25,11 @@ void tell_more_samples(WatchedThread *thread, uint64_t count);
 /* A name from Python outranks this one. */
 void tell_kernel_name(WatchedThread *thread, const char *name);
 
-/* Brings the journal up to date. For a process that is gone, that is the last that it hears. */
+/* Brings the journal up to date. */
 void tell_process_so_far(WatchedProcess *process);
 
-/* For watched.c. A thread needs no introduction: its first stack brings one. */
+/* A thread needs no introduction: its first stack brings one. Samples can arrive after an exit, so the journal
+ * hears that a process or thread is gone only as it is dropped. */
 void tell_new_process(WatchedProcess *process);
 void tell_process_gone(WatchedProcess *process);
 void tell_thread_gone(WatchedThread *thread);

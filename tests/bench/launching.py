@@ -14,8 +14,7 @@ from measure import Missing, cost, cpu_of_children, peak_megabytes, spread, tabl
 def launch(brief):
     """What `pmp -- COMMAND` adds to a command's time"""
     def added(*command):
-        # A command that ends before the first tick has no profile, and so the status 1.
-        return spread((1000 * (cost(PMP, "--", *command, statuses=(0, 1)).seconds - cost(*command).seconds)
+        return spread((1000 * (cost(PMP, "--", *command).seconds - cost(*command).seconds)
                        for _ in range(2 if brief else 21)), ".1f")
     return table(["Command", "Added, ms"], [["`true`", added("true")], ["`sleep 0.1`", added("sleep", 0.1)]])
 

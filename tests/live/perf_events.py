@@ -50,6 +50,26 @@ def need_counting():
         need_feature("breakpoint", "uprobes or hardware breakpoints")
 
 
+def without_perf_events():
+    """The words that run a command as a container's seccomp filter would."""
+    forbid = [build("forbid.c"), "perf_event_open"]
+    if execute(*forbid, need("true")).returncode == UNSUPPORTED:
+        pytest.skip("needs seccomp filters")
+    return forbid
+
+
+STOP_MODES = ["auto", "auto without perf events", "running", "all", "never"]
+
+
+def pmp_in_mode(mode):
+    """The words that run pmp in one of STOP_MODES."""
+    if mode == "auto without perf events":
+        return [*without_perf_events(), PMP]
+    if mode in ("auto", "never"):
+        need_perf_events()
+    return [PMP] if mode == "auto" else [PMP, f"--stop={mode}"]
+
+
 @contextlib.contextmanager
 def plain_user(*programs):
     """Yields the words that run a command as a user who may not sample the kernel, then copies of pmp and of

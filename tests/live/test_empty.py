@@ -8,7 +8,7 @@ from viewing import viewing
 NOTHING = "pmp: nothing was sampled: "
 
 
-@pytest.mark.parametrize("script, status", [("exit 0", 1), ("exit 7", 7)])
+@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7)])
 def test_a_command_too_brief_for_a_tick(script, status):
     """The first tick falls anywhere in the first 100 seconds."""
     runs = [pmp("--freq=0.01", "--format=folded", "--", "sh", "-c", script, status=None) for _ in range(3)]
@@ -18,7 +18,8 @@ def test_a_command_too_brief_for_a_tick(script, status):
 
 def test_a_run_that_was_paused_throughout_and_its_file(tmp_path):
     saved = tmp_path / "p.pprof"
-    assert f"{NOTHING}sampling was paused" in pmp("--paused", "-o", saved, "--", "true", status=1).stderr
+    with started("sh", "-c", "echo ready; sleep 1") as target:
+        assert f"{NOTHING}sampling was paused" in pmp("--paused", "-o", saved, target.pid, status=1).stderr
     done = pmp("--load", saved, status=1)
     assert "# No samples were taken" in done.stdout and done.stderr == "pmp: the profile has no samples\n"
 

@@ -10,10 +10,10 @@ import pytest
 from harness import (PATIENCE, PMP, PROGRAMS, SYSTEM_PYTHON, Terminal, build, count, folded, need_free_ptrace,
                      parse_folded, pmp, read_line, run, share, spawned, started, total, wait_until)
 
-INHERITANCE = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; ls /proc/self/fd; nice; sleep 0.3; echo end"
+INHERITANCE = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; ls /proc/self/fd; nice; echo end"
 
 
-@pytest.mark.parametrize("script, status", [("sleep 0.3", 0), ("exit 7", 7), ("kill -TERM $$", 143)])
+@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7), ("kill -TERM $$", 143)])
 def test_the_command_keeps_its_exit_status(script, status):
     pmp("--", "sh", "-c", script, status=status)
 
@@ -31,7 +31,7 @@ def test_nothing_runs_if_the_output_cannot_be_written(tmp_path):
 
 
 def test_the_command_keeps_its_input_and_the_report_follows_its_output():
-    assert re.match(r"HELLO\n#", pmp("--", "sh", "-c", "tr a-z A-Z; sleep 0.3", input="hello\n").stdout)
+    assert re.match(r"HELLO\n#", pmp("--", "tr", "a-z", "A-Z", input="hello\n").stdout)
 
 
 def test_the_command_inherits_what_it_would_without_pmp():
@@ -89,7 +89,7 @@ def test_the_command_outlives_a_killed_pmp():
 
 
 def test_the_output_name_takes_the_commands_pid(tmp_path):
-    pid = pmp("-o", tmp_path / "%p.folded", "--", "sh", "-c", "echo $$; sleep 0.3").stdout.strip()
+    pid = pmp("-o", tmp_path / "%p.folded", "--", "sh", "-c", "echo $$").stdout.strip()
     assert os.listdir(tmp_path) == [f"{pid}.folded"]
 
 
@@ -108,7 +108,7 @@ def test_a_process_that_ends_during_a_tick_is_retired_once():
 
 
 def test_a_region_that_never_starts_says_so():
-    assert "SIGUSR1" in pmp("--paused", "--", "true", status=1).stdout
+    assert "SIGUSR1" in pmp("--paused", "--", "true").stdout
 
 
 def test_a_command_is_followed_through_exec_under_its_new_name():

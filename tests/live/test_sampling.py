@@ -2,11 +2,12 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness import (PATIENCE, PMP, assert_shares, build, count, folded, need_root, pmp, read_line, spawned, started,
-                     status_field, total, wait_asleep, wait_until)
+from harness import (PATIENCE, PMP, SYSTEM_PYTHON, assert_shares, build, count, folded, need_root, pmp, read_line,
+                     spawned, started, status_field, total, wait_asleep, wait_until)
 
 
 def tids(pid):
@@ -42,7 +43,7 @@ def test_every_thread_is_sampled_on_every_tick(stop):
 def test_busy_threads_outnumbering_the_cpus_are_all_running():
     with started(build("crowd.c"), 16, 60) as target:
         stacks = folded("--state=running", "--max=20", target.pid)
-    assert 16 * 17 <= count(stacks, "toil") <= 16 * 20
+    assert count(stacks, "toil") == 16 * 20
 
 
 def test_a_thread_just_let_go_is_not_waiting():
@@ -117,6 +118,24 @@ def test_a_rare_and_brief_waker_keeps_its_share():
         target.terminate()
         true_share = float(read_line(target))
     assert 100 * count(stacks, "brief_work") / 3000 == pytest.approx(true_share, rel=0.6)
+
+
+@pytest.mark.parametrize("mode, call", [("nanosleep", "clock_nanosleep"), ("poll", "p?poll"), ("futex", "futex")])
+def test_a_sleeper_that_was_stopped_and_continued_keeps_its_call(mode, call):
+    scripts = {"nanosleep": None, "poll": "import select; print(flush=True); select.poll().poll(600000)",
+               "futex": "import threading; print(flush=True); threading.Event().wait(600)"}
+    command = [SYSTEM_PYTHON, "-c", scripts[mode]] if scripts[mode] else ["sh", "-c", "echo; exec sleep 600"]
+    with started(*command) as target:
+        wait_until(lambda: not Path(f"/proc/{target.pid}/cmdline").read_text().startswith("sh"), "the exec")
+        wait_asleep(target.pid)
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: status_field(target.pid, "State")[0] == "T", "the stop")
+        target.send_signal(signal.SIGCONT)
+        wait_asleep(target.pid)
+        if Path(f"/proc/{target.pid}/wchan").read_text() == "0":
+            pytest.skip("this kernel does not say where threads sleep")
+        stacks = folded("--max=3", "--by=wait", target.pid)
+    assert count(stacks, rf"^\[{call}\]") == total(stacks) == 3
 
 
 def test_the_targets_exit_ends_even_the_slowest_rate():

@@ -1,6 +1,8 @@
 /* Runs a command in which one system call fails with EPERM, as under a container's seccomp filter.
  *
- *   forbid ptrace|process_vm_readv|perf_event_open|bpf|openat2 COMMAND...
+ *   forbid [--kill] ptrace|process_vm_readv|perf_event_open|bpf|openat2 COMMAND...
+ *
+ * With --kill the call ends its caller, as under systemd's filters.
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -13,7 +15,9 @@
 
 int main(int argc, char **argv)
 {
-    if (argc < 3)
+    int kills = argc > 1 && !strcmp(argv[1], "--kill");
+    argv += kills;
+    if (argc - kills < 3)
         return 2;
     unsigned number = !strcmp(argv[1], "ptrace")            ? SYS_ptrace
                       : !strcmp(argv[1], "perf_event_open") ? SYS_perf_event_open
@@ -23,7 +27,7 @@ int main(int argc, char **argv)
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, kills ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = {sizeof code / sizeof *code, code};

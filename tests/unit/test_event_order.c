@@ -1,0 +1,147 @@
+/* Whatever the order of births, samples, exits and sends, the collector counts every sample once. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "profile/query.h"
+#include "record/collector.h"
+#include "record/tell.h"
+#include "record/tracing.h"
+
+enum { SEEDS = 300, STEPS = 300, PROCESSES = 3, MOST_THREADS = 4 };
+
+typedef struct {
+    Workbench bench;
+    WatchedProcess *processes[PROCESSES];
+    uint64_t random, samples;
+    pid_t last_tid;
+} World;
+
+static uint64_t pick(World *world, uint64_t count)
+{
+    return hash_next_random(&world->random) % count;
+}
+
+static void tick(World *world, WatchedProcess *process)
+{
+    process->ticks++;
+    VECTOR_FOR_EACH (thread, &process->threads)
+        world->samples += (*thread)->has_stack;
+}
+
+static void act_on_thread(World *world, WatchedThread *thread)
+{
+    switch (pick(world, 6)) {
+    case 0:
+        tell_stack(thread, STATE_WAITING, GIL_UNRELATED, "futex");
+        break;
+    case 1: /* as a copy that arrives late does */
+        tell_running_samples(thread, GIL_UNRELATED, 2);
+        world->samples += 2;
+        break;
+    case 2:
+        tell_no_stack(thread);
+        break;
+    case 3:
+        if (thread->has_stack)
+            tell_woken(thread, pick(world, 5));
+        break;
+    case 4:
+        tell_kernel_name(thread, pick(world, 2) ? "worker" : "helper");
+        break;
+    default:
+        thread->gone = true;
+    }
+}
+
+static void drop(WatchedProcess **process)
+{
+    tell_process_gone(*process);
+    watched_process_destroy(*process);
+    *process = NULL;
+}
+
+static void act_on_process(World *world, WatchedProcess **place)
+{
+    WatchedProcess *process = *place;
+    switch (pick(world, 12)) {
+    case 0:
+        if (process->threads.count < MOST_THREADS)
+            watched_process_add_thread(process, ++world->last_tid);
+        break;
+    case 1:
+        watched_process_drop_dead_threads(process);
+        break;
+    case 2: /* noticed in mid-tick, and dropped only later */
+        process->gone = true;
+        break;
+    case 3:
+        if (process->gone && !pick(world, 3))
+            drop(place);
+        break;
+    case 4: /* an exec */
+        process->name[0] = '?';
+        watched_process_read_identity(process);
+        break;
+    case 5:
+        tell_process_so_far(process);
+        journal_send(world->bench.journal);
+        break;
+    case 6:
+    case 7:
+        tick(world, process);
+        break;
+    default:
+        if (process->threads.count)
+            act_on_thread(world, process->threads.items[pick(world, process->threads.count)]);
+    }
+}
+
+static void play(World *world)
+{
+    tracing_unknown(&world->bench);
+    for (int step = 0; step < STEPS; step++) {
+        WatchedProcess **place = &world->processes[pick(world, PROCESSES)];
+        if (*place)
+            act_on_process(world, place);
+        else
+            *place = watched_process_create_recorded(&world->bench, getpid(), "server");
+    }
+    for (size_t i = 0; i < PROCESSES; i++)
+        if (world->processes[i])
+            drop(&world->processes[i]);
+    VECTOR_FREE(&world->bench.trace);
+}
+
+static void every_sample_is_counted_once(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        Journal journal;
+        journal_init(&journal);
+        World world = {.bench.journal = &journal, .random = seed};
+        play(&world);
+        journal_send(&journal);
+        journal_close(&journal);
+
+        Profile *profile = profile_create();
+        pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+        collector_run(&journal, profile, &lock, &(RecorderOptions){0});
+        Query *query = query_create(profile, NULL);
+        query_update(query, &(Selection){0});
+        assert_int_equal(query->total.count, world.samples);
+        query_destroy(query);
+        profile_destroy(profile);
+        journal_deinit(&journal);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_sample_is_counted_once)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -26,6 +26,9 @@ FrameRule arch_frame_pointer_rule(unsigned word_size);
 /* If `pc` is in the code that a signal handler returns to, gives the rule for the interrupted frame. */
 bool arch_signal_rule(const Code *code, uint64_t pc, FrameRule *rule);
 
+/* In a signal's ucontext, how far the interrupted stack pointer lies after the start of uc_stack. */
+unsigned arch_context_sp_offset(unsigned word_size);
+
 /* Corrects a table's rule for what a linker stub pushed and the table leaves out. True if it did. */
 bool arch_mend_table_rule(FrameRule *rule);
 

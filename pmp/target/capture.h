@@ -5,8 +5,16 @@
 
 #include "arch/registers.h"
 
-/* The stack that the thread is on, and the one that it left for a signal stack. */
-enum { CAPTURE_WINDOWS = 2 };
+enum {
+    WINDOW_OWN,         /* the stack that the thread is on */
+    WINDOW_WISHED,      /* another, which an earlier walk asked for */
+    WINDOW_INTERRUPTED, /* the one that it seems to have left for a signal stack */
+    WINDOW_CHAINED,     /* the one that its frame pointers lead to */
+    CAPTURE_WINDOWS
+};
+
+/* Of the functions in Go's runtime that switch to the system stack. */
+enum { LARGEST_SWITCHING_FRAME = 1024 };
 
 typedef struct {
     uint64_t address;

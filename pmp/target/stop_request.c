@@ -2,9 +2,14 @@
 
 #include <stdatomic.h>
 
+bool stack_wish_knows_top(const StackWish *wish, uint64_t sp)
+{
+    return wish->top > sp && wish->top - sp < wish->reach;
+}
+
 size_t stack_wish_size(const StackWish *wish, uint64_t sp)
 {
-    return wish->top > sp && wish->top - sp < wish->reach ? wish->top - sp : wish->reach;
+    return stack_wish_knows_top(wish, sp) ? wish->top - sp : wish->reach;
 }
 
 static void finish_with(LateSlot *late, LatePhase mark)

@@ -17,6 +17,7 @@ typedef struct {
     uint32_t reach; /* the most bytes, from the stack pointer up */
     uint32_t second_size;
     uint64_t second_address; /* of another stack to copy as well */
+    bool switches;           /* the thread may have come from another stack, even if it is below `top` */
 } StackWish;
 
 typedef enum {
@@ -77,6 +78,7 @@ typedef struct {
     StopSlot slots[];
 } StopRequest;
 
+bool stack_wish_knows_top(const StackWish *wish, uint64_t sp);
 size_t stack_wish_size(const StackWish *wish, uint64_t sp);
 
 /* The tracer settles a late slot, and pmp drops it, in either order. The second frees it. */

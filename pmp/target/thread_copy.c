@@ -1,6 +1,9 @@
 #include "target/thread_copy.h"
 
 #include "target/memory.h"
+#include "target/other_stack.h"
+
+enum { GUESSED_STACK_SIZE = 16 << 10 };
 
 static size_t fit(const CopyRoom *room, size_t wanted)
 {
@@ -22,6 +25,16 @@ static StackWindow copy_window(pid_t tid, uint64_t address, size_t wanted, CopyR
     return window;
 }
 
+static void copy_other_stacks(pid_t tid, Capture *capture, CopyRoom *room)
+{
+    if (!arch_can_sample(capture->registers.word_size))
+        return;
+    uint64_t address = other_stack_of_signal(capture);
+    capture->windows[WINDOW_INTERRUPTED] = copy_window(tid, address, address ? GUESSED_STACK_SIZE : 0, room);
+    address = other_stack_of_frame_chain(capture);
+    capture->windows[WINDOW_CHAINED] = copy_window(tid, address, address ? GUESSED_STACK_SIZE : 0, room);
+}
+
 void thread_copy(StopSlot *slot, const TraceeStop *stop, StopCopier *copier, CopyRoom *room)
 {
     if (!tracee_inspect(slot->tid, stop, &slot->capture.registers, &slot->call)) {
@@ -30,16 +43,19 @@ void thread_copy(StopSlot *slot, const TraceeStop *stop, StopCopier *copier, Cop
     }
     const StackWish *wish = &slot->stack;
     StackWindow *windows = slot->capture.windows;
+    windows[WINDOW_INTERRUPTED] = windows[WINDOW_CHAINED] = (StackWindow){0};
     uint64_t sp = registers_sp(&slot->capture.registers);
     size_t size = stack_wish_size(wish, sp);
-    windows[0] = copy_window(slot->tid, sp - arch_red_zone(), size + arch_red_zone(), room);
-    if (!windows[0].size) /* the red zone can lie in a page that the stack has not grown into */
-        windows[0] = copy_window(slot->tid, sp, size, room);
-    windows[1] = copy_window(slot->tid, wish->second_address, wish->second_size, room);
+    windows[WINDOW_OWN] = copy_window(slot->tid, sp - arch_red_zone(), size + arch_red_zone(), room);
+    if (!windows[WINDOW_OWN].size) /* the red zone can lie in a page that the stack has not grown into */
+        windows[WINDOW_OWN] = copy_window(slot->tid, sp, size, room);
+    windows[WINDOW_WISHED] = copy_window(slot->tid, wish->second_address, wish->second_size, room);
 
     size_t extra_room = fit(room, slot->extra_room);
     slot->extra = room->next;
     slot->extra_size = extra_room ? copier(slot->tid, slot->plan, room->next, extra_room) : 0;
     use(room, slot->extra_size);
+    if (wish->switches || !stack_wish_knows_top(wish, sp))
+        copy_other_stacks(slot->tid, &slot->capture, room);
     slot->outcome = STOP_CAPTURED;
 }

@@ -214,7 +214,7 @@ bool recover_frame_pointer(Walk *walk, Frame *frame, NativeStack *scratch)
     if (span.least != span.most) {
         Search search = {*walk, frame, .trial = scratch};
         search.walk.source = ADDRESS_GUESSED;
-        if (frame->rule->kind == RULE_UNKNOWN ||
+        if (frame->rule->kind == RULE_UNKNOWN || frame->rule->kind == RULE_GO_SWITCH ||
             !rules_function_at(walk->rules, frame->site, &search.function))
             return false;
         bool found = span.most == UINT32_MAX ? search_after_alloca(&search, fp, &fp)

@@ -117,15 +117,32 @@ static uint64_t inside(Site site)
     return site.address - site.is_return;
 }
 
-/* mcall and morestack leave a goroutine for good: it may be running on another thread by now. */
+/* An assembly function's symbol may end in ".abi0". */
+static bool is_go_function(const char *name, const char *wanted)
+{
+    return name && text_starts_with(name, wanted) && (!name[strlen(wanted)] || name[strlen(wanted)] == '.');
+}
+
+/* These leave a goroutine for good: it may be running on another thread by now, or its stack have moved. */
+static bool leaves_goroutine(const char *name)
+{
+    return is_go_function(name, "runtime.mcall") || is_go_function(name, "runtime.morestack");
+}
+
 static bool is_go_root(const char *name)
 {
     static const char *const roots[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-                                        "runtime.clone",  "runtime.mcall",  "runtime.morestack"};
+                                        "runtime.clone"};
     for (size_t i = 0; i < COUNT_OF(roots); i++)
-        if (text_starts_with(name, roots[i]) && (!name[strlen(roots[i])] || name[strlen(roots[i])] == '.'))
+        if (is_go_function(name, roots[i]))
             return true;
     return false;
+}
+
+static bool is_go_switch(const char *name, unsigned word_size)
+{
+    return word_size == sizeof(uint64_t) && !arch_link_call_size() &&
+           (is_go_function(name, "runtime.systemstack") || is_go_function(name, "runtime.asmcgocall"));
 }
 
 static RuleKind infer(ModuleRules *rules, const Code *code, Site site, Rule *rule)
@@ -136,7 +153,7 @@ static RuleKind infer(ModuleRules *rules, const Code *code, Site site, Rule *rul
         return RULE_ROOT;
     Symbol symbol = {0};
     bool is_bounded = functions_find(&rules->functions, inside(site), &symbol);
-    if (rule->in_go && site.is_return && symbol.name && is_go_root(symbol.name))
+    if (rule->in_go && (leaves_goroutine(symbol.name) || (site.is_return && is_go_root(symbol.name))))
         return RULE_ROOT;
     AddressRange function = {symbol.start, symbol.end};
     if ((is_bounded && arch_rule_from_entry(code, function, pc, rule->follows_call, &rule->frame)) ||
@@ -147,7 +164,7 @@ static RuleKind infer(ModuleRules *rules, const Code *code, Site site, Rule *rul
     if (rule->entry_is_guessed)
         return RULE_INFERRED;
     rule->frame = arch_frame_pointer_rule(code->word_size);
-    return RULE_UNKNOWN;
+    return rule->in_go && is_go_switch(symbol.name, code->word_size) ? RULE_GO_SWITCH : RULE_UNKNOWN;
 }
 
 static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code *code, Site site, Rule *rule)

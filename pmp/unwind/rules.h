@@ -8,11 +8,12 @@
 #include "symbols/module.h"
 
 typedef enum {
-    RULE_TABLE,    /* `frame` is from an unwind table */
-    RULE_GENERAL,  /* the table's row is for libunwind to run; `frame` is a fallback */
-    RULE_INFERRED, /* `frame` is from the instructions */
-    RULE_UNKNOWN,  /* `frame` assumes a frame pointer */
-    RULE_SIGNAL,   /* `frame` leads to where a signal interrupted */
+    RULE_TABLE,     /* `frame` is from an unwind table */
+    RULE_GENERAL,   /* the table's row is for libunwind to run; `frame` is a fallback */
+    RULE_INFERRED,  /* `frame` is from the instructions */
+    RULE_UNKNOWN,   /* `frame` assumes a frame pointer */
+    RULE_SIGNAL,    /* `frame` leads to where a signal interrupted */
+    RULE_GO_SWITCH, /* see go_switch.h */
     RULE_ROOT,
 } RuleKind;
 

@@ -77,7 +77,7 @@ void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *captu
     Frame frame = {.registers = capture->registers};
     stack->count = 0;
     stack->end = UNWIND_LOST;
-    stack->is_rough = false;
+    stack->is_rough = stack->has_go = false;
     if (arch_can_sample(capture->registers.word_size) && walk_enter(&walk, &frame, false))
         walk_from_leaf(unwinder, &walk, &frame, stack);
     /* Pausing the thread gives nothing more if its registers were all there. */

@@ -29,6 +29,7 @@ typedef struct {
     size_t count;
     UnwindEnd end;
     bool is_rough; /* a sleeper's caller is known, but only a stop would tell where in it */
+    bool has_go;   /* whose threads move between stacks */
     uint64_t missing_address;
     uint64_t used_up_to[CAPTURE_WINDOWS];  /* end of the highest read in each window, or 0 */
     NativeFrame frames[MAX_NATIVE_FRAMES]; /* leaf first; every one is true, however the walk ended */

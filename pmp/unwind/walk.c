@@ -1,6 +1,7 @@
 #include "unwind/walk.h"
 
 #include "target/memory.h"
+#include "unwind/go_switch.h"
 
 /* No frame is larger than this, so a step that goes further has gone astray. */
 enum { LARGEST_FRAME = 1 << 30, LARGEST_GUESSED_FRAME = 8 << 20 };
@@ -134,6 +135,8 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
     if (walk->method == UNWIND_FRAME_POINTER && kind != RULE_SIGNAL && !rule->in_c_library && !rule->in_go &&
         !rule_returns_by_register(rule))
         return step_by_frame_pointer(walk, callee, caller);
+    if (kind == RULE_GO_SWITCH)
+        return go_switch_step(walk, callee, caller);
     if (kind == RULE_UNKNOWN)
         return guess_by_frame_pointer(walk, callee, caller);
     bool forced = walk->method == UNWIND_LIBUNWIND && rule->in_eh_frame &&
@@ -230,6 +233,8 @@ void walk_from(Walk *walk, Frame *frame, NativeStack *stack)
     while (stack->count < MAX_NATIVE_FRAMES) {
         walk_plain_frames(walk, callee, stack);
         append(stack, walk, callee);
+        if (callee->rule->in_go)
+            stack->has_go = true;
         StepResult result = walk_step(walk, callee, caller);
         if (result != STEP_DONE) {
             stack->end = end_after(walk, result);

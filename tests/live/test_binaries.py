@@ -141,13 +141,18 @@ def test_odd_frames(compiler, flags, mode):
     for shape, pattern in SHAPES.items():
         if (compiler, shape) != ("musl-gcc", "context"):
             with started(program, shape, mode) as target:
-                if (mode, shape) == ("spin", "altstack"):
-                    # Only a first copy tells where the other stack is. If it comes late, it stands for several ticks.
-                    stacks = folded("--freq=500", "--max=150", target.pid)
-                    assert count(stacks, f"^{pattern}") > 75, stacks
-                    assert share(stacks, rf"^{pattern}|^\[truncated\];([^;]+;)?\[signal\];detailed_handler") == 100
-                else:
-                    assert_whole(sample(target, mode), pattern)
+                # The kernel copies one stack only, so a handler on another is whole only in a pause.
+                pauses = ["--stop=running"] * ((mode, shape) == ("spin", "altstack"))
+                assert_whole(sample(target, mode, *pauses), pattern)
+
+
+def test_a_handler_on_an_alternate_stack_earns_a_pause():
+    with started(build("odd_frames.c"), "altstack", "spin") as target:
+        stacks = folded("--freq=500", "--max=150", target.pid)
+    whole = f"^{SHAPES['altstack']}"
+    assert count(stacks, whole) > 75, stacks
+    # Where pmp cannot pause the thread soon after the kernel's copy, that copy stands, marked as cut.
+    assert share(stacks, rf"{whole}|^\[truncated\];([^;]+;)?\[signal\];detailed_handler") == 100, stacks
 
 
 @pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
@@ -169,13 +174,14 @@ def test_raw_name_of_the_signal_return():
 @pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
 @pytest.mark.parametrize("shape", ["cloning", "vforking"])
 def test_parent_waiting_in_clone(compiler, flags, shape):
-    if (compiler, shape) == ("musl-gcc", "vforking"):
-        pytest.skip("musl's vfork has no table that says which register holds its return address")
-    if compiler == "musl-gcc" and ON_ARM64:
-        pytest.skip("musl's __clone is a leaf with neither a table nor a size, so its callers cannot be found")
     with started(build_or_skip("odd_frames.c", compiler, flags), shape) as target:
         wait_until(lambda: status_field(target.pid, "State")[0] == "D", "the parent to wait")
-        assert_whole(sample(target, "spin"), f"main;{shape};")
+        stacks = sample(target, "spin")
+    if compiler == "musl-gcc" and (shape == "vforking" or ON_ARM64):
+        # The return address is in a register, which only a stop would show, and no stop ends this wait.
+        assert share(stacks, r"^\[truncated\];[^;]+$") == 100, stacks
+    else:
+        assert_whole(stacks, f"main;{shape};")
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -fuse-ld=lld", "-O2 -m32"])
@@ -193,14 +199,46 @@ def test_rust():
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("link_flags", ["", "-s -w"])
-def test_go(link_flags):
+@pytest.mark.parametrize("stop", ["auto", "running"])
+def test_go(link_flags, stop):
     for mode in "spin", "epoll", "allocate":
         with started(build("chain.go", flags=f"-ldflags='{link_flags}'"), mode) as target:
-            stacks = folded("--freq=500", "--max=100", target.pid)
+            stacks = folded("--freq=500", "--max=100", f"--stop={stop}", target.pid)
         assert count(stacks, r"runtime\.main;main\.main;main\.outer;main\.middle;main\.inner"), stacks
-        # The way back from the system stack takes a second copy, which a loaded machine may not allow.
-        assert share(stacks, r"truncated\];(?!runtime\.systemstack)") < 10, stacks
         assert not count(stacks, r";runtime\.mcall;"), "the scheduler's stack ran on into a goroutine's"
+        if ON_ARM64:  # see pmp/arch/aarch64/README.md
+            assert share(stacks, r"truncated\];(?!runtime\.systemstack)") < 10, stacks
+        elif stop == "running":
+            # The collector can move the stack of a goroutine that waits on the system stack for it.
+            assert not count(stacks, r"truncated\];(?!runtime\.systemstack;runtime\.gcMark)"), stacks
+        else:
+            # The kernel copies one stack only, so a sample that no pause replaces ends where Go switched.
+            assert not count(stacks, rf"truncated\];(?!{GO_SWITCH})"), stacks
+
+
+GO_SWITCH = r"runtime\.(systemstack|asmcgocall|nanotime1)|time\.now|([^;]+;)?\[signal\]|runtime\.sigreturn"
+FOREIGN = r"main\._Cfunc_in_c;runtime\.cgocall;runtime\.asmcgocall;\w+_Cfunc_in_c;in_c"
+# By mode: a frame on the system stack, and the calls that lead to it.
+GO_SWITCHES = {
+    "system": (r"runtime\.Stack\.func1", r"runtime\.Stack;runtime\.systemstack;runtime\.Stack\.func1"),
+    "clock": (r"time\.now;", r"time\.Now;(time\.runtimeNow;)?time\.now;"),
+    "foreign": (";burn", f"{FOREIGN};burn"),
+    "asleep": (";pause", f"{FOREIGN};pause"),
+}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.skipif(ON_ARM64, reason="on ARM64 a stack ends at Go's system stack")
+@pytest.mark.parametrize("stop", ["auto", "running"])
+@pytest.mark.parametrize("mode", GO_SWITCHES)
+def test_go_goes_on_from_its_system_stack_into_the_goroutine(mode, stop):
+    need("gcc")
+    inner, calls = GO_SWITCHES[mode]
+    with started(build("switches.go", flags=""), mode) as target:
+        stacks = folded("--freq=500", "--max=200", f"--stop={stop}", target.pid)
+    whole = count(stacks, rf"^runtime\.goexit;.*main\.outer;main\.middle;main\.{mode};{calls}")
+    cut = count(stacks, rf"^\[truncated\];(?={GO_SWITCH}).*{inner}") if stop == "auto" else 0
+    assert whole > 50 and whole + cut == count(stacks, inner), stacks
 
 
 @pytest.mark.unsanitized

@@ -21,7 +21,8 @@ def test_the_first_ticks_name_no_wrong_library(flags):
     right = "run_first;run;work_first|run_other;run;work_other"
     assert not count(slow + quick, "run_first;run;work_other|run_other;run;work_first"), slow + quick
     assert count(slow, right), slow
-    assert count(quick, right + r"|\[unknown code\]"), quick  # on a slow machine every tick sees an unload
+    # A tick that sees an unload cannot know which library ran, and on a slow machine every tick sees one.
+    assert count(quick, right + r"|\[unknown code\]"), quick
 
 
 def profile_churn(way, *command):
@@ -37,7 +38,8 @@ def profile_churn(way, *command):
 
 
 @pytest.mark.parametrize("at_once", [1, 500])
-@pytest.mark.parametrize("way", ["--stop=auto", "--stop=running", "--stop=never", "--libunwind", "--count=main", "--all"])
+@pytest.mark.parametrize("way",
+                         ["--stop=auto", "--stop=running", "--stop=never", "--libunwind", "--count=main", "--all"])
 def test_deleted_libraries_are_released_and_their_successors_named(way, at_once, tmp_path):
     """The second round's libraries get the addresses, the inodes and pmp's memory from the first round's."""
     plugins = [build("plugin_churn.c", flags=f"-O2 -s -shared -fPIC -DWORK=work_{name}", name=f"{name}.so")

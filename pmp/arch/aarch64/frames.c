@@ -1,6 +1,8 @@
 #include "arch/frames.h"
 
 #include <asm/unistd.h>
+#include <stddef.h>
+#include <sys/ucontext.h>
 
 #include "arch/aarch64/instruction.h"
 
@@ -56,6 +58,12 @@ bool arch_signal_rule(const Code *code, uint64_t pc, FrameRule *rule)
     for (int number = X0; number <= LR; number++)
         rule->saved[rule->saved_count++] = saved_at((unsigned)number, SP, SIGNAL_REGISTERS + number * WORD);
     return true;
+}
+
+unsigned arch_context_sp_offset(unsigned word_size)
+{
+    (void)word_size;
+    return offsetof(ucontext_t, uc_mcontext.sp) - offsetof(ucontext_t, uc_stack);
 }
 
 /* glibc's lazy binding finds the link register where the PLT pushed it, but puts its CFA below that pair. */

@@ -67,6 +67,13 @@ FrameRule arch_frame_pointer_rule(unsigned word_size)
     return rule;
 }
 
+/* The sigcontext follows the three words of uc_stack. */
+unsigned arch_context_sp_offset(unsigned word_size)
+{
+    const uint8_t *words = word_size == 8 ? context_words_64 : context_words_32;
+    return (3U + words[arch_sp_register(word_size)]) * word_size;
+}
+
 static FrameRule context_rule(unsigned word_size, int32_t offset)
 {
     const uint8_t *words = word_size == 8 ? context_words_64 : context_words_32;

@@ -2,10 +2,23 @@
 
 #include "base/clock.h"
 
-#define BRIEF_RUN (50 * MICROSECOND)
+/* In runs of these lengths, the first third reads about 15% low. */
+#define BRIEF_FOR_COPIES (150 * MICROSECOND)
+#define BRIEF_OTHERWISE (300 * MICROSECOND)
+
+#define SHORTEST_WATCHED_CYCLE (50 * MICROSECOND) /* a watch then costs its thread 1% */
 
 /* A note needs this much evidence, and at least this part of the whole. */
-enum { FEWEST_SAMPLES = 10, LOST_ONE_IN = 6, BRIEF_ONE_IN = 3, RUNS_TO_JUDGE_BY = 1000 };
+enum { FEWEST_SAMPLES = 10, LOST_ONE_IN = 6, BRIEF_ONE_IN = 5, RUNS_TO_JUDGE_BY = 200 };
+
+enum { SWITCHES_OF_A_SAMPLE = 2 }; /* at most: pmp takes its CPU, and pauses it */
+
+void brevity_note_running(WatchedThread *thread)
+{
+    thread->recent_runs -= SWITCHES_OF_A_SAMPLE;
+    thread->process->audit.running++;
+    thread->process->bench->running_samples++;
+}
 
 void brevity_note_newborn(WatchedThread *thread, bool was_captured)
 {
@@ -31,24 +44,44 @@ void brevity_note_progress(WatchedThread *thread, Progress now)
     int64_t runs = (int64_t)(now.switches - thread->progress.switches);
     if (thread->progress.run_time < 0 || now.run_time < 0)
         return;
-    process->run_time += time;
     thread->recent_run_time += time;
     thread->recent_runs += runs;
+    if (thread->recent_runs < 0)
+        thread->recent_runs = thread->recent_run_time = 0;
     if (thread->recent_runs < RUNS_TO_JUDGE_BY)
         return;
-    /* It pays for a watch on each switch. */
-    thread->runs_briefly = thread->recent_runs * BRIEF_RUN > bench->now - thread->judged_at;
+    thread->runs_briefly = thread->recent_runs * SHORTEST_WATCHED_CYCLE > bench->now - thread->judged_at;
     time = thread->recent_run_time;
     runs = thread->recent_runs;
     thread->recent_run_time = thread->recent_runs = 0;
     thread->judged_at = bench->now;
-    if (time >= runs * BRIEF_RUN)
+    int64_t brief = bench->has_copies && !bench->kernel_hidden ? BRIEF_FOR_COPIES : BRIEF_OTHERWISE;
+    if (time >= runs * brief)
         return;
     process->brief_run_time += time;
     double samples = (double)process->brief_run_time / SECOND * bench->options->frequency;
-    if (samples >= FEWEST_SAMPLES && process->brief_run_time * BRIEF_ONE_IN >= process->run_time)
+    if (samples >= FEWEST_SAMPLES && samples * BRIEF_ONE_IN >= (double)bench->running_samples)
         journal_typed_note_once(bench->journal, NOTE_INACCURACY, &bench->brief_runs_noted,
-                                "%s works in bursts of under %d microseconds, too brief to measure: time moves "
-                                "from the start of each burst to what follows.",
-                                process->name, (int)(BRIEF_RUN / MICROSECOND));
+                                "%s works in bursts of about %d microseconds, too brief to measure well: what it "
+ "does first on waking reads low.", process->name, (int)(time / runs / MICROSECOND));
+}
+
+void brevity_audit(WatchedProcess *process)
+{
+    enum { FEWEST_EXPECTED = 100, SEEN_PERCENT = 75 };
+    Workbench *bench = process->bench;
+    Audit *audit = &process->audit;
+    int64_t now = clock_now(), cpu_time = process->has_cpu_clock ? clock_read(process->cpu_clock) : 0;
+    if (audit->since && cpu_time > audit->cpu_time && now > audit->since) {
+        double busy = (double)(cpu_time - audit->cpu_time) / (double)(now - audit->since);
+        audit->expected += busy * (double)(process->ticks - audit->ticks);
+    }
+    audit->since = now;
+    audit->cpu_time = cpu_time;
+    audit->ticks = process->ticks;
+    double seen = 100 * (double)audit->running / (audit->expected + 1);
+    if (audit->expected >= FEWEST_EXPECTED && seen < SEEN_PERCENT)
+        journal_typed_note_once(bench->journal, NOTE_INACCURACY, &bench->brief_runs_noted,
+                                "Some work of %s is too brief to measure: its running samples account for %.0f%% of its CPU time.",
+                                process->name, seen);
 }

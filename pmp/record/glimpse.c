@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "arch/perf_registers.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "record/brevity.h"
@@ -11,7 +12,6 @@
 #include "record/pause.h"
 #include "record/pause_policy.h"
 #include "record/perf_tracing.h"
-#include "record/stack_wish.h"
 #include "record/tell.h"
 #include "record/tracing.h"
 #include "target/descriptors.h"
@@ -21,6 +21,7 @@
 #define LONGEST_LINGER (20 * MILLISECOND) /* the controls go unheard meanwhile */
 #define LAST_WAIT (250 * MILLISECOND)
 #define FRESH_COPY (300 * MICROSECOND) /* an older one says too little of where a pause would land */
+#define RETAKING_TIME (10 * SECOND)
 
 /* Each trigger locks 68 KiB. Past this many, or the user's share, those not in use are given back. */
 enum { MOST_SPARE_TRIGGERS = 256 };
@@ -85,7 +86,7 @@ static void drop_spare_triggers(Glimpser *glimpser)
 /* Watches only save time, so they give way. */
 static void drop_watches(Glimpser *glimpser)
 {
-    enum { WATCHES_FOR_SOME_TRIGGERS = 64 };
+    enum { WATCHES_FOR_SOME_TRIGGERS = 32 };
     size_t dropped = 0;
     VECTOR_FOR_EACH (member, &glimpser->family->members) {
         (*member)->watches_due = INT64_MAX;
@@ -107,6 +108,9 @@ static bool give_trigger(Glimpser *glimpser, WatchedThread *thread)
     thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
     if (!thread->trigger && is_shortage(errno)) {
         drop_spare_triggers(glimpser);
+        thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
+    }
+    if (!thread->trigger && errno == ENOMEM) {
         drop_watches(glimpser);
         thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
     }
@@ -141,38 +145,46 @@ static bool has_unknown_python(const PythonStack *stack)
     return false;
 }
 
-/* False if the thread is to be copied again first. */
-static bool retake_by_pause(Glimpser *glimpser, WatchedThread *thread, const PerfSample *sample, GilRole *role)
+static bool may_retake(const Glimpser *glimpser, WatchedThread *thread, bool in_call)
 {
-    if (!thread->wish.reach)
-        thread->wish = stack_wish_first();
-    if (!thread->retakes++)
-        stack_wish_learn(&thread->wish, &sample->capture, &thread->process->bench->native);
-    if (clock_now() - sample->time > FRESH_COPY)
-        return false;
+    return !in_call && glimpser->stopper && thread->retakes < MOST_RETAKES && pause_policy_allows_retake(thread);
+}
+
+static bool retake_by_pause(Glimpser *glimpser, WatchedThread *thread, GilRole *role)
+{
     bool traced = pause_for_trace(glimpser->stopper, thread, role, &glimpser->held);
     harm_collect(glimpser->harm, glimpser->stopper, glimpser->family);
     return traced;
 }
 
-/* Makes the workbench's trace. False if the thread is to be copied again. */
+/* Makes the workbench's trace. False if the thread is to be copied again.
+ *
+ * Once a thread has outgrown a copy, all its samples of user code are retaken for a while. Retaking only those
+ * that fall short would replace them with whatever else it does. */
 static bool trace_sample(Glimpser *glimpser, WatchedThread *thread, const PerfSample *sample, GilRole *role)
 {
     WatchedProcess *process = thread->process;
     Workbench *bench = process->bench;
+    bool in_call = sample->in_kernel && (!sample->has_user_side || arch_may_be_in_syscall(&sample->capture.registers));
+    bench->caught_in_kernel |= sample->in_kernel;
     process->space_checked = false;
     if (!image_check(process, thread->probe.tid))
         return false;
+    if (bench->now < thread->retaken_until && clock_now() - sample->time < FRESH_COPY &&
+        may_retake(glimpser, thread, in_call) && retake_by_pause(glimpser, thread, role)) {
+        pause_policy_note_sample(thread, false, false);
+        return true;
+    }
     *role = perf_tracing_from_sample(thread, sample, false);
     bool is_cut = sample->has_user_side && bench->native.end == UNWIND_OUT_OF_COPY;
     bool lacks_python = sample->has_user_side && has_unknown_python(&bench->python);
-    thread->outgrows_copies = is_cut || (lacks_python && process->last_gil.kind == GIL_FREE_THREADED);
-    bool retakes = thread->outgrows_copies && !sample->in_kernel && glimpser->stopper &&
-                   thread->retakes < MOST_RETAKES && pause_policy_allows_retake(thread);
-    if (retakes && !retake_by_pause(glimpser, thread, sample, role))
+    if ((is_cut || (lacks_python && process->last_gil.kind == GIL_FREE_THREADED)) &&
+        may_retake(glimpser, thread, in_call)) {
+        thread->retaken_until = bench->now + RETAKING_TIME;
+        thread->retakes++;
         return false;
-    pause_policy_note_sample(thread, (is_cut || lacks_python) && !retakes, sample->in_kernel);
-    bench->caught_in_kernel |= sample->in_kernel;
+    }
+    pause_policy_note_sample(thread, is_cut || lacks_python, in_call);
     return true;
 }
 
@@ -196,7 +208,7 @@ static bool collect_thread(Glimpser *glimpser, WatchedThread *thread)
         break;
     case TRIGGER_SAMPLED:
         if (!trace_sample(glimpser, thread, &sample, &role)) {
-            perf_trigger_arm(thread->trigger);
+            perf_trigger_arm(thread->trigger, false);
             return false;
         }
     }
@@ -247,7 +259,7 @@ bool glimpse_arm(Glimpser *glimpser, WatchedThread *thread)
 {
     if (!thread->trigger && !give_trigger(glimpser, thread))
         return false;
-    perf_trigger_arm(thread->trigger);
+    perf_trigger_arm(thread->trigger, !thread->copied_on_tick || thread->copied_on_tick != thread->process->ticks);
     return true;
 }
 
@@ -301,7 +313,7 @@ static bool is_owed_soon(const WatchedThread *thread)
 /* Python frames can be vouched for, and a pause is safe, only right after the sample. */
 static bool will_not_keep(const WatchedThread *thread)
 {
-    return is_owed_soon(thread) && (thread->process->python || thread->outgrows_copies);
+    return is_owed_soon(thread) && (thread->process->python || thread->process->bench->now < thread->retaken_until);
 }
 
 static void await_those(Glimpser *glimpser, bool (*chosen)(const WatchedThread *), int64_t patience)

@@ -87,14 +87,9 @@ void idle_fit_wake_window(Workbench *bench, size_t likely_to_wake)
         bench->wake_window_halvings--;
 }
 
-void idle_choose_threads(WatchedProcess *process, ThreadList *chosen)
+const ThreadList *idle_choose_threads(WatchedProcess *process)
 {
-    const ThreadList *threads = clock_vouches(process) ? &process->active : &process->threads;
-    VECTOR_FOR_EACH (entry, threads) {
-        WatchedThread *thread = *entry;
-        if (!thread->settled || !switch_watch_is_quiet(&thread->watch))
-            VECTOR_PUSH(chosen, thread);
-    }
+    return clock_vouches(process) ? &process->active : &process->threads;
 }
 
 /* Among few threads it only serves one that runs, by its registers. Without those it only serves a sleeper. */

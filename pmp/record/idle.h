@@ -10,8 +10,8 @@
 
 #include "record/watched.h"
 
-/* Appends the threads that must be looked at on this tick. */
-void idle_choose_threads(WatchedProcess *process, ThreadList *chosen);
+/* The threads that the clock does not vouch for on this tick. Looking at them changes the list. */
+const ThreadList *idle_choose_threads(WatchedProcess *process);
 
 /* Whether it is worth asking if a settled thread has been woken, and is queueing for a CPU. */
 bool idle_is_likely_to_wake(const WatchedThread *thread);

@@ -47,6 +47,7 @@ static void want_sleeper(WatchedThread *thread, ThreadState state, const char *w
 static void want_runnable(WatchedThread *thread, Wanted *wanted)
 {
     idle_note_movement(thread);
+    brevity_note_running(thread);
     thread->was_runnable = true;
     ThreadStatus status;
     if (!thread->name && thread_probe_status(&thread->probe, &status)) /* it may not outlive the stop */
@@ -249,6 +250,7 @@ static bool read_if_queued(WatchedThread *thread)
     if (!switch_watch_is_quiet(&thread->watch))
         return false;
     idle_note_movement(thread);
+    brevity_note_running(thread);
     tell_stack(thread, STATE_RUNNING, gil, "");
     pause_policy_note_sample(thread, false, false);
     thread->settled = thread->paused_asleep = false;
@@ -342,7 +344,7 @@ static void look(WatchedThread *thread, Wanted *wanted)
     if (thread->is_queued && switch_watch_is_quiet(&thread->watch))
         return;
     thread->is_queued = false;
-    if (thread->armed_ahead) {
+    if (thread->seen_ahead) {
         sample_runnable(thread, wanted);
         return;
     }

@@ -139,7 +139,8 @@ bool pause_for_trace(Stopper *stopper, WatchedThread *thread, GilRole *gil, int6
     *held += stopper_run(stopper, patience_for(thread->process->bench->options));
     if (slot->late)
         late_slot_drop(slot->late);
-    return slot->outcome == STOP_CAPTURED && trace_capture(thread, slot, false, gil);
+    bool traced = slot->outcome == STOP_CAPTURED && trace_capture(thread, slot, false, gil);
+    return traced && slot->call.number == SYSCALL_NONE;
 }
 
 /* As opposed to one that has died, or fallen into a sleep that no stop can end, such as a vfork's. */

@@ -54,6 +54,7 @@ bool perf_tracing_choose_sight(Workbench *bench, KernelSight *sight, Error *erro
     *sight = bench->options->kernel ? KERNEL_TRACED : KERNEL_SEEN;
     if (!perf_clock_check(sight, error))
         return false;
+    bench->has_copies = true;
     bench->kernel_hidden = *sight == KERNEL_HIDDEN;
     if (bench->options->kernel && *sight == KERNEL_HIDDEN)
         note_hidden_kernel(bench);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "record/brevity.h"
 #include "record/call_counter.h"
 #include "record/everyone.h"
 #include "record/glimpse.h"
@@ -206,9 +207,12 @@ void sampler_set_sampling(Sampler *sampler, bool sampling)
         whole_system_set_sampling(sampler->system, sampling);
     if (sampler->tick.glimpser && !sampling)
         glimpse_settle(sampler->tick.glimpser);
-    VECTOR_FOR_EACH (member, &sampler->family.members)
+    VECTOR_FOR_EACH (member, &sampler->family.members) {
+        if (sampling)
+            (*member)->audit.since = 0;
         if ((*member)->python)
             python_forget_handovers((*member)->python);
+    }
 }
 
 void sampler_forget_stacks(Sampler *sampler)
@@ -294,6 +298,7 @@ void sampler_tell(Sampler *sampler)
     VECTOR_FOR_EACH (member, &sampler->family.members) {
         tell_process_so_far(*member);
         idle_sort_threads(*member);
+        brevity_audit(*member);
         space_drop_unmapped((*member)->space, (*member)->live_tid);
     }
     tracing_release_modules(&sampler->bench);

@@ -1,12 +1,10 @@
 #include "record/schedule.h"
 
-#include <math.h>
-
 #include "base/clock.h"
 #include "base/hash.h"
 
-/* Waking takes time, so a moment at the very end of a slot would be missed. Moments keep clear of the end by
- * this much, but always have a quarter of the slot to fall in. */
+/* Waking takes time, so a slot is missed only this long after its end. Keeping moments clear of the end instead
+ * would hide part of any work that is in step with the slots. */
 #define WAKING_TIME (150 * MICROSECOND)
 
 void schedule_start(Schedule *schedule, double frequency, int64_t now, uint64_t seed)
@@ -18,9 +16,7 @@ void schedule_start(Schedule *schedule, double frequency, int64_t now, uint64_t 
 static void choose_moment(Schedule *schedule)
 {
     double fraction = (double)(hash_next_random(&schedule->random) >> 11) / 0x1p53;
-    double span = fmax(schedule->period - WAKING_TIME, schedule->period / 4);
-    schedule->moment =
-        schedule->origin + (int64_t)((double)schedule->slot * schedule->period + fraction * span) + 1;
+    schedule->moment = schedule->origin + (int64_t)(((double)schedule->slot + fraction) * schedule->period) + 1;
 }
 
 void schedule_delay_first(Schedule *schedule)
@@ -35,7 +31,8 @@ int64_t schedule_due(const Schedule *schedule)
 
 static uint64_t slot_at(const Schedule *schedule, int64_t time)
 {
-    return time > schedule->origin ? (uint64_t)((double)(time - schedule->origin) / schedule->period) : 0;
+    int64_t elapsed = time - schedule->origin - WAKING_TIME;
+    return elapsed > 0 ? (uint64_t)((double)elapsed / schedule->period) : 0;
 }
 
 Lapse schedule_catch_up(Schedule *schedule, int64_t now)

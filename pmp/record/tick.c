@@ -27,7 +27,7 @@ void tick_arm_ahead(Tick *tick, WatchedProcess *process)
         thread->settled = thread->is_queued = false;
         switch_watch_mark(&thread->watch);
         if (thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
-            thread->armed_ahead = glimpse_arm(tick->glimpser, thread);
+            thread->armed_ahead = thread->seen_ahead = glimpse_arm(tick->glimpser, thread);
     }
 }
 
@@ -38,7 +38,7 @@ static bool capture_without_pause(Tick *tick, Wanted *wanted)
     bool was_armed = thread->armed_ahead;
     thread->armed_ahead = false;
     CaptureMethod method = pause_policy_choose(wanted, tick->glimpser);
-    if (was_armed && clock_now() - tick->family->bench->now > SLOWEST_UNHINDERED_READ)
+    if (thread->seen_ahead && clock_now() - tick->family->bench->now > SLOWEST_UNHINDERED_READ)
         method = CAPTURE_BY_COPY; /* a pause now would be of another moment */
     if (method == CAPTURE_BY_COPY && !was_armed && !glimpse_arm(tick->glimpser, thread))
         method = pause_policy_choose(wanted, false);
@@ -89,24 +89,32 @@ static void sample_thread(Tick *tick, WatchedThread *thread, bool last_try, RunC
         VECTOR_PUSH(&tick->wanted, wanted);
     if (thread->armed_ahead) /* it was read in place after all */
         glimpse_cancel(thread);
-    thread->armed_ahead = false;
+    thread->armed_ahead = thread->seen_ahead = false;
     if (is_going_stale(tick))
         pause_wanted(tick, last_try, counts);
 }
 
-/* Those that ran last time go last, so that they are paused together, right after they are seen. */
+/* A thread that has a CPU is copied first, before pmp's own work can disturb it. Where all running threads are
+ * paused, they go last, so that they are paused together and right after they are seen. */
+static bool goes_first(const Tick *tick, const WatchedThread *thread)
+{
+    return tick->glimpser ? !switch_watch_is_off_cpu(&thread->watch) : !thread->was_runnable;
+}
+
 static void sample_each(Tick *tick, bool last_try, RunCounts *counts)
 {
-    tick->lately_runnable.count = tick->to_try_again.count = 0;
+    tick->to_go_last.count = tick->to_try_again.count = 0;
     VECTOR_FOR_EACH (member, &tick->family->members)
         (*member)->space_checked = false;
     VECTOR_FOR_EACH (thread, &tick->to_look_at) {
-        if ((*thread)->was_runnable)
-            VECTOR_PUSH(&tick->lately_runnable, *thread);
-        else
+        if (goes_first(tick, *thread))
             sample_thread(tick, *thread, last_try, counts);
+        else
+            VECTOR_PUSH(&tick->to_go_last, *thread);
     }
-    VECTOR_FOR_EACH (thread, &tick->lately_runnable)
+    if (tick->glimpser)
+        pause_wanted(tick, last_try, counts);
+    VECTOR_FOR_EACH (thread, &tick->to_go_last)
         sample_thread(tick, *thread, last_try, counts);
     pause_wanted(tick, last_try, counts);
 }
@@ -131,6 +139,17 @@ static bool awaits_late_capture(const WatchedProcess *process)
     return false;
 }
 
+static void choose_thread(Tick *tick, WatchedThread *thread)
+{
+    if (thread->settled && switch_watch_is_quiet(&thread->watch))
+        return;
+    /* A sleeper that has just woken may not stay up for the rest of a long list. */
+    if (thread->settled && thread->watch.control && !thread->armed_ahead && !thread->process->python &&
+        !switch_watch_is_off_cpu(&thread->watch))
+        thread->armed_ahead = glimpse_arm(tick->glimpser, thread);
+    VECTOR_PUSH(&tick->to_look_at, thread);
+}
+
 static void choose_threads(Tick *tick)
 {
     Workbench *bench = tick->family->bench;
@@ -142,7 +161,9 @@ static void choose_threads(Tick *tick)
         image_begin_tick(*member, 1);
         if (!awaits_late_capture(*member))
             space_prepare((*member)->space, (*member)->live_tid);
-        idle_choose_threads(*member, &tick->to_look_at);
+        const ThreadList *threads = idle_choose_threads(*member);
+        VECTOR_FOR_EACH (thread, threads)
+            choose_thread(tick, *thread);
     }
 }
 
@@ -223,6 +244,6 @@ void tick_deinit(Tick *tick)
 {
     VECTOR_FREE(&tick->wanted);
     VECTOR_FREE(&tick->to_look_at);
-    VECTOR_FREE(&tick->lately_runnable);
+    VECTOR_FREE(&tick->to_go_last);
     VECTOR_FREE(&tick->to_try_again);
 }

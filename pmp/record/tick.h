@@ -10,7 +10,7 @@ typedef struct {
     Glimpser *glimpser;
     HarmLog harm;
     WantedList wanted;
-    ThreadList to_look_at, lately_runnable, to_try_again;
+    ThreadList to_look_at, to_go_last, to_try_again;
     int64_t hindered; /* for how long the last tick waited for a thread that it caught in the kernel */
 } Tick;
 

@@ -29,8 +29,8 @@ typedef struct {
     uint64_t random;
     unsigned wake_window_halvings; /* see idle.h */
     bool caught_in_kernel; /* some thread, since the last tick */
-    bool kernel_hidden, kernel_stacks_refused, hidden_kernel_noted;
-    uint64_t newborns, newborns_lost; /* see brevity.h */
+    bool has_copies, kernel_hidden, kernel_stacks_refused, hidden_kernel_noted;
+    uint64_t running_samples, newborns, newborns_lost; /* see brevity.h */
     bool brief_lives_noted, brief_runs_noted;
     NativeStack native;
     PythonStack python;
@@ -91,16 +91,23 @@ struct WatchedThread {
 
     PerfTrigger *trigger; /* see glimpse.h */
     bool armed_ahead; /* for this tick, before it was looked at */
+    bool seen_ahead;  /* and found runnable then */
     uint64_t owed, owed_with_gil;
     uint64_t copied_on_tick; /* the last one, counted from 1 */
     bool held_gil;           /* on that */
-    bool outgrows_copies;
+    int64_t retaken_until;
     unsigned retakes; /* of the sample that is owed */
 
     ThreadRisk risk;
 };
 
 typedef VECTOR(WatchedThread *) ThreadList;
+
+typedef struct {
+    int64_t since, cpu_time; /* `since` is 0 to start afresh */
+    uint64_t ticks, running;
+    double expected;
+} Audit;
 
 struct WatchedProcess {
     Workbench *bench;
@@ -136,7 +143,8 @@ struct WatchedProcess {
     int64_t watches_due;
 
     ProcessRisk risk;
-    int64_t run_time, brief_run_time; /* see brevity.h */
+    int64_t brief_run_time; /* see brevity.h */
+    Audit audit;
 
     uint64_t ticks, ticks_told;
     GilReading last_gil;

@@ -14,6 +14,7 @@
 /* Where it matters whether the thread is in the kernel, it must first be out of the switch that started the
  * timer. That can take 100 microseconds in a virtual machine. */
 #define LONG_DELAY (200 * MICROSECOND)
+#define HURRIED_DELAY (50 * MICROSECOND)
 
 enum { STACK_SIZE = 63 << 10 };
 
@@ -22,6 +23,7 @@ struct PerfTrigger {
     PerfRing ring;
     bool hidden, armed;
     bool loaded;      /* the kernel still allows one sample: the last arming ended without it */
+    uint64_t delay;
     uint64_t counted; /* nanoseconds, up to the last arming */
 };
 
@@ -71,7 +73,7 @@ static uint64_t read_count(const PerfTrigger *trigger)
     return read(trigger->fd, &count, sizeof count) == sizeof count ? count : trigger->counted;
 }
 
-void perf_trigger_arm(PerfTrigger *trigger)
+void perf_trigger_arm(PerfTrigger *trigger, bool hurried)
 {
     if (trigger->armed) {
         /* The kernel disables the event a moment after its sample, which may be after the next arming. */
@@ -82,7 +84,8 @@ void perf_trigger_arm(PerfTrigger *trigger)
     perf_ring_discard(&trigger->ring);
     if (trigger->hidden) {
         /* The timer would go on from where it was stopped. */
-        ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){LONG_DELAY});
+        trigger->delay = hurried ? HURRIED_DELAY : LONG_DELAY;
+        ioctl(trigger->fd, PERF_EVENT_IOC_PERIOD, &trigger->delay);
         trigger->counted = read_count(trigger);
     }
     if (trigger->loaded)
@@ -105,7 +108,7 @@ void perf_trigger_cancel(PerfTrigger *trigger)
  * follows the system call. */
 static bool missed_first_try(const PerfTrigger *trigger, uint64_t count)
 {
-    return count - trigger->counted > 2 * LONG_DELAY - LONG_DELAY / 10;
+    return count - trigger->counted > 2 * trigger->delay - trigger->delay / 10;
 }
 
 static TriggerOutcome read_ring(PerfTrigger *trigger, uint8_t *scratch, PerfSample *sample)

@@ -12,8 +12,9 @@ typedef struct PerfTrigger PerfTrigger;
 PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight);
 void perf_trigger_destroy(PerfTrigger *trigger);
 
-/* Does nothing if it is armed already. */
-void perf_trigger_arm(PerfTrigger *trigger);
+/* Does nothing if it is armed already. `hurried` is for a thread that has only just started to run, and may
+ * soon be done. */
+void perf_trigger_arm(PerfTrigger *trigger, bool hurried);
 void perf_trigger_cancel(PerfTrigger *trigger);
 
 /* For poll: readable when the sample is in, and hung up once the event has left its thread. */

@@ -70,6 +70,13 @@ bool switch_watch_is_quiet(const SwitchWatch *watch)
     return watch->was_off_cpu && watch->control && head_of(watch) == watch->mark;
 }
 
+bool switch_watch_is_off_cpu(const SwitchWatch *watch)
+{
+    SwitchWatch present = *watch;
+    switch_watch_mark(&present);
+    return present.was_off_cpu;
+}
+
 /* The sample is written just before the record of the switch. */
 bool switch_watch_registers(const SwitchWatch *watch, Registers *registers)
 {

@@ -27,5 +27,8 @@ void switch_watch_mark(SwitchWatch *watch);
 /* True if the thread was off its CPU at the mark, and has not had one since. */
 bool switch_watch_is_quiet(const SwitchWatch *watch);
 
+/* At this moment; false if that is not known. */
+bool switch_watch_is_off_cpu(const SwitchWatch *watch);
+
 /* Those that a quiet thread left its CPU with. False if they are not known. */
 bool switch_watch_registers(const SwitchWatch *watch, Registers *registers);

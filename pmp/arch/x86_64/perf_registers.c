@@ -1,6 +1,7 @@
 #include "arch/perf_registers.h"
 
 #include <asm/perf_regs.h>
+#include <errno.h>
 
 #include "base/alloc.h"
 
@@ -29,4 +30,11 @@ void arch_registers_from_perf(Cursor *words, unsigned word_size, Registers *regi
     *registers = (Registers){.pc = values[PERF_REG_X86_IP], .word_size = (uint8_t)word_size};
     for (unsigned number = 0; number < (is_narrow ? COUNT_OF(narrow) : COUNT_OF(wide)); number++)
         registers_set(registers, number, values[is_narrow ? narrow[number] : wide[number]]);
+}
+
+/* The kernel keeps -ENOSYS in place of the result until a call has one. */
+bool arch_may_be_in_syscall(const Registers *registers)
+{
+    enum { RESULT_REGISTER = 0 };
+    return (int32_t)registers->value[RESULT_REGISTER] == -ENOSYS;
 }

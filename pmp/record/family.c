@@ -61,8 +61,10 @@ static void add_children_of(Family *family, ThreadProbe *thread, WatchedProcess 
     VECTOR_FOR_EACH (pid, &family->found) {
         bool is_new = *pid != getpid() && !map_find(&family->pids, (uint64_t)*pid);
         WatchedProcess *child = is_new ? add_member(family, *pid) : NULL;
-        if (child)
-            VECTOR_PUSH(&family->births, (Birth){child, parent});
+        if (!child)
+            continue;
+        child->has_deep_stacks = parent && parent->has_deep_stacks;
+        VECTOR_PUSH(&family->births, (Birth){child, parent});
     }
 }
 

@@ -23,7 +23,7 @@
 #define FRESH_COPY (300 * MICROSECOND) /* an older one says too little of where a pause would land */
 #define RETAKING_TIME (10 * SECOND)
 
-/* Each trigger locks 68 KiB. Past this many, or the user's share, those not in use are given back. */
+/* Each trigger locks up to 68 KiB. Past this many, or the user's share, those not in use are given back. */
 enum { MOST_SPARE_TRIGGERS = 256 };
 
 enum { MOST_RETAKES = 8 };
@@ -103,16 +103,17 @@ static bool is_shortage(int cause)
 
 static bool give_trigger(Glimpser *glimpser, WatchedThread *thread)
 {
+    thread->has_large_trigger = thread->process->has_deep_stacks || thread->process->python;
     if (glimpser->created == MOST_SPARE_TRIGGERS)
         drop_spare_triggers(glimpser);
-    thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
+    thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight, thread->has_large_trigger);
     if (!thread->trigger && is_shortage(errno)) {
         drop_spare_triggers(glimpser);
-        thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
+        thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight, thread->has_large_trigger);
     }
     if (!thread->trigger && errno == ENOMEM) {
         drop_watches(glimpser);
-        thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight);
+        thread->trigger = perf_trigger_create(thread->probe.tid, glimpser->sight, thread->has_large_trigger);
     }
     if (!thread->trigger && is_shortage(errno) && !glimpser->stopper)
         journal_note_once(thread->process->bench->journal, &glimpser->shortage_noted,
@@ -157,6 +158,17 @@ static bool retake_by_pause(Glimpser *glimpser, WatchedThread *thread, GilRole *
     return traced;
 }
 
+static bool enlarge_trigger(Glimpser *glimpser, WatchedThread *thread)
+{
+    PerfTrigger *large = perf_trigger_create(thread->probe.tid, glimpser->sight, true);
+    thread->process->has_deep_stacks = true;
+    if (!large)
+        return false;
+    perf_trigger_destroy(thread->trigger);
+    thread->trigger = large;
+    return thread->has_large_trigger = true;
+}
+
 /* Makes the workbench's trace. False if the thread is to be copied again.
  *
  * Once a thread has outgrown a copy, all its samples of user code are retaken for a while. Retaking only those
@@ -177,6 +189,8 @@ static bool trace_sample(Glimpser *glimpser, WatchedThread *thread, const PerfSa
     }
     *role = perf_tracing_from_sample(thread, sample, false);
     bool is_cut = sample->has_user_side && bench->native.end == UNWIND_OUT_OF_COPY;
+    if (is_cut && !thread->has_large_trigger && enlarge_trigger(glimpser, thread))
+        return false;
     bool lacks_python = sample->has_user_side && has_unknown_python(&bench->python);
     if ((is_cut || (lacks_python && process->last_gil.kind == GIL_FREE_THREADED)) &&
         may_retake(glimpser, thread, in_call)) {
@@ -257,6 +271,8 @@ static void await(Glimpser *glimpser, int64_t patience)
 
 bool glimpse_arm(Glimpser *glimpser, WatchedThread *thread)
 {
+    if (thread->process->has_deep_stacks && !thread->has_large_trigger && !thread->owed && !thread->armed_ahead)
+        drop_trigger(thread);
     if (!thread->trigger && !give_trigger(glimpser, thread))
         return false;
     perf_trigger_arm(thread->trigger, !thread->copied_on_tick || thread->copied_on_tick != thread->process->ticks);

@@ -90,6 +90,7 @@ struct WatchedThread {
     Wanted late_wanted;
 
     PerfTrigger *trigger; /* see glimpse.h */
+    bool has_large_trigger;
     bool armed_ahead; /* for this tick, before it was looked at */
     bool seen_ahead;  /* and found runnable then */
     uint64_t owed, owed_with_gil;
@@ -139,6 +140,7 @@ struct WatchedProcess {
     bool has_cpu_clock;
     int64_t idle_cpu_time; /* -1 if unknown */
     int64_t idle_measured_at, idle_distrusted_until;
+    bool has_deep_stacks; /* too deep for a small trigger */
     bool has_watches;
     int64_t watches_due;
 

@@ -16,7 +16,7 @@
 #define LONG_DELAY (200 * MICROSECOND)
 #define HURRIED_DELAY (50 * MICROSECOND)
 
-enum { STACK_SIZE = 63 << 10 };
+enum { LARGE_STACK = 63 << 10, SMALL_STACK = 14 << 10, SMALL_RING = 16 << 10 };
 
 struct PerfTrigger {
     int fd;
@@ -27,10 +27,10 @@ struct PerfTrigger {
     uint64_t counted; /* nanoseconds, up to the last arming */
 };
 
-PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight)
+PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight, bool is_large)
 {
     struct perf_event_attr attributes =
-        perf_clock_attributes(sight == KERNEL_SEEN ? SHORT_DELAY : LONG_DELAY, STACK_SIZE, sight);
+        perf_clock_attributes(sight == KERNEL_SEEN ? SHORT_DELAY : LONG_DELAY, is_large ? LARGE_STACK : SMALL_STACK, sight);
     attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.disabled = 1;
     attributes.wakeup_events = 1;
@@ -45,7 +45,7 @@ PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight)
     }
     PerfTrigger *trigger = xmalloc(sizeof *trigger);
     *trigger = (PerfTrigger){.fd = fd, .hidden = sight == KERNEL_HIDDEN};
-    if (perf_ring_map(&trigger->ring, fd, LARGEST_PERF_RECORD))
+    if (perf_ring_map(&trigger->ring, fd, is_large || getpagesize() > SMALL_RING ? LARGEST_PERF_RECORD : SMALL_RING))
         return trigger;
     perf_trigger_destroy(trigger);
     errno = ENOMEM;

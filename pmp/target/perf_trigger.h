@@ -8,8 +8,9 @@
 
 typedef struct PerfTrigger PerfTrigger;
 
-/* NULL and errno on failure. */
-PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight);
+/* It copies 14 KiB of stack; or 63 KiB, the kernel's most, and then takes twice as long to create. NULL and
+ * errno on failure. */
+PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight, bool is_large);
 void perf_trigger_destroy(PerfTrigger *trigger);
 
 /* Does nothing if it is armed already. `hurried` is for a thread that has only just started to run, and may

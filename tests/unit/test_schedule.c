@@ -43,12 +43,29 @@ static void missed_ticks_are_counted_and_never_made_up(void **state)
     assert_in_range(schedule_due(&schedule), 7 * PERIOD, 8 * PERIOD);
 }
 
+static void no_part_of_a_slot_is_spared(void **state)
+{
+    (void)state;
+    enum { SLOTS = 10000, PARTS = 10, SHORT_PERIOD = 1000000 };
+    Schedule schedule;
+    schedule_start(&schedule, 1000, 0, 1);
+    int ticks[PARTS] = {0};
+    for (int slot = 0; slot < SLOTS; slot++) {
+        int64_t now = schedule_due(&schedule);
+        ticks[now % SHORT_PERIOD * PARTS / SHORT_PERIOD]++;
+        assert_int_equal(schedule_catch_up(&schedule, now + SHORT_PERIOD / 10).missed, 0);
+        schedule_advance(&schedule, now, 0, 0);
+    }
+    for (int part = 0; part < PARTS; part++)
+        assert_in_range(ticks[part], 800, 1200);
+}
+
 static void the_target_runs_as_long_as_it_was_held(void **state)
 {
     (void)state;
     Schedule schedule;
     schedule_start(&schedule, 100, 0, 1);
-    int64_t held = 3 * PERIOD;
+    int64_t held = 3 * PERIOD + PERIOD / 10;
     schedule_advance(&schedule, held, held, held);
     assert_int_equal(schedule_due(&schedule), 2 * held);
     Lapse lapse = schedule_catch_up(&schedule, 2 * held);
@@ -61,6 +78,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_slot_gets_one_tick_at_a_scattered_moment),
         cmocka_unit_test(missed_ticks_are_counted_and_never_made_up),
+        cmocka_unit_test(no_part_of_a_slot_is_spared),
         cmocka_unit_test(the_target_runs_as_long_as_it_was_held),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

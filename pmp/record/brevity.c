@@ -9,7 +9,7 @@
 #define SHORTEST_WATCHED_CYCLE (50 * MICROSECOND) /* a watch then costs its thread 1% */
 
 /* A note needs this much evidence, and at least this part of the whole. */
-enum { FEWEST_SAMPLES = 10, LOST_ONE_IN = 6, BRIEF_ONE_IN = 5, RUNS_TO_JUDGE_BY = 200 };
+enum { FEWEST_SAMPLES = 10, LOST_ONE_IN = 12, BRIEF_ONE_IN = 5, RUNS_TO_JUDGE_BY = 200 };
 
 enum { SWITCHES_OF_A_SAMPLE = 2 }; /* at most: pmp takes its CPU, and pauses it */
 
@@ -61,9 +61,11 @@ void brevity_note_progress(WatchedThread *thread, Progress now)
     process->brief_run_time += time;
     double samples = (double)process->brief_run_time / SECOND * bench->options->frequency;
     if (samples >= FEWEST_SAMPLES && samples * BRIEF_ONE_IN >= (double)bench->running_samples)
-        journal_typed_note_once(bench->journal, NOTE_INACCURACY, &bench->brief_runs_noted,
-                                "%s works in bursts of about %d microseconds, too brief to measure well: what it "
- "does first on waking reads low.", process->name, (int)(time / runs / MICROSECOND));
+        journal_typed_note_once(
+            bench->journal, NOTE_INACCURACY, &bench->brief_runs_noted,
+            "%s works in bursts of about %d microseconds, too brief to measure well: what it "
+            "does first on waking reads low.",
+            process->name, (int)(time / runs / MICROSECOND));
 }
 
 void brevity_audit(WatchedProcess *process)
@@ -82,6 +84,7 @@ void brevity_audit(WatchedProcess *process)
     double seen = 100 * (double)audit->running / (audit->expected + 1);
     if (audit->expected >= FEWEST_EXPECTED && seen < SEEN_PERCENT)
         journal_typed_note_once(bench->journal, NOTE_INACCURACY, &bench->brief_runs_noted,
-                                "Some work of %s is too brief to measure: its running samples account for %.0f%% of its CPU time.",
+                                "Some work of %s is too brief to measure: its running samples account for "
+                                "%.0f%% of its CPU time.",
                                 process->name, seen);
 }

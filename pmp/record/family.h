@@ -16,7 +16,7 @@ typedef struct {
     ThreadProbe adopter;
     PidList found;
     VECTOR(Birth) births; /* found, and not yet introduced */
-    int64_t hindered_at; /* when a read of some member's memory last had to wait */
+    int64_t hindered_at;  /* when a read of some member's memory last had to wait */
 } Family;
 
 void family_init(Family *family, Workbench *bench);

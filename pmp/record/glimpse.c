@@ -148,7 +148,8 @@ static bool has_unknown_python(const PythonStack *stack)
 
 static bool may_retake(const Glimpser *glimpser, WatchedThread *thread, bool in_call)
 {
-    return !in_call && glimpser->stopper && thread->retakes < MOST_RETAKES && pause_policy_allows_retake(thread);
+    return !in_call && glimpser->stopper && thread->retakes < MOST_RETAKES &&
+           pause_policy_allows_retake(thread);
 }
 
 static bool retake_by_pause(Glimpser *glimpser, WatchedThread *thread, GilRole *role)
@@ -171,16 +172,18 @@ static bool enlarge_trigger(Glimpser *glimpser, WatchedThread *thread)
 
 /* Makes the workbench's trace. False if the thread is to be copied again.
  *
- * Once a thread has outgrown a copy, all its samples of user code are retaken for a while. Retaking only those
- * that fall short would replace them with whatever else it does. */
+ * Once a thread has outgrown a copy, all its samples of user code are retaken for a while. Retaking only
+ * those that fall short would replace them with whatever else it does. */
 static bool trace_sample(Glimpser *glimpser, WatchedThread *thread, const PerfSample *sample, GilRole *role)
 {
     WatchedProcess *process = thread->process;
     Workbench *bench = process->bench;
-    bool in_call = sample->in_kernel && (!sample->has_user_side || arch_may_be_in_syscall(&sample->capture.registers));
+    bool in_call =
+        sample->in_kernel && (!sample->has_user_side || arch_may_be_in_syscall(&sample->capture.registers));
     bench->caught_in_kernel |= sample->in_kernel;
     process->space_checked = false;
-    if (!image_check(process, thread->probe.tid))
+    /* This thread may have exited since. */
+    if (!image_check(process, thread->is_newborn ? process->live_tid : thread->probe.tid))
         return false;
     if (bench->now < thread->retaken_until && clock_now() - sample->time < FRESH_COPY &&
         may_retake(glimpser, thread, in_call) && retake_by_pause(glimpser, thread, role)) {
@@ -271,11 +274,13 @@ static void await(Glimpser *glimpser, int64_t patience)
 
 bool glimpse_arm(Glimpser *glimpser, WatchedThread *thread)
 {
-    if (thread->process->has_deep_stacks && !thread->has_large_trigger && !thread->owed && !thread->armed_ahead)
+    if (thread->process->has_deep_stacks && !thread->has_large_trigger && !thread->owed &&
+        !thread->armed_ahead)
         drop_trigger(thread);
     if (!thread->trigger && !give_trigger(glimpser, thread))
         return false;
-    perf_trigger_arm(thread->trigger, !thread->copied_on_tick || thread->copied_on_tick != thread->process->ticks);
+    perf_trigger_arm(thread->trigger,
+                     !thread->copied_on_tick || thread->copied_on_tick != thread->process->ticks);
     return true;
 }
 
@@ -329,7 +334,8 @@ static bool is_owed_soon(const WatchedThread *thread)
 /* Python frames can be vouched for, and a pause is safe, only right after the sample. */
 static bool will_not_keep(const WatchedThread *thread)
 {
-    return is_owed_soon(thread) && (thread->process->python || thread->process->bench->now < thread->retaken_until);
+    return is_owed_soon(thread) &&
+           (thread->process->python || thread->process->bench->now < thread->retaken_until);
 }
 
 static void await_those(Glimpser *glimpser, bool (*chosen)(const WatchedThread *), int64_t patience)

@@ -63,8 +63,8 @@ void harm_note_sparing(HarmLog *log, WatchedThread *thread)
     char remedy[REMEDY_SIZE] = "";
     if (*log->refusal.message)
         describe_remedy(log, remedy);
-    journal_note(thread->process->bench->journal, "[not paused] is running time in %s, where a pause could %s. %s",
-                 thread->process->name,
+    journal_note(thread->process->bench->journal,
+                 "[not paused] is running time in %s, where a pause could %s. %s", thread->process->name,
                  leak_checker_is_in(thread->process) ? "make its leak checker fail" : "cut a transfer short",
                  remedy);
 }

@@ -92,7 +92,8 @@ const ThreadList *idle_choose_threads(WatchedProcess *process)
     return clock_vouches(process) ? &process->active : &process->threads;
 }
 
-/* Among few threads it only serves one that runs, by its registers. Without those it only serves a sleeper. */
+/* Among few threads it only serves one that runs, by its registers. Without those it only serves a sleeper.
+ */
 static bool deserves_watch(const WatchedThread *thread)
 {
     const WatchedProcess *process = thread->process;
@@ -109,7 +110,8 @@ static bool deserves_watch(const WatchedThread *thread)
 static bool start_watch(WatchedThread *thread)
 {
     SwitchWatch *watch = &thread->watch;
-    if (!switch_watch_start(watch, thread->probe.tid, !thread->process->bench->kernel_hidden, thread->settled))
+    if (!switch_watch_start(watch, thread->probe.tid, !thread->process->bench->kernel_hidden,
+                            thread->settled))
         return errno == ESRCH;
     Progress progress;
     if (!thread_probe_progress(&thread->probe, &progress) || !progress_equal(progress, thread->progress))
@@ -139,7 +141,8 @@ void idle_watch_threads(WatchedProcess *process)
             return;
         }
     }
-    process->watches_due = bench->now + WATCHED_AFTER * (1 + (int64_t)process->threads.count / THREADS_OF_A_QUICK_PASS);
+    process->watches_due =
+        bench->now + WATCHED_AFTER * (1 + (int64_t)process->threads.count / THREADS_OF_A_QUICK_PASS);
 }
 
 void idle_activate(WatchedThread *thread)

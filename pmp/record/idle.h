@@ -25,7 +25,8 @@ void idle_activate(WatchedThread *thread);
 /* For a thread that is found to have run. */
 void idle_note_movement(WatchedThread *thread);
 
-/* Gives watches to some of the threads that lack one, and takes those that cost too much. Call after a tick. */
+/* Gives watches to some of the threads that lack one, and takes those that cost too much. Call after a tick.
+ */
 void idle_watch_threads(WatchedProcess *process);
 
 /* Decides afresh which threads are idle. */

@@ -108,7 +108,8 @@ void image_note_anonymous_code(WatchedProcess *process, pid_t tid)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/root", tid);
     struct stat owner;
-    int root = task_directory_stat(&process->tasks, &owner) ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    int root =
+        task_directory_stat(&process->tasks, &owner) ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (root < 0)
         return;
     process->has_jit_source = true;

@@ -37,7 +37,8 @@ static void want(WatchedThread *thread, ThreadState state, const char *wait, Wan
     memcpy(wanted->wait, wait, strlen(wait) + 1);
 }
 
-static void want_sleeper(WatchedThread *thread, ThreadState state, const char *wait, long call, Wanted *wanted)
+static void want_sleeper(WatchedThread *thread, ThreadState state, const char *wait, long call,
+                         Wanted *wanted)
 {
     want(thread, state, wait, wanted);
     if (thread->process->bench->options->stop == STOP_AUTO)
@@ -66,6 +67,7 @@ static void note_no_answer(WatchedThread *thread)
 {
     thread->settled = false;
     tell_no_stack(thread);
+    brevity_note_newborn(thread, false);
     if (thread->probe.is_starved)
         thread->process->bench->starved++;
     else
@@ -151,7 +153,8 @@ static bool may_pause_sleeper(WatchedThread *thread, const Syscall *call, const 
 {
     /* A stopped thread may be anywhere in a leaf, and only a pause shows its link register. */
     bool is_stopped = status->state == 'T' && arch_link_call_size();
-    bool resumes = status->state == 'S' && (syscall_traits(call->number, word_size_of(thread)) & SYSCALL_RESUMES);
+    bool resumes =
+        status->state == 'S' && (syscall_traits(call->number, word_size_of(thread)) & SYSCALL_RESUMES);
     return (is_stopped || resumes) && pause_policy_allows_sleeper(thread);
 }
 
@@ -362,7 +365,8 @@ static void look(WatchedThread *thread, Wanted *wanted)
             note_no_answer(thread);
             return;
         }
-        if ((thread->settled && (thread->watch.control || !idle_is_likely_to_wake(thread))) || sample_if_foreign(thread))
+        if ((thread->settled && (thread->watch.control || !idle_is_likely_to_wake(thread))) ||
+            sample_if_foreign(thread))
             return;
         Syscall call;
         switch (thread_probe_call(&thread->probe, &call)) {

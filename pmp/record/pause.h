@@ -8,8 +8,8 @@
  * those that outgrew their copy, unless this is the last try. Returns the nanoseconds of the hold. */
 int64_t pause_threads(Stopper *stopper, WantedList *wanted, bool last_try);
 
-/* Makes the workbench's trace that of one thread, and adds to the time `held`. False unless it was caught whole, and
- * in user code. */
+/* Makes the workbench's trace that of one thread, and adds to the time `held`. False unless it was caught
+ * whole, and in user code. */
 bool pause_for_trace(Stopper *stopper, WatchedThread *thread, GilRole *gil, int64_t *held);
 
 /* For a thread that is late: gives it its stack if that has arrived, and ends the wait if it never will. */

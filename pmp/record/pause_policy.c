@@ -20,9 +20,9 @@
 #define LONGEST_BACK_OFF (3600 * SECOND)
 
 enum {
-    LARGE_WRITE = 64 << 10,   /* what a pipe holds */
-    NANOSECONDS_A_BYTE = 20,  /* of the slowest generator of random bytes */
-    FEWEST_TO_JUDGE_BY = 20,  /* samples */
+    LARGE_WRITE = 64 << 10,  /* what a pipe holds */
+    NANOSECONDS_A_BYTE = 20, /* of the slowest generator of random bytes */
+    FEWEST_TO_JUDGE_BY = 20, /* samples */
     POOR_ONE_IN = 10,
     TICKS_OF_A_TRANSFER = 3,
 };

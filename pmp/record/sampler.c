@@ -80,7 +80,8 @@ static bool add_targets(Sampler *sampler, Error *error)
 static bool start_command(Sampler *sampler, Launch *launch, Error *error)
 {
     pid_t pid = 0;
-    if (!launch_meet(launch, error) || !access_check(launch_pid(launch), sampler->tick.stopper, &pid, error) ||
+    if (!launch_meet(launch, error) ||
+        !access_check(launch_pid(launch), sampler->tick.stopper, &pid, error) ||
         !(sampler->bench.options->counted_count ? start_counting(sampler, error)
                                                 : launch_release(launch, error)))
         return false;
@@ -240,7 +241,8 @@ void sampler_finish(Sampler *sampler, int64_t duration)
     harm_collect(&sampler->tick.harm, sampler->tick.stopper, &sampler->family);
     if (sampler->bench.starved)
         journal_typed_note(sampler->bench.journal, NOTE_INACCURACY,
-                           "pmp ran out of descriptors: %" PRIu64 " looks at a thread or process failed, so stacks "
+                           "pmp ran out of descriptors: %" PRIu64
+                           " looks at a thread or process failed, so stacks "
                            "are unknown or missing. Raise the hard limit on open files (ulimit -Hn).",
                            sampler->bench.starved);
     harm_sum_up(&sampler->tick.harm, sampler->bench.journal);

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
-/* Waking takes time, so a slot is missed only this long after its end. Keeping moments clear of the end instead
- * would hide part of any work that is in step with the slots. */
+/* Waking takes time, so a slot is missed only this long after its end. Keeping moments clear of the end
+ * instead would hide part of any work that is in step with the slots. */
 #define WAKING_TIME (150 * MICROSECOND)
 
 void schedule_start(Schedule *schedule, double frequency, int64_t now, uint64_t seed)
@@ -16,7 +16,8 @@ void schedule_start(Schedule *schedule, double frequency, int64_t now, uint64_t 
 static void choose_moment(Schedule *schedule)
 {
     double fraction = (double)(hash_next_random(&schedule->random) >> 11) / 0x1p53;
-    schedule->moment = schedule->origin + (int64_t)(((double)schedule->slot + fraction) * schedule->period) + 1;
+    schedule->moment =
+        schedule->origin + (int64_t)(((double)schedule->slot + fraction) * schedule->period) + 1;
 }
 
 void schedule_delay_first(Schedule *schedule)

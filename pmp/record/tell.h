@@ -28,8 +28,8 @@ void tell_kernel_name(WatchedThread *thread, const char *name);
 /* Brings the journal up to date. */
 void tell_process_so_far(WatchedProcess *process);
 
-/* A thread needs no introduction: its first stack brings one. Samples can arrive after an exit, so the journal
- * hears that a process or thread is gone only as it is dropped. */
+/* A thread needs no introduction: its first stack brings one. Samples can arrive after an exit, so the
+ * journal hears that a process or thread is gone only as it is dropped. */
 void tell_new_process(WatchedProcess *process);
 void tell_process_gone(WatchedProcess *process);
 void tell_thread_gone(WatchedThread *thread);

@@ -13,7 +13,7 @@
 #define HINDRANCE_REMEMBERED (30 * SECOND)
 #define LONGEST_HINDRANCE (2 * SECOND) /* longer than any fork: pmp itself must have been stopped */
 
-enum { TRIES = 4, FEWEST_WORTH_COUNTING = 8 };
+enum { TRIES = 4, FEWEST_WORTH_COUNTING = 8, MOST_ARMED_EARLY = 8 };
 
 void tick_arm_ahead(Tick *tick, WatchedProcess *process)
 {
@@ -94,8 +94,8 @@ static void sample_thread(Tick *tick, WatchedThread *thread, bool last_try, RunC
         pause_wanted(tick, last_try, counts);
 }
 
-/* A thread that has a CPU is copied first, before pmp's own work can disturb it. Where all running threads are
- * paused, they go last, so that they are paused together and right after they are seen. */
+/* A thread that has a CPU is copied first, before pmp's own work can disturb it. Where all running threads
+ * are paused, they go last, so that they are paused together and right after they are seen. */
 static bool goes_first(const Tick *tick, const WatchedThread *thread)
 {
     return tick->glimpser ? !switch_watch_is_off_cpu(&thread->watch) : !thread->was_runnable;
@@ -143,17 +143,20 @@ static void choose_thread(Tick *tick, WatchedThread *thread)
 {
     if (thread->settled && switch_watch_is_quiet(&thread->watch))
         return;
-    /* A sleeper that has just woken may not stay up for the rest of a long list. */
-    if (thread->settled && thread->watch.control && !thread->armed_ahead && !thread->process->python &&
-        !switch_watch_is_off_cpu(&thread->watch))
+    /* A thread that has just been born or woken may not last through the reading of its files. */
+    bool has_woken = thread->settled && thread->watch.control && !switch_watch_is_off_cpu(&thread->watch);
+    if ((thread->is_newborn || has_woken) && tick->glimpser && tick->armed_early < MOST_ARMED_EARLY &&
+        !thread->armed_ahead && !thread->process->python) {
         thread->armed_ahead = glimpse_arm(tick->glimpser, thread);
+        tick->armed_early++;
+    }
     VECTOR_PUSH(&tick->to_look_at, thread);
 }
 
 static void choose_threads(Tick *tick)
 {
     Workbench *bench = tick->family->bench;
-    tick->to_look_at.count = 0;
+    tick->to_look_at.count = tick->armed_early = 0;
     if (tick->family->hindered_at && bench->now - tick->family->hindered_at < HINDRANCE_REMEMBERED)
         VECTOR_FOR_EACH (member, &tick->family->members)
             tick_arm_ahead(tick, *member);
@@ -167,8 +170,8 @@ static void choose_threads(Tick *tick)
     }
 }
 
-/* A watch does not show a thread that is woken until it has a CPU. On a quiet machine, a count of all runnable
- * threads shows that there is none. */
+/* A watch does not show a thread that is woken until it has a CPU. On a quiet machine, a count of all
+ * runnable threads shows that there is none. */
 static void find_woken(Tick *tick)
 {
     int runnable = 1;
@@ -177,7 +180,8 @@ static void find_woken(Tick *tick)
         VECTOR_FOR_EACH (entry, &(*member)->active) {
             WatchedThread *thread = *entry;
             runnable += thread->was_runnable || thread->seen_woken;
-            if (thread->settled && thread->watch.control && !thread->seen_woken && idle_is_likely_to_wake(thread))
+            if (thread->settled && thread->watch.control && !thread->seen_woken &&
+                idle_is_likely_to_wake(thread))
                 VECTOR_PUSH(&tick->to_look_at, thread);
         }
     }
@@ -197,7 +201,7 @@ static void choose_newcomers(Tick *tick)
             glimpse_collect(tick->glimpser);
         size_t born = process->threads_changed ? watched_process_list_threads(process) : 0;
         for (size_t i = process->threads.count - born; i < process->threads.count; i++)
-            VECTOR_PUSH(&tick->to_look_at, process->threads.items[i]);
+            choose_thread(tick, process->threads.items[i]);
     }
 }
 

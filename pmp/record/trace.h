@@ -12,7 +12,7 @@ typedef enum {
     TRACE_ANONYMOUS, /* code in no file; a perf map may name it */
     TRACE_PYTHON,
     TRACE_KERNEL,
-    TRACE_TRUNCATED, /* the last frame of a stack that did not reach its root */
+    TRACE_TRUNCATED,  /* the last frame of a stack that did not reach its root */
     TRACE_NOT_PAUSED, /* the whole stack of a thread that was spared a pause */
 } TraceKind;
 

@@ -91,7 +91,8 @@ static bool has_exited(WatchedProcess *process)
     ThreadProbe main_thread;
     thread_probe_init(&main_thread, &process->tasks, process->pid);
     ThreadStatus status;
-    bool alive = thread_probe_status(&main_thread, &status) ? !thread_status_is_dead(&status) : main_thread.is_starved;
+    bool alive =
+        thread_probe_status(&main_thread, &status) ? !thread_status_is_dead(&status) : main_thread.is_starved;
     thread_probe_deinit(&main_thread);
     return !alive;
 }

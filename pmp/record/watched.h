@@ -7,8 +7,8 @@
 #include "base/interner.h"
 #include "record/journal.h"
 #include "record/recorder.h"
-#include "record/title.h"
 #include "record/risk.h"
+#include "record/title.h"
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
 #include "target/switch_watch.h"
@@ -25,10 +25,10 @@ typedef struct {
     uint64_t last_key;
     int64_t titles_paid_to; /* see title.c */
     int64_t now;            /* when this tick began */
-    uint64_t starved; /* times that there was no descriptor to look at a thread with */
+    uint64_t starved;       /* times that there was no descriptor to look at a thread with */
     uint64_t random;
     unsigned wake_window_halvings; /* see idle.h */
-    bool caught_in_kernel; /* some thread, since the last tick */
+    bool caught_in_kernel;         /* some thread, since the last tick */
     bool has_copies, kernel_hidden, kernel_stacks_refused, hidden_kernel_noted;
     uint64_t running_samples, newborns, newborns_lost; /* see brevity.h */
     bool brief_lives_noted, brief_runs_noted;
@@ -71,7 +71,7 @@ struct WatchedThread {
     int64_t recent_run_time, recent_runs, judged_at;
     bool is_newborn; /* born while we watched, and not yet sampled */
     bool was_runnable;
-    bool is_queued; /* and its stack in the journal holds while its watch is quiet */
+    bool is_queued;  /* and its stack in the journal holds while its watch is quiet */
     bool seen_woken; /* queueing for a CPU, since `progress` */
     bool may_have_forked;
     int64_t moved_at; /* 0 if it was never seen to run */

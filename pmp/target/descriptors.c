@@ -15,7 +15,8 @@ void descriptors_claim(void)
         return;
     struct rlimit raised = {limit.rlim_max, limit.rlim_max};
     rlim_t allowed = setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
-    rlim_t used = proc_count_own_descriptors() + ALWAYS_FREE, ration = allowed > used ? (allowed - used) / 4 : 0;
+    rlim_t used = proc_count_own_descriptors() + ALWAYS_FREE,
+           ration = allowed > used ? (allowed - used) / 4 : 0;
     for (DescriptorUse use = 0; use < DESCRIPTOR_USES; use++)
         spare[use] = ration < MOST_KEPT ? (long)ration : MOST_KEPT;
 }

@@ -44,8 +44,8 @@ bool memory_read(pid_t tid, uint64_t address, void *into, size_t size)
 bool memory_matches(pid_t tid, const MemoryMatch *match)
 {
     uint8_t bytes[sizeof match->bytes];
-    return !match->size ||
-           (memory_read(tid, match->address, bytes, match->size) && !memcmp(bytes, match->bytes, match->size));
+    return !match->size || (memory_read(tid, match->address, bytes, match->size) &&
+                            !memcmp(bytes, match->bytes, match->size));
 }
 
 size_t memory_read_ranges(pid_t tid, const MemoryRange *ranges, size_t count)

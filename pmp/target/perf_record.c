@@ -100,7 +100,7 @@ static void take_sample(Cursor *body, unsigned misc, bool has_count, PerfRecord 
     take_identity(body, record);
     PerfSample *sample = &record->sample;
     *sample = (PerfSample){.time = record->time,
-.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
+                           .in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
                            .count = has_count ? cursor_unsigned(body, WORD) : 0,
                            .capture.tid = record->tid};
     uint64_t depth = cursor_unsigned(body, WORD);

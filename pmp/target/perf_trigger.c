@@ -22,15 +22,15 @@ struct PerfTrigger {
     int fd;
     PerfRing ring;
     bool hidden, armed;
-    bool loaded;      /* the kernel still allows one sample: the last arming ended without it */
+    bool loaded; /* the kernel still allows one sample: the last arming ended without it */
     uint64_t delay;
     uint64_t counted; /* nanoseconds, up to the last arming */
 };
 
 PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight, bool is_large)
 {
-    struct perf_event_attr attributes =
-        perf_clock_attributes(sight == KERNEL_SEEN ? SHORT_DELAY : LONG_DELAY, is_large ? LARGE_STACK : SMALL_STACK, sight);
+    struct perf_event_attr attributes = perf_clock_attributes(sight == KERNEL_SEEN ? SHORT_DELAY : LONG_DELAY,
+                                                              is_large ? LARGE_STACK : SMALL_STACK, sight);
     attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.disabled = 1;
     attributes.wakeup_events = 1;
@@ -45,7 +45,8 @@ PerfTrigger *perf_trigger_create(pid_t tid, KernelSight sight, bool is_large)
     }
     PerfTrigger *trigger = xmalloc(sizeof *trigger);
     *trigger = (PerfTrigger){.fd = fd, .hidden = sight == KERNEL_HIDDEN};
-    if (perf_ring_map(&trigger->ring, fd, is_large || getpagesize() > SMALL_RING ? LARGEST_PERF_RECORD : SMALL_RING))
+    if (perf_ring_map(&trigger->ring, fd,
+                      is_large || getpagesize() > SMALL_RING ? LARGEST_PERF_RECORD : SMALL_RING))
         return trigger;
     perf_trigger_destroy(trigger);
     errno = ENOMEM;

@@ -24,7 +24,7 @@ typedef enum {
     STOP_LATE, /* it did not stop in time */
     STOP_CAPTURED,
     STOP_GONE,
-    STOP_REFUSED, /* it is exiting, has another tracer, or has changed its user */
+    STOP_REFUSED,  /* it is exiting, has another tracer, or has changed its user */
     STOP_DECLINED, /* its condition no longer held, so it was left alone */
 } StopOutcome;
 

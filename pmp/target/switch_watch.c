@@ -18,8 +18,8 @@ bool switch_watch_start(SwitchWatch *watch, pid_t tid, bool with_registers, bool
         .sample_regs_user = arch_perf_register_mask(),
         .exclude_kernel = !with_registers,
         .context_switch = 1,
-        .write_backward = 1,            /* so that the newest record is at the head */
-        .watermark = 1,                 /* nobody waits, and each wake-up costs the thread an interrupt */
+        .write_backward = 1, /* so that the newest record is at the head */
+        .watermark = 1,      /* nobody waits, and each wake-up costs the thread an interrupt */
         .wakeup_watermark = UINT32_MAX,
     };
     int fd = perf_event_open(&attributes, tid, PERF_ANY_CPU);

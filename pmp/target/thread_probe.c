@@ -11,7 +11,8 @@
 
 typedef enum { SCHEDSTAT, SYSCALL, STAT, CHILDREN, STATUS, IO, STACK, WCHAN } ProbeFile;
 
-static const char *const file_names[] = {"schedstat", "syscall", "stat", "children", "status", "io", "stack", "wchan"};
+static const char *const file_names[] = {"schedstat", "syscall", "stat",  "children",
+                                         "status",    "io",      "stack", "wchan"};
 
 static uint64_t read_start(pid_t pid)
 {
@@ -77,7 +78,8 @@ static int open_file(const ThreadProbe *probe, ProbeFile file)
     if (probe->directory->fd >= 0)
         snprintf(path, sizeof path, "%d/%s", probe->tid, file_names[file]);
     else
-        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", probe->directory->pid, probe->tid, file_names[file]);
+        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", probe->directory->pid, probe->tid,
+                 file_names[file]);
     return openat(probe->directory->fd, path, O_RDONLY | O_CLOEXEC);
 }
 

@@ -33,13 +33,13 @@ typedef struct {
 
 /* If two readings are equal, the thread did not run in between. */
 typedef struct {
-    int64_t run_time; /* nanoseconds; -1 on a kernel that does not say */
+    int64_t run_time;    /* nanoseconds; -1 on a kernel that does not say */
     int64_t queued_time; /* spent waiting for a CPU, up to when it last got one */
     uint64_t switches;
 } Progress;
 
 typedef struct {
-    char state; /* as ps shows it */
+    char state;   /* as ps shows it */
     bool is_fork; /* it has not called exec since its birth */
     char name[THREAD_NAME_SIZE];
 } ThreadStatus;

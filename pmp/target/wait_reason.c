@@ -73,8 +73,8 @@ static long number_of(const char *name, unsigned word_size)
     return SYSCALL_NONE;
 }
 
-/* Only futex, poll and the sleeps restart in this way. The kernel leaves the sleeps' functions out of the wait
- * channel, so they are what remains. */
+/* Only futex, poll and the sleeps restart in this way. The kernel leaves the sleeps' functions out of the
+ * wait channel, so they are what remains. */
 long wait_reason_find_restarted(ThreadProbe *probe, const Syscall *call, unsigned word_size)
 {
     enum { FIRST_POINTER = 4096 };

@@ -130,6 +130,8 @@ static void start_program(AddressSpace *space)
     Region *loader = loader_base ? regions_at_or_after(&space->regions, loader_base) : NULL;
     if (loader)
         region_open(loader, space->cache, space->tid, false);
+    if (loader && !loader->loaded.module)
+        loader->state = REGION_LISTED;
     space->unloads = unload_counter_find(loader ? loader->loaded : (LoadedModule){0}, space->tid);
 }
 
@@ -185,8 +187,13 @@ static void open_region(AddressSpace *space, Region *region)
     const Mapping *mapping = &region->mapping;
     bool is_program = space->program.entry - mapping->start < mapping->end - mapping->start;
     region_open(region, space->cache, space->tid, mapping->inode && !is_program);
-    if (region->state == REGION_ANONYMOUS && space->parent_tid && !is_alive(space))
-        region_open(region, space->cache, space->parent_tid, false);
+    bool has_file = mapping->inode || !strcmp(mapping->path, "[vdso]");
+    if (region->state == REGION_ANONYMOUS && has_file && !is_alive(space)) {
+        if (space->parent_tid)
+            region_open(region, space->cache, space->parent_tid, false);
+        if (region->state == REGION_ANONYMOUS) /* it only seems so to a thread that has exited */
+            region->state = REGION_LISTED;
+    }
     if (region->state == REGION_STALE)
         mark_stale(space, region);
     /* A file that was listed a while ago may have been unloaded since; a new listing tells. */
@@ -369,7 +376,7 @@ bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, C
     Region *region = checked_region_at(space, address);
     if (source != ADDRESS_GUESSED && needs_listing(space, region) && try_listing(space))
         region = checked_region_at(space, address);
-    if (!region)
+    if (!region || region->state == REGION_LISTED)
         return false;
     region->used_round = space->round;
     if (source == ADDRESS_OF_MOVING && may_have_come_since_capture(space, region))

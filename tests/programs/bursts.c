@@ -1,5 +1,5 @@
-/* Brief work, timed from the inside. Prints "ready", works from the end of its input for SECONDS, and prints the
- * seconds that its threads and processes spent in early() and in late().
+/* Brief work, timed from the inside. Prints "ready", works from the end of its input for SECONDS, and prints
+ * the seconds that its threads and processes spent in early() and in late().
  *
  *   bursts wakers SECONDS THREADS      each thread works for 1 ms, once in THREADS * 5 ms
  *   bursts threads|processes SECONDS US     one after another, each working for US microseconds

@@ -1,5 +1,5 @@
-/* Computes and makes one large transfer, in turn, until SIGTERM. Then prints how many came back short, and how
- * many it made. Undisturbed, only those of "nonblocking" and "stream" are short.
+/* Computes and makes one large transfer, in turn, until SIGTERM. Then prints how many came back short, and
+ * how many it made. Undisturbed, only those of "nonblocking" and "stream" are short.
  *
  *   transfers pipe|writev|socket|sendmsg|waitall|zero|urandom|getrandom|nonblocking|stream
  */
@@ -71,7 +71,9 @@ int main(int argc, char **argv)
     if (argc != 2)
         return 2;
     kind = argv[1];
-    int fd = is("zero") ? open("/dev/zero", O_RDONLY) : is("urandom") ? open("/dev/urandom", O_RDONLY) : connect_to_peer();
+    int fd = is("zero")      ? open("/dev/zero", O_RDONLY)
+             : is("urandom") ? open("/dev/urandom", O_RDONLY)
+                             : connect_to_peer();
     signal(SIGTERM, finish);
     puts("ready");
     fflush(stdout);

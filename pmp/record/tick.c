@@ -13,7 +13,7 @@
 #define HINDRANCE_REMEMBERED (30 * SECOND)
 #define LONGEST_HINDRANCE (2 * SECOND) /* longer than any fork: pmp itself must have been stopped */
 
-enum { TRIES = 4, FEWEST_WORTH_COUNTING = 8, MOST_ARMED_EARLY = 8 };
+enum { TRIES = 4, FEWEST_WORTH_COUNTING = 8 };
 
 void tick_arm_ahead(Tick *tick, WatchedProcess *process)
 {
@@ -82,8 +82,24 @@ static bool is_going_stale(const Tick *tick)
                FRESH_SIGHTING + (int64_t)wanted->count * FRESH_FOR_EACH_MORE;
 }
 
+static bool is_copied(const Tick *tick, const WatchedProcess *process)
+{
+    return tick->glimpser && !process->python && !process->risk.needs_pauses;
+}
+
+static bool has_cpu(const WatchedThread *thread)
+{
+    return thread->watch.control && !switch_watch_is_off_cpu(&thread->watch);
+}
+
 static void sample_thread(Tick *tick, WatchedThread *thread, bool last_try, RunCounts *counts)
 {
+    if (thread->settled && switch_watch_is_quiet(&thread->watch))
+        return;
+    /* A thread that has just been born or woken may not last through the reading of its files. */
+    if (!thread->armed_ahead && is_copied(tick, thread->process) &&
+        (thread->is_newborn || (thread->settled && has_cpu(thread))))
+        thread->armed_ahead = glimpse_arm(tick->glimpser, thread);
     Wanted wanted;
     if (look_at_thread(thread, &wanted) && !capture_without_pause(tick, &wanted))
         VECTOR_PUSH(&tick->wanted, wanted);
@@ -94,26 +110,26 @@ static void sample_thread(Tick *tick, WatchedThread *thread, bool last_try, RunC
         pause_wanted(tick, last_try, counts);
 }
 
-/* A thread that has a CPU is copied first, before pmp's own work can disturb it. Where all running threads
- * are paused, they go last, so that they are paused together and right after they are seen. */
-static bool goes_first(const Tick *tick, const WatchedThread *thread)
-{
-    return tick->glimpser ? !switch_watch_is_off_cpu(&thread->watch) : !thread->was_runnable;
-}
-
+/* When a thread is looked at must not depend on what it is doing, or it would have two chances to be seen at
+ * one thing. There are two exceptions. A thread that ran last time, and may be paused, goes last, so that such
+ * threads are paused together. And one that has a CPU goes one place ahead, since the reading of a sleeper takes
+ * about as long as its own copy takes to come. */
 static void sample_each(Tick *tick, bool last_try, RunCounts *counts)
 {
     tick->to_go_last.count = tick->to_try_again.count = 0;
     VECTOR_FOR_EACH (member, &tick->family->members)
         (*member)->space_checked = false;
-    VECTOR_FOR_EACH (thread, &tick->to_look_at) {
-        if (goes_first(tick, *thread))
-            sample_thread(tick, *thread, last_try, counts);
-        else
-            VECTOR_PUSH(&tick->to_go_last, *thread);
+    WatchedThread **threads = tick->to_look_at.items;
+    for (size_t i = 0; i < tick->to_look_at.count; i++) {
+        WatchedThread *thread = threads[i], *next = i + 1 < tick->to_look_at.count ? threads[i + 1] : NULL;
+        if (thread->was_runnable && !is_copied(tick, thread->process)) {
+            VECTOR_PUSH(&tick->to_go_last, thread);
+            continue;
+        }
+        if (next && !thread->idle && is_copied(tick, next->process) && has_cpu(next) && !has_cpu(thread))
+            sample_thread(tick, threads[++i], last_try, counts);
+        sample_thread(tick, thread, last_try, counts);
     }
-    if (tick->glimpser)
-        pause_wanted(tick, last_try, counts);
     VECTOR_FOR_EACH (thread, &tick->to_go_last)
         sample_thread(tick, *thread, last_try, counts);
     pause_wanted(tick, last_try, counts);
@@ -139,24 +155,10 @@ static bool awaits_late_capture(const WatchedProcess *process)
     return false;
 }
 
-static void choose_thread(Tick *tick, WatchedThread *thread)
-{
-    if (thread->settled && switch_watch_is_quiet(&thread->watch))
-        return;
-    /* A thread that has just been born or woken may not last through the reading of its files. */
-    bool has_woken = thread->settled && thread->watch.control && !switch_watch_is_off_cpu(&thread->watch);
-    if ((thread->is_newborn || has_woken) && tick->glimpser && tick->armed_early < MOST_ARMED_EARLY &&
-        !thread->armed_ahead && !thread->process->python) {
-        thread->armed_ahead = glimpse_arm(tick->glimpser, thread);
-        tick->armed_early++;
-    }
-    VECTOR_PUSH(&tick->to_look_at, thread);
-}
-
 static void choose_threads(Tick *tick)
 {
     Workbench *bench = tick->family->bench;
-    tick->to_look_at.count = tick->armed_early = 0;
+    tick->to_look_at.count = 0;
     if (tick->family->hindered_at && bench->now - tick->family->hindered_at < HINDRANCE_REMEMBERED)
         VECTOR_FOR_EACH (member, &tick->family->members)
             tick_arm_ahead(tick, *member);
@@ -166,7 +168,7 @@ static void choose_threads(Tick *tick)
             space_prepare((*member)->space, (*member)->live_tid);
         const ThreadList *threads = idle_choose_threads(*member);
         VECTOR_FOR_EACH (thread, threads)
-            choose_thread(tick, *thread);
+            VECTOR_PUSH(&tick->to_look_at, *thread);
     }
 }
 
@@ -201,7 +203,7 @@ static void choose_newcomers(Tick *tick)
             glimpse_collect(tick->glimpser);
         size_t born = process->threads_changed ? watched_process_list_threads(process) : 0;
         for (size_t i = process->threads.count - born; i < process->threads.count; i++)
-            choose_thread(tick, process->threads.items[i]);
+            VECTOR_PUSH(&tick->to_look_at, process->threads.items[i]);
     }
 }
 

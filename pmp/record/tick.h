@@ -11,7 +11,6 @@ typedef struct {
     HarmLog harm;
     WantedList wanted;
     ThreadList to_look_at, to_go_last, to_try_again;
-    size_t armed_early;
     int64_t hindered; /* for how long the last tick waited for a thread that it caught in the kernel */
 } Tick;
 

@@ -36,7 +36,8 @@ COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 LINK = $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBRARY_LIBS) -liberty -lm $(LDLIBS)
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-SOURCES = $(filter-out pmp/cli/main.c,$(wildcard pmp/*/*.c pmp/arch/$(ARCH)/*.c tui/*.c))
+FOLDERS = $(filter-out pmp/arch/%,$(wildcard pmp/* pmp/*/*)) pmp/arch/$(ARCH) tui
+SOURCES = $(filter-out pmp/cli/main.c,$(wildcard $(FOLDERS:=/*.c)))
 GENERATED = $(patsubst pmp/formats/%.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard pmp/formats/*.proto))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
@@ -58,7 +59,7 @@ $(BUILD)/objects/%.o: %.c $(BUILD)/flags | $(GENERATED)
 	$(COMPILE)
 
 # The compiler does not list what .incbin reads.
-$(call objects,pmp/formats/flamegraph.c): $(wildcard pmp/formats/flamegraph*.js pmp/formats/flamegraph*.css)
+$(call objects,pmp/formats/export/flamegraph.c): $(wildcard pmp/formats/export/flamegraph.*s)
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: pmp/formats/%.proto | $(BUILD)/flags
 	@mkdir -p $(@D)

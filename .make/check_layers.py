@@ -7,12 +7,18 @@ from pathlib import Path
 BELOW = {
     "cli": ["tui"],
     "tui": ["record", "formats"],
-    "record": ["python", "unwind", "profile"],
-    "python": ["unwind"],
-    "unwind": ["symbols", "target"],
+    "record": ["count", "naming"],
+    "count": ["sample"],
+    "sample": ["journal"],
+    "naming": ["journal"],
+    "journal": ["runtime", "profile"],
+    "runtime": ["unwind"],
+    "unwind": ["space"],
+    "space": ["symbols", "target"],
     "symbols": ["arch"],
     "target": ["arch"],
-    "formats": ["profile"],
+    "formats": ["query"],
+    "query": ["profile"],
     "arch": ["base"],
     "profile": ["base"],
     "base": [],
@@ -21,7 +27,7 @@ BELOW = {
 CONFINED = {
     r"(ncursesw?/)?(n?curses|term|panel)\.h": ["tui"],
     r"(sys|linux)/ptrace\.h": ["target", "arch"],
-    r"(libelf|gelf)\.h|elfutils/.*|libunwind.*": ["arch", "symbols", "unwind", "python"],
+    r"(libelf|gelf)\.h|elfutils/.*|libunwind.*": ["arch", "symbols", "space", "unwind", "runtime"],
 }
 
 

@@ -1,7 +1,7 @@
 /* The parts of rows and panes that several views share. */
 #pragma once
 
-#include "profile/query.h"
+#include "query/query.h"
 #include "tui/draw.h"
 #include "tui/figure.h"
 

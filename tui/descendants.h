@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "profile/tree.h"
+#include "query/tree.h"
 #include "tui/list.h"
 
 typedef struct {

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "formats/output.h"
-#include "profile/rank.h"
+#include "query/rank.h"
 #include "tui/view.h"
 
 enum { LONGEST_HISTORY = 256 };

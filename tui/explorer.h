@@ -4,7 +4,7 @@
  * left, so neither waits for the recorder, and a blocked terminal never holds it up. */
 #pragma once
 
-#include "profile/query.h"
+#include "query/query.h"
 #include "tui/keys.h"
 #include "tui/pager.h"
 #include "tui/prompt.h"

@@ -1,7 +1,7 @@
 /* Numbers as the screen shows them. */
 #pragma once
 
-#include "profile/share.h"
+#include "query/share.h"
 
 typedef struct {
     char text[48];

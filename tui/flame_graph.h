@@ -1,7 +1,7 @@
 /* The boxes of a flame graph: each is as wide as its share, and the hottest callee comes first. */
 #pragma once
 
-#include "profile/tree.h"
+#include "query/tree.h"
 #include "tui/explorer.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* What the search matches: text anywhere in a name, in either case. */
 #pragma once
 
-#include "profile/query.h"
+#include "query/query.h"
 #include "tui/list.h"
 
 /* An empty search matches everything. */

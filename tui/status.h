@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "profile/threads.h"
+#include "query/threads.h"
 #include "record/recorder.h"
 
 typedef struct {

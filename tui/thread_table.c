@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "profile/order.h"
+#include "query/order.h"
 
 static void clear_rows(ThreadTable *table)
 {

@@ -1,7 +1,7 @@
 /* The rows of Threads: each process, and then its threads. All zeros is an empty table. */
 #pragma once
 
-#include "profile/threads.h"
+#include "query/threads.h"
 
 typedef enum { SORT_BY_RUNNING, SORT_BY_ID, SORT_BY_NAME, SORT_COUNT } ThreadSort;
 

@@ -1,5 +1,5 @@
 /* The functions whose calls are counted. */
-#include "profile/calls.h"
+#include "query/calls.h"
 #include "tui/cells.h"
 #include "tui/search.h"
 #include "tui/view.h"

@@ -1,5 +1,5 @@
 /* Functions, libraries or processes, with the callers and the descendants of the selected one. */
-#include "profile/rank.h"
+#include "query/rank.h"
 #include "tui/cells.h"
 #include "tui/descendants.h"
 #include "tui/search.h"

@@ -3,8 +3,8 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "profile/lines.h"
-#include "profile/rank.h"
+#include "query/lines.h"
+#include "query/rank.h"
 #include "tui/cells.h"
 #include "tui/search.h"
 #include "tui/view.h"

@@ -1,5 +1,5 @@
 /* The hottest stacks, and the selected one in full. */
-#include "profile/rank.h"
+#include "query/rank.h"
 #include "tui/cells.h"
 #include "tui/search.h"
 #include "tui/view.h"

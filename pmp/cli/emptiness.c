@@ -4,7 +4,7 @@
 
 #include "cli/messages.h"
 #include "formats/heading.h"
-#include "profile/query.h"
+#include "query/query.h"
 
 static bool explain_no_ticks(const Session *session, const RunFacts *run, Error *error)
 {

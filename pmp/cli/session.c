@@ -12,7 +12,7 @@
 #include "cli/signals.h"
 #include "cli/targets.h"
 #include "cli/waiting.h"
-#include "formats/load.h"
+#include "formats/load/load.h"
 #include "tui/tui.h"
 
 static int fail(const Error *error, int status)

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "formats/exports.h"
-#include "formats/reports.h"
+#include "formats/export/exports.h"
+#include "formats/report/reports.h"
 
 static const Format formats[] = {
     {"stacks", "the hottest stacks", .compares = true, .write = write_stacks},

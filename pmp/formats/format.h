@@ -5,7 +5,7 @@
 
 #include "profile/profile.h"
 #include "profile/selection.h"
-#include "profile/source.h"
+#include "query/source.h"
 
 typedef struct {
     const Profile *profile;

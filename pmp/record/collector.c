@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "record/namer.h"
+#include "naming/namer.h"
 
 typedef struct {
     Profile *profile;

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/thread.h"
-#include "record/call_counter.h"
+#include "count/call_counter.h"
 #include "record/collector.h"
 #include "record/ticker.h"
 
@@ -32,8 +32,9 @@ struct Recorder {
 static void *run_ticks(void *argument)
 {
     Recorder *recorder = argument;
-    recorder->final_state =
+    bool is_target_gone =
         ticker_run(recorder->sampler, &recorder->journal, &recorder->controls, &recorder->options);
+    recorder->final_state = is_target_gone ? RECORDER_TARGET_GONE : RECORDER_REACHED_LIMIT;
     journal_close(&recorder->journal);
     sampler_detach(recorder->sampler);
     return NULL;

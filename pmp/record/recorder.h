@@ -5,43 +5,7 @@
 
 #include "base/error.h"
 #include "profile/profile.h"
-#include "target/launch.h"
-#include "unwind/unwind.h"
-
-typedef enum {
-    STOP_AUTO, /* see pause_policy.h */
-    STOP_RUNNING,
-    STOP_ALL,
-    STOP_NEVER,
-    STOP_FOR_PROBES, /* never for a sample; the recorder's own choice, where that would spoil a count */
-} StopMode;
-
-static inline bool stop_mode_pauses_for_samples(StopMode mode)
-{
-    return mode == STOP_AUTO || mode == STOP_RUNNING || mode == STOP_ALL;
-}
-
-typedef struct {
-    const pid_t *pids;
-    size_t pid_count;
-    Launch *launch;    /* instead of `pids`; or NULL */
-    bool everyone;     /* instead of either: every process */
-    bool only_running; /* no other state will be shown, so sleepers need not be read */
-    bool children;
-    bool outlast_command; /* go on until its descendants have exited too */
-    double frequency;
-    uint64_t max_ticks; /* 0 is no limit */
-    int64_t duration;   /* nanoseconds; 0 is no limit */
-    StopMode stop;
-    UnwindMethod unwind;
-    DebugSearch search;
-    bool paused, kernel;
-    bool wants_lines;
-    bool watched; /* someone looks at the profile as it grows: keep it fresh, and keep its recent past */
-    const char *const *counted; /* each GLOB[@MODULE] */
-    size_t counted_count;
-    const char *command_line;
-} RecorderOptions;
+#include "sample/options.h"
 
 typedef enum {
     RECORDER_SAMPLING,

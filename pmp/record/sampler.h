@@ -2,8 +2,8 @@
  * thread. */
 #pragma once
 
-#include "record/journal.h"
-#include "record/recorder.h"
+#include "journal/journal.h"
+#include "sample/options.h"
 
 typedef struct Sampler Sampler;
 

@@ -153,8 +153,7 @@ static void sleep_until_needed(Ticker *ticker)
     sem_clockwait(&ticker->controls->changed, CLOCK_MONOTONIC, &deadline);
 }
 
-RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
-                         const RecorderOptions *options)
+bool ticker_run(Sampler *sampler, Journal *journal, Controls *controls, const RecorderOptions *options)
 {
     priority_wake_on_time();
     Ticker ticker = {.sampler = sampler,
@@ -162,7 +161,7 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
                      .controls = controls,
                      .options = options,
                      .sent_at = clock_now()};
-    RecorderState state = RECORDER_REACHED_LIMIT;
+    bool is_target_gone = false;
     for (;; sleep_until_needed(&ticker)) {
         int64_t now = clock_now();
         account_time(&ticker, now);
@@ -172,7 +171,7 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
         bool is_due = ticker.sampling && now >= schedule_due(&ticker.schedule);
         bool samples = is_due && has_room(&ticker);
         if (!sampler_survey(sampler, samples)) {
-            state = RECORDER_TARGET_GONE;
+            is_target_gone = true;
             break;
         }
         if (is_due)
@@ -187,5 +186,5 @@ RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
     if (options->paused && !ticker.duration)
         journal_note(journal, "No region was sampled: with --paused, sampling runs from SIGUSR1 to SIGUSR2.");
     send(&ticker);
-    return state;
+    return is_target_gone;
 }

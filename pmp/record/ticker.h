@@ -11,6 +11,5 @@ typedef struct {
     sem_t changed;
 } Controls;
 
-/* Returns the final state, having sent the journal everything. */
-RecorderState ticker_run(Sampler *sampler, Journal *journal, Controls *controls,
-                         const RecorderOptions *options);
+/* Returns, having sent the journal everything, whether it was the target's exit that ended it. */
+bool ticker_run(Sampler *sampler, Journal *journal, Controls *controls, const RecorderOptions *options);

@@ -21,7 +21,7 @@ Unwinder *unwinder_create(UnwindMethod method, const DebugSearch *search)
     unwinder->sleeper_depth = 0;
     unwinder->callers = (CallerCache){0};
     unwinder->rules = rules_create(search);
-    unwinder->general = general_create(unwinder->rules);
+    unwinder->general = libunwind_create(unwinder->rules);
     return unwinder;
 }
 
@@ -30,7 +30,7 @@ void unwinder_destroy(Unwinder *unwinder)
     if (!unwinder)
         return;
     callers_deinit(&unwinder->callers);
-    general_destroy(unwinder->general);
+    libunwind_destroy(unwinder->general);
     rules_destroy(unwinder->rules);
     free(unwinder);
 }
@@ -38,7 +38,7 @@ void unwinder_destroy(Unwinder *unwinder)
 void unwinder_forget_module(Unwinder *unwinder, const Module *module)
 {
     callers_forget_module(&unwinder->callers, module);
-    general_forget_module(unwinder->general, module);
+    libunwind_forget_module(unwinder->general, module);
     rules_forget_module(unwinder->rules, module);
 }
 

@@ -1,9 +1,9 @@
 /* From a capture to the addresses of its frames. Used by the tick thread alone. */
 #pragma once
 
+#include "space/space.h"
 #include "symbols/debug_search.h"
 #include "target/capture.h"
-#include "unwind/space.h"
 
 enum { MAX_NATIVE_FRAMES = 1024 };
 

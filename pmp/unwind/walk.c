@@ -142,8 +142,8 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
     bool forced = walk->method == UNWIND_LIBUNWIND && rule->in_eh_frame &&
                   arch_libunwind_walks(callee->registers.word_size);
     if (forced || kind == RULE_GENERAL) {
-        StepResult result =
-            general_step(walk->general, &walk->stepper, callee->site, &callee->registers, &caller->registers);
+        StepResult result = libunwind_step(walk->general, &walk->stepper, callee->site, &callee->registers,
+                                           &caller->registers);
         /* With a link register, libunwind takes a frame for a leaf if it cannot run its row, as where the
          * return address is signed. */
         unsigned sp = walk->stepper.sp;

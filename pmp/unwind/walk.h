@@ -1,7 +1,7 @@
 /* The walk from one frame to the root, shared by unwind.c and the search for a lost frame pointer. */
 #pragma once
 
-#include "unwind/general.h"
+#include "unwind/libunwind_step.h"
 #include "unwind/rules.h"
 #include "unwind/step.h"
 #include "unwind/unwind.h"

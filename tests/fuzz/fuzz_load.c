@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "formats/format.h"
-#include "formats/load.h"
+#include "formats/load/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

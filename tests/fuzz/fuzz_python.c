@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
-#include "python/line_table.h"
-#include "python/process.h"
+#include "runtime/python/line_table.h"
+#include "runtime/python/process.h"
 
 enum { OBJECT_SIZE = 1024, IS_POINTER = 0x8000, NATIVE_FRAMES = 4, EVAL_ADDRESS = 0x1000, THREAD_ID = 77 };
 

@@ -7,15 +7,15 @@
 
 #include <cmocka.h>
 
-#include "profile/query.h"
+#include "query/query.h"
 #include "record/collector.h"
-#include "record/tell.h"
-#include "record/tracing.h"
+#include "sample/journal_writer.h"
+#include "sample/trace_builder.h"
 
 enum { SEEDS = 300, STEPS = 300, PROCESSES = 3, MOST_THREADS = 4 };
 
 typedef struct {
-    Workbench bench;
+    SamplerContext context;
     WatchedProcess *processes[PROCESSES];
     uint64_t random, samples;
     pid_t last_tid;
@@ -37,21 +37,21 @@ static void act_on_thread(World *world, WatchedThread *thread)
 {
     switch (pick(world, 6)) {
     case 0:
-        tell_stack(thread, STATE_WAITING, GIL_UNRELATED, "futex");
+        write_stack(thread, STATE_WAITING, GIL_UNRELATED, "futex");
         break;
     case 1: /* as a copy that arrives late does */
-        tell_running_samples(thread, GIL_UNRELATED, 2);
+        write_running_samples(thread, GIL_UNRELATED, 2);
         world->samples += 2;
         break;
     case 2:
-        tell_no_stack(thread);
+        write_no_stack(thread);
         break;
     case 3:
         if (thread->has_stack)
-            tell_woken(thread, pick(world, 5));
+            write_woken(thread, pick(world, 5));
         break;
     case 4:
-        tell_kernel_name(thread, pick(world, 2) ? "worker" : "helper");
+        write_kernel_name(thread, pick(world, 2) ? "worker" : "helper");
         break;
     default:
         thread->gone = true;
@@ -60,7 +60,7 @@ static void act_on_thread(World *world, WatchedThread *thread)
 
 static void drop(WatchedProcess **process)
 {
-    tell_process_gone(*process);
+    write_process_gone(*process);
     watched_process_destroy(*process);
     *process = NULL;
 }
@@ -88,8 +88,8 @@ static void act_on_process(World *world, WatchedProcess **place)
         watched_process_read_identity(process);
         break;
     case 5:
-        tell_process_so_far(process);
-        journal_send(world->bench.journal);
+        write_process_so_far(process);
+        journal_send(world->context.journal);
         break;
     case 6:
     case 7:
@@ -103,18 +103,18 @@ static void act_on_process(World *world, WatchedProcess **place)
 
 static void play(World *world)
 {
-    tracing_unknown(&world->bench);
+    trace_set_unknown(&world->context);
     for (int step = 0; step < STEPS; step++) {
         WatchedProcess **place = &world->processes[pick(world, PROCESSES)];
         if (*place)
             act_on_process(world, place);
         else
-            *place = watched_process_create_recorded(&world->bench, getpid(), "server");
+            *place = watched_process_create_recorded(&world->context, getpid(), "server");
     }
     for (size_t i = 0; i < PROCESSES; i++)
         if (world->processes[i])
             drop(&world->processes[i]);
-    VECTOR_FREE(&world->bench.trace);
+    VECTOR_FREE(&world->context.trace);
 }
 
 static void every_sample_is_counted_once(void **state)
@@ -123,7 +123,7 @@ static void every_sample_is_counted_once(void **state)
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         Journal journal;
         journal_init(&journal);
-        World world = {.bench.journal = &journal, .random = seed};
+        World world = {.context.journal = &journal, .random = seed};
         play(&world);
         journal_send(&journal);
         journal_close(&journal);

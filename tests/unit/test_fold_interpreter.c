@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "record/named_frame.h"
+#include "naming/named_frame.h"
 
 /* A word's first character says what the frame is: @ Python, - the interpreter's, ? the interpreter's without
  * a symbol, . the C library's, + other code, ! the mark of a wait for the GIL. */

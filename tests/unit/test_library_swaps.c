@@ -20,9 +20,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "skipping.h"
-#include "unwind/module_cache.h"
-#include "unwind/space.h"
-#include "unwind/unload_counter.h"
+#include "space/module_cache.h"
+#include "space/space.h"
+#include "space/unload_counter.h"
 
 #define FIRST "libanl.so.1"
 #define OTHER "libutil.so.1"

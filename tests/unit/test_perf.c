@@ -12,7 +12,7 @@
 #include "arch/perf_registers.h"
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "record/cpu_time.h"
+#include "sample/system/cpu_time.h"
 #include "target/perf_ring.h"
 
 /* Above any real id, so that nothing is read from /proc. */
@@ -133,7 +133,7 @@ static void test_mappings_replace_what_they_overlap(void **state)
 /* One CPU, ticks at 100 Hz, and perf samples each millisecond. */
 static const RecorderOptions options = {.frequency = 100};
 static Journal journal;
-static Workbench bench;
+static SamplerContext context;
 static Population population;
 static Occupant occupant;
 static CpuTime cpu;
@@ -142,8 +142,8 @@ static int start_stream(void **state)
 {
     (void)state;
     journal_init(&journal);
-    bench = (Workbench){.options = &options, .journal = &journal};
-    population_init(&population, &bench);
+    context = (SamplerContext){.options = &options, .journal = &journal};
+    population_init(&population, &context);
     population_meet(&population, PID, PID);
     occupant = (Occupant){0};
     cpu = (CpuTime){&population, MILLISECOND, .has_switches = true, .occupants = &occupant, .cpu_count = 1};
@@ -155,7 +155,7 @@ static int end_stream(void **state)
     (void)state;
     population_deinit(&population);
     journal_deinit(&journal);
-    VECTOR_FREE(&bench.trace);
+    VECTOR_FREE(&context.trace);
     return 0;
 }
 

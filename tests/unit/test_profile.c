@@ -8,9 +8,9 @@
 
 #include <string.h>
 
-#include "profile/calls.h"
-#include "profile/query.h"
-#include "profile/threads.h"
+#include "query/calls.h"
+#include "query/query.h"
+#include "query/threads.h"
 #include "sketch.h"
 
 static uint64_t total_of(const Profile *profile, Selection selection)

@@ -7,12 +7,12 @@
 #include <cmocka.h>
 #include <unistd.h>
 
-#include "python/code_cache.h"
-#include "python/dict.h"
-#include "python/line_table.h"
-#include "python/placement.h"
-#include "python/states.h"
-#include "python/text_objects.h"
+#include "runtime/python/code_cache.h"
+#include "runtime/python/dict.h"
+#include "runtime/python/line_table.h"
+#include "runtime/python/placement.h"
+#include "runtime/python/states.h"
+#include "runtime/python/text_objects.h"
 
 enum { THREAD_ID = 77, OBJECT_SIZE = 320, OBJECT_COUNT = 1200 };
 

@@ -9,11 +9,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "profile/lines.h"
-#include "profile/order.h"
-#include "profile/rank.h"
-#include "profile/share.h"
-#include "profile/tree.h"
+#include "query/lines.h"
+#include "query/order.h"
+#include "query/rank.h"
+#include "query/share.h"
+#include "query/tree.h"
 #include "sketch.h"
 
 #define EXTENSION "/lib/ext.cpython-311-x86_64-linux-gnu.so"

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#include "profile/query.h"
+#include "query/query.h"
 #include "record/collector.h"
 #include "sketch.h"
 

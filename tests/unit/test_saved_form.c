@@ -10,7 +10,7 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "formats/format.h"
-#include "formats/load.h"
+#include "formats/load/load.h"
 
 enum { PROFILES = 40, FRAMES = 30, MOST_THREADS = 6, MOST_DEPTH = 12 };
 

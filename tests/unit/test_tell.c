@@ -4,13 +4,13 @@
 #include <stddef.h>
 #include <unistd.h>
 
-#include "record/tell.h"
-#include "record/tracing.h"
+#include "sample/journal_writer.h"
+#include "sample/trace_builder.h"
 
 #include <cmocka.h>
 
 static Journal journal;
-static Workbench bench;
+static SamplerContext context;
 static WatchedProcess *process;
 static WatchedThread *thread;
 
@@ -18,9 +18,9 @@ static int set_up(void **state)
 {
     (void)state;
     journal_init(&journal);
-    bench = (Workbench){.journal = &journal};
-    tracing_unknown(&bench);
-    process = watched_process_create_recorded(&bench, getpid(), "python");
+    context = (SamplerContext){.journal = &journal};
+    trace_set_unknown(&context);
+    process = watched_process_create_recorded(&context, getpid(), "python");
     thread = watched_process_add_thread(process, getpid());
     return 0;
 }
@@ -30,19 +30,19 @@ static int tear_down(void **state)
     (void)state;
     watched_process_destroy(process);
     journal_deinit(&journal);
-    VECTOR_FREE(&bench.trace);
+    VECTOR_FREE(&context.trace);
     return 0;
 }
 
 /* Stacks are told apart by what they wait in. */
 static void move_to(const char *wait)
 {
-    tell_stack(thread, STATE_WAITING, GIL_UNRELATED, wait);
+    write_stack(thread, STATE_WAITING, GIL_UNRELATED, wait);
 }
 
 static uint64_t samples_in(const char *wait)
 {
-    tell_process_so_far(process);
+    write_process_so_far(process);
     uint64_t samples = 0;
     bool is_there = false;
     VECTOR_FOR_EACH (event, &journal.open->events) {
@@ -63,7 +63,7 @@ static void a_stack_gets_the_ticks_from_its_own_to_the_next(void **state)
     move_to("replaced within a tick");
     move_to("second");
     process->ticks += 5;
-    tell_no_stack(thread);
+    write_no_stack(thread);
     process->ticks += 100;
     assert_int_equal(samples_in("first"), 3);
     assert_int_equal(samples_in("replaced within a tick"), 0);
@@ -75,7 +75,7 @@ static void a_late_stack_gets_the_ticks_that_waited_for_it(void **state)
     (void)state;
     move_to("before");
     process->ticks += 2;
-    tell_stack_awaited(thread);
+    write_stack_awaited(thread);
     process->ticks += 4;
     assert_int_equal(samples_in("before"), 2);
     move_to("late");
@@ -89,12 +89,12 @@ static void a_late_stack_gets_the_ticks_that_waited_for_it(void **state)
 static void a_name_from_python_ends_with_its_program(void **state)
 {
     (void)state;
-    tell_kernel_name(thread, "MainThread");
+    write_kernel_name(thread, "MainThread");
     thread->has_python_name = true;
-    tell_kernel_name(thread, "python");
+    write_kernel_name(thread, "python");
     assert_string_equal(thread->name, "MainThread");
     watched_process_read_identity(process);
-    tell_kernel_name(thread, process->name);
+    write_kernel_name(thread, process->name);
     assert_string_equal(thread->name, "test_tell");
 }
 

@@ -28,7 +28,7 @@
 #include <internal/pystate.h>
 #endif
 
-#include "python/layout.c"
+#include "runtime/python/layout.c"
 
 static Layout layout;
 static int agreed;

@@ -1,0 +1,160 @@
+#include "count/load_stopper.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "target/priority.h"
+#include "target/proc.h"
+#include "target/program.h"
+#include "target/tracee.h"
+
+#define STOP_LIMIT (200 * MILLISECOND)
+#define HOLD_LIMIT (2 * SECOND)
+
+enum { SEIZE_PAUSE_US = 20, WATCH_PERIOD_MS = 10 };
+
+typedef struct {
+    pid_t tid;
+    int from_exec;
+} Request;
+
+static bool seize_in_turn(const Request *request)
+{
+    /* The tracer may have it for a moment. */
+    int64_t deadline = clock_now() + STOP_LIMIT / 10;
+    while (!(request->from_exec ? tracee_seize_for_exec(request->tid) : tracee_seize(request->tid)))
+        if (errno != EPERM || clock_now() > deadline || usleep(SEIZE_PAUSE_US))
+            return false;
+    return true;
+}
+
+static bool await_stop(pid_t tid, int64_t patience, TraceeStop *how)
+{
+    int64_t deadline = clock_now() + patience;
+    TraceeState state = TRACEE_PENDING;
+    while ((state = tracee_poll(tid, how)) == TRACEE_PENDING && clock_now() < deadline)
+        tracee_await_event(deadline - clock_now());
+    return state == TRACEE_STOPPED;
+}
+
+/* glibc's loader sets up the main thread between mapping the libraries and running any of them. */
+static bool libraries_are_mapped(pid_t pid, unsigned word_size)
+{
+    char *call = proc_read(NULL, "/proc/%d/syscall", pid);
+    const char *name = call ? arch_syscall_name(strtol(call, NULL, 10), word_size) : NULL;
+    bool mapped = !call || (name && !strcmp(name, "set_tid_address"));
+    free(call);
+    return mapped;
+}
+
+static bool run_until_loaded(pid_t pid, TraceeStop *how, StoppedLoader *detained)
+{
+    while (await_stop(pid, HOLD_LIMIT, how) && !how->after_exec)
+        if (how->job_control || !tracee_go_on(pid, how, false))
+            return false;
+    if (!how->after_exec || !tracee_inspect(pid, how, &detained->registers, &detained->call))
+        return false;
+    Program program;
+    bool loading = program_read(pid, &program) && program.loader_base;
+    for (; loading; loading = !libraries_are_mapped(pid, program.word_size))
+        if (how->job_control || !tracee_go_on(pid, how, true) || !await_stop(pid, HOLD_LIMIT, how))
+            return false;
+    return true;
+}
+
+static bool stop(const Request *request, int answers, TraceeStop *how, StoppedLoader *detained)
+{
+    pid_t tid = request->tid;
+    if (!seize_in_turn(request))
+        return false;
+    if (request->from_exec)
+        return write(answers, "", 1) == 1 && run_until_loaded(tid, how, detained);
+    return tracee_interrupt(tid) && await_stop(tid, STOP_LIMIT, how) &&
+           tracee_inspect(tid, how, &detained->registers, &detained->call);
+}
+
+static bool is_stopped(pid_t pid)
+{
+    char state = proc_state(pid);
+    return state == 'T' || state == 't';
+}
+
+/* False if pmp has died or been stopped. */
+static bool await_release(int requests)
+{
+    while (poll(&(struct pollfd){.fd = requests, .events = POLLIN}, 1, WATCH_PERIOD_MS) == 0)
+        if (is_stopped(getppid()))
+            return false;
+    return read(requests, &(uint8_t){0}, 1) == 1;
+}
+
+/* Whenever something goes wrong it exits, which releases the thread. */
+static void serve(void *unused, int requests, int answers)
+{
+    (void)unused;
+    child_go_independent("pmp-detainer", requests, answers);
+    priority_run_through();
+    timer_t kill_timer;
+    bool working = child_timer_create(SIGKILL, &kill_timer);
+    for (Request request; working && read(requests, &request, sizeof request) == sizeof request;) {
+        TraceeStop how = {0};
+        StoppedLoader detained = {0};
+        uint8_t go = 0;
+        child_timer_set(kill_timer, HOLD_LIMIT);
+        working = stop(&request, answers, &how, &detained) &&
+                  write(answers, &detained, sizeof detained) == sizeof detained && await_release(requests) &&
+                  tracee_release(request.tid, &how) && write(answers, &go, 1) == 1;
+        child_timer_set(kill_timer, 0);
+    }
+}
+
+void load_stopper_prepare(LoadStopper *detainer)
+{
+    if (!detainer->child.pid)
+        child_start(&detainer->child, serve, NULL);
+}
+
+static bool ask(LoadStopper *detainer, const void *request, size_t size, void *answer, size_t answer_size)
+{
+    if (child_send(&detainer->child, request, size) && child_receive(&detainer->child, answer, answer_size))
+        return true;
+    child_end(&detainer->child, false);
+    load_stopper_prepare(detainer);
+    return false;
+}
+
+bool load_stopper_hold(LoadStopper *detainer, pid_t tid, StoppedLoader *detained)
+{
+    if (!detainer->child.pid)
+        return false;
+    cpu_set_t here;
+    if (!sched_getaffinity(0, sizeof here, &here))
+        sched_setaffinity(detainer->child.pid, sizeof here, &here);
+    return ask(detainer, &(Request){.tid = tid}, sizeof(Request), detained, sizeof *detained);
+}
+
+bool load_stopper_expect_exec(LoadStopper *detainer, pid_t pid)
+{
+    return detainer->child.pid && ask(detainer, &(Request){pid, true}, sizeof(Request), &(uint8_t){0}, 1);
+}
+
+bool load_stopper_hold_when_loaded(LoadStopper *detainer)
+{
+    return ask(detainer, "", 0, &(StoppedLoader){0}, sizeof(StoppedLoader));
+}
+
+bool load_stopper_release(LoadStopper *detainer)
+{
+    uint8_t go = 0;
+    return ask(detainer, &go, 1, &go, 1);
+}
+
+void load_stopper_deinit(LoadStopper *detainer)
+{
+    child_end(&detainer->child, true);
+}

@@ -1,0 +1,265 @@
+/* Saving a profile: the run's facts, threads and samples. */
+#include "formats/export/pprof_writer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/version.h"
+#include "formats/export/exports.h"
+#include "formats/load/pprof_file.h"
+#include "formats/words.h"
+
+enum { LABEL_PROCESS, LABEL_PID, LABEL_THREAD, LABEL_TID, LABEL_STATE, LABEL_WAIT, LABEL_GIL, LABEL_COUNT };
+
+/* What every sample needs. */
+typedef struct {
+    int64_t keys[LABEL_COUNT], states[STATE_COUNT], roles[GIL_ROLE_COUNT];
+    double nanoseconds; /* of one sample; 0 if unknown */
+    uint64_t *threads;  /* by ThreadId: its number in the file */
+} SampleContext;
+
+static Pprof__ValueType value_type(PprofWriter *writer, const char *type, const char *unit)
+{
+    Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
+    value.type = pprof_sink_string(&writer->sink, type);
+    value.unit = pprof_sink_string(&writer->sink, unit);
+    return value;
+}
+
+static void write_header(PprofWriter *writer, double nanoseconds)
+{
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.version = PPROF_FORMAT_VERSION;
+    /* First, so that a reader meets it before anything it may not know. */
+    pprof_sink_put(&writer->sink, &part);
+
+    const RunFacts *run = &writer->profile->run;
+    Pprof__ValueType samples = value_type(writer, "samples", "count");
+    Pprof__ValueType wall = value_type(writer, "wall", "nanoseconds");
+    part.version = 0;
+    part.sample_type = (Pprof__ValueType *[]){&samples, &wall};
+    part.n_sample_type = nanoseconds > 0 ? 2 : 1;
+    part.period_type = nanoseconds > 0 ? &wall : &samples;
+    part.period = nanoseconds > 0 ? llround(SECOND / run->frequency) : 1;
+    part.time_nanos = run->start_time;
+    part.duration_nanos = run->duration;
+    pprof_sink_put(&writer->sink, &part);
+}
+
+/* Takes `text`. */
+static void write_comment(PprofWriter *writer, char *text)
+{
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_comment = 1;
+    part.comment = &(int64_t){pprof_sink_string(&writer->sink, text)};
+    pprof_sink_put(&writer->sink, &part);
+    free(text);
+}
+
+/* The facts once more, for people who use other tools. pprof's page hides comments that start with '#'. */
+static void write_comments(PprofWriter *writer)
+{
+    const Profile *profile = writer->profile;
+    const RunFacts *run = &profile->run;
+    write_comment(writer, xasprintf("#pmp %s, format version %d", PMP_VERSION, PPROF_FORMAT_VERSION));
+    if (run->host)
+        write_comment(writer, xasprintf("host: %s", profile_string(profile, run->host)));
+    if (run->command)
+        write_comment(writer, xasprintf("command: %s", profile_string(profile, run->command)));
+    if (run->ticks)
+        write_comment(writer, xasprintf("%" PRIu64 " ticks at %g Hz, %" PRIu64 " missed", run->ticks,
+                                        run->frequency, run->missed_ticks));
+    if (run->suspended >= 0 && run->duration > 0)
+        write_comment(writer, xasprintf("suspended %.2f%% of the time",
+                                        100 * (double)run->suspended / (double)run->duration));
+    VECTOR_FOR_EACH (note, &profile->notes)
+        write_comment(writer, xasprintf("#%s", profile_string(profile, note->text)));
+}
+
+static void write_run(PprofWriter *writer)
+{
+    const Profile *profile = writer->profile;
+    Pprof__Run run = PPROF__RUN__INIT;
+    run.host = pprof_write_string(writer, profile->run.host);
+    run.command = pprof_write_string(writer, profile->run.command);
+    run.frequency = profile->run.frequency;
+    run.suspended_nanos = profile->run.suspended;
+    run.ticks = profile->run.ticks;
+    run.missed_ticks = profile->run.missed_ticks;
+    run.skipped_ticks = profile->run.skipped_ticks;
+    run.lost_records = profile->run.lost_records;
+    run.note = xcalloc(profile->notes.count, sizeof *run.note);
+    run.note_kind = xcalloc(profile->notes.count, sizeof *run.note_kind);
+    VECTOR_FOR_EACH (note, &profile->notes) {
+        run.note[run.n_note++] = pprof_write_string(writer, note->text);
+        run.note_kind[run.n_note_kind++] = pprof_sink_string(&writer->sink, note_kind_words[note->kind]);
+    }
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.run = &run;
+    pprof_sink_put(&writer->sink, &part);
+    free(run.note);
+    free(run.note_kind);
+}
+
+static void write_process(PprofWriter *writer, const Process *process)
+{
+    Pprof__Process saved = PPROF__PROCESS__INIT;
+    saved.pid = process->pid;
+    saved.birth = process->birth;
+    saved.name = pprof_write_string(writer, process->name);
+    saved.command = pprof_write_string(writer, process->command);
+    saved.ticks = process->ticks;
+    saved.gil = pprof_sink_string(&writer->sink, gil_kind_words[process->gil.kind]);
+    saved.gil_ticks = process->gil.ticks;
+    saved.gil_held_ticks = process->gil.held_ticks;
+    saved.counts_handovers = process->gil.counts_handovers;
+    saved.handovers = process->gil.handovers;
+    PPROF_SINK_ADD(&writer->sink, process, &saved);
+    if (!writer->mappings.count) /* pprof takes the first mapping for the program's name */
+        pprof_write_mapping(writer, process->name);
+}
+
+/* The number in the file of each process, for the caller to free. Vacant slots are left out. */
+static uint64_t *write_processes(PprofWriter *writer)
+{
+    const Profile *profile = writer->profile;
+    uint64_t *numbers = xcalloc(profile->processes.count, sizeof *numbers), written = 0;
+    for (ProcessId id = 0; id < profile->processes.count; id++)
+        if (profile->processes.items[id].serial) {
+            write_process(writer, &profile->processes.items[id]);
+            numbers[id] = written++;
+        }
+    return numbers;
+}
+
+static void write_threads(PprofWriter *writer, const uint64_t *processes, const uint64_t *latest)
+{
+    for (ThreadId id = 0; id < writer->profile->threads.count; id++) {
+        const Thread *thread = &writer->profile->threads.items[id];
+        if (!thread->serial)
+            continue;
+        Pprof__Thread saved = PPROF__THREAD__INIT;
+        saved.process = processes[thread->process];
+        saved.tid = thread->tid;
+        saved.name = pprof_write_string(writer, thread->name);
+        saved.latest_sample = latest[id];
+        saved.exited = thread->exited;
+        PPROF_SINK_ADD(&writer->sink, thread, &saved);
+    }
+}
+
+static void write_sample(PprofWriter *writer, const SampleContext *context, const SampleKey *key,
+                         uint64_t count)
+{
+    const Thread *thread = &writer->profile->threads.items[key->thread];
+    const Process *process = &writer->profile->processes.items[thread->process];
+    const int64_t values[LABEL_COUNT] = {
+        [LABEL_PROCESS] = pprof_write_string(writer, process->name),
+        [LABEL_PID] = process->pid,
+        [LABEL_THREAD] = pprof_write_string(writer, thread->name),
+        [LABEL_TID] = thread->tid,
+        [LABEL_STATE] = context->states[key->state],
+        [LABEL_WAIT] = pprof_write_string(writer, key->wait),
+        [LABEL_GIL] = context->roles[key->gil],
+    };
+    Pprof__Label labels[LABEL_COUNT], *pointers[LABEL_COUNT];
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.label = pointers;
+    for (int i = 0; i < LABEL_COUNT; i++) {
+        labels[i] = (Pprof__Label)PPROF__LABEL__INIT;
+        labels[i].key = context->keys[i];
+        *(i == LABEL_PID || i == LABEL_TID ? &labels[i].num : &labels[i].str) = values[i];
+        if (values[i])
+            pointers[sample.n_label++] = &labels[i];
+    }
+    pprof_write_stack(writer, key->stack);
+    sample.location_id = writer->stack.items;
+    sample.n_location_id = writer->stack.count;
+    sample.value = (int64_t[]){(int64_t)count, llround(fmin((double)count * context->nanoseconds, 0x1p62))};
+    sample.n_value = context->nanoseconds > 0 ? 2 : 1;
+    sample.thread = context->threads[key->thread];
+    PPROF_SINK_ADD(&writer->sink, sample, &sample);
+}
+
+static SampleContext prepare_samples(PprofWriter *writer, double nanoseconds)
+{
+    static const char *const keys[LABEL_COUNT] = {"process", "pid", "thread", "tid", "state", "wait", "gil"};
+    const Profile *profile = writer->profile;
+    SampleContext context = {.nanoseconds = nanoseconds};
+    for (int i = 0; i < LABEL_COUNT; i++)
+        context.keys[i] = pprof_sink_string(&writer->sink, keys[i]);
+    for (int state = 0; state < STATE_UNKNOWN; state++)
+        context.states[state] = pprof_sink_string(&writer->sink, state_words[state]);
+    for (int role = GIL_HELD; role < GIL_ROLE_COUNT; role++)
+        context.roles[role] = pprof_sink_string(&writer->sink, gil_role_words[role]);
+    context.threads = xcalloc(profile->threads.count, sizeof *context.threads);
+    for (uint64_t id = 0, written = 0; id < profile->threads.count; id++)
+        if (profile->threads.items[id].serial)
+            context.threads[id] = written++;
+    return context;
+}
+
+/* The `latest_sample` of each thread, for the caller to free. */
+static uint64_t *write_samples(PprofWriter *writer, double nanoseconds)
+{
+    const Profile *profile = writer->profile;
+    SampleContext context = prepare_samples(writer, nanoseconds);
+    uint64_t *latest = xcalloc(profile->threads.count, sizeof *latest), written = 0;
+    for (SampleId id = 0; id < profile_sample_count(profile); id++) {
+        uint64_t count = 0;
+        const SampleKey *key = profile_sample(profile, id, &count);
+        bool is_latest = profile->threads.items[key->thread].latest == id;
+        if (!count && !is_latest)
+            continue;
+        write_sample(writer, &context, key, count);
+        written++;
+        if (is_latest)
+            latest[key->thread] = written;
+    }
+    free(context.threads);
+    return latest;
+}
+
+static void write_calls(PprofWriter *writer)
+{
+    VECTOR_FOR_EACH (call, &writer->profile->calls) {
+        Pprof__Calls saved = PPROF__CALLS__INIT;
+        saved.symbol = pprof_write_symbol(writer, call->function);
+        saved.calls = call->calls;
+        PPROF_SINK_ADD(&writer->sink, calls, &saved);
+    }
+}
+
+bool write_pprof(const Report *report, FILE *out, Error *error)
+{
+    const Profile *profile = report->profile;
+    PprofWriter writer = {.profile = profile, .selection = &report->selection};
+    if (!pprof_sink_open(&writer.sink, out, error))
+        return false;
+    writer.strings = xcalloc(profile_string_count(profile), sizeof *writer.strings);
+    writer.symbols = xcalloc(profile_function_count(profile), sizeof *writer.symbols);
+    writer.frames = xcalloc(profile_frame_count(profile), sizeof *writer.frames);
+    writer.lone_locations = xcalloc(profile_frame_count(profile), sizeof *writer.lone_locations);
+
+    double nanoseconds = profile_sample_seconds(profile) * SECOND;
+    write_header(&writer, nanoseconds);
+    write_run(&writer);
+    write_comments(&writer);
+    uint64_t *processes = write_processes(&writer), *latest = write_samples(&writer, nanoseconds);
+    write_threads(&writer, processes, latest);
+    write_calls(&writer);
+    pprof_sink_close(&writer.sink);
+
+    free(processes);
+    free(latest);
+    free(writer.strings);
+    free(writer.symbols);
+    free(writer.frames);
+    free(writer.lone_locations);
+    map_deinit(&writer.mappings);
+    map_deinit(&writer.functions);
+    interner_deinit(&writer.runs);
+    VECTOR_FREE(&writer.stack);
+    return true;
+}

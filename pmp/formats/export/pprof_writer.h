@@ -1,0 +1,28 @@
+/* The two halves of saving a profile: its stacks, and everything else. */
+#pragma once
+
+#include "base/hash.h"
+#include "formats/export/pprof_sink.h"
+#include "profile/profile.h"
+#include "profile/selection.h"
+
+/* Each thing is written when it is first used. The arrays hold its number in the file plus 1, or 0. */
+typedef struct {
+    PprofSink sink;
+    const Profile *profile;
+    const Selection *selection; /* of the frames that other tools see */
+    uint32_t *strings, *symbols, *frames;
+    uint32_t symbol_count, frame_count;
+
+    Map mappings, functions;  /* to pprof's ids */
+    uint32_t *lone_locations; /* by FrameId: the id of the location that holds only it */
+    Interner runs;            /* the frames of each location; its id is 1 more than theirs */
+    VECTOR(uint64_t) stack;   /* location ids, leaf first */
+} PprofWriter;
+
+int64_t pprof_write_string(PprofWriter *writer, StringId id);
+uint64_t pprof_write_symbol(PprofWriter *writer, FunctionId id);
+uint64_t pprof_write_mapping(PprofWriter *writer, StringId path);
+
+/* Leaves its locations in `writer->stack`. */
+void pprof_write_stack(PprofWriter *writer, StackId id);

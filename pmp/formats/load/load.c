@@ -1,0 +1,152 @@
+#include "formats/load/load.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "formats/load/readers.h"
+
+enum { HEAD_SIZE = 512 };
+
+#define MAGIC(bytes) bytes, sizeof(bytes) - 1
+
+static const char save_advice[] = "Save a profile with -o FILE.pprof to open it again.";
+static const char unpack_advice[] = "Unpack it first; pmp reads gzip only.";
+
+/* What people try to open by mistake. */
+static const struct {
+    const char *magic;
+    size_t size;
+    const char *kind, *advice;
+} strangers[] = {
+    {MAGIC("PERFILE2"), "perf's own data", "Fold it first: perf script | stackcollapse-perf.pl"},
+    {MAGIC("\177ELF"), "a program or a core dump", "To profile a program, run pmp -- PROGRAM."},
+    {MAGIC("<?xml"), "an XML or SVG file", save_advice},
+    {MAGIC("{\""), "a JSON file", save_advice},
+    {MAGIC("{\n"), "a JSON file", save_advice},
+    {MAGIC("digraph "), "a dot graph", save_advice},
+    {MAGIC("# callgrind format"), "a callgrind file", save_advice},
+    {MAGIC("\x1f\x8b"), "gzipped twice", "Unzip it once first."},
+    {MAGIC("\3757zXZ"), "packed with xz", unpack_advice},
+    {MAGIC("\x28\xb5\x2f\xfd"), "packed with zstd", unpack_advice},
+    {MAGIC("BZh91AY&SY"), "packed with bzip2", unpack_advice},
+    {MAGIC("PK\3\4"), "a zip archive", unpack_advice},
+    {MAGIC("\xff\xfe\0\0"), "UTF-32 text", "Save it as UTF-8."},
+    {MAGIC("\0\0\xfe\xff"), "UTF-32 text", "Save it as UTF-8."},
+};
+
+static bool begins(const Input *input, const char *magic, size_t size)
+{
+    return input->size >= size && !memcmp(input->bytes, magic, size);
+}
+
+/* Without a byte order mark, UTF-16 shows in the zero halves of its ASCII characters. */
+static Encoding detect_encoding(const Input *input, size_t head)
+{
+    size_t zeros[2] = {0};
+    for (size_t at = 0; at < head; at++)
+        zeros[at % 2] += !input->bytes[at];
+    if (begins(input, MAGIC("\xff\xfe")) || (zeros[1] > head / 4 && zeros[0] <= head / 16))
+        return ENCODING_UTF16_LITTLE;
+    if (begins(input, MAGIC("\xfe\xff")) || (zeros[0] > head / 4 && zeros[1] <= head / 16))
+        return ENCODING_UTF16_BIG;
+    return ENCODING_UTF8;
+}
+
+static bool read_by_content(Input *input, Profile *profile, StringId *measure)
+{
+    if (!input_fill(input, HEAD_SIZE))
+        return false;
+    if (!input->size)
+        return input_fail(input, NULL, 0, "it is empty");
+    for (size_t i = 0; i < COUNT_OF(strangers); i++)
+        if (begins(input, strangers[i].magic, strangers[i].size)) {
+            input_fail(input, NULL, 0, "it is %s, not a pprof file or folded stacks", strangers[i].kind);
+            return error_advise(input->error, "%s", strangers[i].advice);
+        }
+    size_t head = input->size < HEAD_SIZE ? input->size : HEAD_SIZE;
+    Encoding encoding = detect_encoding(input, head);
+    if (encoding == ENCODING_UTF8 && pprof_recognise(input->bytes, head))
+        return read_pprof(input, profile, measure);
+    const char *zero = encoding == ENCODING_UTF8 ? memchr(input->bytes, 0, head) : NULL;
+    if (zero)
+        return input_fail(input, "byte", (size_t)(zero - input->bytes),
+                          "binary data that is not a pprof file, or is one whose start is damaged");
+    return read_folded(input, encoding, profile);
+}
+
+static Profile *read_stream(FILE *file, const char *name, StringId *measure, Error *error)
+{
+    Input *input = input_create(file, name, error);
+    Profile *profile = profile_create();
+    if (!read_by_content(input, profile, measure)) {
+        profile_destroy(profile);
+        profile = NULL;
+    }
+    input_destroy(input);
+    return profile;
+}
+
+Profile *load_stream(FILE *file, const char *name, Error *error)
+{
+    StringId measure = 0;
+    return read_stream(file, name, &measure, error);
+}
+
+static Profile *read_path(const char *path, StringId *measure, Error *error)
+{
+    if (!strcmp(path, "-"))
+        return read_stream(stdin, "standard input", measure, error);
+    FILE *file = fopen(path, "rbe");
+    if (!file) {
+        input_fail(&(Input){.name = path, .error = error}, NULL, 0, "%s", strerror(errno));
+        return NULL;
+    }
+    Profile *profile = read_stream(file, path, measure, error);
+    fclose(file);
+    return profile;
+}
+
+static bool merge_path(Profile *into, const char *measure, const char *path, Error *error)
+{
+    StringId measure_id = 0;
+    Profile *more = read_path(path, &measure_id, error);
+    if (!more)
+        return false;
+    const char *other = profile_string(more, measure_id);
+    bool alike = !strcmp(measure, other);
+    if (alike)
+        profile_merge(into, more);
+    else
+        input_fail(&(Input){.name = path, .error = error}, NULL, 0,
+                   "it measures %s, and cannot be added to a profile of %s", *other ? other : "time",
+                   *measure ? measure : "time");
+    profile_destroy(more);
+    return alike;
+}
+
+/* A sum past the limit could be saved, and then not be opened. */
+static bool check_sum(const Profile *profile, Error *error)
+{
+    uint64_t room = INPUT_MAX_SAMPLES, count = 0;
+    for (SampleId id = 0; id < profile_sample_count(profile); id++, room -= count) {
+        profile_sample(profile, id, &count);
+        if (count > room)
+            return error_set(error,
+                             "cannot merge the profiles: the counts add up to more than the limit of 2^53");
+    }
+    return true;
+}
+
+Profile *load_profiles(const char *const *paths, size_t count, Error *error)
+{
+    StringId measure = 0;
+    Profile *profile = read_path(paths[0], &measure, error);
+    bool good = profile != NULL;
+    for (size_t i = 1; good && i < count; i++)
+        good = merge_path(profile, profile_string(profile, measure), paths[i], error);
+    if (good && check_sum(profile, error))
+        return profile;
+    profile_destroy(profile);
+    return NULL;
+}

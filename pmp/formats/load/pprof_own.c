@@ -1,0 +1,170 @@
+/* Reading the pprof files that pmp wrote: its own fields restore the profile exactly. */
+#include "formats/load/pprof_reader.h"
+#include "formats/words.h"
+
+typedef struct {
+    PprofReader *common;
+    PprofFile *file;
+    Profile *profile;
+    VECTOR(FunctionId) symbols;
+    VECTOR(FrameId) frames;
+    VECTOR(uint64_t) latest; /* by thread, as the file has it */
+    VECTOR(SampleId) samples;
+} Reader;
+
+static uint64_t checked_count(Reader *reader, uint64_t count)
+{
+    if (count > INPUT_MAX_SAMPLES)
+        pprof_file_fail(reader->file, "a count is over the limit of 2^53");
+    return count;
+}
+
+static void read_run(Reader *reader, const Pprof__Run *run)
+{
+    RunFacts *facts = &reader->profile->run;
+    facts->host = pprof_file_string(reader->file, run->host);
+    facts->command = pprof_file_string(reader->file, run->command);
+    facts->frequency = run->frequency;
+    if (run->frequency != 0 &&
+        !(run->frequency >= PPROF_MIN_FREQUENCY && run->frequency <= PPROF_MAX_FREQUENCY))
+        pprof_file_fail(reader->file, "%g Hz is no possible sampling rate", run->frequency);
+    facts->suspended = run->suspended_nanos < 0 ? -1 : run->suspended_nanos;
+    if (facts->suspended > PPROF_MAX_DURATION)
+        pprof_file_fail(reader->file, "the time suspended is over the limit of 100 years");
+    facts->ticks = checked_count(reader, run->ticks);
+    facts->missed_ticks = checked_count(reader, run->missed_ticks);
+    facts->skipped_ticks = checked_count(reader, run->skipped_ticks);
+    facts->lost_records = checked_count(reader, run->lost_records);
+}
+
+static void read_symbol(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Symbol *symbol = message;
+    Function function = {
+        .name = pprof_file_string(reader->file, symbol->name),
+        .raw_name = pprof_file_string(reader->file, symbol->raw_name),
+        .module = pprof_file_string(reader->file, symbol->module),
+        .file = pprof_file_string(reader->file, symbol->file),
+        .first_line = symbol->first_line,
+        .language =
+            word_index(language_words, pprof_file_text(reader->file, symbol->language), LANGUAGE_NATIVE),
+    };
+    VECTOR_PUSH(&reader->symbols, profile_add_function(reader->profile, &function));
+}
+
+static void read_frame(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Frame *saved = message;
+    if (!pprof_file_has(reader->file, "symbol", saved->symbol, reader->symbols.count))
+        return;
+    Frame frame = {
+        .function = reader->symbols.items[saved->symbol],
+        .file = pprof_file_string(reader->file, saved->file),
+        .line = saved->line,
+        .readings = saved->readings & READING_ALL,
+        .inlined = saved->inlined != 0,
+    };
+    VECTOR_PUSH(&reader->frames, profile_add_frame(reader->profile, &frame));
+}
+
+static void read_location(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Location *location = message;
+    size_t start = reader->common->location_frames.count;
+    for (size_t i = 0; i < location->n_frame; i++)
+        if (pprof_file_has(reader->file, "frame", location->frame[i], reader->frames.count))
+            VECTOR_PUSH(&reader->common->location_frames, reader->frames.items[location->frame[i]]);
+    pprof_define_location(reader->common, location->id, start);
+}
+
+static void read_process(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Process *saved = message;
+    ProcessId id =
+        profile_add_process(reader->profile, saved->pid, pprof_file_text(reader->file, saved->name),
+                            pprof_file_text(reader->file, saved->command));
+    Process *process = &reader->profile->processes.items[id];
+    process->birth = saved->birth;
+    process->ticks = checked_count(reader, saved->ticks);
+    process->gil = (GilFacts){
+        .kind = word_index(gil_kind_words, pprof_file_text(reader->file, saved->gil), GIL_UNREADABLE),
+        .ticks = checked_count(reader, saved->gil_ticks),
+        .held_ticks = checked_count(reader, saved->gil_held_ticks),
+        .counts_handovers = saved->counts_handovers != 0,
+        .handovers = saved->handovers,
+    };
+}
+
+static void read_thread(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Thread *saved = message;
+    if (!pprof_file_has(reader->file, "process", saved->process, reader->profile->processes.count))
+        return;
+    ThreadId id = profile_add_thread(reader->profile, (ProcessId)saved->process, saved->tid,
+                                     pprof_file_text(reader->file, saved->name));
+    reader->profile->threads.items[id].exited = saved->exited != 0;
+    VECTOR_PUSH(&reader->latest, saved->latest_sample);
+}
+
+static void read_calls(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Calls *saved = message;
+    if (pprof_file_has(reader->file, "symbol", saved->symbol, reader->symbols.count))
+        VECTOR_PUSH(&reader->profile->calls,
+                    (CallCount){reader->symbols.items[saved->symbol], checked_count(reader, saved->calls)});
+}
+
+static void read_sample(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Sample *sample = message;
+    if (!pprof_file_has(reader->file, "thread", sample->thread, reader->profile->threads.count))
+        return;
+    SampleLabels labels = pprof_sample_labels(reader->common, sample);
+    SampleKey key = {
+        .thread = (ThreadId)sample->thread, .wait = labels.wait, .state = labels.state, .gil = labels.gil};
+    pprof_add_sample(reader->common, sample, key, pprof_sample_value(reader->common, sample, 0));
+    VECTOR_PUSH(&reader->samples, reader->profile->threads.items[key.thread].latest);
+}
+
+static void restore_latest(Reader *reader)
+{
+    for (ThreadId thread = 0; thread < reader->latest.count && !reader->file->failed; thread++) {
+        uint64_t position = reader->latest.items[thread];
+        SampleId id =
+            position && position <= reader->samples.count ? reader->samples.items[position - 1] : NO_ID;
+        if (position && (id == NO_ID || profile_sample(reader->profile, id, NULL)->thread != thread))
+            pprof_file_fail(reader->file, "the latest sample of thread %u is not one of its samples", thread);
+        reader->profile->threads.items[thread].latest = id;
+    }
+}
+
+void pprof_read_own(PprofReader *common)
+{
+    PprofFile *file = &common->file;
+    Reader reader = {.common = common, .file = file, .profile = file->profile};
+    if (file->header->run)
+        read_run(&reader, file->header->run);
+    else
+        pprof_file_fail(file, "the run's facts are missing");
+    pprof_file_visit(file, "symbol", read_symbol, &reader);
+    pprof_file_visit(file, "frame", read_frame, &reader);
+    pprof_file_visit(file, "location", read_location, &reader);
+    pprof_file_visit(file, "process", read_process, &reader);
+    pprof_file_visit(file, "thread", read_thread, &reader);
+    pprof_file_visit(file, "calls", read_calls, &reader);
+    if (file->header->run)
+        pprof_read_notes(file, file->header->run);
+    pprof_file_visit(file, "sample", read_sample, &reader);
+    restore_latest(&reader);
+    VECTOR_FREE(&reader.symbols);
+    VECTOR_FREE(&reader.frames);
+    VECTOR_FREE(&reader.latest);
+    VECTOR_FREE(&reader.samples);
+}

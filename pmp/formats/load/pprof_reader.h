@@ -1,0 +1,39 @@
+/* What reading pmp's own pprof files has in common with reading other tools'. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "formats/load/pprof_file.h"
+
+#define PPROF_MIN_FREQUENCY 1e-4
+#define PPROF_MAX_FREQUENCY 1e6
+#define PPROF_MAX_DURATION (SECOND * 3600 * 24 * 365 * 100)
+
+typedef struct {
+    StringId process, thread, wait;
+    int32_t pid, tid;
+    ThreadState state;
+    GilRole gil;
+} SampleLabels;
+
+typedef struct {
+    PprofFile file;
+    Map locations;                   /* id to start << 32 | count, in `location_frames` */
+    VECTOR(FrameId) location_frames; /* leaf first */
+    VECTOR(FrameId) stack;
+    uint64_t samples, frames; /* so far */
+} PprofReader;
+
+void pprof_read_own(PprofReader *common);
+void pprof_read_foreign(PprofReader *common, StringId *measure);
+
+/* Gives a location the frames from `start` to the end of `location_frames`. */
+void pprof_define_location(PprofReader *reader, uint64_t id, size_t start);
+
+/* These may fail the file. */
+SampleLabels pprof_sample_labels(PprofReader *reader, const Pprof__Sample *sample);
+uint64_t pprof_sample_value(PprofReader *reader, const Pprof__Sample *sample, size_t index);
+void pprof_add_sample(PprofReader *reader, const Pprof__Sample *sample, SampleKey key, uint64_t count);
+
+/* Call it once the counts of calls are in the profile. */
+void pprof_read_notes(PprofFile *file, const Pprof__Run *run);

@@ -1,0 +1,118 @@
+/* How the tick thread tells the naming thread what it saw, without ever waiting for it.
+ *
+ * A thread's stack is sent when it changes, and its samples are counted in runs, so an idle thread costs
+ * nothing here. Threads and processes go by keys that are never reused. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/arena.h"
+#include "journal/trace.h"
+#include "profile/profile.h"
+#include "symbols/perf_map.h"
+
+typedef enum {
+    EVENT_PROCESS,       /* a new one */
+    EVENT_PROCESS_TITLE, /* its name and command from now on */
+    EVENT_PROCESS_TICKS, /* since the last such event */
+    EVENT_PROCESS_GONE,
+    EVENT_JIT_SOURCE,  /* the process has code in no file */
+    EVENT_MODULE_GONE, /* no later trace points to it */
+    EVENT_THREAD,      /* a new one */
+    EVENT_THREAD_NAME,
+    EVENT_THREAD_GONE,
+    EVENT_STACK,   /* where the thread is from now on */
+    EVENT_WOKEN,   /* it is still there, but running */
+    EVENT_SAMPLES, /* of the thread, there */
+    EVENT_RUN,     /* ticks and times since the last such event */
+    EVENT_CALLS,   /* of one function, since the last such event */
+    EVENT_NOTE,
+    EVENT_RESET,
+} EventKind;
+
+typedef struct {
+    uint64_t ticks, missed_ticks, skipped_ticks, lost_records;
+    int64_t duration, suspended;
+} RunCounts;
+
+/* Strings and frames belong to the batch. */
+typedef struct {
+    EventKind kind;
+    uint64_t key;
+    union {
+        struct {
+            pid_t pid;
+            uint64_t birth;
+            const char *name, *command;
+        } process;
+        struct {
+            uint64_t count;
+            GilFacts gil;
+        } ticks;
+        Module *module;    /* the reader destroys it */
+        PerfMapWriter jit; /* the reader takes its root */
+        struct {
+            uint64_t process;
+            pid_t tid;
+            const char *name;
+        } thread;
+        struct {
+            const TraceFrame *frames;
+            size_t depth;
+            ThreadState state;
+            GilRole gil;
+            const char *wait;
+            StackId named; /* the reader's */
+        } stack;
+        struct {
+            const char *name, *linker_name, *module; /* these live as long as the recorder */
+            Language language;
+            uint64_t count;
+        } calls;
+        struct {
+            NoteKind kind;
+            const char *text;
+        } note;
+        uint64_t samples;
+        RunCounts run;
+        const char *text; /* a thread's name */
+    };
+} Event;
+
+typedef struct Batch {
+    VECTOR(Event) events;
+    Arena arena;
+    struct Batch *next;
+} Batch;
+
+typedef struct {
+    Batch *open; /* the tick thread's */
+    pthread_mutex_t lock;
+    pthread_cond_t arrived;
+    Batch *first, *last;
+    _Atomic size_t backlog; /* bytes sent and not yet finished with */
+    bool closed;
+} Journal;
+
+void journal_init(Journal *journal);
+void journal_deinit(Journal *journal);
+
+/* For the tick thread. The event is the caller's to complete until the next is added. */
+Event *journal_add(Journal *journal, EventKind kind, uint64_t key);
+const void *journal_copy(Journal *journal, const void *bytes, size_t size);
+const char *journal_copy_text(Journal *journal, const char *text);
+void journal_note(Journal *journal, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void journal_note_once(Journal *journal, bool *noted, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Those two add remarks; these, any kind. */
+void journal_typed_note(Journal *journal, NoteKind kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void journal_typed_note_once(Journal *journal, NoteKind kind, bool *noted, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+size_t journal_unsent_size(const Journal *journal);
+void journal_send(Journal *journal);
+void journal_close(Journal *journal);
+
+/* For the naming thread. Waits for the next batch; NULL after the last. */
+Batch *journal_receive(Journal *journal);
+void journal_finish_batch(Journal *journal, Batch *batch);

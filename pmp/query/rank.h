@@ -1,0 +1,48 @@
+/* Ranked tables over a query. Each call replaces the rows that its vector had; free it with VECTOR_FREE.
+ * Rows come hottest first or, against a baseline, most changed first. */
+#pragma once
+
+#include "query/query.h"
+#include "query/visits.h"
+
+/* Paths that read the same, collapsed into one. A row's identity is its `label_key`. */
+typedef VECTOR(Path) StackRows;
+
+void rank_stacks(const Query *query, StackRows *rows);
+
+typedef struct {
+    ItemId item;
+    ItemId group;                   /* NO_ID but with ROWS_SPLIT_FUNCTIONS */
+    Tally self;                     /* samples with it at the leaf */
+    uint64_t total, baseline_total; /* samples with it anywhere; recursion counts once */
+} FunctionRow;
+
+typedef VECTOR(FunctionRow) FunctionRows;
+
+typedef enum {
+    ROWS_FUNCTIONS,       /* the roots that splits add are left out */
+    ROWS_SPLIT_FUNCTIONS, /* a row for each function in each group that splits make */
+    ROWS_MODULES,
+    ROWS_PROCESSES, /* their items are the roots that BY_PROCESS adds */
+} RowKind;
+
+typedef enum { ORDER_SELF, ORDER_TOTAL, ORDER_NAME } RowOrder;
+
+void rank_functions(const Query *query, RowKind kind, RowOrder order, FunctionRows *rows);
+
+typedef enum { CALLERS, CALLEES } Direction;
+
+/* What calls, or is called by, the function or module `key`. A row's `total` is the samples with that call
+ * on their stack, and its `self` is 0. */
+void rank_neighbours(const Query *query, Key key, Direction direction, FunctionRows *rows);
+
+typedef struct {
+    ItemId neighbour;
+    uint32_t seen_on;               /* the last path that counted for it */
+    uint64_t total, baseline_total; /* samples with this call on their stack, once or more */
+} CallEdge;
+
+typedef VECTOR(CallEdge) CallEdges;
+
+/* Like rank_neighbours, for asking about many items: it reads only the paths that `item` is on. */
+void rank_edges(const Query *query, const Visits *visits, ItemId item, Direction direction, CallEdges *edges);

@@ -1,0 +1,133 @@
+/* The inside of a query, for this folder only: from frames to items, and from stacks to paths. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "base/interner.h"
+#include "query/filter.h"
+
+/* A look is what the selection makes of a frame, in one word: 0 until worked out, then the item's id above
+ * LOOK_BITS of Verdict and these flags. */
+enum { LOOK_HIDDEN = 8, LOOK_KNOWN = 16, LOOK_BITS = 5 };
+
+enum { MOST_ROOTS = 3, SHAPE_BATCH = 16 };
+
+typedef struct {
+    ItemId library;  /* the item of its module */
+    uint8_t verdict; /* with LOOK_KNOWN once judged */
+    uint8_t root_count;
+    ItemId roots[MOST_ROOTS]; /* of a group, leaf first */
+} ItemFacts;
+
+/* A stack that was shaped, whether or not it has samples now. */
+typedef struct {
+    size_t offset; /* in the pool */
+    uint32_t depth;
+    ItemId group;
+    uint32_t path; /* its index in `query->paths`, or NO_ID */
+    Key label_key;
+} Shape;
+
+typedef struct {
+    uint32_t shape; /* index + 1, or 0 when free */
+    uint32_t hash;
+} ShapeSlot;
+
+#define SHAPE_REJECTED (NO_ID - 1)
+
+typedef struct {
+    uint32_t shape; /* NO_ID until shaped; SHAPE_REJECTED if the patterns leave it out */
+    ItemId group;
+    uint64_t count; /* selected in this update */
+} SampleState;
+
+typedef struct {
+    bool admitted;
+    ItemId process; /* NO_ID until asked for */
+    uint32_t tally; /* its process's index in `processes`, or NO_ID */
+} ThreadChoice;
+
+/* The profile, or the baseline. */
+typedef struct {
+    const Profile *profile;
+    uint64_t numbering;
+    VECTOR(ItemId) function_items;
+    VECTOR(uint32_t) looks; /* by FrameId */
+    VECTOR(SampleState) samples;
+    VECTOR(ThreadChoice) threads; /* these two last for one update, since names change */
+    Map groups;
+} Side;
+
+typedef struct {
+    ItemId item;
+    Tally tally;
+} ProcessTally;
+
+enum { PROFILE_SIDE, BASELINE_SIDE };
+
+struct QueryCache {
+    Selection selection; /* without its strings, which the filter has */
+    Filter filter;
+    Side sides[2];
+
+    Arena texts;
+    Interner files; /* of the rows of lines.h */
+    Map items_by_key;
+    VECTOR(Key) label_keys;  /* by ItemId; apart from the items, so that shaping stays in the CPU's cache */
+    VECTOR(ItemFacts) facts; /* by ItemId */
+
+    ItemIds pool;   /* the items of all shapes */
+    ItemIds drafts; /* and of the batch being shaped */
+    VECTOR(Shape) shapes;
+    ShapeSlot *shape_slots; /* a hash table by label_key, compact for the same reason */
+    size_t shape_slot_count;
+    bool shapes_read_alike; /* two have one label_key, as same-named functions of two modules can make them */
+
+    VECTOR(ProcessTally) processes;
+    uint64_t admitted; /* samples that passed the tests of state, GIL and thread */
+};
+
+static inline Key key_extend(Key key, Key more)
+{
+    return hash_number(key * 31 + more) | 1;
+}
+
+/* items.c */
+ItemId items_for_function(Query *query, Side *side, FunctionId id);
+ItemId items_for_frame(Query *query, Side *side, const Frame *frame);
+ItemId items_for_marker(Query *query, const char *label);
+ItemId items_for_process(Query *query, Side *side, ThreadId thread);
+ItemId items_for_group(Query *query, Side *side, const SampleKey *key); /* NO_ID without splits */
+void items_forget(Query *query);
+bool *items_inside(const Query *query, Key key); /* item_is_in by ItemId, for the caller to free */
+
+/* shape.c. Makes room in the side's caches for all that its profile now has. */
+void shape_prepare(Side *side);
+void shape_forget(QueryCache *cache);
+
+/* A set of Verdict. */
+unsigned shape_verdict(const Query *query, ItemId id);
+
+/* Appends the stack's items to `shaped`, leaf first. False if the patterns leave it out. */
+bool shape_stack(Query *query, Side *side, StackId stack, ItemIds *shaped);
+
+/* Whether a stack with a frame of this look shows it. */
+static inline bool look_is_shown(uint32_t look)
+{
+    return !(look & (LOOK_HIDDEN | VERDICT_OTHER_MODULE));
+}
+
+/* Finds the `shape` of samples whose `group` is set. Taking up to SHAPE_BATCH at once lets their cache misses
+ * overlap. */
+void shape_samples(Query *query, Side *side, const SampleId *ids, size_t count);
+
+/* Whether the sample passes the selection's tests of state and GIL; and those and the test of thread. */
+bool shape_admits_state(const Query *query, const SampleKey *key);
+bool shape_admits(const Query *query, const Side *side, const SampleKey *key);
+
+/* NULL if the sample was not selected. */
+static inline const Path *shape_path_of(const Query *query, const Side *side, SampleId id)
+{
+    const SampleState *sample = &side->samples.items[id];
+    return sample->count ? &query->paths.items[query->cache->shapes.items[sample->shape].path] : NULL;
+}

@@ -1,0 +1,20 @@
+/* Reading dictionaries and the attributes of instances. */
+#pragma once
+
+#include "base/vector.h"
+#include "runtime/python/heap.h"
+
+typedef struct {
+    uint64_t hash; /* 0 where the dictionary keeps none, as some with only str keys do */
+    uint64_t key, value;
+    uint64_t slot; /* the address that holds `value` */
+} DictItem;
+
+typedef VECTOR(DictItem) DictItems;
+
+/* Replaces the contents of `items`. Empty if `dict` is no readable dictionary. */
+void dict_read(const Heap *heap, uint64_t dict, DictItems *items);
+
+/* `name` is short ASCII. The item is all zeros if there is none. */
+DictItem dict_find(const Heap *heap, uint64_t dict, const char *name);
+DictItem dict_find_attribute(const Heap *heap, uint64_t instance, const char *name);

@@ -1,0 +1,241 @@
+#include "runtime/python/process.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "runtime/python/names.h"
+#include "target/proc.h"
+
+enum {
+    SCAN_BACKOFF_TICKS = 50,
+    IDLE_NAMES_A_ROUND = 64,
+};
+
+static void describe_unsupported(Python *python)
+{
+    const Binary *binary = python->binary;
+    char what[64] = "This old version of Python";
+    if (module_word_size(binary->module) != 8)
+        snprintf(what, sizeof what, "A 32-bit Python");
+    else if (binary->version)
+        snprintf(what, sizeof what, "This build of Python %u.%u", binary->version >> 8,
+                 binary->version & 0xff);
+    snprintf(python->problem, sizeof python->problem, "%s is unknown to pmp, so its stacks are native only",
+             what);
+}
+
+/* A program that uses a library's variable directly gets a copy of it, and then only the copy is in use. */
+static uint64_t locate_state(const Python *python, const LoadedModule *program)
+{
+    uint64_t copy = 0;
+    if (program->module != python->binary->module &&
+        module_find_named(program->module, python->binary->state_symbol, &copy, NULL))
+        return copy + program->bias;
+    return python->binary->state + python->bias;
+}
+
+static void locate_runtime(Python *python, const LoadedModule *program)
+{
+    const Layout *layout = python->heap.layout;
+    uint64_t state = locate_state(python, program);
+    if (layout->version < PYTHON(3, 7)) {
+        python->interpreter_list = python->binary->interpreters + python->bias;
+        python->gil = state;
+    } else {
+        python->interpreter_list = state + layout->runtime.interpreters;
+        python->gil = layout->runtime.gil ? state + layout->runtime.gil : 0;
+    }
+}
+
+Python *python_attach(PythonNames *names, pid_t tid, const LoadedModule *modules, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Binary *binary = python_names_find_binary(names, modules[i].module);
+        if (!binary)
+            continue;
+        Python *python = xcalloc(1, sizeof *python);
+        python->binary = python->placer.binary = binary;
+        module_hold(binary->module);
+        python->bias = modules[i].bias;
+        python->watcher = (GilWatcher){.binary = binary, .bias = python->bias};
+        python->heap = (Heap){&binary->layout, tid};
+        python->code.names = names;
+        if (binary->supported) {
+            locate_runtime(python, &modules[0]);
+            python_begin_tick(python, tid);
+            python_forget_handovers(python);
+        } else {
+            describe_unsupported(python);
+        }
+        return python;
+    }
+    return NULL;
+}
+
+static void free_thread(PythonThread *thread)
+{
+    VECTOR_FREE(&thread->foreseen);
+    VECTOR_FREE(&thread->witness.seen);
+    free(thread->name.text);
+}
+
+void python_detach(Python *python)
+{
+    if (!python)
+        return;
+    VECTOR_FOR_EACH (thread, &python->threads)
+        free_thread(thread);
+    VECTOR_FREE(&python->threads);
+    map_deinit(&python->thread_indexes);
+    states_deinit(&python->states);
+    code_cache_clear(&python->code);
+    threading_deinit(&python->threading);
+    module_drop(python->binary->module);
+    free(python);
+}
+
+const char *python_problem(const Python *python)
+{
+    return *python->problem ? python->problem : NULL;
+}
+
+static void list_interpreters(Python *python, uint64_t first)
+{
+    const Layout *layout = python->heap.layout;
+    python->first_interpreter = first;
+    states_list_interpreters(&python->states, &python->heap, first);
+    if (layout->interpreter.gil)
+        python->gil =
+            heap_word(&python->heap, states_main_interpreter(&python->states), layout->interpreter.gil);
+    if (!first)
+        threading_deinit(&python->threading);
+}
+
+/* Turns a reading's total into the number since the last. */
+static void count_handovers(Python *python, GilReading *reading)
+{
+    uint64_t total = reading->handovers;
+    reading->handovers = python->knows_handovers && total > python->handovers ? total - python->handovers : 0;
+    python->knows_handovers = reading->counts_handovers;
+    python->handovers = total;
+}
+
+void python_forget_handovers(Python *python)
+{
+    python->knows_handovers = false;
+}
+
+/* One system call. False if the process cannot be read. */
+static bool read_runtime(const Python *python, uint64_t *first_interpreter, GilReading *reading)
+{
+    uint8_t gil[LARGEST_HEAD];
+    uint64_t switches = 0;
+    const MemoryRange ranges[] = {{python->interpreter_list, sizeof *first_interpreter, first_interpreter},
+                                  {python->gil, gil_size(python->heap.layout), gil},
+                                  {python->binary->gil_switches + python->bias, sizeof switches, &switches}};
+    size_t wanted = !python->gil ? 1 : python->binary->gil_switches ? 3 : 2;
+    size_t got = memory_read_ranges(python->heap.tid, ranges, wanted);
+    if (got > 1)
+        *reading = gil_decode(python->heap.layout, gil);
+    else
+        *reading = (GilReading){.kind = got < wanted ? GIL_UNREADABLE : GIL_NOT_PYTHON};
+    if (got > 2) {
+        reading->counts_handovers = true;
+        reading->handovers = switches;
+    }
+    return got;
+}
+
+GilReading python_begin_tick(Python *python, pid_t tid)
+{
+    GilReading reading = {.kind = GIL_UNREADABLE};
+    uint64_t first = 0;
+    python->heap.tid = tid;
+    python->tick++;
+    code_cache_begin_tick(&python->code);
+    if (!python->binary->supported || !read_runtime(python, &first, &reading))
+        return reading;
+    if (first != python->first_interpreter || (first && !python->gil)) {
+        list_interpreters(python, first);
+        read_runtime(python, &first, &reading);
+    }
+    if (!first)
+        reading = (GilReading){.kind = GIL_NOT_PYTHON};
+    count_handovers(python, &reading);
+    return reading;
+}
+
+static PythonThread *known_thread(const Python *python, pid_t tid)
+{
+    const uint64_t *index = map_find(&python->thread_indexes, (uint64_t)tid);
+    return index ? &python->threads.items[*index] : NULL;
+}
+
+PythonThread *process_find_thread(Python *python, pid_t tid)
+{
+    PythonThread *thread = known_thread(python, tid);
+    if (thread)
+        return thread;
+    *map_insert(&python->thread_indexes, (uint64_t)tid) = python->threads.count;
+    VECTOR_PUSH(&python->threads, (PythonThread){.tid = tid});
+    return &python->threads.items[python->threads.count - 1];
+}
+
+void python_forget_thread(Python *python, pid_t tid)
+{
+    PythonThread *thread = known_thread(python, tid);
+    if (!thread)
+        return;
+    free_thread(thread);
+    *thread = python->threads.items[--python->threads.count];
+    *map_insert(&python->thread_indexes, (uint64_t)thread->tid) = (uint64_t)(thread - python->threads.items);
+    map_remove(&python->thread_indexes, (uint64_t)tid);
+}
+
+bool process_find_states(Python *python, PythonThread *thread)
+{
+    if (python->tick < thread->next_scan)
+        return false;
+    if (python->scanned_at != python->tick) {
+        python->scanned_at = python->tick;
+        list_interpreters(python, python->first_interpreter);
+        states_scan(&python->states, &python->heap);
+    }
+    if (!thread->thread_ids.size) {
+        if (!thread->inner_tid)
+            thread->inner_tid = proc_inner_id(thread->tid);
+        uint64_t thread_id = states_match_thread_id(&python->states, &python->heap, thread->inner_tid);
+        thread->thread_ids = (Span){thread_id, thread_id != 0};
+    }
+    StateList found = states_find(&python->states, thread->thread_ids);
+    bool is_news = found.count && memcmp(&found, &thread->states, sizeof found) != 0;
+    if (is_news)
+        thread->states = found;
+    else if (thread->runs_python)
+        thread->next_scan = python->tick + SCAN_BACKOFF_TICKS;
+    return is_news;
+}
+
+/* Only another thread can rename an idle one, which is rare. Among many, they take turns to be checked. */
+static bool is_name_due(const Python *python, PythonThread *thread)
+{
+    size_t rounds = 1 + python->threads.count / IDLE_NAMES_A_ROUND;
+    return thread->ran_since_named || !thread->name.text ||
+           ((size_t)thread->tid + thread->idle_rounds++) % rounds == 0;
+}
+
+const char *python_thread_name(Python *python, pid_t tid)
+{
+    PythonThread *thread = known_thread(python, tid);
+    if (!thread || !thread->thread_id)
+        return NULL;
+    uint64_t interpreter = states_main_interpreter(&python->states);
+    /* A thread enters itself in `threading`, so one that has not run is as nameless as it was. */
+    if (!thread->name.object && thread->ran_since_named)
+        thread->name.object = threading_find_thread(&python->threading, &python->heap, interpreter,
+                                                    thread->thread_id, python->tick);
+    if (thread->name.object && interpreter && is_name_due(python, thread))
+        thread_name_update(&thread->name, &python->heap, !thread->ran_since_named);
+    thread->ran_since_named = false;
+    return thread->name.text;
+}

@@ -1,0 +1,48 @@
+/* The state behind python.h, shared by the files that implement it. */
+#pragma once
+
+#include "runtime/python/frame_validation.h"
+#include "runtime/python/gil.h"
+#include "runtime/python/states.h"
+#include "runtime/python/thread_names.h"
+
+typedef struct {
+    pid_t tid, inner_tid;
+    Span thread_ids;    /* where its pthread_t lies; empty until that is known */
+    uint64_t thread_id; /* once a state of its own has been met */
+    StateList states;
+    VECTOR(Span) foreseen;
+    bool runs_python; /* it has been seen in the eval loop */
+    bool ran_since_named;
+    size_t idle_rounds; /* times that its name was asked for while it had not run */
+    uint64_t next_scan; /* the tick before which it may not ask for another scan */
+    ThreadName name;
+    FrameValidator witness;
+} PythonThread;
+
+struct Python {
+    const Binary *binary;
+    uint64_t bias;
+    Heap heap;
+    char problem[160];
+    uint64_t tick, scanned_at;
+    uint64_t interpreter_list, first_interpreter, gil; /* runtime addresses */
+    bool knows_handovers;
+    uint64_t handovers;
+    size_t failures; /* samples in the eval loop without a readable frame, while there has been none with */
+    bool has_succeeded;
+    States states;
+    Map thread_indexes; /* from a tid to its place in `threads` */
+    VECTOR(PythonThread) threads;
+    CodeCache code;
+    Placer placer;
+    GilWatcher watcher;
+    Threading threading;
+};
+
+/* Made on first use. The pointer lives until another thread is added or forgotten. */
+PythonThread *process_find_thread(Python *python, pid_t tid);
+
+/* Looks for the thread's states among all there are. A scan is costly, so there is at most one a tick, and a
+ * thread for which it finds nothing new must wait before the next. True if it found something. */
+bool process_find_states(Python *python, PythonThread *thread);

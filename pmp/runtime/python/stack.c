@@ -1,0 +1,201 @@
+/* One thread's Python stack: planning its copy, and making frames of that. */
+#include <stdio.h>
+
+#include "runtime/python/process.h"
+
+enum {
+    /* How far into a list of states to look for a thread without frames. A thread that calls back into Python
+     * gets a new state each time, and shares the head of the list with its like. */
+    SEARCH_FOR_NATIVE = 2,
+    SEARCH_FOR_PYTHON = 32,
+    FAILURES_BEFORE_NOTICE = 10,
+};
+
+_Static_assert(sizeof(WalkPlan) <= sizeof(PythonPlan), "a plan must fit");
+
+/* The first thread needs a scan, and so does the first sight of one that the kernel cannot place. */
+static void identify(Python *python, PythonThread *thread)
+{
+    thread->thread_ids = states_ask_thread_ids(thread->tid);
+    if (thread->thread_ids.size && python->scanned_at)
+        thread->states = states_find(&python->states, thread->thread_ids);
+    else if (!thread->inner_tid)
+        process_find_states(python, thread);
+}
+
+bool python_holds_gil(Python *python, pid_t tid, MemoryMatch *proof)
+{
+    const Heap *heap = &python->heap;
+    uint8_t gil[LARGEST_HEAD];
+    if (!python->states.interpreters.count || !python->gil ||
+        !memory_read(tid, python->gil, gil, gil_size(heap->layout)))
+        return false;
+    uint64_t holder_id = heap_word(heap, gil_holder(heap->layout, gil), heap->layout->thread.thread_id);
+    PythonThread *thread = process_find_thread(python, tid);
+    if (!thread->thread_ids.size)
+        identify(python, thread);
+    *proof = gil_match(heap->layout, python->gil, gil);
+    return span_contains(thread->thread_ids, holder_id);
+}
+
+static bool make_plan(Python *python, PythonThread *thread, WalkPlan *plan)
+{
+    const States *states = &python->states;
+    if (!states->interpreters.count)
+        return false;
+    if (!thread->thread_ids.size)
+        identify(python, thread);
+    plan->layout = *python->heap.layout;
+    plan->thread_ids = thread->thread_ids;
+    plan->states = thread->states;
+    plan->gil = python->gil;
+    plan->search_depth =
+        thread->runs_python || !thread->foreseen.count ? SEARCH_FOR_PYTHON : SEARCH_FOR_NATIVE;
+    plan->list_count = 0;
+    for (size_t i = 0; i < states->interpreters.count; i++) {
+        plan->list_count += plan->list_count < MOST_SEARCHED;
+        plan->lists[plan->list_count - 1] = states->interpreters.items[i] + plan->layout.interpreter.threads;
+    }
+    plan->trust = python->code.trust;
+    plan->foreseen.count = 0;
+    VECTOR_FOR_EACH (span, &thread->foreseen)
+        plan->foreseen.spans[plan->foreseen.count++] = *span;
+    return thread->thread_ids.size;
+}
+
+size_t python_plan_copy(Python *python, pid_t tid, PythonPlan *plan)
+{
+    WalkPlan walk_plan;
+    if (!make_plan(python, process_find_thread(python, tid), &walk_plan))
+        return 0;
+    memcpy(plan, &walk_plan, offsetof(WalkPlan, foreseen.spans) + walk_plan.foreseen.count * sizeof(Span));
+    return sizeof(Walk);
+}
+
+size_t python_copy_frames(pid_t tid, const void *plan, void *copy, size_t room)
+{
+    return room < sizeof(Walk) ? 0 : walk_thread(tid, plan, copy);
+}
+
+static void walk_in_place(Python *python, PythonThread *thread, Walk *walk)
+{
+    WalkPlan plan;
+    if (make_plan(python, thread, &plan))
+        walk_thread(thread->tid, &plan, walk);
+    else
+        memset(walk, 0, offsetof(Walk, frames));
+}
+
+static size_t count_eval_calls(const Walk *walk)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < walk->count; i++)
+        count += !i || !walk->frames[i].anchor || walk->frames[i].anchor != walk->frames[i - 1].anchor;
+    return count;
+}
+
+static bool lacks_a_state(const Python *python, const Walk *walk, size_t evals)
+{
+    return evals && !walk->torn &&
+           (!walk->count || (python->states.interpreters.count > 1 && count_eval_calls(walk) < evals));
+}
+
+static void remember(PythonThread *thread, Walk *walk)
+{
+    if (walk->thread_id)
+        thread->thread_id = walk->thread_id;
+    thread->states = walk->states;
+    spans_compact(&walk->reads);
+    thread->foreseen.count = 0;
+    for (size_t i = 0; i < walk->reads.count; i++)
+        VECTOR_PUSH(&thread->foreseen, walk->reads.spans[i]);
+}
+
+/* Returns whether the walk is of the same moment as the capture. */
+static bool obtain_walk(Python *python, PythonThread *thread, const PythonSample *sample, size_t evals,
+                        Walk *walk)
+{
+    bool copied =
+        sample->copy && sample->copy_size >= offsetof(Walk, frames) && sample->copy_size <= sizeof *walk;
+    if (copied)
+        memcpy(walk, sample->copy, sample->copy_size);
+    else
+        walk_in_place(python, thread, walk);
+    remember(thread, walk);
+    if (lacks_a_state(python, walk, evals) && process_find_states(python, thread)) {
+        walk_in_place(python, thread, walk);
+        remember(thread, walk);
+        copied = false;
+    }
+    if (copied || sample->capture->asleep)
+        return true;
+    frame_validator_observe(&thread->witness, walk);
+    walk_in_place(python, thread, walk);
+    return false;
+}
+
+/* Keeps the frames in order, which interleaves those of a thread's several states. */
+static void insert_frame(PythonStack *stack, PythonFrame frame)
+{
+    size_t place = stack->count;
+    if (place == MAX_PYTHON_FRAMES) {
+        stack->truncated = true;
+        return;
+    }
+    for (; place && stack->frames[place - 1].native_index > frame.native_index; place--)
+        stack->frames[place] = stack->frames[place - 1];
+    stack->frames[place] = frame;
+    stack->count++;
+}
+
+static void find_gil_role(Python *python, const PythonSample *sample, const Walk *walk, PythonStack *stack)
+{
+    GilWait wait = gil_find_wait(&python->watcher, python->gil, sample);
+    if (wait.in_take_gil)
+        insert_frame(stack, (PythonFrame){&python_gil_wait, 0, (uint32_t)wait.native_index});
+    stack->gil = walk->holds_gil && !wait.in_take_gil ? GIL_HELD : wait.waits ? GIL_WAITING : GIL_UNRELATED;
+}
+
+static void note_outcome(Python *python, const Walk *walk, const DecodedFrame *decoded, size_t evals)
+{
+    for (size_t i = 0; i < walk->count && !python->has_succeeded; i++)
+        python->has_succeeded = decoded[i].function != &python_unknown_function;
+    if (evals && !python->has_succeeded && ++python->failures == FAILURES_BEFORE_NOTICE)
+        snprintf(python->problem, sizeof python->problem,
+                 "The state of this Python %u.%u cannot be read, so its stacks are native only",
+                 python->binary->version >> 8, python->binary->version & 0xff);
+}
+
+size_t python_find_loop(const Python *python, const NativeStack *native)
+{
+    return placer_next_eval(&python->placer, native, 0);
+}
+
+void python_read_stack(Python *python, const PythonSample *sample, PythonStack *stack)
+{
+    stack->count = 0;
+    stack->truncated = false;
+    stack->gil = GIL_UNRELATED;
+    if (!python || !python->binary->supported)
+        return;
+    PythonThread *thread = process_find_thread(python, sample->capture->tid);
+    size_t evals = placer_count_evals(&python->placer, sample->native);
+    thread->ran_since_named = true;
+    Walk walk;
+    DecodedFrame decoded[MAX_PYTHON_FRAMES];
+    bool simultaneous = obtain_walk(python, thread, sample, evals, &walk);
+    thread->runs_python |= evals || walk.count;
+    code_cache_decode(&python->code, &python->heap, &walk, !sample->capture->asleep, decoded);
+    note_outcome(python, &walk, decoded, evals);
+    find_gil_role(python, sample, &walk, stack);
+    if (!python->has_succeeded)
+        return;
+    if (!simultaneous)
+        frame_validator_filter(&thread->witness, &python->placer, sample, &walk, decoded);
+    uint32_t indexes[MAX_PYTHON_FRAMES];
+    placer_place(&python->placer, &walk, sample->native, indexes);
+    stack->truncated = walk.truncated;
+    for (size_t i = 0; i < walk.count; i++)
+        if (decoded[i].function)
+            insert_frame(stack, (PythonFrame){decoded[i].function, decoded[i].line, indexes[i]});
+}

@@ -1,0 +1,369 @@
+#include "sample/capture_perf.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "arch/perf_registers.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "sample/brevity.h"
+#include "sample/capture_ptrace.h"
+#include "sample/exec_watch.h"
+#include "sample/idle.h"
+#include "sample/journal_writer.h"
+#include "sample/pause_policy.h"
+#include "sample/perf_tracing.h"
+#include "sample/trace_builder.h"
+#include "target/descriptors.h"
+#include "target/perf_ring.h"
+
+#define LONGEST_WAIT (500 * MICROSECOND)
+#define LONGEST_LINGER (20 * MILLISECOND) /* the controls go unheard meanwhile */
+#define LAST_WAIT (250 * MILLISECOND)
+#define FRESH_COPY (300 * MICROSECOND) /* an older one says too little of where a pause would land */
+#define RETAKING_TIME (10 * SECOND)
+
+/* Each trigger locks up to 68 KiB. Past this many, or the user's share, those not in use are given back. */
+enum { MOST_SPARE_TRIGGERS = 256 };
+
+enum { MOST_RETAKES = 8 };
+
+struct PerfCapturer {
+    Family *family;
+    KernelSight sight;
+    Stopper *stopper; /* or NULL */
+    HarmLog *harm;
+    int64_t held;
+    ThreadList awaited;
+    VECTOR(struct pollfd) polls;
+    size_t created; /* triggers, since spare ones were last given back */
+    uint64_t lost;
+    bool shortage_noted;
+    uint8_t scratch[LARGEST_PERF_RECORD];
+};
+
+PerfCapturer *perf_capturer_create(Family *family, Error *error)
+{
+    KernelSight sight;
+    if (!perf_tracing_choose_sight(family->context, &sight, error))
+        return NULL;
+    PerfCapturer *capturer = xcalloc(1, sizeof *capturer);
+    capturer->family = family;
+    capturer->sight = sight;
+    return capturer;
+}
+
+void perf_capturer_allow_retakes(PerfCapturer *capturer, Stopper *stopper, HarmLog *harm)
+{
+    capturer->stopper = stopper;
+    capturer->harm = harm;
+}
+
+void perf_capturer_destroy(PerfCapturer *capturer)
+{
+    if (!capturer)
+        return;
+    VECTOR_FREE(&capturer->awaited);
+    VECTOR_FREE(&capturer->polls);
+    free(capturer);
+}
+
+static void drop_trigger(WatchedThread *thread)
+{
+    perf_trigger_destroy(thread->trigger);
+    thread->trigger = NULL;
+}
+
+static void drop_spare_triggers(PerfCapturer *capturer)
+{
+    capturer->created = 0;
+    VECTOR_FOR_EACH (member, &capturer->family->members)
+        VECTOR_FOR_EACH (thread, &(*member)->threads)
+            if (!(*thread)->owed && !(*thread)->armed_ahead)
+                drop_trigger(*thread);
+}
+
+/* Watches only save time, so they give way. */
+static void drop_watches(PerfCapturer *capturer)
+{
+    enum { WATCHES_FOR_SOME_TRIGGERS = 32 };
+    size_t dropped = 0;
+    VECTOR_FOR_EACH (member, &capturer->family->members) {
+        (*member)->watches_due = INT64_MAX;
+        VECTOR_FOR_EACH (thread, &(*member)->threads)
+            if ((*thread)->watch.control && dropped++ < WATCHES_FOR_SOME_TRIGGERS)
+                switch_watch_stop(&(*thread)->watch);
+    }
+}
+
+static bool is_shortage(int cause)
+{
+    return cause == ENOMEM || descriptors_ran_out(cause);
+}
+
+static bool give_trigger(PerfCapturer *capturer, WatchedThread *thread)
+{
+    thread->has_large_trigger = thread->process->has_deep_stacks || thread->process->python;
+    if (capturer->created == MOST_SPARE_TRIGGERS)
+        drop_spare_triggers(capturer);
+    thread->trigger = perf_trigger_create(thread->probe.tid, capturer->sight, thread->has_large_trigger);
+    if (!thread->trigger && is_shortage(errno)) {
+        drop_spare_triggers(capturer);
+        thread->trigger = perf_trigger_create(thread->probe.tid, capturer->sight, thread->has_large_trigger);
+    }
+    if (!thread->trigger && errno == ENOMEM) {
+        drop_watches(capturer);
+        thread->trigger = perf_trigger_create(thread->probe.tid, capturer->sight, thread->has_large_trigger);
+    }
+    if (!thread->trigger && is_shortage(errno) && !capturer->stopper)
+        journal_note_once(thread->process->context->journal, &capturer->shortage_noted,
+                          "Some running stacks are unknown: so many threads ran at once that pmp ran out of "
+                          "locked memory (ulimit -l) or open files (ulimit -n).");
+    capturer->created += thread->trigger != NULL;
+    return thread->trigger != NULL;
+}
+
+/* Counts the owed samples in the context's trace. Whether they hold the GIL is as their ticks found it,
+ * unless the trace is of a wait for it. */
+static void pay(WatchedThread *thread, bool waits_for_gil)
+{
+    uint64_t with_gil = waits_for_gil ? 0 : thread->owed_with_gil;
+    if (with_gil)
+        write_running_samples(thread, GIL_HELD, with_gil);
+    if (thread->owed > with_gil)
+        write_running_samples(thread, waits_for_gil ? GIL_WAITING : GIL_UNRELATED, thread->owed - with_gil);
+    thread->owed = thread->owed_with_gil = thread->retakes = 0;
+    /* It may have gone to sleep meanwhile, and that stack has just been replaced. */
+    thread->settled = thread->is_queued = false;
+    idle_activate(thread);
+}
+
+static bool has_unknown_python(const PythonStack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i].function == &python_unknown_function)
+            return true;
+    return false;
+}
+
+static bool may_retake(const PerfCapturer *capturer, WatchedThread *thread, bool in_call)
+{
+    return !in_call && capturer->stopper && thread->retakes < MOST_RETAKES &&
+           pause_policy_allows_retake(thread);
+}
+
+static bool retake_by_pause(PerfCapturer *capturer, WatchedThread *thread, GilRole *role)
+{
+    bool traced = capture_ptrace_retake(capturer->stopper, thread, role, &capturer->held);
+    harm_collect(capturer->harm, capturer->stopper, capturer->family);
+    return traced;
+}
+
+static bool enlarge_trigger(PerfCapturer *capturer, WatchedThread *thread)
+{
+    PerfTrigger *large = perf_trigger_create(thread->probe.tid, capturer->sight, true);
+    thread->process->has_deep_stacks = true;
+    if (!large)
+        return false;
+    perf_trigger_destroy(thread->trigger);
+    thread->trigger = large;
+    return thread->has_large_trigger = true;
+}
+
+/* Makes the context's trace. False if the thread is to be copied again.
+ *
+ * Once a thread has outgrown a copy, all its samples of user code are retaken for a while. Retaking only
+ * those that fall short would replace them with whatever else it does. */
+static bool trace_sample(PerfCapturer *capturer, WatchedThread *thread, const PerfSample *sample,
+                         GilRole *role)
+{
+    WatchedProcess *process = thread->process;
+    SamplerContext *context = process->context;
+    bool in_call =
+        sample->in_kernel && (!sample->has_user_side || arch_may_be_in_syscall(&sample->capture.registers));
+    context->caught_in_kernel |= sample->in_kernel;
+    process->space_checked = false;
+    /* This thread may have exited since. */
+    if (!exec_watch_check(process, thread->is_newborn ? process->live_tid : thread->probe.tid))
+        return false;
+    if (context->now < thread->retaken_until && clock_now() - sample->time < FRESH_COPY &&
+        may_retake(capturer, thread, in_call) && retake_by_pause(capturer, thread, role)) {
+        pause_policy_note_sample(thread, false, false);
+        return true;
+    }
+    *role = perf_tracing_from_sample(thread, sample, false);
+    bool is_cut = sample->has_user_side && context->native.end == UNWIND_OUT_OF_COPY;
+    if (is_cut && !thread->has_large_trigger && enlarge_trigger(capturer, thread))
+        return false;
+    bool lacks_python = sample->has_user_side && has_unknown_python(&context->python);
+    if ((is_cut || (lacks_python && process->last_gil.kind == GIL_FREE_THREADED)) &&
+        may_retake(capturer, thread, in_call)) {
+        thread->retaken_until = context->now + RETAKING_TIME;
+        thread->retakes++;
+        return false;
+    }
+    pause_policy_note_sample(thread, is_cut || lacks_python, in_call);
+    return true;
+}
+
+/* False while the thread is still owed samples. */
+static bool collect_thread(PerfCapturer *capturer, WatchedThread *thread)
+{
+    SamplerContext *context = thread->process->context;
+    PerfSample sample;
+    GilRole role = GIL_UNRELATED;
+    switch (perf_trigger_collect(thread->trigger, capturer->scratch, &sample)) {
+    case TRIGGER_WAITING:
+        return false;
+    case TRIGGER_IN_KERNEL:
+        perf_tracing_hidden_kernel(context);
+        pause_policy_note_sample(thread, true, true);
+        context->caught_in_kernel = true;
+        break;
+    case TRIGGER_LOST:
+        capturer->lost++;
+        trace_set_unknown(context);
+        break;
+    case TRIGGER_SAMPLED:
+        if (!trace_sample(capturer, thread, &sample, &role)) {
+            perf_trigger_arm(thread->trigger, false);
+            return false;
+        }
+    }
+    brevity_note_newborn(thread, true);
+    pay(thread, role == GIL_WAITING);
+    return true;
+}
+
+/* Its thread has exited, or has run a program that changes its privileges. */
+static void abandon(WatchedThread *thread)
+{
+    drop_trigger(thread);
+    brevity_note_newborn(thread, false);
+    trace_set_unknown(thread->process->context);
+    pay(thread, false);
+}
+
+/* Collects the awaited threads that answer by `deadline`, and keeps the rest in the list. */
+static void poll_awaited(PerfCapturer *capturer, int64_t deadline)
+{
+    capturer->polls.count = 0;
+    VECTOR_FOR_EACH (thread, &capturer->awaited)
+        VECTOR_PUSH(&capturer->polls, (struct pollfd){perf_trigger_fd((*thread)->trigger), POLLIN, 0});
+    int64_t left = deadline - clock_now();
+    struct timespec timeout = clock_timespec(left > 0 ? left : 0);
+    bool is_last = ppoll(capturer->polls.items, capturer->polls.count, &timeout, NULL) == 0 || left <= 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < capturer->awaited.count; i++) {
+        WatchedThread *thread = capturer->awaited.items[i];
+        short events = capturer->polls.items[i].revents;
+        if ((events || is_last) && collect_thread(capturer, thread))
+            continue;
+        if (events & POLLHUP)
+            abandon(thread);
+        else if (!is_last)
+            capturer->awaited.items[kept++] = thread;
+    }
+    capturer->awaited.count = kept;
+}
+
+static void await(PerfCapturer *capturer, int64_t patience)
+{
+    for (int64_t deadline = clock_now() + patience; capturer->awaited.count;)
+        poll_awaited(capturer, deadline);
+}
+
+bool capture_perf_arm(PerfCapturer *capturer, WatchedThread *thread)
+{
+    if (thread->process->has_deep_stacks && !thread->has_large_trigger && !thread->owed &&
+        !thread->armed_ahead)
+        drop_trigger(thread);
+    if (!thread->trigger && !give_trigger(capturer, thread))
+        return false;
+    perf_trigger_arm(thread->trigger,
+                     !thread->copied_on_tick || thread->copied_on_tick != thread->process->ticks);
+    return true;
+}
+
+void capture_perf_expect(PerfCapturer *capturer, const Wanted *wanted)
+{
+    WatchedThread *thread = wanted->thread;
+    write_no_stack(thread);
+    thread->owed++;
+    thread->owed_with_gil += thread->held_gil = wanted->holds_gil;
+    thread->copied_on_tick = thread->process->ticks + 1;
+    VECTOR_PUSH(&capturer->awaited, thread);
+}
+
+void capture_perf_cancel(WatchedThread *thread)
+{
+    if (!thread->owed)
+        perf_trigger_cancel(thread->trigger);
+}
+
+void capture_perf_await(PerfCapturer *capturer, RunCounts *counts)
+{
+    int64_t quarter_period = (int64_t)(SECOND / 4 / capturer->family->context->options->frequency);
+    await(capturer, quarter_period < LONGEST_WAIT ? quarter_period : LONGEST_WAIT);
+    counts->lost_records += capturer->lost;
+    counts->suspended += capturer->held;
+    capturer->lost = capturer->held = 0;
+}
+
+void capture_perf_repeat(WatchedThread *thread, uint64_t ticks)
+{
+    if (thread->copied_on_tick + ticks != thread->process->ticks || !thread->copied_on_tick)
+        return;
+    if (!thread->owed) {
+        write_more_samples(thread, ticks);
+        return;
+    }
+    thread->owed += ticks;
+    thread->owed_with_gil += thread->held_gil ? ticks : 0;
+}
+
+static bool is_owed(const WatchedThread *thread)
+{
+    return thread->owed;
+}
+
+static bool is_owed_soon(const WatchedThread *thread)
+{
+    return thread->owed && thread->was_runnable;
+}
+
+/* Python frames can be vouched for, and a pause is safe, only right after the sample. */
+static bool will_not_keep(const WatchedThread *thread)
+{
+    return is_owed_soon(thread) &&
+           (thread->process->python || thread->process->context->now < thread->retaken_until);
+}
+
+static void await_those(PerfCapturer *capturer, bool (*chosen)(const WatchedThread *), int64_t patience)
+{
+    VECTOR_FOR_EACH (member, &capturer->family->members)
+        VECTOR_FOR_EACH (thread, &(*member)->active)
+            if (chosen(*thread))
+                VECTOR_PUSH(&capturer->awaited, *thread);
+    await(capturer, patience);
+}
+
+void capture_perf_linger(PerfCapturer *capturer, int64_t until)
+{
+    int64_t left = until - clock_now();
+    await_those(capturer, will_not_keep, left < LONGEST_LINGER ? left : LONGEST_LINGER);
+}
+
+void capture_perf_collect(PerfCapturer *capturer)
+{
+    await_those(capturer, is_owed, 0);
+}
+
+void capture_perf_settle(PerfCapturer *capturer)
+{
+    await_those(capturer, is_owed_soon, LAST_WAIT);
+    VECTOR_FOR_EACH (member, &capturer->family->members)
+        VECTOR_FOR_EACH (thread, &(*member)->threads)
+            if ((*thread)->owed && !collect_thread(capturer, *thread))
+                abandon(*thread);
+}

@@ -1,0 +1,165 @@
+#include "sample/capture_ptrace.h"
+
+#include "base/clock.h"
+#include "sample/brevity.h"
+#include "sample/exec_watch.h"
+#include "sample/journal_writer.h"
+#include "sample/pause_policy.h"
+#include "sample/stack_wish.h"
+#include "sample/trace_builder.h"
+
+/* After copies that never sufficed, stop a thread only once a tick for this long. */
+#define RETRY_BAN SECOND
+#define LONGEST_PATIENCE (100 * MILLISECOND)
+
+_Static_assert(sizeof(PythonPlan) <= sizeof(uint64_t) * STOP_PLAN_WORDS, "a slot has room for the plan");
+
+static size_t fill_slots(Stopper *stopper, const WantedList *wanted, StopSlot **first)
+{
+    stopper_clear(stopper);
+    size_t count = 0;
+    VECTOR_FOR_EACH (entry, wanted) {
+        WatchedThread *thread = entry->thread;
+        StopSlot *slot = stopper_add(stopper, thread->probe.tid);
+        if (!slot)
+            break;
+        if (!count++)
+            *first = slot;
+        if (!thread->wish.reach)
+            thread->wish = stack_wish_first();
+        slot->condition = entry->condition;
+        slot->stack = thread->wish;
+        if (thread->process->python)
+            slot->extra_room = python_plan_copy(thread->process->python, slot->tid, (PythonPlan *)slot->plan);
+        thread->process->space_checked = false;
+        thread->process->captures_void = false;
+    }
+    return count;
+}
+
+static void note_refusal(WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    /* When counting calls, the other tracer is our own. */
+    if (process->refusal_noted || process->context->options->counted_count)
+        return;
+    process->refusal_noted =
+        proc_status_number(thread->probe.tid, "TracerPid", 10) && ++process->refusals > 2;
+    if (process->refusal_noted)
+        journal_note(
+            process->context->journal,
+            "%s was traced by another program for a time, so some of its running stacks are unknown.",
+            process->name);
+}
+
+/* False if another try could do better. */
+static bool trace_capture(WatchedThread *thread, StopSlot *slot, bool last_try, GilRole *gil)
+{
+    WatchedProcess *process = thread->process;
+    SamplerContext *context = process->context;
+    process->captures_void |= !exec_watch_check(process, slot->tid);
+    if (process->captures_void)
+        return false;
+    inspect_note_stop(thread, &slot->call);
+    unwinder_walk(context->unwinder, process->space, &slot->capture, &context->native);
+    if (stack_wish_learn(&thread->wish, &slot->capture, &context->native) &&
+        context->now - thread->wish_failed_at > RETRY_BAN) {
+        if (!last_try)
+            return false;
+        thread->wish_failed_at = context->now;
+    }
+    PythonSample sample = {
+        .capture = &slot->capture,
+        .call = slot->call.number == SYSCALL_NONE ? NULL : &slot->call,
+        .copy = slot->extra,
+        .copy_size = slot->extra_size,
+    };
+    trace_begin(context);
+    *gil = trace_add_user_stack(thread, sample);
+    return true;
+}
+
+static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
+{
+    WatchedThread *thread = wanted->thread;
+    GilRole gil = GIL_UNRELATED;
+    if (!trace_capture(thread, slot, last_try, &gil))
+        return false;
+    write_stack(thread, wanted->state, gil, wanted->wait);
+    thread->paused_asleep = wanted->state != STATE_RUNNING;
+    brevity_note_newborn(thread, true);
+    bool in_kernel = slot->call.number != SYSCALL_NONE;
+    if (wanted->state == STATE_RUNNING)
+        pause_policy_note_sample(thread, in_kernel, in_kernel);
+    thread->process->context->caught_in_kernel |= in_kernel && wanted->state == STATE_RUNNING;
+    return true;
+}
+
+static int64_t patience_for(const RecorderOptions *options)
+{
+    double half_period = (double)SECOND / 2 / options->frequency;
+    return half_period < LONGEST_PATIENCE ? (int64_t)half_period : LONGEST_PATIENCE;
+}
+
+static void await_late(const Wanted *wanted, LateSlot *slot)
+{
+    write_stack_awaited(wanted->thread);
+    wanted->thread->late = slot;
+    wanted->thread->late_wanted = *wanted;
+}
+
+int64_t capture_ptrace_threads(Stopper *stopper, WantedList *wanted, bool last_try)
+{
+    StopSlot *slots = NULL;
+    size_t count = fill_slots(stopper, wanted, &slots), kept = 0;
+    int64_t held = stopper_run(stopper, patience_for(wanted->items[0].thread->process->context->options));
+    for (size_t i = 0; i < wanted->count; i++) {
+        Wanted *entry = &wanted->items[i];
+        bool captured = i < count && slots[i].outcome == STOP_CAPTURED;
+        if (captured && read_capture(entry, &slots[i], last_try))
+            continue;
+        if (i < count && slots[i].late) {
+            await_late(entry, slots[i].late);
+            continue;
+        }
+        if (i < count && slots[i].outcome == STOP_REFUSED)
+            note_refusal(entry->thread);
+        entry->was_declined = i < count && slots[i].outcome == STOP_DECLINED;
+        wanted->items[kept++] = *entry;
+    }
+    wanted->count = kept;
+    return held;
+}
+
+bool capture_ptrace_retake(Stopper *stopper, WatchedThread *thread, GilRole *gil, int64_t *held)
+{
+    WantedList alone = {.items = &(Wanted){.thread = thread}, .count = 1};
+    StopSlot *slot = NULL;
+    fill_slots(stopper, &alone, &slot);
+    *held += stopper_run(stopper, patience_for(thread->process->context->options));
+    if (slot->late)
+        late_slot_drop(slot->late);
+    bool traced = slot->outcome == STOP_CAPTURED && trace_capture(thread, slot, false, gil);
+    return traced && slot->call.number == SYSCALL_NONE;
+}
+
+/* As opposed to one that has died, or fallen into a sleep that no stop can end, such as a vfork's. */
+static bool is_on_its_way(WatchedThread *thread)
+{
+    ThreadStatus status;
+    return thread_probe_status(&thread->probe, &status) && (status.state == 'R' || status.state == 't');
+}
+
+void capture_ptrace_collect_late(WatchedThread *thread)
+{
+    if (thread->late->phase != LATE_SETTLED && is_on_its_way(thread))
+        return;
+    if (thread->late->phase == LATE_SETTLED) {
+        StopSlot *slot = &thread->late->slot;
+        thread->process->space_checked = thread->process->captures_void = false;
+        if (slot->outcome != STOP_CAPTURED || !read_capture(&thread->late_wanted, slot, true))
+            inspect_give_up(&thread->late_wanted);
+    }
+    late_slot_drop(thread->late);
+    thread->late = NULL;
+}

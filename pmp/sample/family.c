@@ -1,0 +1,118 @@
+#include "sample/family.h"
+
+#include <unistd.h>
+
+#include "sample/exec_watch.h"
+#include "sample/journal_writer.h"
+
+/* Beyond so many active threads, one is asked for its children only after it is seen to have run. */
+enum { MOST_ALWAYS_ASKED = 64 };
+
+void family_init(Family *family, SamplerContext *context)
+{
+    *family = (Family){.context = context, .adopter_tasks.fd = -1};
+    thread_probe_init(&family->adopter, &family->adopter_tasks, 0);
+}
+
+void family_deinit(Family *family)
+{
+    VECTOR_FOR_EACH (member, &family->members)
+        watched_process_destroy(*member);
+    VECTOR_FREE(&family->members);
+    VECTOR_FREE(&family->found);
+    VECTOR_FREE(&family->births);
+    map_deinit(&family->pids);
+    thread_probe_deinit(&family->adopter);
+    task_directory_close(&family->adopter_tasks);
+}
+
+/* NULL if it is gone. */
+static WatchedProcess *add_member(Family *family, pid_t pid)
+{
+    WatchedProcess *process = watched_process_create(family->context, pid);
+    if (process) {
+        VECTOR_PUSH(&family->members, process);
+        map_insert(&family->pids, (uint64_t)pid);
+    }
+    return process;
+}
+
+bool family_add(Family *family, pid_t pid)
+{
+    if (map_find(&family->pids, (uint64_t)pid))
+        return true;
+    WatchedProcess *process = add_member(family, pid);
+    if (process)
+        watched_process_introduce(process, NULL);
+    return process != NULL;
+}
+
+void family_set_adopter(Family *family, pid_t pid)
+{
+    if (task_directory_open(&family->adopter_tasks, pid))
+        thread_probe_init(&family->adopter, &family->adopter_tasks, pid);
+}
+
+static void add_children_of(Family *family, ThreadProbe *thread, WatchedProcess *parent)
+{
+    family->found.count = 0;
+    thread_probe_children(thread, &family->found);
+    family->context->starved += thread->is_starved;
+    VECTOR_FOR_EACH (pid, &family->found) {
+        bool is_new = *pid != getpid() && !map_find(&family->pids, (uint64_t)*pid);
+        WatchedProcess *child = is_new ? add_member(family, *pid) : NULL;
+        if (!child)
+            continue;
+        child->has_deep_stacks = parent && parent->has_deep_stacks;
+        VECTOR_PUSH(&family->births, (Birth){child, parent});
+    }
+}
+
+void family_introduce_children(Family *family)
+{
+    VECTOR_FOR_EACH (birth, &family->births) {
+        WatchedProcess *parent = birth->parent;
+        if (parent && birth->child->is_fork) { /* its mappings must be those of its present program */
+            parent->space_checked = false;
+            exec_watch_check(parent, parent->live_tid);
+        }
+        watched_process_introduce(birth->child, parent);
+        VECTOR_FOR_EACH (thread, &birth->child->threads)
+            (*thread)->is_newborn = family->members.items[0]->ticks;
+    }
+    family->births.count = 0;
+}
+
+void family_find_children(Family *family)
+{
+    if (family->adopter.tid)
+        add_children_of(family, &family->adopter, NULL);
+    for (size_t i = 0; i < family->members.count; i++) {
+        WatchedProcess *process = family->members.items[i];
+        VECTOR_FOR_EACH (entry, &process->threads) {
+            WatchedThread *thread = *entry;
+            /* The children of a thread that exits go to the first one alive. */
+            if (thread->may_have_forked || thread->probe.tid == process->live_tid ||
+                (!thread->idle && process->active.count <= MOST_ALWAYS_ASKED))
+                add_children_of(family, &thread->probe, process);
+            thread->may_have_forked = false;
+        }
+    }
+}
+
+void family_list_threads(Family *family)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH (member, &family->members) {
+        WatchedProcess *process = *member;
+        watched_process_list_threads(process);
+        if (!process->gone) {
+            family->members.items[kept++] = process;
+            continue;
+        }
+        write_process_gone(process);
+        map_remove(&family->pids, (uint64_t)process->pid);
+        watched_process_destroy(process);
+    }
+    family->members.count = kept;
+}

@@ -1,0 +1,182 @@
+#include "sample/journal_writer.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#define NAME_LIFE (SECOND / 2)
+
+/* A Python thread gets its name a moment after it starts, and may not live long. */
+enum { EARLY_NAME_TRIES = 4 };
+
+static void rename_thread(WatchedThread *thread, const char *name)
+{
+    if (thread->name && !strcmp(thread->name, name))
+        return;
+    free(thread->name);
+    thread->name = xstrdup(name);
+    Journal *journal = thread->process->context->journal;
+    if (thread->key)
+        journal_add(journal, EVENT_THREAD_NAME, thread->key)->text = journal_copy_text(journal, name);
+}
+
+void write_kernel_name(WatchedThread *thread, const char *name)
+{
+    thread->named_at = thread->process->context->now;
+    if (!thread->has_python_name)
+        rename_thread(thread, name);
+}
+
+static void refresh_name(WatchedThread *thread)
+{
+    Python *python = thread->process->python;
+    const char *python_name = python ? python_thread_name(python, thread->probe.tid) : NULL;
+    ThreadStatus status;
+    if (python_name) {
+        thread->has_python_name = true;
+        rename_thread(thread, python_name);
+    } else if (!thread->has_python_name && (!thread->name || thread->moved_at >= thread->named_at) &&
+               thread_probe_status(&thread->probe, &status)) {
+        write_kernel_name(thread, status.name);
+    }
+}
+
+void write_new_process(WatchedProcess *process)
+{
+    Journal *journal = process->context->journal;
+    process->key = ++process->context->last_key;
+    Event *event = journal_add(journal, EVENT_PROCESS, process->key);
+    event->process.pid = process->pid;
+    event->process.birth = process->birth;
+    event->process.name = journal_copy_text(journal, process->name);
+    event->process.command = journal_copy_text(journal, process->command);
+}
+
+static void write_new_thread(WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    Journal *journal = process->context->journal;
+    refresh_name(thread);
+    thread->key = ++process->context->last_key;
+    Event *event = journal_add(journal, EVENT_THREAD, thread->key);
+    event->thread.process = process->key;
+    event->thread.tid = thread->probe.tid;
+    event->thread.name = journal_copy_text(journal, thread->name ? thread->name : "");
+}
+
+static void write_samples_up_to(WatchedThread *thread, uint64_t tick)
+{
+    WatchedProcess *process = thread->process;
+    if (thread->awaited)
+        return;
+    if (thread->has_stack && tick > thread->counted_to)
+        journal_add(process->context->journal, EVENT_SAMPLES, thread->key)->samples =
+            tick - thread->counted_to;
+    if (tick > thread->counted_to)
+        thread->counted_to = tick;
+}
+
+static void write_samples(WatchedThread *thread)
+{
+    write_samples_up_to(thread, thread->process->ticks);
+}
+
+void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait)
+{
+    SamplerContext *context = thread->process->context;
+    if (!thread->key)
+        write_new_thread(thread);
+    else if (thread->process->python && !thread->has_python_name && thread->stacks_set < EARLY_NAME_TRIES)
+        refresh_name(thread);
+    thread->stacks_set++;
+    write_samples(thread);
+    thread->has_stack = true;
+    thread->awaited = false;
+    Event *event = journal_add(context->journal, EVENT_STACK, thread->key);
+    event->stack.frames =
+        journal_copy(context->journal, context->trace.items, context->trace.count * sizeof(TraceFrame));
+    event->stack.depth = context->trace.count;
+    event->stack.state = state;
+    event->stack.gil = gil;
+    event->stack.wait = journal_copy_text(context->journal, wait);
+}
+
+void write_no_stack(WatchedThread *thread)
+{
+    write_samples(thread);
+    thread->has_stack = thread->awaited = false;
+}
+
+void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count)
+{
+    SamplerContext *context = thread->process->context;
+    if (thread->key && context->now - thread->named_at >= NAME_LIFE) {
+        refresh_name(thread);
+        thread->named_at = context->now;
+    }
+    write_stack(thread, STATE_RUNNING, gil, "");
+    journal_add(context->journal, EVENT_SAMPLES, thread->key)->samples = count;
+    thread->has_stack = false;
+}
+
+void write_more_samples(WatchedThread *thread, uint64_t count)
+{
+    if (thread->key)
+        journal_add(thread->process->context->journal, EVENT_SAMPLES, thread->key)->samples = count;
+}
+
+void write_woken(WatchedThread *thread, uint64_t ticks_ago)
+{
+    uint64_t ticks = thread->process->ticks;
+    write_samples_up_to(thread, ticks > ticks_ago ? ticks - ticks_ago : 0);
+    journal_add(thread->process->context->journal, EVENT_WOKEN, thread->key);
+}
+
+void write_stack_awaited(WatchedThread *thread)
+{
+    write_no_stack(thread);
+    thread->awaited = true;
+}
+
+void write_thread_gone(WatchedThread *thread)
+{
+    write_no_stack(thread);
+    if (thread->key)
+        journal_add(thread->process->context->journal, EVENT_THREAD_GONE, thread->key);
+    thread->key = 0;
+    thread->has_python_name = false; /* after an exec, it goes on in another program */
+}
+
+static void write_ticks(WatchedProcess *process)
+{
+    Event *event = journal_add(process->context->journal, EVENT_PROCESS_TICKS, process->key);
+    event->ticks.count = process->ticks - process->ticks_told;
+    event->ticks.gil = process->gil;
+    process->ticks_told = process->ticks;
+    process->gil = (GilFacts){0};
+}
+
+void write_process_gone(WatchedProcess *process)
+{
+    if (!process->key) /* it has yet to be introduced */
+        return;
+    VECTOR_FOR_EACH (thread, &process->threads)
+        write_thread_gone(*thread);
+    write_ticks(process);
+    journal_add(process->context->journal, EVENT_PROCESS_GONE, process->key);
+    process->key = 0;
+}
+
+void write_process_so_far(WatchedProcess *process)
+{
+    bool names_due = process->context->now - process->named_at >= NAME_LIFE;
+    if (names_due)
+        process->named_at = process->context->now;
+    VECTOR_FOR_EACH (thread, &process->threads) {
+        write_samples(*thread);
+        if (names_due && (*thread)->has_stack)
+            refresh_name(*thread);
+    }
+    write_ticks(process);
+}

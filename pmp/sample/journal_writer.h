@@ -1,0 +1,35 @@
+/* What the journal is told of watched processes and threads. A thread that has a stack gets a sample there on
+ * each of its process's ticks, until it is told otherwise. */
+#pragma once
+
+#include "sample/watched.h"
+
+/* The workbench's trace is where the thread is, from this tick on. */
+void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
+
+/* It has been running for that many ticks, in the stack that it slept in. */
+void write_woken(WatchedThread *thread, uint64_t ticks_ago);
+
+/* Holds its samples back, from this tick on, for the next stack that it is given. */
+void write_stack_awaited(WatchedThread *thread);
+
+/* It gives no more samples, not even those held back, until it is given a stack again. */
+void write_no_stack(WatchedThread *thread);
+
+/* Counts samples in the workbench's trace at once, apart from any tick, and leaves it without a stack. */
+void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count);
+
+/* Counts more where those were. */
+void write_more_samples(WatchedThread *thread, uint64_t count);
+
+/* A name from Python outranks this one. */
+void write_kernel_name(WatchedThread *thread, const char *name);
+
+/* Brings the journal up to date. */
+void write_process_so_far(WatchedProcess *process);
+
+/* A thread needs no introduction: its first stack brings one. Samples can arrive after an exit, so the
+ * journal hears that a process or thread is gone only as it is dropped. */
+void write_new_process(WatchedProcess *process);
+void write_process_gone(WatchedProcess *process);
+void write_thread_gone(WatchedThread *thread);

@@ -1,0 +1,255 @@
+#include "sample/tick.h"
+
+#include "base/clock.h"
+#include "sample/capture_ptrace.h"
+#include "sample/exec_watch.h"
+#include "sample/idle.h"
+#include "sample/pause_policy.h"
+
+/* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
+#define FRESH_SIGHTING (40 * MICROSECOND)
+#define FRESH_FOR_EACH_MORE (10 * MICROSECOND)
+
+#define HINDRANCE_REMEMBERED (30 * SECOND)
+#define LONGEST_HINDRANCE (2 * SECOND) /* longer than any fork: pmp itself must have been stopped */
+
+enum { TRIES = 4, FEWEST_WORTH_COUNTING = 8 };
+
+void tick_arm_ahead(Tick *tick, WatchedProcess *process)
+{
+    if (!tick->capturer)
+        return;
+    VECTOR_FOR_EACH (entry, &process->active) {
+        WatchedThread *thread = *entry;
+        bool is_still = (thread->settled || thread->is_queued) && switch_watch_is_quiet(&thread->watch);
+        if (thread->armed_ahead || thread->late || is_still || (thread->settled && !thread->watch.control))
+            continue;
+        thread->settled = thread->is_queued = false;
+        switch_watch_mark(&thread->watch);
+        if (thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
+            thread->armed_ahead = thread->seen_ahead = capture_perf_arm(tick->capturer, thread);
+    }
+}
+
+/* Returns whether it is dealt with. If not, it is to be paused. */
+static bool capture_without_pause(Tick *tick, Wanted *wanted)
+{
+    WatchedThread *thread = wanted->thread;
+    bool was_armed = thread->armed_ahead;
+    thread->armed_ahead = false;
+    CaptureMethod method = pause_policy_choose(wanted, tick->capturer);
+    if (thread->seen_ahead && clock_now() - tick->family->context->now > SLOWEST_UNHINDERED_READ)
+        method = CAPTURE_BY_COPY; /* a pause now would be of another moment */
+    if (method == CAPTURE_BY_COPY && !was_armed && !capture_perf_arm(tick->capturer, thread))
+        method = pause_policy_choose(wanted, false);
+    if (method == CAPTURE_BY_COPY) {
+        capture_perf_expect(tick->capturer, wanted);
+    } else if (method == CAPTURE_NOTHING && tick->stopper) {
+        harm_note_sparing(&tick->harm, thread);
+        inspect_spare(wanted);
+    } else if (method == CAPTURE_NOTHING) {
+        inspect_give_up(wanted);
+    } else if (was_armed) {
+        capture_perf_cancel(thread);
+    }
+    return method != CAPTURE_BY_PAUSE;
+}
+
+static void pause_wanted(Tick *tick, bool last_try, RunCounts *counts)
+{
+    if (!tick->wanted.count)
+        return;
+    counts->suspended += capture_ptrace_threads(tick->stopper, &tick->wanted, last_try);
+    harm_collect(&tick->harm, tick->stopper, tick->family);
+    VECTOR_FOR_EACH (wanted, &tick->wanted) {
+        /* A second look would find it without the GIL, and so favour that. */
+        if (wanted->was_declined && wanted->holds_gil && capture_perf_arm(tick->capturer, wanted->thread))
+            capture_perf_expect(tick->capturer, wanted);
+        else if (last_try)
+            inspect_give_up(wanted);
+        else
+            VECTOR_PUSH(&tick->to_try_again, wanted->thread);
+    }
+    tick->wanted.count = 0;
+}
+
+/* Threads are paused together, unless that would keep one waiting behind a long line of sleepers. */
+static bool is_going_stale(const Tick *tick)
+{
+    const WantedList *wanted = &tick->wanted;
+    return wanted->count && tick->family->context->options->stop != STOP_ALL &&
+           clock_now() - wanted->items[0].seen_at >
+               FRESH_SIGHTING + (int64_t)wanted->count * FRESH_FOR_EACH_MORE;
+}
+
+static bool is_copied(const Tick *tick, const WatchedProcess *process)
+{
+    return tick->capturer && !process->python && !process->risk.needs_pauses;
+}
+
+static bool has_cpu(const WatchedThread *thread)
+{
+    return thread->watch.control && !switch_watch_is_off_cpu(&thread->watch);
+}
+
+static void sample_thread(Tick *tick, WatchedThread *thread, bool last_try, RunCounts *counts)
+{
+    if (thread->settled && switch_watch_is_quiet(&thread->watch))
+        return;
+    /* A thread that has just been born or woken may not last through the reading of its files. */
+    if (!thread->armed_ahead && is_copied(tick, thread->process) &&
+        (thread->is_newborn || (thread->settled && has_cpu(thread))))
+        thread->armed_ahead = capture_perf_arm(tick->capturer, thread);
+    Wanted wanted;
+    if (inspect_thread(thread, &wanted) && !capture_without_pause(tick, &wanted))
+        VECTOR_PUSH(&tick->wanted, wanted);
+    if (thread->armed_ahead) /* it was read in place after all */
+        capture_perf_cancel(thread);
+    thread->armed_ahead = thread->seen_ahead = false;
+    if (is_going_stale(tick))
+        pause_wanted(tick, last_try, counts);
+}
+
+/* When a thread is looked at must not depend on what it is doing, or it would have two chances to be seen at
+ * one thing. There are two exceptions. A thread that ran last time, and may be paused, goes last, so that
+ * such threads are paused together. And one that has a CPU goes one place ahead, since the reading of a
+ * sleeper takes about as long as its own copy takes to come. */
+static void sample_each(Tick *tick, bool last_try, RunCounts *counts)
+{
+    tick->to_go_last.count = tick->to_try_again.count = 0;
+    VECTOR_FOR_EACH (member, &tick->family->members)
+        (*member)->space_checked = false;
+    WatchedThread **threads = tick->to_look_at.items;
+    for (size_t i = 0; i < tick->to_look_at.count; i++) {
+        WatchedThread *thread = threads[i], *next = i + 1 < tick->to_look_at.count ? threads[i + 1] : NULL;
+        if (thread->was_runnable && !is_copied(tick, thread->process)) {
+            VECTOR_PUSH(&tick->to_go_last, thread);
+            continue;
+        }
+        if (next && !thread->idle && is_copied(tick, next->process) && has_cpu(next) && !has_cpu(thread))
+            sample_thread(tick, threads[++i], last_try, counts);
+        sample_thread(tick, thread, last_try, counts);
+    }
+    VECTOR_FOR_EACH (thread, &tick->to_go_last)
+        sample_thread(tick, *thread, last_try, counts);
+    pause_wanted(tick, last_try, counts);
+}
+
+static void sample_chosen_threads(Tick *tick, RunCounts *counts)
+{
+    for (int try = 1; tick->to_look_at.count; try++) {
+        sample_each(tick, try == TRIES, counts);
+        ThreadList looked_at = tick->to_look_at;
+        tick->to_look_at = tick->to_try_again;
+        tick->to_try_again = looked_at;
+    }
+    if (tick->capturer)
+        capture_perf_await(tick->capturer, counts);
+}
+
+static bool awaits_late_capture(const WatchedProcess *process)
+{
+    VECTOR_FOR_EACH (thread, &process->active)
+        if ((*thread)->late || (*thread)->armed_ahead || ((*thread)->owed && (*thread)->was_runnable))
+            return true;
+    return false;
+}
+
+static void choose_threads(Tick *tick)
+{
+    SamplerContext *context = tick->family->context;
+    tick->to_look_at.count = 0;
+    if (tick->family->hindered_at && context->now - tick->family->hindered_at < HINDRANCE_REMEMBERED)
+        VECTOR_FOR_EACH (member, &tick->family->members)
+            tick_arm_ahead(tick, *member);
+    VECTOR_FOR_EACH (member, &tick->family->members) {
+        exec_watch_begin_tick(*member, 1);
+        if (!awaits_late_capture(*member))
+            space_prepare((*member)->space, (*member)->live_tid);
+        const ThreadList *threads = idle_choose_threads(*member);
+        VECTOR_FOR_EACH (thread, threads)
+            VECTOR_PUSH(&tick->to_look_at, *thread);
+    }
+}
+
+/* A watch does not show a thread that is woken until it has a CPU. On a quiet machine, a count of all
+ * runnable threads shows that there is none. */
+static void find_woken(Tick *tick)
+{
+    int runnable = 1;
+    tick->to_look_at.count = 0;
+    VECTOR_FOR_EACH (member, &tick->family->members) {
+        VECTOR_FOR_EACH (entry, &(*member)->active) {
+            WatchedThread *thread = *entry;
+            runnable += thread->was_runnable || thread->seen_woken;
+            if (thread->settled && thread->watch.control && !thread->seen_woken &&
+                idle_is_likely_to_wake(thread))
+                VECTOR_PUSH(&tick->to_look_at, thread);
+        }
+    }
+    idle_fit_wake_window(tick->family->context, tick->to_look_at.count);
+    if (tick->to_look_at.count < FEWEST_WORTH_COUNTING || proc_runnable_count() != runnable)
+        VECTOR_FOR_EACH (thread, &tick->to_look_at)
+            inspect_if_woken(*thread);
+    tick->to_look_at.count = 0;
+}
+
+/* A birth is noticed by the number of threads, so a death hides one until the dead thread is looked at. */
+static void choose_newcomers(Tick *tick)
+{
+    VECTOR_FOR_EACH (member, &tick->family->members) {
+        WatchedProcess *process = *member;
+        if (process->threads_changed && tick->capturer)
+            capture_perf_collect(tick->capturer);
+        size_t born = process->threads_changed ? watched_process_list_threads(process) : 0;
+        for (size_t i = process->threads.count - born; i < process->threads.count; i++)
+            VECTOR_PUSH(&tick->to_look_at, process->threads.items[i]);
+    }
+}
+
+/* A thread that changes its mappings keeps pmp from reading memory until it is done. The ticks that this
+ * costs would all have fallen in that call, so leaving them out would hide it. */
+static void measure_hindrance(Tick *tick)
+{
+    SamplerContext *context = tick->family->context;
+    int64_t waited = memory_take_time_waited();
+    if (waited)
+        tick->family->hindered_at = context->now;
+    tick->hindered = context->caught_in_kernel && waited < LONGEST_HINDRANCE ? waited : 0;
+    context->caught_in_kernel = false;
+}
+
+void tick_take(Tick *tick, RunCounts *counts)
+{
+    harm_collect(&tick->harm, tick->stopper, tick->family);
+    choose_threads(tick);
+    sample_chosen_threads(tick, counts);
+    find_woken(tick);
+    choose_newcomers(tick);
+    sample_chosen_threads(tick, counts);
+    measure_hindrance(tick);
+    VECTOR_FOR_EACH (member, &tick->family->members) {
+        if (++(*member)->ticks == 1)
+            idle_sort_threads(*member);
+        if (tick->capturer)
+            idle_watch_threads(*member);
+    }
+}
+
+void tick_repeat(Tick *tick, uint64_t ticks)
+{
+    VECTOR_FOR_EACH (member, &tick->family->members) {
+        exec_watch_repeat_tick(*member, ticks);
+        (*member)->ticks += ticks;
+        VECTOR_FOR_EACH (thread, &(*member)->active)
+            capture_perf_repeat(*thread, ticks);
+    }
+}
+
+void tick_deinit(Tick *tick)
+{
+    VECTOR_FREE(&tick->wanted);
+    VECTOR_FREE(&tick->to_look_at);
+    VECTOR_FREE(&tick->to_go_last);
+    VECTOR_FREE(&tick->to_try_again);
+}

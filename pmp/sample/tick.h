@@ -1,0 +1,25 @@
+/* One tick: a sample of every thread of every process in a family. */
+#pragma once
+
+#include "sample/capture_perf.h"
+#include "sample/harm.h"
+
+typedef struct {
+    Family *family;
+    Stopper *stopper; /* running threads are captured by one of these two, or by both */
+    PerfCapturer *capturer;
+    HarmLog harm;
+    WantedList wanted;
+    ThreadList to_look_at, to_go_last, to_try_again;
+    int64_t hindered; /* for how long the last tick waited for a thread that it caught in the kernel */
+} Tick;
+
+/* Sets the kernel's copy going for a process's running threads, ahead of slower work. The tick follows. */
+void tick_arm_ahead(Tick *tick, WatchedProcess *process);
+
+void tick_take(Tick *tick, RunCounts *counts);
+
+/* Counts the last tick's samples that many times more. */
+void tick_repeat(Tick *tick, uint64_t ticks);
+
+void tick_deinit(Tick *tick);

@@ -1,0 +1,215 @@
+#include "sample/watched.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "sample/identity.h"
+#include "sample/journal_writer.h"
+#include "target/descriptors.h"
+
+#define UNSEEN_LIMIT (50 * MILLISECOND)
+#define FORK_TO_EXEC (100 * MILLISECOND) /* at most, for a child that is made to run another program */
+
+enum { LINKS_OF_EMPTY_DIRECTORY = 2 };
+
+void watched_process_read_identity(WatchedProcess *process)
+{
+    title_start(process);
+    char *name = proc_name(process->pid), *command = identity_read_command(process->live_tid);
+    bool same =
+        process->name && (!name || (!strcmp(name, process->name) && !strcmp(command, process->command)));
+    if (same) {
+        free(name);
+        free(command);
+        return;
+    }
+    write_process_gone(process);
+    free(process->name);
+    free(process->command);
+    process->name = name ? name : xstrdup("");
+    process->command = command;
+    process->has_jit_source = false;
+    write_new_process(process);
+}
+
+static void destroy_thread(WatchedThread *thread)
+{
+    if (thread->late)
+        late_slot_drop(thread->late);
+    perf_trigger_destroy(thread->trigger);
+    switch_watch_stop(&thread->watch);
+    thread_probe_deinit(&thread->probe);
+    free(thread->name);
+    free(thread);
+}
+
+void watched_process_drop_dead_threads(WatchedProcess *process)
+{
+    size_t kept = 0;
+    process->active.count = 0;
+    VECTOR_FOR_EACH (entry, &process->threads) {
+        WatchedThread *thread = *entry;
+        if (!thread->gone) {
+            process->threads.items[kept++] = thread;
+            if (!thread->idle)
+                VECTOR_PUSH(&process->active, thread);
+            continue;
+        }
+        write_thread_gone(thread);
+        if (process->python)
+            python_forget_thread(process->python, thread->probe.tid);
+        map_remove(&process->tids, (uint64_t)thread->probe.tid);
+        destroy_thread(thread);
+    }
+    process->threads.count = kept;
+}
+
+WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid)
+{
+    WatchedThread *thread = xcalloc(1, sizeof *thread);
+    thread->process = process;
+    thread->stopped_in.number = SYSCALL_NONE;
+    thread->may_have_forked = true;
+    /* One that was born under our eyes has run. */
+    thread->moved_at = process->ticks ? process->context->now : 0;
+    thread->is_newborn = process->ticks;
+    thread_probe_init(&thread->probe, &process->tasks, tid);
+    map_insert(&process->tids, (uint64_t)tid);
+    VECTOR_PUSH(&process->threads, thread);
+    VECTOR_PUSH(&process->active, thread);
+    return thread;
+}
+
+/* Count first and look second: an exec by another thread brings a dead main thread back to life. */
+static bool has_exited(WatchedProcess *process)
+{
+    struct stat directory;
+    if (task_directory_stat(&process->tasks, &directory) && directory.st_nlink > LINKS_OF_EMPTY_DIRECTORY + 1)
+        return false;
+    ThreadProbe main_thread;
+    thread_probe_init(&main_thread, &process->tasks, process->pid);
+    ThreadStatus status;
+    bool alive =
+        thread_probe_status(&main_thread, &status) ? !thread_status_is_dead(&status) : main_thread.is_starved;
+    thread_probe_deinit(&main_thread);
+    return !alive;
+}
+
+/* A main thread that has exited stays listed, as a zombie, until the others have gone too. */
+static void choose_live_thread(WatchedProcess *process)
+{
+    VECTOR_FOR_EACH (thread, &process->threads) {
+        ThreadStatus status;
+        if (thread_probe_status(&(*thread)->probe, &status) && !thread_status_is_dead(&status)) {
+            process->live_tid = (*thread)->probe.tid;
+            process->is_fork = process->live_tid == process->pid && status.is_fork;
+            return;
+        }
+    }
+    process->gone = has_exited(process);
+    process->threads_changed = true;
+}
+
+size_t watched_process_list_threads(WatchedProcess *process)
+{
+    if (process->gone)
+        return 0;
+    struct stat directory;
+    size_t count =
+        task_directory_stat(&process->tasks, &directory) ? directory.st_nlink - LINKS_OF_EMPTY_DIRECTORY : 0;
+    /* A zombie still counts as one thread, and between slow ticks nobody else would look. */
+    bool may_be_zombie = count == 1 && process->context->now - process->seen_alive_at > UNSEEN_LIMIT;
+    if (count == process->threads.count && !process->threads_changed && !may_be_zombie)
+        return 0;
+    process->seen_alive_at = process->context->now;
+    process->threads_changed = false;
+    process->idle_cpu_time = -1;
+    watched_process_drop_dead_threads(process);
+    size_t survivors = process->threads.count;
+    PidList tids = {0};
+    errno = 0;
+    if (count && count != process->threads.count && !proc_list_threads(process->pid, &tids))
+        process->context->starved += descriptors_ran_out(errno);
+    VECTOR_FOR_EACH (tid, &tids)
+        if (!map_find(&process->tids, (uint64_t)*tid))
+            watched_process_add_thread(process, *tid);
+    VECTOR_FREE(&tids);
+    choose_live_thread(process);
+    return process->threads.count - survivors;
+}
+
+WatchedProcess *watched_process_create_recorded(SamplerContext *context, pid_t pid, const char *name)
+{
+    WatchedProcess *process = xmalloc(sizeof *process);
+    *process = (WatchedProcess){.context = context,
+                                .pid = pid,
+                                .name = xstrdup(name),
+                                .live_tid = pid,
+                                .space = space_create(context->modules, 0, 0),
+                                .python_sought = true};
+    task_directory_open(&process->tasks, pid);
+    process->birth = identity_read_birth(pid);
+    title_start(process);
+    /* Under another name, it has gone on to another program's command line. */
+    char *present = proc_name(pid);
+    process->command = present && !strcmp(present, name) ? identity_read_command(pid) : xstrdup("");
+    free(present);
+    write_new_process(process);
+    return process;
+}
+
+WatchedProcess *watched_process_create(SamplerContext *context, pid_t pid)
+{
+    TaskDirectory tasks;
+    if (!task_directory_open(&tasks, pid)) {
+        context->starved += descriptors_ran_out(errno);
+        return NULL;
+    }
+    WatchedProcess *process = xmalloc(sizeof *process);
+    *process = (WatchedProcess){
+        .context = context, .pid = pid, .tasks = tasks, .live_tid = pid, .threads_changed = true};
+    watched_process_list_threads(process);
+    if (process->gone) {
+        watched_process_destroy(process);
+        return NULL;
+    }
+    return process;
+}
+
+void watched_process_introduce(WatchedProcess *process, const WatchedProcess *parent)
+{
+    SamplerContext *context = process->context;
+    process->space = space_create(context->modules, process->pid, process->live_tid);
+    process->birth = identity_read_birth(process->pid);
+    process->has_cpu_clock = clock_getcpuclockid(process->pid, &process->cpu_clock) == 0;
+    if (!parent || !process->is_fork) {
+        watched_process_read_identity(process);
+        return;
+    }
+    space_inherit(process->space, parent->space);
+    if (parent->ticks)
+        process->risk.may_exec_until = context->now + FORK_TO_EXEC;
+    title_start(process);
+    char *command = identity_read_command(process->live_tid), *name = proc_name(process->pid);
+    process->name = name ? name : xstrdup(parent->name);
+    process->command = xstrdup(*command ? command : parent->command);
+    free(command);
+    write_new_process(process);
+}
+
+void watched_process_destroy(WatchedProcess *process)
+{
+    VECTOR_FOR_EACH (thread, &process->threads)
+        destroy_thread(*thread);
+    VECTOR_FREE(&process->threads);
+    VECTOR_FREE(&process->active);
+    map_deinit(&process->tids);
+    python_detach(process->python);
+    space_destroy(process->space);
+    task_directory_close(&process->tasks);
+    free(process->name);
+    free(process->command);
+    free(process);
+}

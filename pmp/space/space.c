@@ -1,0 +1,410 @@
+#include "space/space.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "space/region.h"
+#include "space/unload_counter.h"
+#include "symbols/elf_symbols.h"
+#include "target/proc.h"
+#include "target/program.h"
+
+/* Listing the mappings may take this share of the time, after a first burst. */
+enum { FRUITFUL_LISTING_SHARE = 20, FRUITLESS_LISTING_SHARE = 200 };
+#define LISTING_BURST (200 * MILLISECOND)
+
+/* Its cost is estimated: on a busy virtual machine one reading of the CPU clock can use up the budget. */
+enum { LISTING_NANOSECONDS = 20000, LISTED_BYTE_NANOSECONDS = 8 };
+
+#define SWAP_REMEMBERED (3 * SECOND)
+#define ANONYMOUS_TRUSTED SECOND                /* a library may take the place of generated code */
+#define MODULE_LIST_TRUSTED (200 * MILLISECOND) /* by space_find_modules */
+
+enum { BATCH_REGIONS = 16, BATCH_BYTES = 2 * LARGEST_FINGERPRINT };
+
+struct AddressSpace {
+    ModuleCache *cache;
+    pid_t tid;
+    pid_t parent_tid; /* see space_inherit; or 0 */
+    Program program;
+    RegionList regions;
+    UnloadCounter unloads;
+    uint64_t round; /* counts the looks at the target: a region is checked once in each */
+    uint64_t listed_round;
+    int64_t listed_at, listing_paid_at;
+    int64_t swapped_at;       /* when a region was last seen to have lost its file */
+    bool unloads_are_current; /* read since the last check of any region */
+    bool wants_listing, changed;
+    uint64_t sweep; /* of the cache, when it last looked for unmapped regions */
+};
+
+void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *module)
+{
+    Region region = {*mapping, REGION_PERMANENT, .loaded = module_placed_at(module, mapping)};
+    regions_insert(&space->regions, region);
+    space->changed = true;
+}
+
+static bool swaps_lately(const AddressSpace *space)
+{
+    return space->swapped_at && clock_now() - space->swapped_at < SWAP_REMEMBERED;
+}
+
+static bool same_mapping(const Mapping *a, const Mapping *b)
+{
+    return a->start == b->start && a->end == b->end && a->file_offset == b->file_offset &&
+           a->device == b->device && a->inode == b->inode;
+}
+
+/* Keeps what is known of the regions that are still there. Returns whether a file came or went. */
+static bool adopt_mappings(AddressSpace *space, const MappingList *mappings)
+{
+    RegionList old = space->regions;
+    space->regions = (RegionList){0};
+    bool among_swaps = swaps_lately(space), changed = false;
+    size_t old_files = 0, files = 0;
+    VECTOR_FOR_EACH (region, &old)
+        old_files += region->mapping.inode != 0;
+    VECTOR_FOR_EACH (mapping, mappings) {
+        const Region *known = regions_at(&old, mapping->start);
+        if (known && known->mapping.inode && mapping->inode &&
+            (known->state == REGION_STALE || known->mapping.inode != mapping->inode)) {
+            space->swapped_at = clock_now();
+            among_swaps = true;
+        }
+        Region region = {.listed_among_swaps = among_swaps};
+        if (known && known->state != REGION_STALE && same_mapping(&known->mapping, mapping))
+            region = *known;
+        else if (mapping->inode)
+            changed = true;
+        if (region.state == REGION_ANONYMOUS)
+            region.state = REGION_LISTED;
+        region.mapping = *mapping;
+        files += mapping->inode != 0;
+        regions_insert(&space->regions, region);
+    }
+    regions_deinit(&old);
+    return changed || files != old_files;
+}
+
+static void list_mappings(AddressSpace *space)
+{
+    size_t size = 0;
+    char *text = proc_read(&size, "/proc/%d/maps", space->tid);
+    MappingList mappings = {0};
+    maps_parse(text, &mappings);
+    /* A process that has exited lists nothing, and its last captures still need what it had. */
+    bool changed = mappings.count && adopt_mappings(space, &mappings);
+    VECTOR_FREE(&mappings);
+    free(text);
+    int64_t cost = LISTING_NANOSECONDS + LISTED_BYTE_NANOSECONDS * (int64_t)size;
+
+    space->changed |= changed;
+    space->wants_listing = false;
+    space->listed_round = space->round;
+    space->listed_at = clock_now();
+    if (space->listing_paid_at < space->listed_at)
+        space->listing_paid_at = space->listed_at;
+    space->listing_paid_at += cost * (changed ? FRUITFUL_LISTING_SHARE : FRUITLESS_LISTING_SHARE);
+}
+
+/* At most once a round, and within the budget; else at a later space_check. */
+static bool try_listing(AddressSpace *space)
+{
+    space->wants_listing = true;
+    if (!space->tid || space->listed_round == space->round ||
+        space->listing_paid_at - clock_now() > LISTING_BURST)
+        return false;
+    list_mappings(space);
+    return true;
+}
+
+static void start_program(AddressSpace *space)
+{
+    regions_deinit(&space->regions);
+    list_mappings(space);
+    space->listing_paid_at = space->swapped_at = 0;
+    space->changed = false;
+    uint64_t loader_base = space->program.loader_base;
+    Region *loader = loader_base ? regions_at_or_after(&space->regions, loader_base) : NULL;
+    if (loader)
+        region_open(loader, space->cache, space->tid, false);
+    if (loader && !loader->loaded.module)
+        loader->state = REGION_LISTED;
+    space->unloads = unload_counter_find(loader ? loader->loaded : (LoadedModule){0}, space->tid);
+}
+
+AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid)
+{
+    AddressSpace *space = xmalloc(sizeof *space);
+    *space = (AddressSpace){.cache = cache, .tid = tid ? tid : pid, .round = 1};
+    if (!space->tid || !program_read(space->tid, &space->program))
+        space->program = (Program){.word_size = sizeof(void *)};
+    if (space->tid)
+        start_program(space);
+    return space;
+}
+
+void space_inherit(AddressSpace *space, const AddressSpace *parent)
+{
+    space->parent_tid = parent->tid;
+    if (space->regions.count)
+        return;
+    space->program = parent->program;
+    VECTOR_FOR_EACH (region, &parent->regions)
+        if (region->state != REGION_STALE)
+            regions_insert(&space->regions, (Region){.mapping = region->mapping});
+}
+
+void space_destroy(AddressSpace *space)
+{
+    if (space)
+        regions_deinit(&space->regions);
+    free(space);
+}
+
+unsigned space_word_size(const AddressSpace *space)
+{
+    return space->program.word_size;
+}
+
+static bool is_alive(const AddressSpace *space)
+{
+    uint8_t byte = 0;
+    return memory_read(space->tid, space->program.random_address, &byte, 1);
+}
+
+static void mark_stale(AddressSpace *space, Region *region)
+{
+    region->state = REGION_STALE;
+    space->swapped_at = clock_now();
+    space->wants_listing = true;
+}
+
+static void open_region(AddressSpace *space, Region *region)
+{
+    const Mapping *mapping = &region->mapping;
+    bool is_program = space->program.entry - mapping->start < mapping->end - mapping->start;
+    region_open(region, space->cache, space->tid, mapping->inode && !is_program);
+    bool has_file = mapping->inode || !strcmp(mapping->path, "[vdso]");
+    if (region->state == REGION_ANONYMOUS && has_file && !is_alive(space)) {
+        if (space->parent_tid)
+            region_open(region, space->cache, space->parent_tid, false);
+        if (region->state == REGION_ANONYMOUS) /* it only seems so to a thread that has exited */
+            region->state = REGION_LISTED;
+    }
+    if (region->state == REGION_STALE)
+        mark_stale(space, region);
+    /* A file that was listed a while ago may have been unloaded since; a new listing tells. */
+    if (region->state == REGION_ANONYMOUS && mapping->inode && space->listed_round != space->round)
+        space->listed_at = 0;
+}
+
+static void judge_region(AddressSpace *space, Region *region, bool fingerprint_is_there)
+{
+    if (fingerprint_is_there ? !region_keeps_its_file(region, space->tid) : is_alive(space))
+        mark_stale(space, region);
+}
+
+static void check_region(AddressSpace *space, Region *region)
+{
+    if (region->state == REGION_LISTED)
+        open_region(space, region);
+    else if (region->state == REGION_UNLOADABLE && region->checked_round != space->round)
+        judge_region(space, region, fingerprint_is_in_memory(&region->fingerprint, space->tid));
+    else
+        return;
+    region->checked_round = space->round;
+    space->unloads_are_current &= region->state != REGION_UNLOADABLE;
+}
+
+/* Starts a round with one system call, which also checks the libraries that were in use lately, since walks
+ * are likely to meet them again. Returns whether the process still runs the same program. */
+static bool begin_round(AddressSpace *space, pid_t tid)
+{
+    enum { LATELY = 4 };
+    space->tid = tid;
+    space->round++;
+    uint8_t bytes[BATCH_BYTES];
+    size_t used = sizeof space->program.random, count = 1;
+    MemoryRange ranges[BATCH_REGIONS + UNLOAD_COUNTER_RANGES] = {
+        {space->program.random_address, used, bytes}};
+    Region *batch[BATCH_REGIONS];
+    VECTOR_FOR_EACH (region, &space->regions) {
+        const Fingerprint *fingerprint = &region->fingerprint;
+        if (region->state != REGION_UNLOADABLE || space->round - region->used_round > LATELY ||
+            count == BATCH_REGIONS || used + fingerprint->size > sizeof bytes)
+            continue;
+        batch[count] = region;
+        ranges[count++] = (MemoryRange){fingerprint->address, fingerprint->size, bytes + used};
+        used += fingerprint->size;
+    }
+    size_t all = count + unload_counter_ranges(&space->unloads, ranges + count);
+    size_t whole = memory_read_ranges(tid, ranges, all);
+    space->unloads_are_current = whole == all;
+    if (!whole || memcmp(bytes, space->program.random, sizeof space->program.random) != 0)
+        return false;
+    for (size_t i = 1; i < whole && i < count; i++) {
+        batch[i]->checked_round = space->round;
+        judge_region(space, batch[i], fingerprint_matches(&batch[i]->fingerprint, ranges[i].into));
+    }
+    return true;
+}
+
+/* Two swaps within one tick leave memory as it was. Not every loader counts them; but no library runs without
+ * a page fault, so one that is in place before and after the captures, with no fault between, was there
+ * throughout. */
+void space_prepare(AddressSpace *space, pid_t tid)
+{
+    unload_counter_mark(&space->unloads, tid);
+    if (!swaps_lately(space))
+        return;
+    space->tid = tid;
+    space->round++;
+    uint64_t faults = program_page_faults(tid);
+    for (bool again = true; again; again = space->wants_listing && try_listing(space))
+        VECTOR_FOR_EACH (region, &space->regions)
+            if (region->listed_among_swaps && region->mapping.inode) {
+                check_region(space, region);
+                region->faults_when_prepared = faults;
+            }
+}
+
+SpaceChange space_check(AddressSpace *space, pid_t tid)
+{
+    Program program;
+    if (!begin_round(space, tid) && tid && program_read(tid, &program) &&
+        (program.random_address != space->program.random_address ||
+         memcmp(program.random, space->program.random, sizeof program.random) != 0)) {
+        space->program = program;
+        space->parent_tid = 0;
+        start_program(space);
+        return SPACE_REPLACED;
+    }
+    unload_counter_age(&space->unloads);
+    if (space->wants_listing)
+        try_listing(space);
+    bool changed = space->changed;
+    space->changed = false;
+    return changed ? SPACE_CHANGED : SPACE_SAME;
+}
+
+static bool holds_a_file(const Region *region)
+{
+    return region->loaded.module && region->mapping.inode;
+}
+
+/* A deleted file takes up disk space, so it is looked for each time. The others take turns. */
+static bool suspects_unmapping(const AddressSpace *space, pid_t tid)
+{
+    enum { TURNS = 32 };
+    VECTOR_FOR_EACH (region, &space->regions) {
+        if (!holds_a_file(region))
+            continue;
+        bool is_due = module_is_deleted(region->loaded.module) ||
+                      (hash_number(region->mapping.start) + space->sweep) % TURNS == 0;
+        if (region->was_missed || (is_due && region_may_be_unmapped(region, tid)))
+            return true;
+    }
+    return false;
+}
+
+/* A region goes when it is missed twice: at the first time, samples in it may still be on their way. */
+bool space_drop_unmapped(AddressSpace *space, pid_t tid)
+{
+    if (space->sweep == module_cache_sweeps(space->cache))
+        return false;
+    space->sweep = module_cache_sweeps(space->cache);
+    if (!suspects_unmapping(space, tid))
+        return false;
+    char *text = proc_read(NULL, "/proc/%d/maps", tid);
+    MappingList mappings = {0};
+    maps_parse(text, &mappings);
+    bool any = false;
+    VECTOR_FOR_EACH (region, &space->regions) {
+        bool is_missed = mappings.count && holds_a_file(region) && !region_is_among(region, &mappings);
+        if (is_missed && region->was_missed) {
+            region_close(region);
+            any = true;
+        }
+        region->was_missed = is_missed;
+    }
+    VECTOR_FREE(&mappings);
+    free(text);
+    return any;
+}
+
+static Region *checked_region_at(AddressSpace *space, uint64_t address)
+{
+    Region *region = regions_at(&space->regions, address);
+    if (region)
+        check_region(space, region);
+    return region && region->state != REGION_STALE ? region : NULL;
+}
+
+static bool needs_listing(AddressSpace *space, const Region *region)
+{
+    return !region || (region->state == REGION_ANONYMOUS && region->used_round != space->round &&
+                       clock_now() - space->listed_at > ANONYMOUS_TRUSTED);
+}
+
+/* The libraries that the program itself needs are loaded before any other, and stay. */
+static bool is_needed_by_program(AddressSpace *space, const Region *library)
+{
+    const Region *program = checked_region_at(space, space->program.entry);
+    return program && program->loaded.module &&
+           elf_needs_library(module_file(program->loaded.module), module_file(library->loaded.module));
+}
+
+/* Ask only after checking the region, so that both counts cover all the time up to that. */
+static bool may_have_come_since_capture(AddressSpace *space, const Region *region)
+{
+    if (region->state != REGION_UNLOADABLE)
+        return false;
+    if (!space->unloads_are_current)
+        unload_counter_read(&space->unloads, space->tid);
+    space->unloads_are_current = true;
+    if (unload_counter_may_have_moved(&space->unloads) && !is_needed_by_program(space, region))
+        return true;
+    return region->listed_among_swaps && swaps_lately(space) &&
+           program_page_faults(space->tid) != region->faults_when_prepared;
+}
+
+bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, CodeRange *range)
+{
+    Region *region = checked_region_at(space, address);
+    if (source != ADDRESS_GUESSED && needs_listing(space, region) && try_listing(space))
+        region = checked_region_at(space, address);
+    if (!region || region->state == REGION_LISTED)
+        return false;
+    region->used_round = space->round;
+    if (source == ADDRESS_OF_MOVING && may_have_come_since_capture(space, region))
+        return false;
+    *range = (CodeRange){region->mapping.start, region->mapping.end, region->loaded};
+    return true;
+}
+
+static size_t add_module(AddressSpace *space, Region *region, LoadedModule *modules, size_t count)
+{
+    check_region(space, region);
+    if (!region->loaded.module || region->state == REGION_STALE)
+        return count;
+    for (size_t i = 0; i < count; i++)
+        if (modules[i].module == region->loaded.module && modules[i].bias == region->loaded.bias)
+            return count;
+    modules[count] = region->loaded;
+    return count + 1;
+}
+
+size_t space_find_modules(AddressSpace *space, const char *prefix, LoadedModule *modules, size_t most)
+{
+    if (clock_now() - space->listed_at > MODULE_LIST_TRUSTED)
+        try_listing(space);
+    Region *program = regions_at(&space->regions, space->program.entry);
+    size_t count = program && most ? add_module(space, program, modules, 0) : 0;
+    VECTOR_FOR_EACH (region, &space->regions)
+        if (count < most && text_starts_with(text_base_name(region->mapping.path), prefix))
+            count = add_module(space, region, modules, count);
+    return count;
+}

@@ -9,8 +9,7 @@
 /* One that /proc hides has not, and nor has one whose main thread alone is a zombie. */
 static bool has_vanished(pid_t pid)
 {
-    char state = proc_state(pid);
-    if ((state == 'Z' || state == 'X') && proc_status_number(pid, "Threads", 10) <= 1)
+    if (proc_state_is_dead(proc_state(pid)) && proc_status_number(pid, "Threads", 10) <= 1)
         return true;
     return kill(pid, 0) && errno == ESRCH;
 }

@@ -23,6 +23,12 @@ uint64_t proc_number(const char *text, const char *key, int base);
 uint64_t proc_status_number(pid_t id, const char *key, int base);
 char proc_state(pid_t id); /* as ps shows it */
 
+/* A zombie, or a thread that is being reaped. */
+static inline bool proc_state_is_dead(char state)
+{
+    return state == 'Z' || state == 'X';
+}
+
 /* A numeric field of `stat`, by the number that proc(5) gives it, from the file's text or by id; or 0. */
 uint64_t proc_stat_field(const char *stat, int field);
 uint64_t proc_stat_number(pid_t id, int field);

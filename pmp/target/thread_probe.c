@@ -163,6 +163,11 @@ bool thread_probe_status(ThreadProbe *probe, ThreadStatus *status)
     return true;
 }
 
+bool thread_probe_living_status(ThreadProbe *probe, ThreadStatus *status)
+{
+    return thread_probe_status(probe, status) && !thread_status_is_dead(status);
+}
+
 bool thread_probe_io(ThreadProbe *probe, IoCounts *counts)
 {
     char text[256];

@@ -59,6 +59,7 @@ Found thread_probe_call(ThreadProbe *probe, Syscall *call);
 /* These are false once the thread is gone. */
 bool thread_probe_progress(ThreadProbe *probe, Progress *progress);
 bool thread_probe_status(ThreadProbe *probe, ThreadStatus *status);
+bool thread_probe_living_status(ThreadProbe *probe, ThreadStatus *status); /* false for a zombie too */
 
 /* These are false where the kernel does not say. The channel is the kernel function that it sleeps in. */
 bool thread_probe_io(ThreadProbe *probe, IoCounts *counts);
@@ -70,10 +71,9 @@ void thread_probe_children(ThreadProbe *probe, PidList *children);
 /* The kernel functions that a sleeper is in, leaf first, as pointers into `buffer`. -1 if not allowed. */
 int thread_probe_kernel_stack(ThreadProbe *probe, char *buffer, size_t size, const char **names, int most);
 
-/* A zombie, or a thread that is being reaped. */
 static inline bool thread_status_is_dead(const ThreadStatus *status)
 {
-    return status->state == 'Z' || status->state == 'X';
+    return proc_state_is_dead(status->state);
 }
 
 static inline bool progress_equal(Progress a, Progress b)

@@ -23,9 +23,9 @@ enum { DISTORTING_PERCENT = 1, MOST_LISTED_WITHOUT_CALLS = 20 };
 
 struct CallCounter {
     const RecorderOptions *options;
-    pthread_mutex_t lock; /* over the probes and the detainer */
+    pthread_mutex_t lock; /* over the probes and the load stopper */
     CallProbes probes;
-    LoadStopper detainer;
+    LoadStopper stopper;
     LoadWatch *watch;
     VECTOR(uint64_t) told; /* by function */
     int64_t stale_before;  /* earlier news is of a command's start, which has been seen to */
@@ -37,9 +37,9 @@ struct CallCounter {
 
 /* Whether a held thread is still in the loader's mmap, or in the exec or fork that made it: then none of the
  * new code has run. */
-static bool is_in_time(const StoppedLoader *detained, const LoadNews *news)
+static bool is_in_time(const StoppedLoader *loader, const LoadNews *news)
 {
-    const char *call = arch_syscall_name(detained->call.number, detained->registers.word_size);
+    const char *call = arch_syscall_name(loader->call.number, loader->registers.word_size);
     if (news->kind == LOAD_FORKED)
         return call && (strstr(call, "clone") || strstr(call, "fork"));
     if (call && text_starts_with(call, "execve"))
@@ -52,7 +52,7 @@ static bool is_in_time(const StoppedLoader *detained, const LoadNews *news)
         maps_parse(text, &mappings);
     bool in_loader = false;
     VECTOR_FOR_EACH (mapping, &mappings)
-        in_loader |= detained->registers.pc - mapping->start < mapping->end - mapping->start &&
+        in_loader |= loader->registers.pc - mapping->start < mapping->end - mapping->start &&
                      text_starts_with(text_base_name(mapping->path), "ld-linux");
     VECTOR_FREE(&mappings);
     free(text);
@@ -78,18 +78,18 @@ static bool pauses_lose_calls(const CallCounter *counter)
 
 static void probe_before_it_runs(CallCounter *counter, const LoadNews *news)
 {
-    StoppedLoader detained;
-    bool held = load_stopper_hold(&counter->detainer, news->tid, &detained);
+    StoppedLoader loader;
+    bool held = load_stopper_hold(&counter->stopper, news->tid, &loader);
     int64_t start = clock_now();
     bool probed = call_probes_update(&counter->probes, news->pid, news->tid, news->mapping);
-    bool in_time = held && probed && is_in_time(&detained, news);
+    bool in_time = held && probed && is_in_time(&loader, news);
     if (held) {
-        in_time &= load_stopper_release(&counter->detainer);
+        in_time &= load_stopper_release(&counter->stopper);
         counter->held += clock_now() - start;
     }
     if (probed && news->mapping)
         *map_insert(&counter->probed_at, mapping_key(news)) = (uint64_t)start;
-    bool may_be_spoilt = held && detained.call.number == SYSCALL_NONE && pauses_lose_calls(counter);
+    bool may_be_spoilt = held && loader.call.number == SYSCALL_NONE && pauses_lose_calls(counter);
     if ((probed && !in_time) || may_be_spoilt)
         counter->probes.gaps |= GAP_LATE;
 }
@@ -182,7 +182,7 @@ CallCounter *call_counter_create(const RecorderOptions *options, Error *error)
     pthread_mutex_init(&counter->lock, &inheriting);
     pthread_mutexattr_destroy(&inheriting);
     if (options->stop != STOP_NEVER)
-        load_stopper_prepare(&counter->detainer);
+        load_stopper_prepare(&counter->stopper);
     call_probes_init(&counter->probes, options->counted, options->counted_count, &options->search);
     counter->watch = load_watch_create(on_news, counter, error);
     if (counter->watch)
@@ -196,7 +196,7 @@ void call_counter_destroy(CallCounter *counter)
     if (!counter)
         return;
     load_watch_destroy(counter->watch);
-    load_stopper_deinit(&counter->detainer);
+    load_stopper_deinit(&counter->stopper);
     call_probes_deinit(&counter->probes);
     pthread_mutex_destroy(&counter->lock);
     VECTOR_FREE(&counter->told);
@@ -228,12 +228,12 @@ bool call_counter_start_command(CallCounter *counter, Launch *launch, Error *err
     pid_t pid = launch_pid(launch);
     pthread_mutex_lock(&counter->lock);
     bool watched = watch_process(counter, pid, error);
-    bool expected = watched && load_stopper_expect_exec(&counter->detainer, pid);
+    bool expected = watched && load_stopper_expect_exec(&counter->stopper, pid);
     bool started = watched && launch_release(launch, error);
-    if (expected && load_stopper_hold_when_loaded(&counter->detainer)) {
+    if (expected && load_stopper_hold_when_loaded(&counter->stopper)) {
         counter->stale_before = clock_now();
         call_probes_update(&counter->probes, pid, pid, NULL);
-        if (!load_stopper_release(&counter->detainer))
+        if (!load_stopper_release(&counter->stopper))
             counter->probes.gaps |= GAP_LATE;
     }
     pthread_mutex_unlock(&counter->lock);
@@ -268,7 +268,7 @@ bool call_counter_check(CallCounter *counter, Error *error)
 }
 
 /* Told with the counts, since reports are made while counting goes on. The profile drops repeats. */
-static void tell_doubts(const CallCounter *counter, Journal *journal)
+static void write_doubts(const CallCounter *counter, Journal *journal)
 {
     const CallProbes *probes = &counter->probes;
     if ((probes->gaps & GAP_LATE) && probes->code_was_replaced)
@@ -288,7 +288,7 @@ static void tell_doubts(const CallCounter *counter, Journal *journal)
                            "probes with it.");
 }
 
-static void tell_counts(CallCounter *counter, Journal *journal, bool counting)
+static void write_counts(CallCounter *counter, Journal *journal, bool counting)
 {
     const CallProbes *probes = &counter->probes;
     uint64_t *counts = call_probes_read(probes);
@@ -315,7 +315,7 @@ static void tell_counts(CallCounter *counter, Journal *journal, bool counting)
     if (counting && counter->held)
         journal_add(journal, EVENT_RUN, 0)->run = (RunCounts){.suspended = counter->held};
     counter->held = 0;
-    tell_doubts(counter, journal);
+    write_doubts(counter, journal);
 }
 
 void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bool may_put_off)
@@ -323,12 +323,12 @@ void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bo
     if (may_put_off ? pthread_mutex_trylock(&counter->lock) : pthread_mutex_lock(&counter->lock))
         return;
     if (!counter->finished)
-        tell_counts(counter, journal, counting);
+        write_counts(counter, journal, counting);
     call_probes_release_modules(&counter->probes);
     pthread_mutex_unlock(&counter->lock);
 }
 
-static void tell_warnings(const CallCounter *counter, Journal *journal, int64_t duration)
+static void write_warnings(const CallCounter *counter, Journal *journal, int64_t duration)
 {
     const CallProbes *probes = &counter->probes;
     if (counter->options->stop == STOP_FOR_PROBES)
@@ -349,9 +349,9 @@ void call_counter_finish(CallCounter *counter, Journal *journal, bool counting, 
 {
     load_watch_destroy(counter->watch);
     counter->watch = NULL;
-    tell_counts(counter, journal, counting);
-    tell_warnings(counter, journal, duration);
+    write_counts(counter, journal, counting);
+    write_warnings(counter, journal, duration);
     call_probes_remove_all(&counter->probes);
-    load_stopper_deinit(&counter->detainer);
+    load_stopper_deinit(&counter->stopper);
     counter->finished = true;
 }

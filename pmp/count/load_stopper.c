@@ -52,12 +52,12 @@ static bool libraries_are_mapped(pid_t pid, unsigned word_size)
     return mapped;
 }
 
-static bool run_until_loaded(pid_t pid, TraceeStop *how, StoppedLoader *detained)
+static bool run_until_loaded(pid_t pid, TraceeStop *how, StoppedLoader *loader)
 {
     while (await_stop(pid, HOLD_LIMIT, how) && !how->after_exec)
         if (how->job_control || !tracee_go_on(pid, how, false))
             return false;
-    if (!how->after_exec || !tracee_inspect(pid, how, &detained->registers, &detained->call))
+    if (!how->after_exec || !tracee_inspect(pid, how, &loader->registers, &loader->call))
         return false;
     Program program;
     bool loading = program_read(pid, &program) && program.loader_base;
@@ -67,15 +67,15 @@ static bool run_until_loaded(pid_t pid, TraceeStop *how, StoppedLoader *detained
     return true;
 }
 
-static bool stop(const Request *request, int answers, TraceeStop *how, StoppedLoader *detained)
+static bool stop(const Request *request, int answers, TraceeStop *how, StoppedLoader *loader)
 {
     pid_t tid = request->tid;
     if (!seize_in_turn(request))
         return false;
     if (request->from_exec)
-        return write(answers, "", 1) == 1 && run_until_loaded(tid, how, detained);
+        return write(answers, "", 1) == 1 && run_until_loaded(tid, how, loader);
     return tracee_interrupt(tid) && await_stop(tid, STOP_LIMIT, how) &&
-           tracee_inspect(tid, how, &detained->registers, &detained->call);
+           tracee_inspect(tid, how, &loader->registers, &loader->call);
 }
 
 static bool is_stopped(pid_t pid)
@@ -97,64 +97,64 @@ static bool await_release(int requests)
 static void serve(void *unused, int requests, int answers)
 {
     (void)unused;
-    child_go_independent("pmp-detainer", requests, answers);
+    child_go_independent("pmp-load-stop", requests, answers);
     priority_run_through();
     timer_t kill_timer;
     bool working = child_timer_create(SIGKILL, &kill_timer);
     for (Request request; working && read(requests, &request, sizeof request) == sizeof request;) {
         TraceeStop how = {0};
-        StoppedLoader detained = {0};
+        StoppedLoader loader = {0};
         uint8_t go = 0;
         child_timer_set(kill_timer, HOLD_LIMIT);
-        working = stop(&request, answers, &how, &detained) &&
-                  write(answers, &detained, sizeof detained) == sizeof detained && await_release(requests) &&
+        working = stop(&request, answers, &how, &loader) &&
+                  write(answers, &loader, sizeof loader) == sizeof loader && await_release(requests) &&
                   tracee_release(request.tid, &how) && write(answers, &go, 1) == 1;
         child_timer_set(kill_timer, 0);
     }
 }
 
-void load_stopper_prepare(LoadStopper *detainer)
+void load_stopper_prepare(LoadStopper *stopper)
 {
-    if (!detainer->child.pid)
-        child_start(&detainer->child, serve, NULL);
+    if (!stopper->child.pid)
+        child_start(&stopper->child, serve, NULL);
 }
 
-static bool ask(LoadStopper *detainer, const void *request, size_t size, void *answer, size_t answer_size)
+static bool ask(LoadStopper *stopper, const void *request, size_t size, void *answer, size_t answer_size)
 {
-    if (child_send(&detainer->child, request, size) && child_receive(&detainer->child, answer, answer_size))
+    if (child_send(&stopper->child, request, size) && child_receive(&stopper->child, answer, answer_size))
         return true;
-    child_end(&detainer->child, false);
-    load_stopper_prepare(detainer);
+    child_end(&stopper->child, false);
+    load_stopper_prepare(stopper);
     return false;
 }
 
-bool load_stopper_hold(LoadStopper *detainer, pid_t tid, StoppedLoader *detained)
+bool load_stopper_hold(LoadStopper *stopper, pid_t tid, StoppedLoader *loader)
 {
-    if (!detainer->child.pid)
+    if (!stopper->child.pid)
         return false;
     cpu_set_t here;
     if (!sched_getaffinity(0, sizeof here, &here))
-        sched_setaffinity(detainer->child.pid, sizeof here, &here);
-    return ask(detainer, &(Request){.tid = tid}, sizeof(Request), detained, sizeof *detained);
+        sched_setaffinity(stopper->child.pid, sizeof here, &here);
+    return ask(stopper, &(Request){.tid = tid}, sizeof(Request), loader, sizeof *loader);
 }
 
-bool load_stopper_expect_exec(LoadStopper *detainer, pid_t pid)
+bool load_stopper_expect_exec(LoadStopper *stopper, pid_t pid)
 {
-    return detainer->child.pid && ask(detainer, &(Request){pid, true}, sizeof(Request), &(uint8_t){0}, 1);
+    return stopper->child.pid && ask(stopper, &(Request){pid, true}, sizeof(Request), &(uint8_t){0}, 1);
 }
 
-bool load_stopper_hold_when_loaded(LoadStopper *detainer)
+bool load_stopper_hold_when_loaded(LoadStopper *stopper)
 {
-    return ask(detainer, "", 0, &(StoppedLoader){0}, sizeof(StoppedLoader));
+    return ask(stopper, "", 0, &(StoppedLoader){0}, sizeof(StoppedLoader));
 }
 
-bool load_stopper_release(LoadStopper *detainer)
+bool load_stopper_release(LoadStopper *stopper)
 {
     uint8_t go = 0;
-    return ask(detainer, &go, 1, &go, 1);
+    return ask(stopper, &go, 1, &go, 1);
 }
 
-void load_stopper_deinit(LoadStopper *detainer)
+void load_stopper_deinit(LoadStopper *stopper)
 {
-    child_end(&detainer->child, true);
+    child_end(&stopper->child, true);
 }

@@ -1,16 +1,16 @@
 /* A trace is a stack before naming: what the tick thread hands to the naming thread. Leaf first, with
- * Python frames just before the native frame that runs them. Equal traces have equal bytes.
+ * a runtime's frames just before the native frame that runs them. Equal traces have equal bytes.
  *
- * A trace must reach the journal before the next tracing_release_modules, or hold its modules. Its other
+ * A trace must reach the journal before the next trace_release_modules, or hold its modules. Its other
  * pointers live as long as the recorder. */
 #pragma once
 
-#include "runtime/python/python.h"
+#include "runtime/runtime.h"
 
 typedef enum {
     TRACE_NATIVE,
     TRACE_ANONYMOUS, /* code in no file; a perf map may name it */
-    TRACE_PYTHON,
+    TRACE_RUNTIME,
     TRACE_KERNEL,
     TRACE_TRUNCATED,  /* the last frame of a stack that did not reach its root */
     TRACE_NOT_PAUSED, /* the whole stack of a thread that was spared a pause */
@@ -18,12 +18,12 @@ typedef enum {
 
 typedef struct {
     union {
-        Module *module;                 /* TRACE_NATIVE */
-        uint64_t jit_source;            /* TRACE_ANONYMOUS: see namer_add_jit_source */
-        const PythonFunction *function; /* TRACE_PYTHON */
-        const char *kernel_name;        /* TRACE_KERNEL; NULL to look `address` up instead */
+        Module *module;                  /* TRACE_NATIVE */
+        uint64_t jit_source;             /* TRACE_ANONYMOUS: see namer_add_jit_source */
+        const RuntimeFunction *function; /* TRACE_RUNTIME */
+        const char *kernel_name;         /* TRACE_KERNEL; NULL to look `address` up instead */
     };
-    uint64_t address; /* as in NativeFrame; for Python, the line */
+    uint64_t address; /* as in NativeFrame; for a runtime's frame, the line */
     uint32_t kind;    /* a TraceKind */
     uint32_t is_return;
 } TraceFrame;

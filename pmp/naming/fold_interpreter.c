@@ -1,4 +1,5 @@
 #include "naming/named_frame.h"
+#include "runtime/python/python.h"
 
 #include <string.h>
 
@@ -136,7 +137,7 @@ static void hide(NamedFrame *frame)
 
 static bool is_python(const NamedFrame *frame)
 {
-    return frame->origin && frame->origin->kind == TRACE_PYTHON;
+    return frame->origin && frame->origin->kind == TRACE_RUNTIME;
 }
 
 /* Also what an extension has inlined from CPython's headers. */

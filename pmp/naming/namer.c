@@ -179,14 +179,14 @@ static NamedFrame kernel_frame(Namer *namer, const TraceFrame *origin)
     return frame;
 }
 
-static NamedFrame python_frame(const TraceFrame *origin)
+static NamedFrame runtime_frame(const TraceFrame *origin)
 {
     return (NamedFrame){.name = origin->function->name,
                         .function_file = origin->function->file,
                         .file = origin->function->file,
                         .first_line = origin->function->first_line,
                         .line = (uint32_t)origin->address,
-                        .language = LANGUAGE_PYTHON,
+                        .language = origin->function->language,
                         .has_symbol = true};
 }
 
@@ -204,8 +204,8 @@ static void add_frames(Namer *namer, const TraceFrame *origin)
     case TRACE_KERNEL:
         frame = kernel_frame(namer, origin);
         break;
-    case TRACE_PYTHON:
-        frame = python_frame(origin);
+    case TRACE_RUNTIME:
+        frame = runtime_frame(origin);
         readings = READING_MIXED | READING_PYTHON | READING_RAW;
         break;
     case TRACE_NOT_PAUSED:

@@ -18,6 +18,7 @@ enum {
 
 typedef struct {
     Sampler *sampler;
+    Source *source;
     Journal *journal;
     Controls *controls;
     const RecorderOptions *options;
@@ -47,7 +48,7 @@ static void account_lapse(Ticker *ticker, int64_t now)
 
 static void send(Ticker *ticker)
 {
-    sampler_tell(ticker->sampler);
+    sampler_flush(ticker->sampler);
     if (ticker->options->counted_count && ticker->controls->ever_paused)
         journal_typed_note(ticker->journal, NOTE_CALLS_INEXACT,
                            "Call counts may be too low or too high: counting starts and pauses a moment "
@@ -76,7 +77,8 @@ static void obey_controls(Ticker *ticker, int64_t now)
     if (atomic_exchange(&ticker->controls->reset, false)) {
         send(ticker);
         journal_add(ticker->journal, EVENT_RESET, 0);
-        sampler_forget_stacks(ticker->sampler);
+        if (ticker->source->forget_stacks)
+            ticker->source->forget_stacks(ticker->source);
         send(ticker);
     }
     bool sampling = !ticker->controls->paused;
@@ -102,13 +104,14 @@ static bool has_room(const Ticker *ticker)
 /* Returns for how long the target hindered the tick. */
 static int64_t take_tick(Ticker *ticker)
 {
-    uint64_t ticks = sampler_tick(ticker->sampler, &ticker->unsent), most = ticker->options->max_ticks;
-    int64_t hindered = sampler_time_hindered(ticker->sampler);
+    int64_t hindered = 0;
+    uint64_t ticks = ticker->source->tick(ticker->source, &ticker->unsent, &hindered);
+    uint64_t most = ticker->options->max_ticks;
     uint64_t repeats = schedule_pass_over(&ticker->schedule, hindered, clock_now());
     if (most && repeats > most - ticker->ticks - 1)
         repeats = most - ticker->ticks - 1;
     if (repeats)
-        sampler_repeat_tick(ticker->sampler, repeats);
+        ticker->source->repeat_tick(ticker->source, repeats);
     ticker->unsent.ticks += ticks + repeats;
     ticker->ticks += ticks + repeats;
     return hindered;
@@ -148,7 +151,8 @@ static void sleep_until_needed(Ticker *ticker)
         if (ticker->options->duration && ticker->timed_to + left < until)
             until = ticker->timed_to + left;
     }
-    sampler_linger(ticker->sampler, until);
+    if (ticker->source->linger)
+        ticker->source->linger(ticker->source, until);
     struct timespec deadline = clock_timespec(until);
     sem_clockwait(&ticker->controls->changed, CLOCK_MONOTONIC, &deadline);
 }
@@ -157,6 +161,7 @@ bool ticker_run(Sampler *sampler, Journal *journal, Controls *controls, const Re
 {
     priority_wake_on_time();
     Ticker ticker = {.sampler = sampler,
+                     .source = sampler->source,
                      .journal = journal,
                      .controls = controls,
                      .options = options,
@@ -170,7 +175,8 @@ bool ticker_run(Sampler *sampler, Journal *journal, Controls *controls, const Re
             break;
         bool is_due = ticker.sampling && now >= schedule_due(&ticker.schedule);
         bool samples = is_due && has_room(&ticker);
-        if (!sampler_survey(sampler, samples)) {
+        sampler->context.now = clock_now();
+        if (!ticker.source->survey(ticker.source, samples)) {
             is_target_gone = true;
             break;
         }

@@ -15,7 +15,7 @@ enum { SWITCHES_OF_A_SAMPLE = 2 }; /* at most: pmp takes its CPU, and pauses it 
 
 void brevity_note_running(WatchedThread *thread)
 {
-    thread->recent_runs -= SWITCHES_OF_A_SAMPLE;
+    thread->brevity.recent_runs -= SWITCHES_OF_A_SAMPLE;
     thread->process->audit.running++;
     thread->process->context->running_samples++;
 }
@@ -23,9 +23,9 @@ void brevity_note_running(WatchedThread *thread)
 void brevity_note_newborn(WatchedThread *thread, bool was_captured)
 {
     SamplerContext *context = thread->process->context;
-    if (!thread->is_newborn)
+    if (!thread->brevity.is_newborn)
         return;
-    thread->is_newborn = false;
+    thread->brevity.is_newborn = false;
     context->newborns++;
     context->newborns_lost += !was_captured;
     if (!was_captured && context->newborns_lost >= FEWEST_SAMPLES &&
@@ -40,26 +40,27 @@ void brevity_note_progress(WatchedThread *thread, Progress now)
 {
     WatchedProcess *process = thread->process;
     SamplerContext *context = process->context;
-    int64_t time = now.run_time - thread->progress.run_time;
-    int64_t runs = (int64_t)(now.switches - thread->progress.switches);
-    if (thread->progress.run_time < 0 || now.run_time < 0)
+    int64_t time = now.run_time - thread->seen.progress.run_time;
+    int64_t runs = (int64_t)(now.switches - thread->seen.progress.switches);
+    if (thread->seen.progress.run_time < 0 || now.run_time < 0)
         return;
-    thread->recent_run_time += time;
-    thread->recent_runs += runs;
-    if (thread->recent_runs < 0)
-        thread->recent_runs = thread->recent_run_time = 0;
-    if (thread->recent_runs < RUNS_TO_JUDGE_BY)
+    thread->brevity.recent_run_time += time;
+    thread->brevity.recent_runs += runs;
+    if (thread->brevity.recent_runs < 0)
+        thread->brevity.recent_runs = thread->brevity.recent_run_time = 0;
+    if (thread->brevity.recent_runs < RUNS_TO_JUDGE_BY)
         return;
-    thread->runs_briefly = thread->recent_runs * SHORTEST_WATCHED_CYCLE > context->now - thread->judged_at;
-    time = thread->recent_run_time;
-    runs = thread->recent_runs;
-    thread->recent_run_time = thread->recent_runs = 0;
-    thread->judged_at = context->now;
+    thread->brevity.runs_briefly =
+        thread->brevity.recent_runs * SHORTEST_WATCHED_CYCLE > context->now - thread->brevity.judged_at;
+    time = thread->brevity.recent_run_time;
+    runs = thread->brevity.recent_runs;
+    thread->brevity.recent_run_time = thread->brevity.recent_runs = 0;
+    thread->brevity.judged_at = context->now;
     int64_t brief = context->has_copies && !context->kernel_hidden ? BRIEF_FOR_COPIES : BRIEF_OTHERWISE;
     if (time >= runs * brief)
         return;
-    process->brief_run_time += time;
-    double samples = (double)process->brief_run_time / SECOND * context->options->frequency;
+    process->audit.brief_run_time += time;
+    double samples = (double)process->audit.brief_run_time / SECOND * context->options->frequency;
     if (samples >= FEWEST_SAMPLES && samples * BRIEF_ONE_IN >= (double)context->running_samples)
         journal_typed_note_once(
             context->journal, NOTE_INACCURACY, &context->brief_runs_noted,
@@ -72,7 +73,7 @@ void brevity_audit(WatchedProcess *process)
 {
     enum { FEWEST_EXPECTED = 100, SEEN_PERCENT = 75 };
     SamplerContext *context = process->context;
-    Audit *audit = &process->audit;
+    ProcessAudit *audit = &process->audit;
     int64_t now = clock_now(), cpu_time = process->has_cpu_clock ? clock_read(process->cpu_clock) : 0;
     if (audit->since && cpu_time > audit->cpu_time && now > audit->since) {
         double busy = (double)(cpu_time - audit->cpu_time) / (double)(now - audit->since);
@@ -87,4 +88,9 @@ void brevity_audit(WatchedProcess *process)
                                 "Some work of %s is too brief to measure: its running samples account for "
                                 "%.0f%% of its CPU time.",
                                 process->name, seen);
+}
+
+void brevity_restart_audit(WatchedProcess *process)
+{
+    process->audit.since = 0;
 }

@@ -17,3 +17,4 @@ void brevity_note_progress(WatchedThread *thread, Progress now);
 
 /* Compares the running samples with the CPU time that the kernel has counted since the last call. */
 void brevity_audit(WatchedProcess *process);
+void brevity_restart_audit(WatchedProcess *process);

@@ -12,7 +12,6 @@
 #include "sample/idle.h"
 #include "sample/journal_writer.h"
 #include "sample/pause_policy.h"
-#include "sample/perf_tracing.h"
 #include "sample/trace_builder.h"
 #include "target/descriptors.h"
 #include "target/perf_ring.h"
@@ -42,21 +41,17 @@ struct PerfCapturer {
     uint8_t scratch[LARGEST_PERF_RECORD];
 };
 
-PerfCapturer *perf_capturer_create(Family *family, Error *error)
+PerfCapturer *perf_capturer_create(Family *family, Stopper *stopper, HarmLog *harm, Error *error)
 {
     KernelSight sight;
-    if (!perf_tracing_choose_sight(family->context, &sight, error))
+    if (!trace_choose_kernel_sight(family->context, &sight, error))
         return NULL;
     PerfCapturer *capturer = xcalloc(1, sizeof *capturer);
     capturer->family = family;
     capturer->sight = sight;
-    return capturer;
-}
-
-void perf_capturer_allow_retakes(PerfCapturer *capturer, Stopper *stopper, HarmLog *harm)
-{
     capturer->stopper = stopper;
     capturer->harm = harm;
+    return capturer;
 }
 
 void perf_capturer_destroy(PerfCapturer *capturer)
@@ -70,8 +65,8 @@ void perf_capturer_destroy(PerfCapturer *capturer)
 
 static void drop_trigger(WatchedThread *thread)
 {
-    perf_trigger_destroy(thread->trigger);
-    thread->trigger = NULL;
+    perf_trigger_destroy(thread->copies.trigger);
+    thread->copies.trigger = NULL;
 }
 
 static void drop_spare_triggers(PerfCapturer *capturer)
@@ -79,7 +74,7 @@ static void drop_spare_triggers(PerfCapturer *capturer)
     capturer->created = 0;
     VECTOR_FOR_EACH (member, &capturer->family->members)
         VECTOR_FOR_EACH (thread, &(*member)->threads)
-            if (!(*thread)->owed && !(*thread)->armed_ahead)
+            if (!(*thread)->copies.owed && !(*thread)->copies.armed_ahead)
                 drop_trigger(*thread);
 }
 
@@ -89,10 +84,10 @@ static void drop_watches(PerfCapturer *capturer)
     enum { WATCHES_FOR_SOME_TRIGGERS = 32 };
     size_t dropped = 0;
     VECTOR_FOR_EACH (member, &capturer->family->members) {
-        (*member)->watches_due = INT64_MAX;
+        (*member)->activity.watches_due = INT64_MAX;
         VECTOR_FOR_EACH (thread, &(*member)->threads)
-            if ((*thread)->watch.control && dropped++ < WATCHES_FOR_SOME_TRIGGERS)
-                switch_watch_stop(&(*thread)->watch);
+            if ((*thread)->activity.watch.control && dropped++ < WATCHES_FOR_SOME_TRIGGERS)
+                switch_watch_stop(&(*thread)->activity.watch);
     }
 }
 
@@ -103,52 +98,48 @@ static bool is_shortage(int cause)
 
 static bool give_trigger(PerfCapturer *capturer, WatchedThread *thread)
 {
-    thread->has_large_trigger = thread->process->has_deep_stacks || thread->process->python;
+    thread->copies.has_large_trigger = thread->process->has_deep_stacks || thread->process->runtime.ops;
     if (capturer->created == MOST_SPARE_TRIGGERS)
         drop_spare_triggers(capturer);
-    thread->trigger = perf_trigger_create(thread->probe.tid, capturer->sight, thread->has_large_trigger);
-    if (!thread->trigger && is_shortage(errno)) {
+    thread->copies.trigger =
+        perf_trigger_create(thread->probe.tid, capturer->sight, thread->copies.has_large_trigger);
+    if (!thread->copies.trigger && is_shortage(errno)) {
         drop_spare_triggers(capturer);
-        thread->trigger = perf_trigger_create(thread->probe.tid, capturer->sight, thread->has_large_trigger);
+        thread->copies.trigger =
+            perf_trigger_create(thread->probe.tid, capturer->sight, thread->copies.has_large_trigger);
     }
-    if (!thread->trigger && errno == ENOMEM) {
+    if (!thread->copies.trigger && errno == ENOMEM) {
         drop_watches(capturer);
-        thread->trigger = perf_trigger_create(thread->probe.tid, capturer->sight, thread->has_large_trigger);
+        thread->copies.trigger =
+            perf_trigger_create(thread->probe.tid, capturer->sight, thread->copies.has_large_trigger);
     }
-    if (!thread->trigger && is_shortage(errno) && !capturer->stopper)
+    if (!thread->copies.trigger && is_shortage(errno) && !capturer->stopper)
         journal_note_once(thread->process->context->journal, &capturer->shortage_noted,
                           "Some running stacks are unknown: so many threads ran at once that pmp ran out of "
                           "locked memory (ulimit -l) or open files (ulimit -n).");
-    capturer->created += thread->trigger != NULL;
-    return thread->trigger != NULL;
+    capturer->created += thread->copies.trigger != NULL;
+    return thread->copies.trigger != NULL;
 }
 
 /* Counts the owed samples in the context's trace. Whether they hold the GIL is as their ticks found it,
  * unless the trace is of a wait for it. */
 static void pay(WatchedThread *thread, bool waits_for_gil)
 {
-    uint64_t with_gil = waits_for_gil ? 0 : thread->owed_with_gil;
+    uint64_t with_gil = waits_for_gil ? 0 : thread->copies.owed_with_gil;
     if (with_gil)
         write_running_samples(thread, GIL_HELD, with_gil);
-    if (thread->owed > with_gil)
-        write_running_samples(thread, waits_for_gil ? GIL_WAITING : GIL_UNRELATED, thread->owed - with_gil);
-    thread->owed = thread->owed_with_gil = thread->retakes = 0;
+    if (thread->copies.owed > with_gil)
+        write_running_samples(thread, waits_for_gil ? GIL_WAITING : GIL_UNRELATED,
+                              thread->copies.owed - with_gil);
+    thread->copies.owed = thread->copies.owed_with_gil = thread->copies.retakes = 0;
     /* It may have gone to sleep meanwhile, and that stack has just been replaced. */
-    thread->settled = thread->is_queued = false;
+    thread->seen.settled = thread->seen.is_queued = false;
     idle_activate(thread);
-}
-
-static bool has_unknown_python(const PythonStack *stack)
-{
-    for (size_t i = 0; i < stack->count; i++)
-        if (stack->frames[i].function == &python_unknown_function)
-            return true;
-    return false;
 }
 
 static bool may_retake(const PerfCapturer *capturer, WatchedThread *thread, bool in_call)
 {
-    return !in_call && capturer->stopper && thread->retakes < MOST_RETAKES &&
+    return !in_call && capturer->stopper && thread->copies.retakes < MOST_RETAKES &&
            pause_policy_allows_retake(thread);
 }
 
@@ -165,9 +156,9 @@ static bool enlarge_trigger(PerfCapturer *capturer, WatchedThread *thread)
     thread->process->has_deep_stacks = true;
     if (!large)
         return false;
-    perf_trigger_destroy(thread->trigger);
-    thread->trigger = large;
-    return thread->has_large_trigger = true;
+    perf_trigger_destroy(thread->copies.trigger);
+    thread->copies.trigger = large;
+    return thread->copies.has_large_trigger = true;
 }
 
 /* Makes the context's trace. False if the thread is to be copied again.
@@ -182,27 +173,27 @@ static bool trace_sample(PerfCapturer *capturer, WatchedThread *thread, const Pe
     bool in_call =
         sample->in_kernel && (!sample->has_user_side || arch_may_be_in_syscall(&sample->capture.registers));
     context->caught_in_kernel |= sample->in_kernel;
-    process->space_checked = false;
+    process->image.is_checked = false;
     /* This thread may have exited since. */
-    if (!exec_watch_check(process, thread->is_newborn ? process->live_tid : thread->probe.tid))
+    if (!exec_watch_check(process, thread->brevity.is_newborn ? process->live_tid : thread->probe.tid))
         return false;
-    if (context->now < thread->retaken_until && clock_now() - sample->time < FRESH_COPY &&
+    if (context->now < thread->copies.retaken_until && clock_now() - sample->time < FRESH_COPY &&
         may_retake(capturer, thread, in_call) && retake_by_pause(capturer, thread, role)) {
         pause_policy_note_sample(thread, false, false);
         return true;
     }
-    *role = perf_tracing_from_sample(thread, sample, false);
+    *role = trace_from_perf_sample(thread, sample, false);
     bool is_cut = sample->has_user_side && context->native.end == UNWIND_OUT_OF_COPY;
-    if (is_cut && !thread->has_large_trigger && enlarge_trigger(capturer, thread))
+    if (is_cut && !thread->copies.has_large_trigger && enlarge_trigger(capturer, thread))
         return false;
-    bool lacks_python = sample->has_user_side && has_unknown_python(&context->python);
-    if ((is_cut || (lacks_python && process->last_gil.kind == GIL_FREE_THREADED)) &&
+    bool lacks_frames = sample->has_user_side && context->interpreted.has_unknown;
+    if ((is_cut || (lacks_frames && process->image.last_gil.kind == GIL_FREE_THREADED)) &&
         may_retake(capturer, thread, in_call)) {
-        thread->retaken_until = context->now + RETAKING_TIME;
-        thread->retakes++;
+        thread->copies.retaken_until = context->now + RETAKING_TIME;
+        thread->copies.retakes++;
         return false;
     }
-    pause_policy_note_sample(thread, is_cut || lacks_python, in_call);
+    pause_policy_note_sample(thread, is_cut || lacks_frames, in_call);
     return true;
 }
 
@@ -212,11 +203,11 @@ static bool collect_thread(PerfCapturer *capturer, WatchedThread *thread)
     SamplerContext *context = thread->process->context;
     PerfSample sample;
     GilRole role = GIL_UNRELATED;
-    switch (perf_trigger_collect(thread->trigger, capturer->scratch, &sample)) {
+    switch (perf_trigger_collect(thread->copies.trigger, capturer->scratch, &sample)) {
     case TRIGGER_WAITING:
         return false;
     case TRIGGER_IN_KERNEL:
-        perf_tracing_hidden_kernel(context);
+        trace_set_hidden_kernel(context);
         pause_policy_note_sample(thread, true, true);
         context->caught_in_kernel = true;
         break;
@@ -226,7 +217,7 @@ static bool collect_thread(PerfCapturer *capturer, WatchedThread *thread)
         break;
     case TRIGGER_SAMPLED:
         if (!trace_sample(capturer, thread, &sample, &role)) {
-            perf_trigger_arm(thread->trigger, false);
+            perf_trigger_arm(thread->copies.trigger, false);
             return false;
         }
     }
@@ -249,7 +240,7 @@ static void poll_awaited(PerfCapturer *capturer, int64_t deadline)
 {
     capturer->polls.count = 0;
     VECTOR_FOR_EACH (thread, &capturer->awaited)
-        VECTOR_PUSH(&capturer->polls, (struct pollfd){perf_trigger_fd((*thread)->trigger), POLLIN, 0});
+        VECTOR_PUSH(&capturer->polls, (struct pollfd){perf_trigger_fd((*thread)->copies.trigger), POLLIN, 0});
     int64_t left = deadline - clock_now();
     struct timespec timeout = clock_timespec(left > 0 ? left : 0);
     bool is_last = ppoll(capturer->polls.items, capturer->polls.count, &timeout, NULL) == 0 || left <= 0;
@@ -275,13 +266,13 @@ static void await(PerfCapturer *capturer, int64_t patience)
 
 bool capture_perf_arm(PerfCapturer *capturer, WatchedThread *thread)
 {
-    if (thread->process->has_deep_stacks && !thread->has_large_trigger && !thread->owed &&
-        !thread->armed_ahead)
+    if (thread->process->has_deep_stacks && !thread->copies.has_large_trigger && !thread->copies.owed &&
+        !thread->copies.armed_ahead)
         drop_trigger(thread);
-    if (!thread->trigger && !give_trigger(capturer, thread))
+    if (!thread->copies.trigger && !give_trigger(capturer, thread))
         return false;
-    perf_trigger_arm(thread->trigger,
-                     !thread->copied_on_tick || thread->copied_on_tick != thread->process->ticks);
+    perf_trigger_arm(thread->copies.trigger, !thread->copies.copied_on_tick ||
+                                                 thread->copies.copied_on_tick != thread->process->ticks);
     return true;
 }
 
@@ -289,16 +280,16 @@ void capture_perf_expect(PerfCapturer *capturer, const Wanted *wanted)
 {
     WatchedThread *thread = wanted->thread;
     write_no_stack(thread);
-    thread->owed++;
-    thread->owed_with_gil += thread->held_gil = wanted->holds_gil;
-    thread->copied_on_tick = thread->process->ticks + 1;
+    thread->copies.owed++;
+    thread->copies.owed_with_gil += thread->copies.held_gil = wanted->holds_gil;
+    thread->copies.copied_on_tick = thread->process->ticks + 1;
     VECTOR_PUSH(&capturer->awaited, thread);
 }
 
 void capture_perf_cancel(WatchedThread *thread)
 {
-    if (!thread->owed)
-        perf_trigger_cancel(thread->trigger);
+    if (!thread->copies.owed)
+        perf_trigger_cancel(thread->copies.trigger);
 }
 
 void capture_perf_await(PerfCapturer *capturer, RunCounts *counts)
@@ -312,31 +303,31 @@ void capture_perf_await(PerfCapturer *capturer, RunCounts *counts)
 
 void capture_perf_repeat(WatchedThread *thread, uint64_t ticks)
 {
-    if (thread->copied_on_tick + ticks != thread->process->ticks || !thread->copied_on_tick)
+    if (thread->copies.copied_on_tick + ticks != thread->process->ticks || !thread->copies.copied_on_tick)
         return;
-    if (!thread->owed) {
+    if (!thread->copies.owed) {
         write_more_samples(thread, ticks);
         return;
     }
-    thread->owed += ticks;
-    thread->owed_with_gil += thread->held_gil ? ticks : 0;
+    thread->copies.owed += ticks;
+    thread->copies.owed_with_gil += thread->copies.held_gil ? ticks : 0;
 }
 
 static bool is_owed(const WatchedThread *thread)
 {
-    return thread->owed;
+    return thread->copies.owed;
 }
 
 static bool is_owed_soon(const WatchedThread *thread)
 {
-    return thread->owed && thread->was_runnable;
+    return thread->copies.owed && thread->seen.was_runnable;
 }
 
 /* Python frames can be vouched for, and a pause is safe, only right after the sample. */
 static bool will_not_keep(const WatchedThread *thread)
 {
     return is_owed_soon(thread) &&
-           (thread->process->python || thread->process->context->now < thread->retaken_until);
+           (thread->process->runtime.ops || thread->process->context->now < thread->copies.retaken_until);
 }
 
 static void await_those(PerfCapturer *capturer, bool (*chosen)(const WatchedThread *), int64_t patience)
@@ -364,6 +355,6 @@ void capture_perf_settle(PerfCapturer *capturer)
     await_those(capturer, is_owed_soon, LAST_WAIT);
     VECTOR_FOR_EACH (member, &capturer->family->members)
         VECTOR_FOR_EACH (thread, &(*member)->threads)
-            if ((*thread)->owed && !collect_thread(capturer, *thread))
+            if ((*thread)->copies.owed && !collect_thread(capturer, *thread))
                 abandon(*thread);
 }

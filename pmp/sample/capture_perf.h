@@ -6,16 +6,12 @@
 #pragma once
 
 #include "sample/harm.h"
-#include "sample/inspect_thread.h"
 
 typedef struct PerfCapturer PerfCapturer;
 
-/* NULL if perf events are denied. */
-PerfCapturer *perf_capturer_create(Family *family, Error *error);
+/* With a stopper, it may pause a thread whose copy has fallen short. NULL if perf events are denied. */
+PerfCapturer *perf_capturer_create(Family *family, Stopper *stopper, HarmLog *harm, Error *error);
 void perf_capturer_destroy(PerfCapturer *capturer);
-
-/* Lets it pause a thread whose copy has fallen short. */
-void perf_capturer_allow_retakes(PerfCapturer *capturer, Stopper *stopper, HarmLog *harm);
 
 /* Asks for a copy; false if none is to be had. It is then either expected, as this tick's sample, or not. */
 bool capture_perf_arm(PerfCapturer *capturer, WatchedThread *thread);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sample/brevity.h"
 #include "sample/exec_watch.h"
+#include "sample/inspect_thread.h"
 #include "sample/journal_writer.h"
 #include "sample/pause_policy.h"
 #include "sample/stack_wish.h"
@@ -12,7 +13,7 @@
 #define RETRY_BAN SECOND
 #define LONGEST_PATIENCE (100 * MILLISECOND)
 
-_Static_assert(sizeof(PythonPlan) <= sizeof(uint64_t) * STOP_PLAN_WORDS, "a slot has room for the plan");
+_Static_assert(sizeof(CopyPlan) <= sizeof(uint64_t) * STOP_PLAN_WORDS, "a slot has room for the plan");
 
 static size_t fill_slots(Stopper *stopper, const WantedList *wanted, StopSlot **first)
 {
@@ -25,14 +26,17 @@ static size_t fill_slots(Stopper *stopper, const WantedList *wanted, StopSlot **
             break;
         if (!count++)
             *first = slot;
-        if (!thread->wish.reach)
-            thread->wish = stack_wish_first();
+        if (!thread->pauses.wish.reach)
+            thread->pauses.wish = stack_wish_first();
         slot->condition = entry->condition;
-        slot->stack = thread->wish;
-        if (thread->process->python)
-            slot->extra_room = python_plan_copy(thread->process->python, slot->tid, (PythonPlan *)slot->plan);
-        thread->process->space_checked = false;
-        thread->process->captures_void = false;
+        slot->stack = thread->pauses.wish;
+        Runtime runtime = thread->process->runtime;
+        if (runtime.ops) {
+            slot->copier = runtime.ops->copy_frames;
+            slot->extra_room = runtime.ops->plan_copy(runtime.self, slot->tid, (CopyPlan *)slot->plan);
+        }
+        thread->process->image.is_checked = false;
+        thread->process->image.captures_void = false;
     }
     return count;
 }
@@ -57,18 +61,20 @@ static bool trace_capture(WatchedThread *thread, StopSlot *slot, bool last_try, 
 {
     WatchedProcess *process = thread->process;
     SamplerContext *context = process->context;
-    process->captures_void |= !exec_watch_check(process, slot->tid);
-    if (process->captures_void)
+    process->image.captures_void |= !exec_watch_check(process, slot->tid);
+    if (process->image.captures_void)
         return false;
-    inspect_note_stop(thread, &slot->call);
+    inspect_see_through_restart(thread, &slot->call);
+    thread->pauses.stopped_in = slot->call;
+    thread->pauses.before_stop = thread->seen.progress;
     unwinder_walk(context->unwinder, process->space, &slot->capture, &context->native);
-    if (stack_wish_learn(&thread->wish, &slot->capture, &context->native) &&
-        context->now - thread->wish_failed_at > RETRY_BAN) {
+    if (stack_wish_learn(&thread->pauses.wish, &slot->capture, &context->native) &&
+        context->now - thread->pauses.wish_failed_at > RETRY_BAN) {
         if (!last_try)
             return false;
-        thread->wish_failed_at = context->now;
+        thread->pauses.wish_failed_at = context->now;
     }
-    PythonSample sample = {
+    RuntimeSample sample = {
         .capture = &slot->capture,
         .call = slot->call.number == SYSCALL_NONE ? NULL : &slot->call,
         .copy = slot->extra,
@@ -86,7 +92,7 @@ static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
     if (!trace_capture(thread, slot, last_try, &gil))
         return false;
     write_stack(thread, wanted->state, gil, wanted->wait);
-    thread->paused_asleep = wanted->state != STATE_RUNNING;
+    thread->pauses.paused_asleep = wanted->state != STATE_RUNNING;
     brevity_note_newborn(thread, true);
     bool in_kernel = slot->call.number != SYSCALL_NONE;
     if (wanted->state == STATE_RUNNING)
@@ -104,8 +110,8 @@ static int64_t patience_for(const RecorderOptions *options)
 static void await_late(const Wanted *wanted, LateSlot *slot)
 {
     write_stack_awaited(wanted->thread);
-    wanted->thread->late = slot;
-    wanted->thread->late_wanted = *wanted;
+    wanted->thread->pauses.late = slot;
+    wanted->thread->pauses.late_wanted = *wanted;
 }
 
 int64_t capture_ptrace_threads(Stopper *stopper, WantedList *wanted, bool last_try)
@@ -152,14 +158,14 @@ static bool is_on_its_way(WatchedThread *thread)
 
 void capture_ptrace_collect_late(WatchedThread *thread)
 {
-    if (thread->late->phase != LATE_SETTLED && is_on_its_way(thread))
+    if (thread->pauses.late->phase != LATE_SETTLED && is_on_its_way(thread))
         return;
-    if (thread->late->phase == LATE_SETTLED) {
-        StopSlot *slot = &thread->late->slot;
-        thread->process->space_checked = thread->process->captures_void = false;
-        if (slot->outcome != STOP_CAPTURED || !read_capture(&thread->late_wanted, slot, true))
-            inspect_give_up(&thread->late_wanted);
+    if (thread->pauses.late->phase == LATE_SETTLED) {
+        StopSlot *slot = &thread->pauses.late->slot;
+        thread->process->image.is_checked = thread->process->image.captures_void = false;
+        if (slot->outcome != STOP_CAPTURED || !read_capture(&thread->pauses.late_wanted, slot, true))
+            inspect_give_up(&thread->pauses.late_wanted);
     }
-    late_slot_drop(thread->late);
-    thread->late = NULL;
+    late_slot_drop(thread->pauses.late);
+    thread->pauses.late = NULL;
 }

@@ -1,14 +1,14 @@
 /* Samples threads by pausing them. */
 #pragma once
 
-#include "sample/inspect_thread.h"
+#include "sample/watched.h"
 #include "target/stopper.h"
 
 /* Gives each wanted thread a stack. Those that were not caught or called exec stay in the list, and so do
  * those that outgrew their copy, unless this is the last try. Returns the nanoseconds of the hold. */
 int64_t capture_ptrace_threads(Stopper *stopper, WantedList *wanted, bool last_try);
 
-/* Makes the workbench's trace that of one thread, and adds to the time `held`. False unless it was caught
+/* Makes the context's trace that of one thread, and adds to the time `held`. False unless it was caught
  * whole, and in user code. */
 bool capture_ptrace_retake(Stopper *stopper, WatchedThread *thread, GilRole *gil, int64_t *held);
 

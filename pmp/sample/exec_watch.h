@@ -14,7 +14,4 @@ void exec_watch_repeat_tick(WatchedProcess *process, uint64_t ticks);
 bool exec_watch_check(WatchedProcess *process, pid_t tid);
 
 /* Has even the stacks of its sleepers read again. */
-void image_forget_stacks(WatchedProcess *process);
-
-/* Tells the naming thread where to look for the names of code that is in no file. */
-void exec_watch_note_anonymous_code(WatchedProcess *process, pid_t tid);
+void exec_watch_forget_stacks(WatchedProcess *process);

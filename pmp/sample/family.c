@@ -4,6 +4,7 @@
 
 #include "sample/exec_watch.h"
 #include "sample/journal_writer.h"
+#include "sample/lifecycle.h"
 
 /* Beyond so many active threads, one is asked for its children only after it is seen to have run. */
 enum { MOST_ALWAYS_ASKED = 64 };
@@ -73,12 +74,12 @@ void family_introduce_children(Family *family)
     VECTOR_FOR_EACH (birth, &family->births) {
         WatchedProcess *parent = birth->parent;
         if (parent && birth->child->is_fork) { /* its mappings must be those of its present program */
-            parent->space_checked = false;
+            parent->image.is_checked = false;
             exec_watch_check(parent, parent->live_tid);
         }
         watched_process_introduce(birth->child, parent);
         VECTOR_FOR_EACH (thread, &birth->child->threads)
-            (*thread)->is_newborn = family->members.items[0]->ticks;
+            (*thread)->brevity.is_newborn = family->members.items[0]->ticks;
     }
     family->births.count = 0;
 }
@@ -92,10 +93,10 @@ void family_find_children(Family *family)
         VECTOR_FOR_EACH (entry, &process->threads) {
             WatchedThread *thread = *entry;
             /* The children of a thread that exits go to the first one alive. */
-            if (thread->may_have_forked || thread->probe.tid == process->live_tid ||
-                (!thread->idle && process->active.count <= MOST_ALWAYS_ASKED))
+            if (thread->activity.may_have_forked || thread->probe.tid == process->live_tid ||
+                (!thread->activity.is_idle && process->active.count <= MOST_ALWAYS_ASKED))
                 add_children_of(family, &thread->probe, process);
-            thread->may_have_forked = false;
+            thread->activity.may_have_forked = false;
         }
     }
 }

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "sample/leak_checker.h"
 #include "sample/pause_policy.h"
 
 enum { MOST_CUTS_NOTED = 10, REMEDY_SIZE = sizeof(Error) + 64 };

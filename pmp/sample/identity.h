@@ -1,14 +1,18 @@
-/* What /proc says that a process is. Strings are for the caller to free. */
+/* A process's name and command line: at its start, after an exec, and when it rewrites them, as servers do.
+ */
 #pragma once
 
-#include <stdint.h>
-#include <sys/types.h>
+#include "sample/watched.h"
 
-/* Empty if it is unknown. `tid` is a live thread: a zombie has no command line. */
-char *identity_read_command(pid_t tid);
+/* For a process that is new to us, and perhaps gone already: `name` and `command` stand in for what /proc no
+ * longer has. A `name` that is known to be right outranks the one there. */
+void identity_introduce(WatchedProcess *process, const char *name, const char *command, bool knows_name);
 
-/* Tells it from any other process of its id, on any machine, and lasts through an exec; 0 if it is gone. */
-uint64_t identity_read_birth(pid_t pid);
+/* After an exec. Under another name, it is a new process in the profile. */
+void identity_read_anew(WatchedProcess *process);
 
-/* A number that an exec changes; 0 during one, or if the thread is gone. */
-uint64_t identity_read_program(pid_t tid);
+/* Reads them again if that is due, and if the ration allows, which `crowd` processes share. */
+void identity_refresh(WatchedProcess *process, size_t crowd);
+
+/* For a new name that is known without asking /proc. */
+void identity_set_name(WatchedProcess *process, const char *name);

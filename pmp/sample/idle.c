@@ -34,13 +34,13 @@ static int64_t measure_idle_cpu_time(const WatchedProcess *process)
 static bool idle_threads_slept_on(WatchedProcess *process)
 {
     int64_t least = INT64_MAX;
-    for (int i = 0; i < MEASUREMENTS && least > process->idle_cpu_time; i++) {
+    for (int i = 0; i < MEASUREMENTS && least > process->activity.idle_cpu_time; i++) {
         int64_t time = measure_idle_cpu_time(process);
         least = time < least ? time : least;
     }
-    bool same = least >= 0 && least == process->idle_cpu_time;
-    process->idle_cpu_time = least;
-    process->idle_measured_at = process->context->now;
+    bool same = least >= 0 && least == process->activity.idle_cpu_time;
+    process->activity.idle_cpu_time = least;
+    process->activity.idle_measured_at = process->context->now;
     return same;
 }
 
@@ -48,8 +48,8 @@ static bool idle_threads_slept_on(WatchedProcess *process)
  * thread is running now, and one that has run and gone back to sleep can wait a little to be noticed. */
 static bool only_active_threads_run(WatchedProcess *process)
 {
-    if (process->threads.count < FEWEST_FOR_SLOW_CLOCK || process->idle_cpu_time < 0 ||
-        process->context->now - process->idle_measured_at > LONGEST_WITHOUT_CLOCK)
+    if (process->threads.count < FEWEST_FOR_SLOW_CLOCK || process->activity.idle_cpu_time < 0 ||
+        process->context->now - process->activity.idle_measured_at > LONGEST_WITHOUT_CLOCK)
         return false;
     int others = proc_runnable_count() - 1;
     if (others < 0 || (size_t)others > process->active.count)
@@ -64,18 +64,19 @@ static bool clock_vouches(WatchedProcess *process)
 {
     size_t idle_count = process->threads.count - process->active.count;
     bool pays = idle_count >= FEWEST_WORTH_VOUCHING_FOR + 2 * process->active.count;
-    if (pays && process->has_cpu_clock && !process->has_watches &&
-        process->context->now >= process->idle_distrusted_until)
+    if (pays && process->has_cpu_clock && !process->activity.has_watches &&
+        process->context->now >= process->activity.idle_distrusted_until)
         return only_active_threads_run(process) || idle_threads_slept_on(process);
-    process->idle_cpu_time = -1;
+    process->activity.idle_cpu_time = -1;
     return false;
 }
 
 bool idle_is_likely_to_wake(const WatchedThread *thread)
 {
     const SamplerContext *context = thread->process->context;
-    int64_t lately = thread->watch.control ? LIKELY_TO_WAKE >> context->wake_window_halvings : LIKELY_TO_WAKE;
-    return thread->moved_at && context->now - thread->moved_at <= lately;
+    int64_t lately =
+        thread->activity.watch.control ? LIKELY_TO_WAKE >> context->wake_window_halvings : LIKELY_TO_WAKE;
+    return thread->activity.moved_at && context->now - thread->activity.moved_at <= lately;
 }
 
 void idle_fit_wake_window(SamplerContext *context, size_t likely_to_wake)
@@ -98,69 +99,70 @@ static bool deserves_watch(const WatchedThread *thread)
 {
     const WatchedProcess *process = thread->process;
     const SamplerContext *context = process->context;
-    if (thread->watch.control || thread->runs_briefly || thread->gone || context->now < thread->watched_from)
+    if (thread->activity.watch.control || thread->brevity.runs_briefly || thread->gone ||
+        context->now < thread->activity.watched_from)
         return false;
-    if (thread->moved_at && !context->kernel_hidden)
+    if (thread->activity.moved_at && !context->kernel_hidden)
         return true;
-    return process->threads.count >= FEWEST_WORTH_VOUCHING_FOR && thread->settled &&
-           context->now - thread->moved_at > WATCHED_AFTER;
+    return process->threads.count >= FEWEST_WORTH_VOUCHING_FOR && thread->seen.settled &&
+           context->now - thread->activity.moved_at > WATCHED_AFTER;
 }
 
 /* False if no more are to be had. */
 static bool start_watch(WatchedThread *thread)
 {
-    SwitchWatch *watch = &thread->watch;
+    SwitchWatch *watch = &thread->activity.watch;
     if (!switch_watch_start(watch, thread->probe.tid, !thread->process->context->kernel_hidden,
-                            thread->settled))
+                            thread->seen.settled))
         return errno == ESRCH;
     Progress progress;
-    if (!thread_probe_progress(&thread->probe, &progress) || !progress_equal(progress, thread->progress))
+    if (!thread_probe_progress(&thread->probe, &progress) || !progress_equal(progress, thread->seen.progress))
         watch->was_off_cpu = false;
-    thread->process->has_watches = true;
+    thread->process->activity.has_watches = true;
     return true;
 }
 
 void idle_watch_threads(WatchedProcess *process)
 {
     SamplerContext *context = process->context;
-    if (context->now < process->watches_due)
+    if (context->now < process->activity.watches_due)
         return;
     int64_t limit = clock_now() + LONGEST_WATCHING;
     VECTOR_FOR_EACH (entry, &process->threads) {
         WatchedThread *thread = *entry;
-        if (!thread->watched_from)
-            thread->watched_from = context->now + WATCHED_AFTER;
-        if (thread->runs_briefly)
-            switch_watch_stop(&thread->watch);
+        if (!thread->activity.watched_from)
+            thread->activity.watched_from = context->now + WATCHED_AFTER;
+        if (thread->brevity.runs_briefly)
+            switch_watch_stop(&thread->activity.watch);
         if (!deserves_watch(thread))
             continue;
         if (clock_now() > limit)
             return;
         if (!start_watch(thread)) {
-            process->watches_due = context->now + IDLE_AFTER;
+            process->activity.watches_due = context->now + IDLE_AFTER;
             return;
         }
     }
-    process->watches_due =
+    process->activity.watches_due =
         context->now + WATCHED_AFTER * (1 + (int64_t)process->threads.count / THREADS_OF_A_QUICK_PASS);
 }
 
 void idle_activate(WatchedThread *thread)
 {
-    if (!thread->idle)
+    if (!thread->activity.is_idle)
         return;
-    thread->idle = false;
-    thread->process->idle_cpu_time = -1;
+    thread->activity.is_idle = false;
+    thread->process->activity.idle_cpu_time = -1;
     VECTOR_PUSH(&thread->process->active, thread);
 }
 
 void idle_note_movement(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
-    thread->moved_at = process->context->now;
-    thread->may_have_forked = true;
-    if (thread->idle)
-        process->idle_distrusted_until = process->context->now + IDLE_AFTER;
+    thread->activity.moved_at = process->context->now;
+    thread->activity.may_have_forked = true;
+    if (thread->activity.is_idle)
+        process->activity.idle_distrusted_until = process->context->now + IDLE_AFTER;
     idle_activate(thread);
 }
 
@@ -169,11 +171,12 @@ void idle_sort_threads(WatchedProcess *process)
     process->active.count = 0;
     VECTOR_FOR_EACH (entry, &process->threads) {
         WatchedThread *thread = *entry;
-        bool idle = thread->settled && thread->progress.run_time >= 0 &&
-                    (!thread->moved_at || process->context->now - thread->moved_at > IDLE_AFTER);
-        if (idle != thread->idle)
-            process->idle_cpu_time = -1;
-        thread->idle = idle;
+        bool idle =
+            thread->seen.settled && thread->seen.progress.run_time >= 0 &&
+            (!thread->activity.moved_at || process->context->now - thread->activity.moved_at > IDLE_AFTER);
+        if (idle != thread->activity.is_idle)
+            process->activity.idle_cpu_time = -1;
+        thread->activity.is_idle = idle;
         if (!idle)
             VECTOR_PUSH(&process->active, thread);
     }

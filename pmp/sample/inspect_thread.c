@@ -27,7 +27,7 @@ static ThreadState state_of_sleeper(const ThreadStatus *status)
 
 static void want(WatchedThread *thread, ThreadState state, const char *wait, Wanted *wanted)
 {
-    thread->settled = false;
+    thread->seen.settled = false;
     idle_activate(thread);
     wanted->thread = thread;
     wanted->state = state;
@@ -49,7 +49,7 @@ static void want_runnable(WatchedThread *thread, Wanted *wanted)
 {
     idle_note_movement(thread);
     brevity_note_running(thread);
-    thread->was_runnable = true;
+    thread->seen.was_runnable = true;
     ThreadStatus status;
     if (!thread->name && thread_probe_status(&thread->probe, &status)) /* it may not outlive the stop */
         write_kernel_name(thread, status.name);
@@ -65,7 +65,7 @@ static void set_unknown_stack(WatchedThread *thread, ThreadState state, const ch
 
 static void note_no_answer(WatchedThread *thread)
 {
-    thread->settled = false;
+    thread->seen.settled = false;
     write_no_stack(thread);
     brevity_note_newborn(thread, false);
     if (thread->probe.is_starved)
@@ -98,7 +98,7 @@ void inspect_spare(const Wanted *wanted)
 
 static bool is_where_we_stopped_it(const WatchedThread *thread, const Syscall *call)
 {
-    const Syscall *stopped = &thread->stopped_in;
+    const Syscall *stopped = &thread->pauses.stopped_in;
     return stopped->number != SYSCALL_NONE && stopped->pc == call->pc && stopped->sp == call->sp &&
            stopped->arguments[0] == call->arguments[0];
 }
@@ -109,42 +109,34 @@ static bool is_restart(const WatchedThread *thread, const Syscall *call)
     return name && !strcmp(name, "restart_syscall");
 }
 
-/* After a stop, the kernel carries on with a timed sleep under another call's number. */
-static void see_through_restart(const WatchedThread *thread, Syscall *call)
+void inspect_see_through_restart(const WatchedThread *thread, Syscall *call)
 {
     if (is_where_we_stopped_it(thread, call) && is_restart(thread, call))
-        call->number = thread->stopped_in.number;
-}
-
-void inspect_note_stop(WatchedThread *thread, Syscall *call)
-{
-    see_through_restart(thread, call);
-    thread->stopped_in = *call;
-    thread->before_stop = thread->progress;
+        call->number = thread->pauses.stopped_in.number;
 }
 
 static bool stayed_put(WatchedThread *thread)
 {
     Progress after;
-    return switch_watch_is_quiet(&thread->watch) ||
-           (thread_probe_progress(&thread->probe, &after) && progress_equal(after, thread->progress));
+    return switch_watch_is_quiet(&thread->activity.watch) ||
+           (thread_probe_progress(&thread->probe, &after) && progress_equal(after, thread->seen.progress));
 }
 
 /* A thread that has yet to get a CPU is still where it slept. It may find nothing to do there and sleep on,
  * so a stop could cut its transfer short, or start its timeout again when that is nearly over. */
 static bool sample_if_only_woken(WatchedThread *thread)
 {
-    if (!thread->settled || !thread->has_stack || !stayed_put(thread))
+    if (!thread->seen.settled || !thread->entry.has_stack || !stayed_put(thread))
         return false;
     idle_note_movement(thread);
-    thread->seen_woken = true;
+    thread->seen.seen_woken = true;
     write_woken(thread, 0);
     return true;
 }
 
 void inspect_if_woken(WatchedThread *thread)
 {
-    if (switch_watch_is_quiet(&thread->watch) &&
+    if (switch_watch_is_quiet(&thread->activity.watch) &&
         thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
         sample_if_only_woken(thread);
 }
@@ -161,14 +153,14 @@ static bool may_pause_sleeper(WatchedThread *thread, const Syscall *call, const 
 /* The stack that a stop has given still holds if the thread has only gone back to the same sleep. */
 static bool slept_on_after_stop(const WatchedThread *thread, const Syscall *call)
 {
-    return thread->paused_asleep && thread->has_stack && is_where_we_stopped_it(thread, call) &&
-           thread->progress.switches - thread->before_stop.switches <= SWITCHES_OF_ONE_STOP;
+    return thread->pauses.paused_asleep && thread->entry.has_stack && is_where_we_stopped_it(thread, call) &&
+           thread->seen.progress.switches - thread->pauses.before_stop.switches <= SWITCHES_OF_ONE_STOP;
 }
 
 /* A thread that a stop has let go seems asleep until its CPU has acted on the wake-up. */
 static bool is_leaving_our_stop(const WatchedThread *thread, const Syscall *call, const ThreadStatus *status)
 {
-    return status->state == 'R' && !thread->paused_asleep &&
+    return status->state == 'R' && !thread->pauses.paused_asleep &&
            (call->number == SYSCALL_NONE || is_where_we_stopped_it(thread, call));
 }
 
@@ -181,7 +173,7 @@ static void note_stackless(WatchedThread *thread, const ThreadStatus *status, Th
     } else {
         set_unknown_stack(thread, state, "");
     }
-    thread->settled = true;
+    thread->seen.settled = true;
     thread->whole = true;
 }
 
@@ -194,7 +186,7 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
     if (!thread_probe_status(&thread->probe, &status) || is_leaving_our_stop(thread, call, &status))
         return false;
     write_kernel_name(thread, status.name);
-    thread->is_newborn = false;
+    thread->brevity.is_newborn = false;
     ThreadState state = state_of_sleeper(&status);
     if (!call->sp || !call->pc || thread_status_is_dead(&status)) {
         note_stackless(thread, &status, state);
@@ -202,7 +194,7 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
     }
     exec_watch_check(process, thread->probe.tid);
     long reported_call = call->number;
-    see_through_restart(thread, call);
+    inspect_see_through_restart(thread, call);
     if (is_restart(thread, call))
         call->number = wait_reason_find_restarted(&thread->probe, call, word_size_of(thread));
     if (status.state == 'S')
@@ -215,25 +207,25 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
     }
 
     Capture capture = {.tid = thread->probe.tid, .asleep = true};
-    if (!switch_watch_registers(&thread->watch, &capture.registers) || capture.registers.pc != call->pc ||
-        registers_sp(&capture.registers) != call->sp)
+    if (!switch_watch_registers(&thread->activity.watch, &capture.registers) ||
+        capture.registers.pc != call->pc || registers_sp(&capture.registers) != call->sp)
         arch_registers_from_syscall(call, word_size_of(thread), &capture.registers);
     unwinder_walk(context->unwinder, process->space, &capture, &context->native);
     if ((context->native.end == UNWIND_NEEDS_REGISTER || context->native.is_rough) &&
         may_pause_sleeper(thread, call, &status)) {
-        thread->settled = slept_on_after_stop(thread, call);
-        if (!thread->settled)
+        thread->seen.settled = slept_on_after_stop(thread, call);
+        if (!thread->seen.settled)
             want_sleeper(thread, state, wait, reported_call, wanted);
         return true;
     }
     trace_begin(context);
     trace_add_kernel_stack(thread);
-    GilRole gil = trace_add_user_stack(thread, (PythonSample){.capture = &capture, .call = call});
+    GilRole gil = trace_add_user_stack(thread, (RuntimeSample){.capture = &capture, .call = call});
     if (!stayed_put(thread))
         return false;
     write_stack(thread, state, gil, wait);
-    thread->settled = true;
-    thread->paused_asleep = false;
+    thread->seen.settled = true;
+    thread->pauses.paused_asleep = false;
     return true;
 }
 
@@ -244,21 +236,21 @@ static bool read_if_queued(WatchedThread *thread)
     WatchedProcess *process = thread->process;
     SamplerContext *context = process->context;
     Capture capture = {.tid = thread->probe.tid, .asleep = true};
-    if (!switch_watch_registers(&thread->watch, &capture.registers) ||
+    if (!switch_watch_registers(&thread->activity.watch, &capture.registers) ||
         !exec_watch_check(process, capture.tid))
         return false;
     unwinder_walk(context->unwinder, process->space, &capture, &context->native);
     trace_begin(context);
     trace_add_kernel_stack(thread);
-    GilRole gil = trace_add_user_stack(thread, (PythonSample){.capture = &capture});
-    if (!switch_watch_is_quiet(&thread->watch))
+    GilRole gil = trace_add_user_stack(thread, (RuntimeSample){.capture = &capture});
+    if (!switch_watch_is_quiet(&thread->activity.watch))
         return false;
     idle_note_movement(thread);
     brevity_note_running(thread);
     write_stack(thread, STATE_RUNNING, gil, "");
     pause_policy_note_sample(thread, false, false);
-    thread->settled = thread->paused_asleep = false;
-    thread->was_runnable = thread->is_queued = true;
+    thread->seen.settled = thread->pauses.paused_asleep = false;
+    thread->seen.was_runnable = thread->seen.is_queued = true;
     return true;
 }
 
@@ -272,7 +264,7 @@ static void sample_unreadable(WatchedThread *thread, const ThreadStatus *status)
 {
     bool is_running = status->state == 'R';
     set_unknown_stack(thread, is_running ? STATE_RUNNING : state_of_sleeper(status), "");
-    thread->settled = !is_running;
+    thread->seen.settled = !is_running;
 }
 
 /* A thread of a word size that this CPU cannot sample is never stopped: a broken call could not be mended. */
@@ -311,13 +303,13 @@ static void sample_denied(WatchedThread *thread)
 static void count_unseen_queueing(WatchedThread *thread, Progress progress)
 {
     SamplerContext *context = thread->process->context;
-    if (!thread->settled || !thread->has_stack || idle_is_likely_to_wake(thread) || thread->seen_woken ||
-        progress.switches <= thread->progress.switches)
+    if (!thread->seen.settled || !thread->entry.has_stack || idle_is_likely_to_wake(thread) ||
+        thread->seen.seen_woken || progress.switches <= thread->seen.progress.switches)
         return;
     int64_t period = (int64_t)(SECOND / context->options->frequency);
     int64_t phase = (int64_t)(hash_next_random(&context->random) % (uint64_t)period);
-    int64_t runs = (int64_t)(progress.switches - thread->progress.switches);
-    int64_t ticks = ((progress.queued_time - thread->progress.queued_time) / runs + phase) / period;
+    int64_t runs = (int64_t)(progress.switches - thread->seen.progress.switches);
+    int64_t ticks = ((progress.queued_time - thread->seen.progress.queued_time) / runs + phase) / period;
     if (ticks > 0)
         write_woken(thread, (uint64_t)ticks);
 }
@@ -325,48 +317,48 @@ static void count_unseen_queueing(WatchedThread *thread, Progress progress)
 /* False if it is gone. */
 static bool update_progress(WatchedThread *thread)
 {
-    if (thread->settled && switch_watch_is_quiet(&thread->watch))
+    if (thread->seen.settled && switch_watch_is_quiet(&thread->activity.watch))
         return true;
-    switch_watch_mark(&thread->watch);
+    switch_watch_mark(&thread->activity.watch);
     Progress progress;
     if (!thread_probe_progress(&thread->probe, &progress))
         return false;
-    if (!progress_equal(progress, thread->progress)) {
-        if (thread->progress.switches) {
+    if (!progress_equal(progress, thread->seen.progress)) {
+        if (thread->seen.progress.switches) {
             count_unseen_queueing(thread, progress);
             brevity_note_progress(thread, progress);
             idle_note_movement(thread);
         }
-        thread->settled = thread->seen_woken = false;
-        thread->progress = progress;
+        thread->seen.settled = thread->seen.seen_woken = false;
+        thread->seen.progress = progress;
     }
     return true;
 }
 
 static void look(WatchedThread *thread, Wanted *wanted)
 {
-    if (thread->is_queued && switch_watch_is_quiet(&thread->watch))
+    if (thread->seen.is_queued && switch_watch_is_quiet(&thread->activity.watch))
         return;
-    thread->is_queued = false;
-    if (thread->seen_ahead) {
+    thread->seen.is_queued = false;
+    if (thread->copies.seen_ahead) {
         sample_runnable(thread, wanted);
         return;
     }
     /* A busy thread needs one read and not two. */
-    if (thread->was_runnable) {
-        switch_watch_mark(&thread->watch);
+    if (thread->seen.was_runnable) {
+        switch_watch_mark(&thread->activity.watch);
         if (thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE) {
             sample_runnable(thread, wanted);
             return;
         }
     }
-    thread->was_runnable = false;
+    thread->seen.was_runnable = false;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         if (!update_progress(thread)) {
             note_no_answer(thread);
             return;
         }
-        if ((thread->settled && (thread->watch.control || !idle_is_likely_to_wake(thread))) ||
+        if ((thread->seen.settled && (thread->activity.watch.control || !idle_is_likely_to_wake(thread))) ||
             sample_if_foreign(thread))
             return;
         Syscall call;
@@ -382,7 +374,7 @@ static void look(WatchedThread *thread, Wanted *wanted)
             sample_denied(thread);
             return;
         case FOUND_ASLEEP:
-            if (thread->settled || read_sleeper(thread, &call, wanted))
+            if (thread->seen.settled || read_sleeper(thread, &call, wanted))
                 return;
         }
     }
@@ -392,7 +384,7 @@ static void look(WatchedThread *thread, Wanted *wanted)
 bool inspect_thread(WatchedThread *thread, Wanted *wanted)
 {
     wanted->thread = NULL;
-    if (!thread->late)
+    if (!thread->pauses.late)
         look(thread, wanted);
     return wanted->thread;
 }

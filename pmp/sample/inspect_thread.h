@@ -1,9 +1,10 @@
-/* Looks at one thread without disturbing it, and samples it in place if it is asleep. */
+/* Looks at one thread without disturbing it, and samples it in place if it is asleep or queueing for a CPU.
+ *
+ * A sleeper is not stopped, because any ptrace stop makes epoll_wait and its kind fail with EINTR. /proc
+ * gives its call, sp and pc, and its stack holds still. */
 #pragma once
 
 #include "sample/watched.h"
-
-typedef VECTOR(Wanted) WantedList;
 
 /* True if it has to be captured; `wanted` then says how it was found. */
 bool inspect_thread(WatchedThread *thread, Wanted *wanted);
@@ -17,5 +18,6 @@ void inspect_give_up(const Wanted *wanted);
 /* The same for one that it is not safe to pause, whose stack is [not paused]. */
 void inspect_spare(const Wanted *wanted);
 
-/* Says that the thread was stopped in `call`, so that its restart is known for what it is. */
-void inspect_note_stop(WatchedThread *thread, Syscall *call);
+/* After our stop, the kernel carries on with a timed sleep under another call's number. Gives back the first.
+ */
+void inspect_see_through_restart(const WatchedThread *thread, Syscall *call);

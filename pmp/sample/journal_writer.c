@@ -17,26 +17,27 @@ static void rename_thread(WatchedThread *thread, const char *name)
     free(thread->name);
     thread->name = xstrdup(name);
     Journal *journal = thread->process->context->journal;
-    if (thread->key)
-        journal_add(journal, EVENT_THREAD_NAME, thread->key)->text = journal_copy_text(journal, name);
+    if (thread->entry.key)
+        journal_add(journal, EVENT_THREAD_NAME, thread->entry.key)->text = journal_copy_text(journal, name);
 }
 
 void write_kernel_name(WatchedThread *thread, const char *name)
 {
-    thread->named_at = thread->process->context->now;
-    if (!thread->has_python_name)
+    thread->entry.named_at = thread->process->context->now;
+    if (!thread->entry.has_runtime_name)
         rename_thread(thread, name);
 }
 
 static void refresh_name(WatchedThread *thread)
 {
-    Python *python = thread->process->python;
-    const char *python_name = python ? python_thread_name(python, thread->probe.tid) : NULL;
+    Runtime runtime = thread->process->runtime;
+    const char *given_name = runtime.ops ? runtime.ops->thread_name(runtime.self, thread->probe.tid) : NULL;
     ThreadStatus status;
-    if (python_name) {
-        thread->has_python_name = true;
-        rename_thread(thread, python_name);
-    } else if (!thread->has_python_name && (!thread->name || thread->moved_at >= thread->named_at) &&
+    if (given_name) {
+        thread->entry.has_runtime_name = true;
+        rename_thread(thread, given_name);
+    } else if (!thread->entry.has_runtime_name &&
+               (!thread->name || thread->activity.moved_at >= thread->entry.named_at) &&
                thread_probe_status(&thread->probe, &status)) {
         write_kernel_name(thread, status.name);
     }
@@ -45,10 +46,10 @@ static void refresh_name(WatchedThread *thread)
 void write_new_process(WatchedProcess *process)
 {
     Journal *journal = process->context->journal;
-    process->key = ++process->context->last_key;
-    Event *event = journal_add(journal, EVENT_PROCESS, process->key);
+    process->entry.key = ++process->context->last_key;
+    Event *event = journal_add(journal, EVENT_PROCESS, process->entry.key);
     event->process.pid = process->pid;
-    event->process.birth = process->birth;
+    event->process.birth = process->identity.birth;
     event->process.name = journal_copy_text(journal, process->name);
     event->process.command = journal_copy_text(journal, process->command);
 }
@@ -58,9 +59,9 @@ static void write_new_thread(WatchedThread *thread)
     WatchedProcess *process = thread->process;
     Journal *journal = process->context->journal;
     refresh_name(thread);
-    thread->key = ++process->context->last_key;
-    Event *event = journal_add(journal, EVENT_THREAD, thread->key);
-    event->thread.process = process->key;
+    thread->entry.key = ++process->context->last_key;
+    Event *event = journal_add(journal, EVENT_THREAD, thread->entry.key);
+    event->thread.process = process->entry.key;
     event->thread.tid = thread->probe.tid;
     event->thread.name = journal_copy_text(journal, thread->name ? thread->name : "");
 }
@@ -68,13 +69,13 @@ static void write_new_thread(WatchedThread *thread)
 static void write_samples_up_to(WatchedThread *thread, uint64_t tick)
 {
     WatchedProcess *process = thread->process;
-    if (thread->awaited)
+    if (thread->entry.awaited)
         return;
-    if (thread->has_stack && tick > thread->counted_to)
-        journal_add(process->context->journal, EVENT_SAMPLES, thread->key)->samples =
-            tick - thread->counted_to;
-    if (tick > thread->counted_to)
-        thread->counted_to = tick;
+    if (thread->entry.has_stack && tick > thread->entry.counted_to)
+        journal_add(process->context->journal, EVENT_SAMPLES, thread->entry.key)->samples =
+            tick - thread->entry.counted_to;
+    if (tick > thread->entry.counted_to)
+        thread->entry.counted_to = tick;
 }
 
 static void write_samples(WatchedThread *thread)
@@ -85,15 +86,16 @@ static void write_samples(WatchedThread *thread)
 void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait)
 {
     SamplerContext *context = thread->process->context;
-    if (!thread->key)
+    if (!thread->entry.key)
         write_new_thread(thread);
-    else if (thread->process->python && !thread->has_python_name && thread->stacks_set < EARLY_NAME_TRIES)
+    else if (thread->process->runtime.ops && !thread->entry.has_runtime_name &&
+             thread->entry.stacks_set < EARLY_NAME_TRIES)
         refresh_name(thread);
-    thread->stacks_set++;
+    thread->entry.stacks_set++;
     write_samples(thread);
-    thread->has_stack = true;
-    thread->awaited = false;
-    Event *event = journal_add(context->journal, EVENT_STACK, thread->key);
+    thread->entry.has_stack = true;
+    thread->entry.awaited = false;
+    Event *event = journal_add(context->journal, EVENT_STACK, thread->entry.key);
     event->stack.frames =
         journal_copy(context->journal, context->trace.items, context->trace.count * sizeof(TraceFrame));
     event->stack.depth = context->trace.count;
@@ -105,77 +107,75 @@ void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const ch
 void write_no_stack(WatchedThread *thread)
 {
     write_samples(thread);
-    thread->has_stack = thread->awaited = false;
+    thread->entry.has_stack = thread->entry.awaited = false;
 }
 
 void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count)
 {
     SamplerContext *context = thread->process->context;
-    if (thread->key && context->now - thread->named_at >= NAME_LIFE) {
+    if (thread->entry.key && context->now - thread->entry.named_at >= NAME_LIFE) {
         refresh_name(thread);
-        thread->named_at = context->now;
+        thread->entry.named_at = context->now;
     }
     write_stack(thread, STATE_RUNNING, gil, "");
-    journal_add(context->journal, EVENT_SAMPLES, thread->key)->samples = count;
-    thread->has_stack = false;
+    journal_add(context->journal, EVENT_SAMPLES, thread->entry.key)->samples = count;
+    thread->entry.has_stack = false;
 }
 
 void write_more_samples(WatchedThread *thread, uint64_t count)
 {
-    if (thread->key)
-        journal_add(thread->process->context->journal, EVENT_SAMPLES, thread->key)->samples = count;
+    if (thread->entry.key)
+        journal_add(thread->process->context->journal, EVENT_SAMPLES, thread->entry.key)->samples = count;
 }
 
 void write_woken(WatchedThread *thread, uint64_t ticks_ago)
 {
     uint64_t ticks = thread->process->ticks;
     write_samples_up_to(thread, ticks > ticks_ago ? ticks - ticks_ago : 0);
-    journal_add(thread->process->context->journal, EVENT_WOKEN, thread->key);
+    journal_add(thread->process->context->journal, EVENT_WOKEN, thread->entry.key);
 }
 
 void write_stack_awaited(WatchedThread *thread)
 {
     write_no_stack(thread);
-    thread->awaited = true;
+    thread->entry.awaited = true;
 }
 
 void write_thread_gone(WatchedThread *thread)
 {
     write_no_stack(thread);
-    if (thread->key)
-        journal_add(thread->process->context->journal, EVENT_THREAD_GONE, thread->key);
-    thread->key = 0;
-    thread->has_python_name = false; /* after an exec, it goes on in another program */
+    if (thread->entry.key)
+        journal_add(thread->process->context->journal, EVENT_THREAD_GONE, thread->entry.key);
+    thread->entry.key = 0;
+    thread->entry.has_runtime_name = false; /* after an exec, it goes on in another program */
 }
 
 static void write_ticks(WatchedProcess *process)
 {
-    Event *event = journal_add(process->context->journal, EVENT_PROCESS_TICKS, process->key);
-    event->ticks.count = process->ticks - process->ticks_told;
-    event->ticks.gil = process->gil;
-    process->ticks_told = process->ticks;
-    process->gil = (GilFacts){0};
+    Event *event = journal_add(process->context->journal, EVENT_PROCESS_TICKS, process->entry.key);
+    event->ticks.count = process->ticks - process->entry.ticks_written;
+    event->ticks.gil = process->image.gil;
+    process->entry.ticks_written = process->ticks;
+    process->image.gil = (GilFacts){0};
 }
 
 void write_process_gone(WatchedProcess *process)
 {
-    if (!process->key) /* it has yet to be introduced */
-        return;
     VECTOR_FOR_EACH (thread, &process->threads)
         write_thread_gone(*thread);
     write_ticks(process);
-    journal_add(process->context->journal, EVENT_PROCESS_GONE, process->key);
-    process->key = 0;
+    journal_add(process->context->journal, EVENT_PROCESS_GONE, process->entry.key);
+    process->entry.key = 0;
 }
 
 void write_process_so_far(WatchedProcess *process)
 {
-    bool names_due = process->context->now - process->named_at >= NAME_LIFE;
+    bool names_due = process->context->now - process->entry.named_at >= NAME_LIFE;
     if (names_due)
-        process->named_at = process->context->now;
+        process->entry.named_at = process->context->now;
     VECTOR_FOR_EACH (thread, &process->threads) {
         write_samples(*thread);
-        if (names_due && (*thread)->has_stack)
+        if (names_due && (*thread)->entry.has_stack)
             refresh_name(*thread);
     }
     write_ticks(process);

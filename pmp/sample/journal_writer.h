@@ -4,7 +4,7 @@
 
 #include "sample/watched.h"
 
-/* The workbench's trace is where the thread is, from this tick on. */
+/* The context's trace is where the thread is, from this tick on. */
 void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
 
 /* It has been running for that many ticks, in the stack that it slept in. */
@@ -16,13 +16,13 @@ void write_stack_awaited(WatchedThread *thread);
 /* It gives no more samples, not even those held back, until it is given a stack again. */
 void write_no_stack(WatchedThread *thread);
 
-/* Counts samples in the workbench's trace at once, apart from any tick, and leaves it without a stack. */
+/* Counts samples in the context's trace at once, apart from any tick, and leaves it without a stack. */
 void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count);
 
 /* Counts more where those were. */
 void write_more_samples(WatchedThread *thread, uint64_t count);
 
-/* A name from Python outranks this one. */
+/* A name that the runtime has outranks this one. */
 void write_kernel_name(WatchedThread *thread, const char *name);
 
 /* Brings the journal up to date. */

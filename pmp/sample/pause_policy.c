@@ -4,7 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "sample/leak_checker.h"
+#include "sample/runtimes.h"
+#include "symbols/elf_symbols.h"
 
 /* How long a process is watched before its threads may be paused in the kernel. Where the kernel is hidden,
  * a transfer shows only if it sleeps, which takes longer to see. */
@@ -35,6 +36,38 @@ static int64_t later(int64_t a, int64_t b)
 static bool is_auto(const WatchedThread *thread)
 {
     return thread->process->context->options->stop == STOP_AUTO;
+}
+
+static bool defines_leak_checker(ElfSymbols symbols)
+{
+    for (size_t i = 0; i < symbols.count; i++) {
+        const char *name = elf_symbols_get(&symbols, i).name;
+        if (!strcmp(name, "__asan_init") || !strcmp(name, "__lsan_init"))
+            return true;
+    }
+    return false;
+}
+
+/* It is a library of its own, or linked into the program, which then exports it. */
+static bool find_leak_checker(AddressSpace *space)
+{
+    static const char *const libraries[] = {"libasan", "liblsan", "libclang_rt.asan"};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        LoadedModule modules[2];
+        size_t count = space_find_modules(space, libraries[i], modules, COUNT_OF(modules));
+        for (size_t j = i ? 1 : 0; j < count; j++)
+            if (defines_leak_checker(elf_symbols_dynamic(module_file(modules[j].module))))
+                return true;
+    }
+    return false;
+}
+
+bool leak_checker_is_in(WatchedProcess *process)
+{
+    ProcessRisk *risk = &process->risk;
+    if (risk->leak_checker == LEAK_CHECKER_UNKNOWN)
+        risk->leak_checker = find_leak_checker(process->space) ? LEAK_CHECKER_PRESENT : LEAK_CHECKER_ABSENT;
+    return risk->leak_checker == LEAK_CHECKER_PRESENT;
 }
 
 static void note_transfer(WatchedThread *thread, int64_t wary_for)
@@ -87,7 +120,7 @@ static CaptureMethod choose_with_copies(Wanted *wanted)
     WatchedThread *thread = wanted->thread;
     WatchedProcess *process = thread->process;
     MemoryMatch proof = {0};
-    wanted->holds_gil = process->python && python_holds_gil(process->python, thread->probe.tid, &proof);
+    wanted->holds_gil = runtimes_holds_gil(thread, &proof);
     if (!is_auto(thread) || !(wanted->holds_gil || has_earned_pauses(process)) || !seems_safe(thread))
         return CAPTURE_BY_COPY;
     if (has_earned_pauses(process)) /* still, after the latest counts */
@@ -108,8 +141,7 @@ CaptureMethod pause_policy_choose(Wanted *wanted, bool can_copy)
                                                                                      : CAPTURE_NOTHING;
     if (!is_barred(thread) && thread->process->ticks >= thread->risk.in_transfer_until)
         return CAPTURE_BY_PAUSE;
-    Python *python = thread->process->python;
-    wanted->holds_gil = python && python_holds_gil(python, thread->probe.tid, &(MemoryMatch){0});
+    wanted->holds_gil = runtimes_holds_gil(thread, NULL);
     return CAPTURE_NOTHING;
 }
 

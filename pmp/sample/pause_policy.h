@@ -28,3 +28,7 @@ bool pause_policy_allows_retake(WatchedThread *thread);
 void pause_policy_note_sleep(WatchedThread *thread, const Syscall *call);
 void pause_policy_note_sample(WatchedThread *thread, bool is_poor, bool in_kernel);
 void pause_policy_note_cut(WatchedThread *thread, const Cut *cut);
+
+/* LeakSanitizer, which AddressSanitizer includes, traces its own process's threads as it exits. The program
+ * fails if one of them has another tracer at that moment, so such a process is never paused. */
+bool leak_checker_is_in(WatchedProcess *process);

@@ -4,6 +4,8 @@
 #include "sample/capture_ptrace.h"
 #include "sample/exec_watch.h"
 #include "sample/idle.h"
+#include "sample/inspect_thread.h"
+#include "sample/lifecycle.h"
 #include "sample/pause_policy.h"
 
 /* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
@@ -21,13 +23,15 @@ void tick_arm_ahead(Tick *tick, WatchedProcess *process)
         return;
     VECTOR_FOR_EACH (entry, &process->active) {
         WatchedThread *thread = *entry;
-        bool is_still = (thread->settled || thread->is_queued) && switch_watch_is_quiet(&thread->watch);
-        if (thread->armed_ahead || thread->late || is_still || (thread->settled && !thread->watch.control))
+        bool is_still = (thread->seen.settled || thread->seen.is_queued) &&
+                        switch_watch_is_quiet(&thread->activity.watch);
+        if (thread->copies.armed_ahead || thread->pauses.late || is_still ||
+            (thread->seen.settled && !thread->activity.watch.control))
             continue;
-        thread->settled = thread->is_queued = false;
-        switch_watch_mark(&thread->watch);
+        thread->seen.settled = thread->seen.is_queued = false;
+        switch_watch_mark(&thread->activity.watch);
         if (thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
-            thread->armed_ahead = thread->seen_ahead = capture_perf_arm(tick->capturer, thread);
+            thread->copies.armed_ahead = thread->copies.seen_ahead = capture_perf_arm(tick->capturer, thread);
     }
 }
 
@@ -35,10 +39,10 @@ void tick_arm_ahead(Tick *tick, WatchedProcess *process)
 static bool capture_without_pause(Tick *tick, Wanted *wanted)
 {
     WatchedThread *thread = wanted->thread;
-    bool was_armed = thread->armed_ahead;
-    thread->armed_ahead = false;
+    bool was_armed = thread->copies.armed_ahead;
+    thread->copies.armed_ahead = false;
     CaptureMethod method = pause_policy_choose(wanted, tick->capturer);
-    if (thread->seen_ahead && clock_now() - tick->family->context->now > SLOWEST_UNHINDERED_READ)
+    if (thread->copies.seen_ahead && clock_now() - tick->family->context->now > SLOWEST_UNHINDERED_READ)
         method = CAPTURE_BY_COPY; /* a pause now would be of another moment */
     if (method == CAPTURE_BY_COPY && !was_armed && !capture_perf_arm(tick->capturer, thread))
         method = pause_policy_choose(wanted, false);
@@ -84,28 +88,28 @@ static bool is_going_stale(const Tick *tick)
 
 static bool is_copied(const Tick *tick, const WatchedProcess *process)
 {
-    return tick->capturer && !process->python && !process->risk.needs_pauses;
+    return tick->capturer && !process->runtime.ops && !process->risk.needs_pauses;
 }
 
 static bool has_cpu(const WatchedThread *thread)
 {
-    return thread->watch.control && !switch_watch_is_off_cpu(&thread->watch);
+    return thread->activity.watch.control && !switch_watch_is_off_cpu(&thread->activity.watch);
 }
 
 static void sample_thread(Tick *tick, WatchedThread *thread, bool last_try, RunCounts *counts)
 {
-    if (thread->settled && switch_watch_is_quiet(&thread->watch))
+    if (thread->seen.settled && switch_watch_is_quiet(&thread->activity.watch))
         return;
     /* A thread that has just been born or woken may not last through the reading of its files. */
-    if (!thread->armed_ahead && is_copied(tick, thread->process) &&
-        (thread->is_newborn || (thread->settled && has_cpu(thread))))
-        thread->armed_ahead = capture_perf_arm(tick->capturer, thread);
+    if (!thread->copies.armed_ahead && is_copied(tick, thread->process) &&
+        (thread->brevity.is_newborn || (thread->seen.settled && has_cpu(thread))))
+        thread->copies.armed_ahead = capture_perf_arm(tick->capturer, thread);
     Wanted wanted;
     if (inspect_thread(thread, &wanted) && !capture_without_pause(tick, &wanted))
         VECTOR_PUSH(&tick->wanted, wanted);
-    if (thread->armed_ahead) /* it was read in place after all */
+    if (thread->copies.armed_ahead) /* it was read in place after all */
         capture_perf_cancel(thread);
-    thread->armed_ahead = thread->seen_ahead = false;
+    thread->copies.armed_ahead = thread->copies.seen_ahead = false;
     if (is_going_stale(tick))
         pause_wanted(tick, last_try, counts);
 }
@@ -118,15 +122,16 @@ static void sample_each(Tick *tick, bool last_try, RunCounts *counts)
 {
     tick->to_go_last.count = tick->to_try_again.count = 0;
     VECTOR_FOR_EACH (member, &tick->family->members)
-        (*member)->space_checked = false;
+        (*member)->image.is_checked = false;
     WatchedThread **threads = tick->to_look_at.items;
     for (size_t i = 0; i < tick->to_look_at.count; i++) {
         WatchedThread *thread = threads[i], *next = i + 1 < tick->to_look_at.count ? threads[i + 1] : NULL;
-        if (thread->was_runnable && !is_copied(tick, thread->process)) {
+        if (thread->seen.was_runnable && !is_copied(tick, thread->process)) {
             VECTOR_PUSH(&tick->to_go_last, thread);
             continue;
         }
-        if (next && !thread->idle && is_copied(tick, next->process) && has_cpu(next) && !has_cpu(thread))
+        if (next && !thread->activity.is_idle && is_copied(tick, next->process) && has_cpu(next) &&
+            !has_cpu(thread))
             sample_thread(tick, threads[++i], last_try, counts);
         sample_thread(tick, thread, last_try, counts);
     }
@@ -150,7 +155,8 @@ static void sample_chosen_threads(Tick *tick, RunCounts *counts)
 static bool awaits_late_capture(const WatchedProcess *process)
 {
     VECTOR_FOR_EACH (thread, &process->active)
-        if ((*thread)->late || (*thread)->armed_ahead || ((*thread)->owed && (*thread)->was_runnable))
+        if ((*thread)->pauses.late || (*thread)->copies.armed_ahead ||
+            ((*thread)->copies.owed && (*thread)->seen.was_runnable))
             return true;
     return false;
 }
@@ -181,8 +187,8 @@ static void find_woken(Tick *tick)
     VECTOR_FOR_EACH (member, &tick->family->members) {
         VECTOR_FOR_EACH (entry, &(*member)->active) {
             WatchedThread *thread = *entry;
-            runnable += thread->was_runnable || thread->seen_woken;
-            if (thread->settled && thread->watch.control && !thread->seen_woken &&
+            runnable += thread->seen.was_runnable || thread->seen.seen_woken;
+            if (thread->seen.settled && thread->activity.watch.control && !thread->seen.seen_woken &&
                 idle_is_likely_to_wake(thread))
                 VECTOR_PUSH(&tick->to_look_at, thread);
         }
@@ -209,17 +215,18 @@ static void choose_newcomers(Tick *tick)
 
 /* A thread that changes its mappings keeps pmp from reading memory until it is done. The ticks that this
  * costs would all have fallen in that call, so leaving them out would hide it. */
-static void measure_hindrance(Tick *tick)
+static int64_t measure_hindrance(Tick *tick)
 {
     SamplerContext *context = tick->family->context;
     int64_t waited = memory_take_time_waited();
     if (waited)
         tick->family->hindered_at = context->now;
-    tick->hindered = context->caught_in_kernel && waited < LONGEST_HINDRANCE ? waited : 0;
+    bool counts = context->caught_in_kernel && waited < LONGEST_HINDRANCE;
     context->caught_in_kernel = false;
+    return counts ? waited : 0;
 }
 
-void tick_take(Tick *tick, RunCounts *counts)
+int64_t tick_take(Tick *tick, RunCounts *counts)
 {
     harm_collect(&tick->harm, tick->stopper, tick->family);
     choose_threads(tick);
@@ -227,13 +234,13 @@ void tick_take(Tick *tick, RunCounts *counts)
     find_woken(tick);
     choose_newcomers(tick);
     sample_chosen_threads(tick, counts);
-    measure_hindrance(tick);
     VECTOR_FOR_EACH (member, &tick->family->members) {
         if (++(*member)->ticks == 1)
             idle_sort_threads(*member);
         if (tick->capturer)
             idle_watch_threads(*member);
     }
+    return measure_hindrance(tick);
 }
 
 void tick_repeat(Tick *tick, uint64_t ticks)
@@ -246,8 +253,29 @@ void tick_repeat(Tick *tick, uint64_t ticks)
     }
 }
 
+bool tick_init(Tick *tick, Family *family, Error *error)
+{
+    const RecorderOptions *options = family->context->options;
+    *tick = (Tick){.family = family};
+    if (!stop_mode_pauses_for_samples(options->stop)) {
+        tick->capturer = perf_capturer_create(family, NULL, NULL, error);
+        if (tick->capturer && options->launch) /* with no tracer, a command descends from pmp itself */
+            launch_fork(options->launch);
+        return tick->capturer;
+    }
+    tick->stopper = stopper_create(options->stop == STOP_AUTO, options->launch, error);
+    if (tick->stopper && options->stop == STOP_AUTO)
+        tick->capturer = perf_capturer_create(family, tick->stopper, &tick->harm, &tick->harm.refusal);
+    if (!tick->capturer && options->kernel)
+        journal_note(family->context->journal, "Only sleeping threads have kernel frames: running ones need "
+                                               "perf events, and --stop=auto or never.");
+    return tick->stopper;
+}
+
 void tick_deinit(Tick *tick)
 {
+    stopper_destroy(tick->stopper);
+    perf_capturer_destroy(tick->capturer);
     VECTOR_FREE(&tick->wanted);
     VECTOR_FREE(&tick->to_look_at);
     VECTOR_FREE(&tick->to_go_last);

@@ -1,7 +1,10 @@
 #include "sample/trace_builder.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+
 #include "base/alloc.h"
-#include "sample/exec_watch.h"
+#include "sample/runtimes.h"
 #include "space/module_cache.h"
 
 void trace_begin(SamplerContext *context)
@@ -9,7 +12,7 @@ void trace_begin(SamplerContext *context)
     context->trace.count = 0;
 }
 
-void trace_add_truncation(SamplerContext *context)
+static void trace_add_truncation(SamplerContext *context)
 {
     VECTOR_PUSH(&context->trace, (TraceFrame){.kind = TRACE_TRUNCATED});
 }
@@ -46,6 +49,23 @@ void trace_add_kernel_stack(WatchedThread *thread)
                                  .kernel_name = interner_add_string(&context->kernel_names, names[i])});
 }
 
+/* Tells the naming thread where to look for the names of code that is in no file. */
+static void note_anonymous_code(WatchedProcess *process, pid_t tid)
+{
+    if (process->entry.has_jit_source)
+        return;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/root", tid);
+    struct stat owner;
+    int root =
+        task_directory_stat(&process->tasks, &owner) ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (root < 0)
+        return;
+    process->entry.has_jit_source = true;
+    journal_add(process->context->journal, EVENT_JIT_SOURCE, process->entry.key)->jit =
+        (PerfMapWriter){root, proc_inner_id(process->pid), owner.st_uid, proc_started_after(process->pid)};
+}
+
 static TraceFrame native_trace_frame(WatchedThread *thread, const NativeFrame *frame)
 {
     TraceFrame traced = {.kind = TRACE_NATIVE,
@@ -53,35 +73,97 @@ static TraceFrame native_trace_frame(WatchedThread *thread, const NativeFrame *f
                          .address = frame->address,
                          .is_return = frame->is_return};
     if (!frame->module) {
-        exec_watch_note_anonymous_code(thread->process, thread->probe.tid);
+        note_anonymous_code(thread->process, thread->probe.tid);
         traced.kind = TRACE_ANONYMOUS;
-        traced.jit_source = thread->process->key;
+        traced.jit_source = thread->process->entry.key;
     }
     return traced;
 }
 
-GilRole trace_add_user_stack(WatchedThread *thread, PythonSample sample)
+GilRole trace_add_user_stack(WatchedThread *thread, RuntimeSample sample)
 {
     SamplerContext *context = thread->process->context;
     const NativeStack *native = sample.native = &context->native;
-    PythonStack *python = &context->python;
-    python_read_stack(thread->process->python, &sample, python);
+    RuntimeStack *interpreted = &context->interpreted;
+    Runtime runtime = thread->process->runtime;
+    memset(interpreted, 0, offsetof(RuntimeStack, frames));
+    if (runtime.ops)
+        runtime.ops->read_stack(runtime.self, &sample, interpreted);
 
-    const PythonFrame *next = python->frames, *end = next + python->count;
+    const RuntimeFrame *next = interpreted->frames, *end = next + interpreted->count;
     for (size_t index = 0; index <= native->count; index++) {
         for (; next < end && next->native_index <= index; next++)
             VECTOR_PUSH(
                 &context->trace,
-                (TraceFrame){.kind = TRACE_PYTHON, .function = next->function, .address = next->line});
-        /* Native frames beyond the last Python frame would pass for its callers. */
-        if (index == native->count || (python->truncated && python->count && next == end))
+                (TraceFrame){.kind = TRACE_RUNTIME, .function = next->function, .address = next->line});
+        /* Native frames beyond the runtime's last frame would pass for its callers. */
+        if (index == native->count || (interpreted->truncated && interpreted->count && next == end))
             break;
         VECTOR_PUSH(&context->trace, native_trace_frame(thread, &native->frames[index]));
     }
-    thread->whole = native->end == UNWIND_AT_ROOT && !(python->truncated && python->count);
+    thread->whole = native->end == UNWIND_AT_ROOT && !(interpreted->truncated && interpreted->count);
     if (!thread->whole)
         trace_add_truncation(context);
-    return python->gil;
+    return interpreted->gil;
+}
+
+static void add_kernel_mark(SamplerContext *context)
+{
+    VECTOR_PUSH(&context->trace, (TraceFrame){.kind = TRACE_KERNEL, .kernel_name = "[kernel]"});
+}
+
+static GilRole add_copied_stack(WatchedThread *thread, const Capture *capture)
+{
+    const WatchedProcess *process = thread->process;
+    SamplerContext *context = process->context;
+    RuntimeSample sample = {.capture = capture};
+    unwinder_walk(context->unwinder, process->space, capture, &context->native);
+    if (process->runtime.ops)
+        sample.loop_registers =
+            unwinder_registers_at(context->unwinder, process->space, capture, &context->native,
+                                  process->runtime.ops->find_loop(process->runtime.self, &context->native));
+    return trace_add_user_stack(thread, sample);
+}
+
+GilRole trace_from_perf_sample(WatchedThread *thread, const PerfSample *sample, bool marks_kernel)
+{
+    SamplerContext *context = thread->process->context;
+    trace_begin(context);
+    Cursor callchain = sample->callchain;
+    for (uint64_t address; perf_callchain_next(&callchain, &address);)
+        VECTOR_PUSH(
+            &context->trace,
+            (TraceFrame){.kind = TRACE_KERNEL, .address = address, .is_return = context->trace.count > 0});
+    if (!context->trace.count && (!sample->has_user_side || (sample->in_kernel && marks_kernel)))
+        add_kernel_mark(context);
+    return sample->has_user_side ? add_copied_stack(thread, &sample->capture) : GIL_UNRELATED;
+}
+
+static void note_hidden_kernel(SamplerContext *context)
+{
+    journal_note_once(context->journal, &context->hidden_kernel_noted,
+                      "Threads running in the kernel have no stacks: those need root, "
+                      "CAP_PERFMON or kernel.perf_event_paranoid=1.");
+}
+
+void trace_set_hidden_kernel(SamplerContext *context)
+{
+    note_hidden_kernel(context);
+    trace_begin(context);
+    add_kernel_mark(context);
+    trace_add_truncation(context);
+}
+
+bool trace_choose_kernel_sight(SamplerContext *context, KernelSight *sight, Error *error)
+{
+    *sight = context->options->kernel ? KERNEL_TRACED : KERNEL_SEEN;
+    if (!perf_clock_check(sight, error))
+        return false;
+    context->has_copies = true;
+    context->kernel_hidden = *sight == KERNEL_HIDDEN;
+    if (context->options->kernel && *sight == KERNEL_HIDDEN)
+        note_hidden_kernel(context);
+    return true;
 }
 
 void trace_release_modules(SamplerContext *context)
@@ -89,7 +171,7 @@ void trace_release_modules(SamplerContext *context)
     ModuleList released = module_cache_sweep(context->modules, context->now, SWEEP_IDLE_TOO);
     VECTOR_FOR_EACH (module, &released) {
         unwinder_forget_module(context->unwinder, *module);
-        python_names_forget_module(context->python_names, *module);
+        runtimes_forget_module(context, *module);
         journal_add(context->journal, EVENT_MODULE_GONE, 0)->module = *module;
     }
     VECTOR_FREE(&released);

@@ -1,4 +1,7 @@
-/* The processes and threads being sampled, from birth to death. All of it belongs to the tick thread. */
+/* The state of the processes and threads being sampled. All of it belongs to the tick thread.
+ *
+ * Each job has a part of its own, named after the file that does the job. Other files may read a part. They
+ * write only to what its comment allows. */
 #pragma once
 
 #include <time.h>
@@ -7,8 +10,6 @@
 #include "base/interner.h"
 #include "journal/journal.h"
 #include "sample/options.h"
-#include "sample/risk.h"
-#include "sample/title.h"
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
 #include "target/switch_watch.h"
@@ -20,27 +21,29 @@ typedef struct {
     Journal *journal;
     ModuleCache *modules;
     Unwinder *unwinder;
-    PythonNames *python_names;
-    Interner kernel_names;
-    uint64_t last_key;
-    int64_t titles_paid_to; /* see title.c */
-    int64_t now;            /* when this tick began */
-    uint64_t starved;       /* times that there was no descriptor to look at a thread with */
-    uint64_t random;
+    VECTOR(void *) runtimes_shared;
+    int64_t now; /* when this tick began */
+    uint64_t last_key, random;
+    int64_t titles_paid_to;        /* see identity.c */
+    uint64_t starved;              /* times that there was no descriptor to look at a thread with */
     unsigned wake_window_halvings; /* see idle.h */
     bool caught_in_kernel;         /* some thread, since the last tick */
-    bool has_copies, kernel_hidden, kernel_stacks_refused, hidden_kernel_noted;
+    bool has_copies, kernel_hidden;
     uint64_t running_samples, newborns, newborns_lost; /* see brevity.h */
-    bool brief_lives_noted, brief_runs_noted;
+    bool brief_lives_noted, brief_runs_noted, kernel_stacks_refused, hidden_kernel_noted;
+
+    /* The stack being worked on; see trace_builder.h. */
     NativeStack native;
-    PythonStack python;
+    RuntimeStack interpreted;
     VECTOR(TraceFrame) trace;
+    Interner kernel_names;
 } SamplerContext;
 
 typedef struct WatchedProcess WatchedProcess;
 typedef struct WatchedThread WatchedThread;
+typedef VECTOR(WatchedThread *) ThreadList;
 
-/* A thread that cannot be read in place, and has to be caught. */
+/* A thread that cannot be read in place, and has to be captured. */
 typedef struct {
     WatchedThread *thread;
     ThreadState state; /* as it was seen */
@@ -51,122 +54,170 @@ typedef struct {
     bool was_declined; /* by the tracer, as that no longer held */
 } Wanted;
 
-struct WatchedThread {
-    WatchedProcess *process;
-    ThreadProbe probe;
+typedef VECTOR(Wanted) WantedList;
+
+/* journal_writer.c */
+typedef struct {
     uint64_t key; /* 0 until the journal knows it */
-    bool gone;
-
-    char *name;
-    bool has_python_name;
+    bool has_runtime_name;
     int64_t named_at;
-
-    Progress progress; /* when it was last looked at */
-    bool settled;      /* it was asleep then, and its stack in the journal holds until `progress` moves */
-    bool whole;        /* that stack reached its root */
-    bool idle;         /* see idle.h */
-    SwitchWatch watch;
-    int64_t watched_from;
-    bool runs_briefly; /* see brevity.h */
-    int64_t recent_run_time, recent_runs, judged_at;
-    bool is_newborn; /* born while we watched, and not yet sampled */
-    bool was_runnable;
-    bool is_queued;  /* and its stack in the journal holds while its watch is quiet */
-    bool seen_woken; /* queueing for a CPU, since `progress` */
-    bool may_have_forked;
-    int64_t moved_at; /* 0 if it was never seen to run */
     bool has_stack;
     bool awaited; /* a capture of it is on its way; its samples meanwhile will go to that stack */
     uint64_t stacks_set;
     uint64_t counted_to; /* the process's tick up to which its samples are in the journal */
+} ThreadEntry;
 
+/* inspect_thread.c. Whoever replaces or outdates its stack clears `settled` and `is_queued`. */
+typedef struct {
+    Progress progress; /* when it was last looked at */
+    bool settled;      /* it was asleep then, and its stack in the journal holds until `progress` moves */
+    bool is_queued;    /* it was waiting for a CPU, and that stack holds while its watch is quiet */
+    bool was_runnable;
+    bool seen_woken; /* since `progress` */
+} ThreadSighting;
+
+/* idle.c */
+typedef struct {
+    bool is_idle;
+    bool may_have_forked; /* family.c clears it */
+    int64_t moved_at;     /* 0 if it was never seen to run */
+    SwitchWatch watch;    /* inspect_thread.c marks it */
+    int64_t watched_from;
+} ThreadActivity;
+
+/* capture_ptrace.c */
+typedef struct {
     StackWish wish;
     int64_t wish_failed_at;
-    /* The call that our last stop found it in, and its progress before that. */
-    Syscall stopped_in;
-    Progress before_stop;
-    bool paused_asleep; /* that stop woke it, and gave its present stack */
-    LateSlot *late;     /* while it has yet to stop */
+    Syscall stopped_in;   /* the call that our last stop found it in, */
+    Progress before_stop; /* and its progress before that */
+    bool paused_asleep;   /* that stop woke it, and gave its present stack; inspect_thread.c clears it */
+    LateSlot *late;       /* while it has yet to stop */
     Wanted late_wanted;
+} ThreadPauses;
 
-    PerfTrigger *trigger; /* see glimpse.h */
+/* capture_perf.c */
+typedef struct {
+    PerfTrigger *trigger;
     bool has_large_trigger;
-    bool armed_ahead; /* for this tick, before it was looked at */
+    bool armed_ahead; /* by tick.c, for this tick, before it was looked at, */
     bool seen_ahead;  /* and found runnable then */
     uint64_t owed, owed_with_gil;
-    uint64_t copied_on_tick; /* the last one, counted from 1 */
-    bool held_gil;           /* on that */
+    uint64_t copied_on_tick; /* the last one, counted from 1, */
+    bool held_gil;           /* and whether it held the GIL then */
     int64_t retaken_until;
     unsigned retakes; /* of the sample that is owed */
+} ThreadCopies;
 
+/* pause_policy.c */
+typedef struct {
+    bool was_cut;
+    int64_t wary_until;       /* it has made a large transfer, and may make another */
+    int64_t backed_off_until; /* a read that was started again needs this long */
+    int64_t back_off;
+    uint64_t in_transfer_until; /* a tick of its process */
+    IoCounts io;
+    bool knows_io, was_in_kernel;
+} ThreadRisk;
+
+/* brevity.c */
+typedef struct {
+    bool is_newborn; /* born while we watched, and not yet sampled; set by whoever finds it */
+    bool runs_briefly;
+    int64_t recent_run_time, recent_runs, judged_at;
+} ThreadBrevity;
+
+struct WatchedThread {
+    WatchedProcess *process;
+    ThreadProbe probe;
+    char *name;
+    bool gone;
+    bool whole; /* its last trace reached the root */
+    ThreadSighting seen;
+    ThreadActivity activity;
+    ThreadEntry entry;
+    ThreadCopies copies;
     ThreadRisk risk;
+    ThreadBrevity brevity;
+    ThreadPauses pauses;
 };
 
-typedef VECTOR(WatchedThread *) ThreadList;
+/* journal_writer.c */
+typedef struct {
+    uint64_t key, ticks_written;
+    int64_t named_at;    /* its threads */
+    bool has_jit_source; /* set by trace_builder.c */
+} ProcessEntry;
 
+/* identity.c */
+typedef struct {
+    uint64_t birth;   /* tells it from any other process of its id, and lasts through an exec */
+    uint64_t program; /* that its title is of: a number that an exec changes */
+    int64_t since, read_at;
+} ProcessIdentity;
+
+/* exec_watch.c */
+typedef struct {
+    bool is_checked;    /* since threads were last captured; whoever captures them clears it */
+    bool captures_void; /* an exec came between the last hold and its check; for capture_ptrace.c */
+    bool runtime_sought, runtime_problem_noted;
+    GilReading last_gil;
+    GilFacts gil; /* since journal_writer.c last took them */
+} ProcessImage;
+
+/* idle.c. Whoever changes which threads are settled sets `idle_cpu_time` to -1. */
+typedef struct {
+    int64_t idle_cpu_time; /* -1 if unknown */
+    int64_t idle_measured_at, idle_distrusted_until;
+    bool has_watches;
+    int64_t watches_due;
+} ProcessActivity;
+
+/* pause_policy.c */
+typedef struct {
+    int64_t wary_until;
+    enum { LEAK_CHECKER_UNKNOWN, LEAK_CHECKER_ABSENT, LEAK_CHECKER_PRESENT } leak_checker;
+    int64_t may_exec_until; /* it is a fresh fork */
+    bool needs_pauses;      /* the kernel's copies of it often fall short */
+    int64_t judged_at;
+    unsigned samples, poor_samples; /* since then */
+} ProcessRisk;
+
+/* brevity.c */
 typedef struct {
     int64_t since, cpu_time; /* `since` is 0 to start afresh */
     uint64_t ticks, running;
     double expected;
-} Audit;
+    int64_t brief_run_time;
+} ProcessAudit;
 
 struct WatchedProcess {
     SamplerContext *context;
     pid_t pid;
-    TaskDirectory tasks;
-    uint64_t key;
-    uint64_t birth; /* see identity.h */
+    pid_t live_tid; /* one that has memory to read */
     char *name, *command;
-    Title title;
-    int64_t named_at; /* its threads */
-    bool gone;
-    int64_t seen_alive_at;
+    AddressSpace *space;
+    Runtime runtime;
+    uint64_t ticks;
+    clockid_t cpu_clock;
+    bool has_cpu_clock, gone;
+    bool has_deep_stacks; /* too deep for a small trigger */
+    unsigned refusals;
+    bool refusal_noted;
 
+    /* lifecycle.c */
+    TaskDirectory tasks;
     ThreadList threads;
     ThreadList active;    /* those not idle */
     Map tids;             /* of `threads`, as a set */
-    bool threads_changed; /* list them again */
+    bool threads_changed; /* anyone sets it, to have them listed again */
     bool is_fork;         /* it had not called exec when we met it */
-    pid_t live_tid;       /* one that has memory to read */
+    int64_t seen_alive_at;
 
-    AddressSpace *space;
-    Python *python;
-    bool space_checked; /* since threads were last looked at */
-    bool captures_void; /* an exec came between the last hold and its check */
-    unsigned refusals;
-    bool python_sought, python_problem_noted, has_jit_source, refusal_noted;
-
-    clockid_t cpu_clock;
-    bool has_cpu_clock;
-    int64_t idle_cpu_time; /* -1 if unknown */
-    int64_t idle_measured_at, idle_distrusted_until;
-    bool has_deep_stacks; /* too deep for a small trigger */
-    bool has_watches;
-    int64_t watches_due;
-
+    ProcessEntry entry;
+    ProcessIdentity identity;
+    ProcessImage image;
+    ProcessActivity activity;
     ProcessRisk risk;
-    int64_t brief_run_time; /* see brevity.h */
-    Audit audit;
-
-    uint64_t ticks, ticks_told;
-    GilReading last_gil;
-    GilFacts gil; /* since the journal was last told */
+    ProcessAudit audit;
 };
-
-/* NULL if the process is gone. Only its threads are known until it is introduced, which is slower. A `parent`
- * stands in for a fork that has exited by then; it may be NULL. */
-WatchedProcess *watched_process_create(SamplerContext *context, pid_t pid);
-void watched_process_introduce(WatchedProcess *process, const WatchedProcess *parent);
-void watched_process_destroy(WatchedProcess *process);
-
-/* For a process that perf records tell of, which may be gone. Its space starts empty, and its threads are the
- * caller's to add, to mark as gone, and to drop. */
-WatchedProcess *watched_process_create_recorded(SamplerContext *context, pid_t pid, const char *name);
-WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid);
-void watched_process_drop_dead_threads(WatchedProcess *process);
-
-/* Drops dead threads, and sets `gone` when none is left. Appends new ones, and returns how many. */
-size_t watched_process_list_threads(WatchedProcess *process);
-
-/* After an exec. Under another name, it is a new process in the profile. */
-void watched_process_read_identity(WatchedProcess *process);

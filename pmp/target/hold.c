@@ -47,7 +47,7 @@ static void report_cut(StopRequest *request, pid_t tid, const TraceeStop *stop, 
 
 static void capture(StopRequest *request, StopSlot *slot, const TraceeStop *stop, CopyRoom *room)
 {
-    thread_copy(slot, stop, request->copier, room);
+    thread_copy(slot, stop, room);
     if (slot->outcome == STOP_CAPTURED)
         report_cut(request, slot->tid, stop, &slot->call, slot->capture.registers.word_size);
 }

@@ -43,6 +43,7 @@ typedef struct {
     pid_t tid;
     StopCondition condition;
     StackWish stack;
+    StopCopier *copier;
     size_t extra_room; /* for the copier; 0 not to call it */
 
     StopOutcome outcome;
@@ -64,7 +65,6 @@ struct LateSlot {
 };
 
 typedef struct {
-    StopCopier *copier;
     uint8_t *room;
     size_t room_size;
     LateSlot *late_slots;

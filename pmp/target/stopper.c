@@ -56,7 +56,7 @@ static bool start_tracer(Stopper *stopper, Error *error)
     return error_set(error, "cannot start the tracer: %s", strerror(cause));
 }
 
-Stopper *stopper_create(StopCopier *copier, bool repeats_reads, Launch *launch, Error *error)
+Stopper *stopper_create(bool repeats_reads, Launch *launch, Error *error)
 {
     StopRequest *request =
         mmap(NULL, SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -64,8 +64,7 @@ Stopper *stopper_create(StopCopier *copier, bool repeats_reads, Launch *launch, 
         error_set(error, "cannot reserve room for copies of stacks: %s", strerror(errno));
         return NULL;
     }
-    *request = (StopRequest){.copier = copier,
-                             .repeats_reads = repeats_reads,
+    *request = (StopRequest){.repeats_reads = repeats_reads,
                              .room = (uint8_t *)request + SLOTS_SIZE,
                              .room_size = ROOM_SIZE,
                              .capacity = MOST_THREADS};

@@ -8,7 +8,7 @@
 typedef struct Stopper Stopper;
 
 /* With a `launch`, the command is made a descendant of the tracer, as Yama's default requires. */
-Stopper *stopper_create(StopCopier *copier, bool repeats_reads, Launch *launch, Error *error);
+Stopper *stopper_create(bool repeats_reads, Launch *launch, Error *error);
 void stopper_destroy(Stopper *stopper);
 
 /* Starts a new list of threads. The slots and copies of the last one are void. */

@@ -35,7 +35,7 @@ static void copy_other_stacks(pid_t tid, Capture *capture, CopyRoom *room)
     capture->windows[WINDOW_CHAINED] = copy_window(tid, address, address ? GUESSED_STACK_SIZE : 0, room);
 }
 
-void thread_copy(StopSlot *slot, const TraceeStop *stop, StopCopier *copier, CopyRoom *room)
+void thread_copy(StopSlot *slot, const TraceeStop *stop, CopyRoom *room)
 {
     if (!tracee_inspect(slot->tid, stop, &slot->capture.registers, &slot->call)) {
         slot->outcome = STOP_GONE;
@@ -53,7 +53,7 @@ void thread_copy(StopSlot *slot, const TraceeStop *stop, StopCopier *copier, Cop
 
     size_t extra_room = fit(room, slot->extra_room);
     slot->extra = room->next;
-    slot->extra_size = extra_room ? copier(slot->tid, slot->plan, room->next, extra_room) : 0;
+    slot->extra_size = extra_room ? slot->copier(slot->tid, slot->plan, room->next, extra_room) : 0;
     use(room, slot->extra_size);
     if (wish->switches || !stack_wish_knows_top(wish, sp))
         copy_other_stacks(slot->tid, &slot->capture, room);

@@ -9,4 +9,4 @@ typedef struct {
     size_t left;
 } CopyRoom;
 
-void thread_copy(StopSlot *slot, const TraceeStop *stop, StopCopier *copier, CopyRoom *room);
+void thread_copy(StopSlot *slot, const TraceeStop *stop, CopyRoom *room);

@@ -128,14 +128,14 @@ static void read_as_tables(const uint8_t *data, size_t size, uint32_t version)
 static void sample(Python *python, bool asleep)
 {
     static NativeStack native = {.count = NATIVE_FRAMES};
-    static PythonStack stack;
+    static RuntimeStack stack;
     for (size_t i = 0; i < NATIVE_FRAMES; i++)
         native.frames[i] = (NativeFrame){.address = EVAL_ADDRESS * (i % 2), .sp = address_of(CFRAME + i - 1)};
     Capture capture = {.tid = getpid(), .asleep = asleep};
     capture.windows[0] = (StackWindow){(uintptr_t)memory, memory, sizeof memory};
     python_begin_tick(python, capture.tid);
     process_find_thread(python, capture.tid)->thread_ids = (Span){THREAD_ID, 1};
-    python_read_stack(python, &(PythonSample){.capture = &capture, .native = &native}, &stack);
+    python_read_stack(python, &(RuntimeSample){.capture = &capture, .native = &native}, &stack);
     for (size_t i = 0; i < stack.count; i++)
         if (stack.frames[i].native_index > NATIVE_FRAMES ||
             (i && stack.frames[i].native_index < stack.frames[i - 1].native_index))

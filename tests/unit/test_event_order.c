@@ -9,7 +9,9 @@
 
 #include "query/query.h"
 #include "record/collector.h"
+#include "sample/identity.h"
 #include "sample/journal_writer.h"
+#include "sample/lifecycle.h"
 #include "sample/trace_builder.h"
 
 enum { SEEDS = 300, STEPS = 300, PROCESSES = 3, MOST_THREADS = 4 };
@@ -30,7 +32,7 @@ static void tick(World *world, WatchedProcess *process)
 {
     process->ticks++;
     VECTOR_FOR_EACH (thread, &process->threads)
-        world->samples += (*thread)->has_stack;
+        world->samples += (*thread)->entry.has_stack;
 }
 
 static void act_on_thread(World *world, WatchedThread *thread)
@@ -47,7 +49,7 @@ static void act_on_thread(World *world, WatchedThread *thread)
         write_no_stack(thread);
         break;
     case 3:
-        if (thread->has_stack)
+        if (thread->entry.has_stack)
             write_woken(thread, pick(world, 5));
         break;
     case 4:
@@ -85,7 +87,7 @@ static void act_on_process(World *world, WatchedProcess **place)
         break;
     case 4: /* an exec */
         process->name[0] = '?';
-        watched_process_read_identity(process);
+        identity_read_anew(process);
         break;
     case 5:
         write_process_so_far(process);

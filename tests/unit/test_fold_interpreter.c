@@ -10,13 +10,14 @@
 
 #include "base/alloc.h"
 #include "naming/named_frame.h"
+#include "runtime/python/python.h"
 
 /* A word's first character says what the frame is: @ Python, - the interpreter's, ? the interpreter's without
  * a symbol, . the C library's, + other code, ! the mark of a wait for the GIL. */
 static NamedFrame frame_for(const char *word, TraceFrame *origin)
 {
     bool is_python = *word == '@' || *word == '!';
-    *origin = (TraceFrame){.kind = is_python ? TRACE_PYTHON : TRACE_NATIVE};
+    *origin = (TraceFrame){.kind = is_python ? TRACE_RUNTIME : TRACE_NATIVE};
     origin->function = *word == '!' ? &python_gil_wait : NULL;
     return (NamedFrame){.origin = origin,
                         .name = word + 1,

@@ -98,7 +98,7 @@ static WalkPlan plan_for(const uint8_t *frame)
 
 static const char *decode_leaf(bool moved_on)
 {
-    static DecodedFrame decoded[MAX_PYTHON_FRAMES];
+    static DecodedFrame decoded[MAX_RUNTIME_FRAMES];
     code_cache_begin_tick(&cache);
     code_cache_decode(&cache, &heap, &walk, moved_on, decoded);
     return decoded[0].function->name;
@@ -124,12 +124,12 @@ static void a_long_chain_is_cut_and_then_fetched_as_one_range(void **state)
 {
     (void)state;
     uint8_t *frame = NULL;
-    for (size_t i = 0; i < MAX_PYTHON_FRAMES + 1; i++)
+    for (size_t i = 0; i < MAX_RUNTIME_FRAMES + 1; i++)
         frame = new_frame(NULL, frame);
     WalkPlan plan = plan_for(frame);
     walk_thread(heap.tid, &plan, &walk);
     assert_true(walk.truncated);
-    assert_int_equal(walk.count, MAX_PYTHON_FRAMES);
+    assert_int_equal(walk.count, MAX_RUNTIME_FRAMES);
     spans_compact(&walk.reads);
     assert_int_equal(walk.reads.count, 1);
 }

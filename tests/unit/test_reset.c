@@ -14,7 +14,8 @@
 
 enum { PROCESS = 1, BUSY, SLEEPER, FLOOD = 20000 };
 
-static const PythonFunction nap = {.name = "nap", .file = "a.py"}, work = {.name = "work", .file = "a.py"};
+static const RuntimeFunction nap = {.name = "nap", .file = "a.py", .language = LANGUAGE_PYTHON},
+                             work = {.name = "work", .file = "a.py", .language = LANGUAGE_PYTHON};
 
 static void add_thread(Journal *journal, uint64_t key)
 {
@@ -24,9 +25,9 @@ static void add_thread(Journal *journal, uint64_t key)
     event->thread.name = "thread";
 }
 
-static void sample(Journal *journal, uint64_t thread, const PythonFunction *function, uint64_t line)
+static void sample(Journal *journal, uint64_t thread, const RuntimeFunction *function, uint64_t line)
 {
-    TraceFrame frame = {.kind = TRACE_PYTHON, .function = function, .address = line};
+    TraceFrame frame = {.kind = TRACE_RUNTIME, .function = function, .address = line};
     Event *event = journal_add(journal, EVENT_STACK, thread);
     event->stack.frames = journal_copy(journal, &frame, sizeof frame);
     event->stack.depth = 1;

@@ -20,7 +20,7 @@ struct CodeEntry {
     CodeHead head;
     Proof proofs[PROOF_COUNT];
     uint32_t fingerprint;
-    const PythonFunction *function;
+    const RuntimeFunction *function;
     LineTable lines;
     uint64_t replaced_at, checked_at; /* ticks */
     bool intact;                      /* when last checked */

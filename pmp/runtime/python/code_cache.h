@@ -23,7 +23,7 @@ void code_cache_begin_tick(CodeCache *cache); /* before any decoding */
 void code_cache_clear(CodeCache *cache);      /* frees all that it holds */
 
 typedef struct {
-    const PythonFunction *function; /* NULL for a frame that Python itself hides */
+    const RuntimeFunction *function; /* NULL for a frame that Python itself hides */
     uint32_t line;
     Span bytecode; /* from 3.11 */
 } DecodedFrame;

@@ -18,14 +18,14 @@ typedef struct {
     bool whole, in_eval;
 } Evidence;
 
-void frame_validator_observe(FrameValidator *witness, const Walk *walk)
+void frame_validator_observe(FrameValidator *validator, const Walk *walk)
 {
-    VECTOR_RESERVE(&witness->seen, walk->count);
+    VECTOR_RESERVE(&validator->seen, walk->count);
     bool same_callers = true;
     for (size_t depth = 0; depth < walk->count; depth++) {
         const RawFrame *frame = &walk->frames[walk->count - 1 - depth];
-        SeenFrame *before = &witness->seen.items[depth];
-        same_callers = same_callers && depth < witness->seen.count && before->address == frame->address &&
+        SeenFrame *before = &validator->seen.items[depth];
+        same_callers = same_callers && depth < validator->seen.count && before->address == frame->address &&
                        before->code == frame->code;
         if (!same_callers)
             *before = (SeenFrame){.address = frame->address, .code = frame->code};
@@ -35,10 +35,10 @@ void frame_validator_observe(FrameValidator *witness, const Walk *walk)
         before->age += before->age < LONG_STANDING;
         before->instruction_age += before->instruction_age < LONG_STANDING;
     }
-    witness->seen.count = walk->count;
+    validator->seen.count = walk->count;
 }
 
-static Evidence gather(const Placer *placer, const PythonSample *sample)
+static Evidence gather(const Placer *placer, const RuntimeSample *sample)
 {
     const NativeStack *native = sample->native;
     const StackWindow *window = &sample->capture->windows[0];
@@ -82,10 +82,10 @@ static bool anywhere(const Evidence *evidence, Span span)
 }
 
 /* Registers are live. The stack keeps stale pointers too, so it serves only at the calls that spill. */
-static Search *choose_search(const FrameValidator *witness, const Evidence *evidence)
+static Search *choose_search(const FrameValidator *validator, const Evidence *evidence)
 {
-    bool keeps_in_register = witness->register_sites[evidence->site / 64] >> evidence->site % 64 & 1;
-    return keeps_in_register || witness->samples < WARM_UP ? in_registers : anywhere;
+    bool keeps_in_register = validator->register_sites[evidence->site / 64] >> evidence->site % 64 & 1;
+    return keeps_in_register || validator->samples < WARM_UP ? in_registers : anywhere;
 }
 
 /* Narrower than its mark, which a register may still point into by chance. */
@@ -103,19 +103,19 @@ static Span find_mark(const Evidence *evidence, const Walk *walk, const DecodedF
                                                      : decoded[index].bytecode;
 }
 
-static void note_innermost(FrameValidator *witness, Span mark)
+static void note_innermost(FrameValidator *validator, Span mark)
 {
     for (size_t i = 0; i < RECENT_FUNCTIONS; i++)
-        if (witness->recent[i].address == mark.address)
+        if (validator->recent[i].address == mark.address)
             return;
-    witness->recent[witness->next_recent++ % RECENT_FUNCTIONS] = mark;
+    validator->recent[validator->next_recent++ % RECENT_FUNCTIONS] = mark;
 }
 
 /* A pointer to some function outside the chain from `first` on leaves the matter open. */
-static bool has_rival(const FrameValidator *witness, const Evidence *evidence, Search *search,
+static bool has_rival(const FrameValidator *validator, const Evidence *evidence, Search *search,
                       const Walk *walk, const DecodedFrame *decoded, size_t first)
 {
-    for (const Span *recent = witness->recent; recent < witness->recent + RECENT_FUNCTIONS; recent++) {
+    for (const Span *recent = validator->recent; recent < validator->recent + RECENT_FUNCTIONS; recent++) {
         size_t i = first;
         while (i < walk->count && find_mark(evidence, walk, decoded, i).address != recent->address)
             i++;
@@ -134,28 +134,28 @@ static bool belongs_to_loop(const Evidence *evidence, const Walk *walk, size_t i
            anywhere(evidence, (Span){frame->address, 1});
 }
 
-static bool was_innermost(FrameValidator *witness, const Evidence *evidence, const Walk *walk,
+static bool was_innermost(FrameValidator *validator, const Evidence *evidence, const Walk *walk,
                           const DecodedFrame *decoded, size_t index)
 {
-    if (!evidence->size || witness->seen.items[walk->count - 1 - index].age < 2 ||
+    if (!evidence->size || validator->seen.items[walk->count - 1 - index].age < 2 ||
         !belongs_to_loop(evidence, walk, index))
         return false;
     Span mark = find_mark(evidence, walk, decoded, index);
     bool is_live = in_registers(evidence, find_position(evidence, &walk->frames[index]));
     if (is_live && !evidence->in_eval)
-        witness->register_sites[evidence->site / 64] |= (uint64_t)1 << evidence->site % 64;
-    Search *search = is_live ? in_registers : choose_search(witness, evidence);
-    return search(evidence, mark) && !has_rival(witness, evidence, search, walk, decoded, index);
+        validator->register_sites[evidence->site / 64] |= (uint64_t)1 << evidence->site % 64;
+    Search *search = is_live ? in_registers : choose_search(validator, evidence);
+    return search(evidence, mark) && !has_rival(validator, evidence, search, walk, decoded, index);
 }
 
 /* In the loop itself, any moment's line is a fair sample. Under a callee it must be the capture's. */
-static bool knows_line(const FrameValidator *witness, const Evidence *evidence, const Walk *walk,
+static bool knows_line(const FrameValidator *validator, const Evidence *evidence, const Walk *walk,
                        size_t index)
 {
     return evidence->in_eval ||
-           witness->seen.items[walk->count - 1 - index].instruction_age == LONG_STANDING ||
+           validator->seen.items[walk->count - 1 - index].instruction_age == LONG_STANDING ||
            (evidence->layout->version >= PYTHON(3, 11) &&
-            choose_search(witness, evidence)(evidence, find_position(evidence, &walk->frames[index])));
+            choose_search(validator, evidence)(evidence, find_position(evidence, &walk->frames[index])));
 }
 
 /* Replaces the first `dropped` frames with one unknown frame for each anchor. */
@@ -163,7 +163,7 @@ static void replace_leaf(Walk *walk, DecodedFrame *decoded, size_t dropped, cons
                          size_t count)
 {
     size_t kept = walk->count - dropped;
-    count = count < MAX_PYTHON_FRAMES - kept ? count : MAX_PYTHON_FRAMES - kept;
+    count = count < MAX_RUNTIME_FRAMES - kept ? count : MAX_RUNTIME_FRAMES - kept;
     memmove(walk->frames + count, walk->frames + dropped, kept * sizeof *walk->frames);
     memmove(decoded + count, decoded + dropped, kept * sizeof *decoded);
     for (size_t i = 0; i < count; i++) {
@@ -188,17 +188,17 @@ static size_t list_unexplained(const Placer *placer, const NativeStack *native, 
     return count;
 }
 
-void frame_validator_filter(FrameValidator *witness, const Placer *placer, const PythonSample *sample,
+void frame_validator_filter(FrameValidator *validator, const Placer *placer, const RuntimeSample *sample,
                             Walk *walk, DecodedFrame *decoded)
 {
-    frame_validator_observe(witness, walk);
-    witness->samples++;
+    frame_validator_observe(validator, walk);
+    validator->samples++;
     Evidence evidence = gather(placer, sample);
     if (walk->count)
-        note_innermost(witness, find_mark(&evidence, walk, decoded, 0));
+        note_innermost(validator, find_mark(&evidence, walk, decoded, 0));
     for (size_t i = 0; i < walk->count; i++) {
-        if (was_innermost(witness, &evidence, walk, decoded, i)) {
-            if (!knows_line(witness, &evidence, walk, i))
+        if (was_innermost(validator, &evidence, walk, decoded, i)) {
+            if (!knows_line(validator, &evidence, walk, i))
                 decoded[i].line = 0;
             replace_leaf(walk, decoded, i, NULL, 0);
             return;
@@ -206,8 +206,8 @@ void frame_validator_filter(FrameValidator *witness, const Placer *placer, const
     }
     bool pairs_off = placer->binary->version < PYTHON(3, 11);
     size_t kept = 0, most = !pairs_off ? walk->count : evidence.whole ? evidence.eval_count : 0;
-    for (; kept < walk->count && kept < most && witness->seen.items[kept].age == LONG_STANDING; kept++)
-        if (witness->seen.items[kept].instruction_age < LONG_STANDING)
+    for (; kept < walk->count && kept < most && validator->seen.items[kept].age == LONG_STANDING; kept++)
+        if (validator->seen.items[kept].instruction_age < LONG_STANDING)
             decoded[walk->count - 1 - kept].line = 0;
     uint64_t anchors[MAX_NATIVE_FRAMES];
     size_t count = list_unexplained(placer, sample->native, walk, kept, anchors);

@@ -24,8 +24,8 @@ typedef struct {
 
 /* A walk of a moving thread can be torn, so each that is filtered must come straight after one that is
  * observed. */
-void frame_validator_observe(FrameValidator *witness, const Walk *walk);
+void frame_validator_observe(FrameValidator *validator, const Walk *walk);
 
 /* Edits `walk` and its `decoded` frames. */
-void frame_validator_filter(FrameValidator *witness, const Placer *placer, const PythonSample *sample,
+void frame_validator_filter(FrameValidator *validator, const Placer *placer, const RuntimeSample *sample,
                             Walk *walk, DecodedFrame *decoded);

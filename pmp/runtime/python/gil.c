@@ -87,7 +87,7 @@ static size_t innermost_frame(const Binary *binary, const NativeStack *native)
     return index;
 }
 
-GilWait gil_find_wait(GilWatcher *watcher, uint64_t gil, const PythonSample *sample)
+GilWait gil_find_wait(GilWatcher *watcher, uint64_t gil, const RuntimeSample *sample)
 {
     const Binary *binary = watcher->binary;
     const NativeStack *native = sample->native;

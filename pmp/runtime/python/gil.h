@@ -30,4 +30,4 @@ typedef struct {
 } GilWatcher;
 
 /* `gil` is a runtime address. */
-GilWait gil_find_wait(GilWatcher *watcher, uint64_t gil, const PythonSample *sample);
+GilWait gil_find_wait(GilWatcher *watcher, uint64_t gil, const RuntimeSample *sample);

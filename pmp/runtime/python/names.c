@@ -6,8 +6,9 @@
 
 enum { MOST_MEMORY = 64 << 20, NO_BINARY = 1, FIRST_BINARY };
 
-const PythonFunction python_unknown_function = {.name = "[unknown Python code]"};
-const PythonFunction python_gil_wait = {.name = "take_gil"};
+const RuntimeFunction python_unknown_function = {.name = "[unknown Python code]",
+                                                 .language = LANGUAGE_PYTHON};
+const RuntimeFunction python_gil_wait = {.name = "take_gil", .language = LANGUAGE_PYTHON};
 
 struct PythonNames {
     Interner strings, functions, binaries;
@@ -41,18 +42,19 @@ static bool find_or_add(Interner *interner, bool may_add, const void *bytes, siz
     return true;
 }
 
-const PythonFunction *python_names_add(PythonNames *names, const char *name, const char *file,
-                                       uint32_t first_line)
+const RuntimeFunction *python_names_add(PythonNames *names, const char *name, const char *file,
+                                        uint32_t first_line)
 {
     bool may_add = interner_memory(&names->strings) + interner_memory(&names->functions) < MOST_MEMORY;
     const void *stored_name = NULL, *stored_file = NULL, *stored = &python_unknown_function;
     if (find_or_add(&names->strings, may_add, name, strlen(name), &stored_name) &&
         find_or_add(&names->strings, may_add, file, strlen(file), &stored_file)) {
-        PythonFunction function;
+        RuntimeFunction function;
         memset(&function, 0, sizeof function);
         function.name = stored_name;
         function.file = stored_file;
         function.first_line = first_line;
+        function.language = LANGUAGE_PYTHON;
         find_or_add(&names->functions, may_add, &function, sizeof function, &stored);
     }
     return stored;

@@ -75,7 +75,7 @@ Python *python_attach(PythonNames *names, pid_t tid, const LoadedModule *modules
 static void free_thread(PythonThread *thread)
 {
     VECTOR_FREE(&thread->foreseen);
-    VECTOR_FREE(&thread->witness.seen);
+    VECTOR_FREE(&thread->validator.seen);
     free(thread->name.text);
 }
 

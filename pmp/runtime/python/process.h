@@ -17,7 +17,7 @@ typedef struct {
     size_t idle_rounds; /* times that its name was asked for while it had not run */
     uint64_t next_scan; /* the tick before which it may not ask for another scan */
     ThreadName name;
-    FrameValidator witness;
+    FrameValidator validator;
 } PythonThread;
 
 struct Python {

@@ -11,7 +11,7 @@ enum {
     FAILURES_BEFORE_NOTICE = 10,
 };
 
-_Static_assert(sizeof(WalkPlan) <= sizeof(PythonPlan), "a plan must fit");
+_Static_assert(sizeof(WalkPlan) <= sizeof(CopyPlan), "a plan must fit");
 
 /* The first thread needs a scan, and so does the first sight of one that the kernel cannot place. */
 static void identify(Python *python, PythonThread *thread)
@@ -63,7 +63,7 @@ static bool make_plan(Python *python, PythonThread *thread, WalkPlan *plan)
     return thread->thread_ids.size;
 }
 
-size_t python_plan_copy(Python *python, pid_t tid, PythonPlan *plan)
+size_t python_plan_copy(Python *python, pid_t tid, CopyPlan *plan)
 {
     WalkPlan walk_plan;
     if (!make_plan(python, process_find_thread(python, tid), &walk_plan))
@@ -112,7 +112,7 @@ static void remember(PythonThread *thread, Walk *walk)
 }
 
 /* Returns whether the walk is of the same moment as the capture. */
-static bool obtain_walk(Python *python, PythonThread *thread, const PythonSample *sample, size_t evals,
+static bool obtain_walk(Python *python, PythonThread *thread, const RuntimeSample *sample, size_t evals,
                         Walk *walk)
 {
     bool copied =
@@ -129,16 +129,16 @@ static bool obtain_walk(Python *python, PythonThread *thread, const PythonSample
     }
     if (copied || sample->capture->asleep)
         return true;
-    frame_validator_observe(&thread->witness, walk);
+    frame_validator_observe(&thread->validator, walk);
     walk_in_place(python, thread, walk);
     return false;
 }
 
 /* Keeps the frames in order, which interleaves those of a thread's several states. */
-static void insert_frame(PythonStack *stack, PythonFrame frame)
+static void insert_frame(RuntimeStack *stack, RuntimeFrame frame)
 {
     size_t place = stack->count;
-    if (place == MAX_PYTHON_FRAMES) {
+    if (place == MAX_RUNTIME_FRAMES) {
         stack->truncated = true;
         return;
     }
@@ -148,11 +148,11 @@ static void insert_frame(PythonStack *stack, PythonFrame frame)
     stack->count++;
 }
 
-static void find_gil_role(Python *python, const PythonSample *sample, const Walk *walk, PythonStack *stack)
+static void find_gil_role(Python *python, const RuntimeSample *sample, const Walk *walk, RuntimeStack *stack)
 {
     GilWait wait = gil_find_wait(&python->watcher, python->gil, sample);
     if (wait.in_take_gil)
-        insert_frame(stack, (PythonFrame){&python_gil_wait, 0, (uint32_t)wait.native_index});
+        insert_frame(stack, (RuntimeFrame){&python_gil_wait, 0, (uint32_t)wait.native_index});
     stack->gil = walk->holds_gil && !wait.in_take_gil ? GIL_HELD : wait.waits ? GIL_WAITING : GIL_UNRELATED;
 }
 
@@ -171,18 +171,18 @@ size_t python_find_loop(const Python *python, const NativeStack *native)
     return placer_next_eval(&python->placer, native, 0);
 }
 
-void python_read_stack(Python *python, const PythonSample *sample, PythonStack *stack)
+void python_read_stack(Python *python, const RuntimeSample *sample, RuntimeStack *stack)
 {
     stack->count = 0;
-    stack->truncated = false;
+    stack->truncated = stack->has_unknown = false;
     stack->gil = GIL_UNRELATED;
-    if (!python || !python->binary->supported)
+    if (!python->binary->supported)
         return;
     PythonThread *thread = process_find_thread(python, sample->capture->tid);
     size_t evals = placer_count_evals(&python->placer, sample->native);
     thread->ran_since_named = true;
     Walk walk;
-    DecodedFrame decoded[MAX_PYTHON_FRAMES];
+    DecodedFrame decoded[MAX_RUNTIME_FRAMES];
     bool simultaneous = obtain_walk(python, thread, sample, evals, &walk);
     thread->runs_python |= evals || walk.count;
     code_cache_decode(&python->code, &python->heap, &walk, !sample->capture->asleep, decoded);
@@ -191,11 +191,11 @@ void python_read_stack(Python *python, const PythonSample *sample, PythonStack *
     if (!python->has_succeeded)
         return;
     if (!simultaneous)
-        frame_validator_filter(&thread->witness, &python->placer, sample, &walk, decoded);
-    uint32_t indexes[MAX_PYTHON_FRAMES];
+        frame_validator_filter(&thread->validator, &python->placer, sample, &walk, decoded);
+    uint32_t indexes[MAX_RUNTIME_FRAMES];
     placer_place(&python->placer, &walk, sample->native, indexes);
     stack->truncated = walk.truncated;
     for (size_t i = 0; i < walk.count; i++)
         if (decoded[i].function)
-            insert_frame(stack, (PythonFrame){decoded[i].function, decoded[i].line, indexes[i]});
+            insert_frame(stack, (RuntimeFrame){decoded[i].function, decoded[i].line, indexes[i]});
 }

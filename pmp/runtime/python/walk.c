@@ -7,7 +7,7 @@
 enum {
     FIRST_SHIM_OWNER = 3, /* owners from here on mark the frame that each call of the eval loop pushes */
     POINTER_TAGS = 3,
-    MOST_STEPS = 2 * MAX_PYTHON_FRAMES + 2,
+    MOST_STEPS = 2 * MAX_RUNTIME_FRAMES + 2,
 };
 
 typedef struct {
@@ -72,7 +72,7 @@ static bool follow_frames(Walker *walker, uint64_t address, CFrame cframe)
         uint8_t entry = bytes[layout->frame.entry];
         if (layout->version >= PYTHON(3, 12) && entry >= FIRST_SHIM_OWNER) {
             anchor_frames(walker, address);
-        } else if (walk->count == MAX_PYTHON_FRAMES) {
+        } else if (walk->count == MAX_RUNTIME_FRAMES) {
             walk->truncated = true;
             break;
         } else {

@@ -54,7 +54,7 @@ typedef struct {
     bool torn; /* the chain made no sense, so there are no frames */
     SpanList reads;
     size_t count;
-    RawFrame frames[MAX_PYTHON_FRAMES]; /* leaf first, one state after another */
+    RawFrame frames[MAX_RUNTIME_FRAMES]; /* leaf first, one state after another */
 } Walk;
 
 /* Returns how many leading bytes of `walk` are in use. */

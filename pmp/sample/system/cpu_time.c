@@ -1,7 +1,6 @@
 #include "sample/system/cpu_time.h"
 
 #include "sample/journal_writer.h"
-#include "sample/perf_tracing.h"
 #include "sample/trace_builder.h"
 
 static uint64_t place(Task *task, int64_t span)
@@ -17,7 +16,7 @@ static void place_nowhere(CpuTime *time, Task *task, int64_t span, bool in_kerne
         return;
     WatchedThread *thread = population_watch(time->population, task);
     if (in_kernel)
-        perf_tracing_hidden_kernel(time->population->context);
+        trace_set_hidden_kernel(time->population->context);
     else
         trace_set_unknown(time->population->context);
     write_running_samples(thread, GIL_UNRELATED, samples);
@@ -71,7 +70,7 @@ static void read_sample(CpuTime *time, size_t cpu, const PerfRecord *record)
     if (!samples)
         return;
     WatchedThread *thread = population_watch(time->population, task);
-    write_running_samples(thread, perf_tracing_from_sample(thread, &record->sample, true), samples);
+    write_running_samples(thread, trace_from_perf_sample(thread, &record->sample, true), samples);
 }
 
 void cpu_time_end_task(CpuTime *time, Task *task, int64_t now)

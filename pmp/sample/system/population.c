@@ -5,7 +5,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "sample/exec_watch.h"
+#include "sample/identity.h"
 #include "sample/journal_writer.h"
+#include "sample/lifecycle.h"
+#include "sample/runtimes.h"
 
 #define RAN_LATELY SECOND
 
@@ -131,7 +134,7 @@ static void learn_name(Task *task, const char *name)
     if (task->tid == task->resident->pid)
         set_name(task->resident->name, name);
     if (task->tid == task->resident->pid && task->resident->watched)
-        title_set_name(task->resident->watched, name);
+        identity_set_name(task->resident->watched, name);
     if (task->watched)
         write_kernel_name(task->watched, name);
 }
@@ -219,13 +222,10 @@ void population_deinit(Population *population)
     recorded_files_destroy(population->files);
 }
 
-static void seek_python(Resident *resident)
+static size_t find_modules(void *resident, const char *prefix, LoadedModule *modules, size_t most)
 {
-    WatchedProcess *process = resident->watched;
-    LoadedModule modules[8];
-    size_t count = recorded_space_find_modules(&resident->mappings, process->space, "libpython", modules,
-                                               COUNT_OF(modules));
-    process->python = python_attach(process->context->python_names, process->live_tid, modules, count);
+    const Resident *self = resident;
+    return recorded_space_find_modules(&self->mappings, self->watched->space, prefix, modules, most);
 }
 
 /* A lost record may have told of a library, or of an exec. */
@@ -241,10 +241,9 @@ static void read_afresh(Population *population, Task *task)
         return;
     space_destroy(process->space);
     process->space = space_create(population->context->modules, 0, 0);
-    python_detach(process->python);
-    process->python = NULL;
+    runtimes_detach(process);
     process->live_tid = task->tid;
-    watched_process_read_identity(process);
+    identity_read_anew(process);
     if (task->watched && resident->mappings.mappings.count)
         write_kernel_name(task->watched, task->name);
 }
@@ -261,16 +260,16 @@ WatchedThread *population_watch(Population *population, Task *task)
     process->live_tid = task->tid;
     bool was_quiet = population->context->now - resident->sampled_at > RAN_LATELY;
     if (recorded_space_fill(&resident->mappings, population->files, task->tid, process->space) &&
-        !process->python) {
-        seek_python(resident);
+        !process->runtime.ops) {
+        runtimes_attach(process, find_modules, resident);
         was_quiet = true;
     }
-    if (process->python && was_quiet)
-        python_begin_tick(process->python, task->tid);
+    if (process->runtime.ops && was_quiet)
+        process->runtime.ops->begin_tick(process->runtime.self, task->tid);
     resident->sampled_at = population->context->now;
     if (!task->watched) {
         task->watched = watched_process_add_thread(process, task->tid);
-        task->watched->moved_at = 0; /* records bring its names, so /proc is not asked */
+        task->watched->activity.moved_at = 0; /* records bring its names, so /proc is not asked */
         write_kernel_name(task->watched, task->name);
     }
     return task->watched;
@@ -284,7 +283,7 @@ void population_tick(Population *population, uint64_t ticks)
         if (!resident->watched || population->context->now - resident->sampled_at > RAN_LATELY)
             continue;
         exec_watch_begin_tick(resident->watched, ticks);
-        if (resident->watched->gil.handovers)
+        if (resident->watched->image.gil.handovers)
             journal_typed_note_once(
                 population->context->journal, NOTE_INACCURACY, &population->late_gil_noted,
                 "With --all, which thread holds a GIL is read up to a tick late, so threads' "
@@ -296,7 +295,7 @@ void population_refresh_titles(Population *population)
 {
     VECTOR_FOR_EACH (resident, &population->residents)
         if ((*resident)->watched && population_find_process(population, (*resident)->pid) == *resident)
-            title_refresh((*resident)->watched, population->residents.count);
+            identity_refresh((*resident)->watched, population->residents.count);
 }
 
 static void drop_unmapped(Resident *resident)
@@ -309,7 +308,7 @@ static void drop_unmapped(Resident *resident)
     }
 }
 
-void population_tell(Population *population)
+void population_flush(Population *population)
 {
     VECTOR_FOR_EACH (resident, &population->residents) {
         if ((*resident)->watched) {

@@ -68,4 +68,4 @@ void population_tick(Population *population, uint64_t ticks);
 void population_refresh_titles(Population *population);
 
 /* Brings the journal up to date. */
-void population_tell(Population *population);
+void population_flush(Population *population);

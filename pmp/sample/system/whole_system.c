@@ -5,14 +5,15 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "sample/perf_tracing.h"
 #include "sample/system/cpu_time.h"
+#include "sample/trace_builder.h"
 #include "target/perf_stream.h"
 
 #define CENSUS_PERIOD SECOND
 #define BURIAL_PERIOD (100 * MILLISECOND) /* a thread can still be sampled for a moment after its exit */
 
-struct WholeSystem {
+typedef struct {
+    Source source;
     SamplerContext *context;
     PerfStream *stream;
     Population population;
@@ -26,7 +27,7 @@ struct WholeSystem {
     bool overflowed; /* since the last tick */
     int refusal;     /* why a thread was last not followed */
     bool shortage_noted;
-};
+} WholeSystem;
 
 static void read_record(void *context, size_t cpu, const PerfRecord *record)
 {
@@ -118,16 +119,85 @@ static void stop_following(WholeSystem *system)
     system->following = false;
 }
 
-WholeSystem *whole_system_create(SamplerContext *context, Error *error)
+static void destroy(Source *source)
+{
+    WholeSystem *system = (WholeSystem *)source;
+    perf_stream_destroy(system->stream);
+    population_deinit(&system->population);
+    free(system->time.occupants);
+    VECTOR_FREE(&system->pids);
+    VECTOR_FREE(&system->tids);
+    free(system);
+}
+
+/* While it is not sampling, it has no events on anyone. */
+static void set_sampling(Source *source, bool sampling)
+{
+    WholeSystem *system = (WholeSystem *)source;
+    if (!sampling) {
+        stop_following(system);
+        return;
+    }
+    if (!system->following) {
+        population_bury(&system->population, INT64_MAX);
+        take_census(system);
+    }
+    system->time.counts_from = clock_now();
+}
+
+static bool survey(Source *source, bool tick_follows)
+{
+    (void)tick_follows;
+    WholeSystem *system = (WholeSystem *)source;
+    int64_t now = system->context->now;
+    if (!system->following)
+        return true;
+    if (now >= system->census_due)
+        take_census(system);
+    else
+        read_records(system);
+    population_refresh_titles(&system->population);
+    if (now >= system->burial_due) {
+        population_bury(&system->population, now - BURIAL_PERIOD);
+        system->burial_due = now + BURIAL_PERIOD;
+    }
+    return true;
+}
+
+/* The kernel samples on while we are late, so this takes back the missed ticks. */
+static uint64_t tick(Source *source, RunCounts *counts, int64_t *hindered)
+{
+    WholeSystem *system = (WholeSystem *)source;
+    *hindered = 0;
+    uint64_t covered = system->overflowed ? 0 : counts->missed_ticks - system->missed;
+    counts->missed_ticks -= covered;
+    counts->skipped_ticks = 0;
+    counts->lost_records += system->lost;
+    system->missed = counts->missed_ticks;
+    system->lost = 0;
+    system->overflowed = false;
+    population_tick(&system->population, 1 + covered);
+    return 1 + covered;
+}
+
+static void flush(Source *source)
+{
+    WholeSystem *system = (WholeSystem *)source;
+    system->missed = 0;
+    population_flush(&system->population);
+}
+
+Source *whole_system_create(SamplerContext *context, Error *error)
 {
     KernelSight sight;
-    if (!perf_tracing_choose_sight(context, &sight, error))
+    if (!trace_choose_kernel_sight(context, &sight, error))
         return NULL;
     PerfStream *stream = perf_stream_create((int64_t)(SECOND / context->options->frequency), sight, error);
     if (!stream)
         return NULL;
     WholeSystem *system = xcalloc(1, sizeof *system);
     *system = (WholeSystem){.context = context, .stream = stream, .own_pid = getpid()};
+    system->source = (Source){survey, tick, set_sampling, flush, .destroy = destroy};
     population_init(&system->population, context);
     system->time = (CpuTime){.population = &system->population,
                              .period = perf_stream_period(stream),
@@ -140,68 +210,8 @@ WholeSystem *whole_system_create(SamplerContext *context, Error *error)
     if (!context->options->paused)
         take_census(system);
     if (system->population.residents.count || !system->refusal || geteuid() != 0)
-        return system;
+        return &system->source;
     perf_event_explain(system->refusal, "sample every process", error);
-    whole_system_destroy(system);
+    destroy(&system->source);
     return NULL;
-}
-
-void whole_system_destroy(WholeSystem *system)
-{
-    if (!system)
-        return;
-    perf_stream_destroy(system->stream);
-    population_deinit(&system->population);
-    free(system->time.occupants);
-    VECTOR_FREE(&system->pids);
-    VECTOR_FREE(&system->tids);
-    free(system);
-}
-
-void whole_system_set_sampling(WholeSystem *system, bool sampling)
-{
-    if (!sampling) {
-        stop_following(system);
-        return;
-    }
-    if (!system->following) {
-        population_bury(&system->population, INT64_MAX);
-        take_census(system);
-    }
-    system->time.counts_from = clock_now();
-}
-
-void whole_system_survey(WholeSystem *system)
-{
-    int64_t now = system->context->now;
-    if (!system->following)
-        return;
-    if (now >= system->census_due)
-        take_census(system);
-    else
-        read_records(system);
-    population_refresh_titles(&system->population);
-    if (now >= system->burial_due) {
-        population_bury(&system->population, now - BURIAL_PERIOD);
-        system->burial_due = now + BURIAL_PERIOD;
-    }
-}
-
-uint64_t whole_system_tick(WholeSystem *system, RunCounts *counts)
-{
-    uint64_t covered = system->overflowed ? 0 : counts->missed_ticks - system->missed;
-    counts->missed_ticks -= covered;
-    counts->skipped_ticks = 0;
-    counts->lost_records += system->lost;
-    system->missed = counts->missed_ticks;
-    system->lost = 0;
-    system->overflowed = false;
-    population_tick(&system->population, 1 + covered);
-    return 1 + covered;
-}
-
-void whole_system_tell(WholeSystem *system)
-{
-    system->missed = 0;
-    population_tell(&system->population);
 }

@@ -4,7 +4,9 @@
 #include <stddef.h>
 #include <unistd.h>
 
+#include "sample/identity.h"
 #include "sample/journal_writer.h"
+#include "sample/lifecycle.h"
 #include "sample/trace_builder.h"
 
 #include <cmocka.h>
@@ -90,12 +92,12 @@ static void a_name_from_python_ends_with_its_program(void **state)
 {
     (void)state;
     write_kernel_name(thread, "MainThread");
-    thread->has_python_name = true;
+    thread->entry.has_runtime_name = true;
     write_kernel_name(thread, "python");
     assert_string_equal(thread->name, "MainThread");
-    watched_process_read_identity(process);
+    identity_read_anew(process);
     write_kernel_name(thread, process->name);
-    assert_string_equal(thread->name, "test_tell");
+    assert_string_equal(thread->name, "test_writer");
 }
 
 int main(void)

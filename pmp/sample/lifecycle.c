@@ -1,4 +1,4 @@
-#include "sample/watched.h"
+#include "sample/lifecycle.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "sample/identity.h"
 #include "sample/journal_writer.h"
+#include "sample/runtimes.h"
 #include "target/descriptors.h"
 
 #define UNSEEN_LIMIT (50 * MILLISECOND)
@@ -14,32 +15,12 @@
 
 enum { LINKS_OF_EMPTY_DIRECTORY = 2 };
 
-void watched_process_read_identity(WatchedProcess *process)
-{
-    title_start(process);
-    char *name = proc_name(process->pid), *command = identity_read_command(process->live_tid);
-    bool same =
-        process->name && (!name || (!strcmp(name, process->name) && !strcmp(command, process->command)));
-    if (same) {
-        free(name);
-        free(command);
-        return;
-    }
-    write_process_gone(process);
-    free(process->name);
-    free(process->command);
-    process->name = name ? name : xstrdup("");
-    process->command = command;
-    process->has_jit_source = false;
-    write_new_process(process);
-}
-
 static void destroy_thread(WatchedThread *thread)
 {
-    if (thread->late)
-        late_slot_drop(thread->late);
-    perf_trigger_destroy(thread->trigger);
-    switch_watch_stop(&thread->watch);
+    if (thread->pauses.late)
+        late_slot_drop(thread->pauses.late);
+    perf_trigger_destroy(thread->copies.trigger);
+    switch_watch_stop(&thread->activity.watch);
     thread_probe_deinit(&thread->probe);
     free(thread->name);
     free(thread);
@@ -53,13 +34,13 @@ void watched_process_drop_dead_threads(WatchedProcess *process)
         WatchedThread *thread = *entry;
         if (!thread->gone) {
             process->threads.items[kept++] = thread;
-            if (!thread->idle)
+            if (!thread->activity.is_idle)
                 VECTOR_PUSH(&process->active, thread);
             continue;
         }
         write_thread_gone(thread);
-        if (process->python)
-            python_forget_thread(process->python, thread->probe.tid);
+        if (process->runtime.ops)
+            process->runtime.ops->forget_thread(process->runtime.self, thread->probe.tid);
         map_remove(&process->tids, (uint64_t)thread->probe.tid);
         destroy_thread(thread);
     }
@@ -70,11 +51,11 @@ WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid)
 {
     WatchedThread *thread = xcalloc(1, sizeof *thread);
     thread->process = process;
-    thread->stopped_in.number = SYSCALL_NONE;
-    thread->may_have_forked = true;
+    thread->pauses.stopped_in.number = SYSCALL_NONE;
+    thread->activity.may_have_forked = true;
     /* One that was born under our eyes has run. */
-    thread->moved_at = process->ticks ? process->context->now : 0;
-    thread->is_newborn = process->ticks;
+    thread->activity.moved_at = process->ticks ? process->context->now : 0;
+    thread->brevity.is_newborn = process->ticks;
     thread_probe_init(&thread->probe, &process->tasks, tid);
     map_insert(&process->tids, (uint64_t)tid);
     VECTOR_PUSH(&process->threads, thread);
@@ -125,7 +106,7 @@ size_t watched_process_list_threads(WatchedProcess *process)
         return 0;
     process->seen_alive_at = process->context->now;
     process->threads_changed = false;
-    process->idle_cpu_time = -1;
+    process->activity.idle_cpu_time = -1;
     watched_process_drop_dead_threads(process);
     size_t survivors = process->threads.count;
     PidList tids = {0};
@@ -145,18 +126,11 @@ WatchedProcess *watched_process_create_recorded(SamplerContext *context, pid_t p
     WatchedProcess *process = xmalloc(sizeof *process);
     *process = (WatchedProcess){.context = context,
                                 .pid = pid,
-                                .name = xstrdup(name),
                                 .live_tid = pid,
                                 .space = space_create(context->modules, 0, 0),
-                                .python_sought = true};
+                                .image.runtime_sought = true};
     task_directory_open(&process->tasks, pid);
-    process->birth = identity_read_birth(pid);
-    title_start(process);
-    /* Under another name, it has gone on to another program's command line. */
-    char *present = proc_name(pid);
-    process->command = present && !strcmp(present, name) ? identity_read_command(pid) : xstrdup("");
-    free(present);
-    write_new_process(process);
+    identity_introduce(process, name, "", true);
     return process;
 }
 
@@ -182,21 +156,14 @@ void watched_process_introduce(WatchedProcess *process, const WatchedProcess *pa
 {
     SamplerContext *context = process->context;
     process->space = space_create(context->modules, process->pid, process->live_tid);
-    process->birth = identity_read_birth(process->pid);
     process->has_cpu_clock = clock_getcpuclockid(process->pid, &process->cpu_clock) == 0;
-    if (!parent || !process->is_fork) {
-        watched_process_read_identity(process);
-        return;
-    }
-    space_inherit(process->space, parent->space);
-    if (parent->ticks)
+    if (!process->is_fork)
+        parent = NULL;
+    identity_introduce(process, parent ? parent->name : "", parent ? parent->command : "", false);
+    if (parent)
+        space_inherit(process->space, parent->space);
+    if (parent && parent->ticks)
         process->risk.may_exec_until = context->now + FORK_TO_EXEC;
-    title_start(process);
-    char *command = identity_read_command(process->live_tid), *name = proc_name(process->pid);
-    process->name = name ? name : xstrdup(parent->name);
-    process->command = xstrdup(*command ? command : parent->command);
-    free(command);
-    write_new_process(process);
 }
 
 void watched_process_destroy(WatchedProcess *process)
@@ -206,7 +173,7 @@ void watched_process_destroy(WatchedProcess *process)
     VECTOR_FREE(&process->threads);
     VECTOR_FREE(&process->active);
     map_deinit(&process->tids);
-    python_detach(process->python);
+    runtimes_detach(process);
     space_destroy(process->space);
     task_directory_close(&process->tasks);
     free(process->name);

@@ -1,0 +1,106 @@
+/* A language runtime whose frames the native stack does not show, such as CPython.
+ *
+ * Sampling knows a runtime only by its RuntimeOps. All of them are for the tick thread, except `copy_frames`.
+ */
+#pragma once
+
+#include "arch/syscalls.h"
+#include "base/kinds.h"
+#include "target/memory.h"
+#include "unwind/unwind.h"
+
+enum { MAX_RUNTIME_FRAMES = 1024 };
+
+/* Interned: equal functions are one pointer, which any thread may read until the recording ends. */
+typedef struct {
+    const char *name, *file; /* UTF-8 */
+    uint32_t first_line;
+    Language language;
+} RuntimeFunction;
+
+typedef struct {
+    const RuntimeFunction *function;
+    uint32_t line;
+    uint32_t native_index; /* the native frame that runs it; never decreases towards the root */
+} RuntimeFrame;
+
+typedef struct {
+    size_t count;
+    bool truncated;   /* frames nearer the root are missing */
+    bool has_unknown; /* some frame could not be read, or validated */
+    GilRole gil;
+    RuntimeFrame frames[MAX_RUNTIME_FRAMES]; /* leaf first */
+} RuntimeStack;
+
+typedef struct {
+    const Capture *capture;
+    const NativeStack *native;
+    const Syscall *call; /* the one that it sleeps in or was stopped in, or NULL */
+    /* From `copy_frames`. NULL if the thread was not paused: then its frames are read in place, and unless
+     * `capture->asleep` they are validated against the capture or marked unknown. */
+    const void *copy;
+    size_t copy_size;
+    Registers loop_registers; /* for that validation: those of the frame that `find_loop` gives */
+} RuntimeSample;
+
+typedef struct {
+    GilKind kind;
+    bool held;
+    bool counts_handovers;
+    uint64_t handovers; /* since the previous reading */
+} GilReading;
+
+/* Plain bytes that tell the tracer, which is another process, what to copy from a paused thread. */
+typedef struct {
+    uint64_t words[384];
+} CopyPlan;
+
+/* `shared` is what all processes' instances have in common, such as interned names; `self` is one instance.
+ */
+typedef struct {
+    const char *library; /* it is sought in the main program, and in libraries whose names start so */
+    void *(*create_shared)(void);
+    void (*destroy_shared)(void *shared);
+    void (*forget_module)(void *shared, const Module *module);
+
+    /* NULL if it is not there; it need not have started yet. Here and in `begin_tick`, any live thread will
+     * do. */
+    void *(*attach)(void *shared, pid_t tid, const LoadedModule *modules, size_t count);
+    void (*detach)(void *self);
+
+    /* Why its frames are missing, such as an unknown version; NULL while all is well. */
+    const char *(*problem)(const void *self);
+
+    /* Once a tick, before any thread is stopped. Its cost must not grow with idle threads. */
+    GilReading (*begin_tick)(void *self, pid_t tid);
+
+    /* After a time that is not sampled: the next reading counts no handovers. */
+    void (*forget_handovers)(void *self);
+    void (*forget_thread)(void *self, pid_t tid);
+
+    /* The name that the program gave it, valid until the next call; or NULL. Asked about once a second. */
+    const char *(*thread_name)(void *self, pid_t tid);
+
+    /* At this moment. If it does, `proof` matches for as long as it holds on. */
+    bool (*holds_gil)(void *self, pid_t tid, MemoryMatch *proof);
+
+    /* Returns the room that the copy may need, or 0 if the thread has no frames to copy. */
+    size_t (*plan_copy)(void *self, pid_t tid, CopyPlan *plan);
+
+    /* Runs in the tracer while the thread is held: no allocation, no lock, few system calls. Returns the
+     * bytes written to `copy`, which is 8-byte aligned. */
+    size_t (*copy_frames)(pid_t tid, const void *plan, void *copy, size_t room);
+
+    /* The index of the innermost call of the interpreter's loop, or `native->count`. */
+    size_t (*find_loop)(const void *self, const NativeStack *native);
+
+    /* Gives no frames if they cannot be read. A `native_index` of `native->count` means beyond a cut stack.
+     */
+    void (*read_stack)(void *self, const RuntimeSample *sample, RuntimeStack *stack);
+} RuntimeOps;
+
+/* All zeros is none. */
+typedef struct {
+    const RuntimeOps *ops;
+    void *self;
+} Runtime;

@@ -1,0 +1,16 @@
+/* Samples every thread of a family of processes on every tick. */
+#pragma once
+
+#include "sample/process_scan.h"
+#include "sample/source.h"
+#include "sample/tick.h"
+
+typedef struct {
+    Source source;
+    Family family; /* for the caller to add the targets to */
+    ProcessScan scan;
+    Tick tick;
+} FamilySource;
+
+/* Forks a command that is to be launched, which then waits. NULL if threads cannot be captured as asked. */
+FamilySource *family_source_create(SamplerContext *context, Error *error);

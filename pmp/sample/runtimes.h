@@ -1,0 +1,18 @@
+/* The language runtimes that pmp can read, and the one that each process runs. */
+#pragma once
+
+#include "sample/watched.h"
+
+void runtimes_init(SamplerContext *context);
+void runtimes_deinit(SamplerContext *context);
+void runtimes_forget_module(SamplerContext *context, const Module *module);
+
+/* Gives the main program, then the libraries whose names start with `prefix`; see space_find_modules. */
+typedef size_t ModuleFinder(void *where, const char *prefix, LoadedModule *modules, size_t most);
+
+/* Returns whether the process has one. */
+bool runtimes_attach(WatchedProcess *process, ModuleFinder *find, void *where);
+void runtimes_detach(WatchedProcess *process);
+
+/* False if it has no runtime. `proof` may be NULL. */
+bool runtimes_holds_gil(const WatchedThread *thread, MemoryMatch *proof);

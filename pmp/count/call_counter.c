@@ -318,7 +318,7 @@ static void write_counts(CallCounter *counter, Journal *journal, bool counting)
     write_doubts(counter, journal);
 }
 
-void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bool may_put_off)
+void call_counter_write(CallCounter *counter, Journal *journal, bool counting, bool may_put_off)
 {
     if (may_put_off ? pthread_mutex_trylock(&counter->lock) : pthread_mutex_lock(&counter->lock))
         return;

@@ -22,7 +22,7 @@ bool call_counter_check(CallCounter *counter, Error *error);
 
 /* Tells the journal of the calls since the last time, or if not `counting` drops them. Probes can take long
  * to set, so with `may_put_off` it does nothing while that goes on. */
-void call_counter_tell(CallCounter *counter, Journal *journal, bool counting, bool may_put_off);
+void call_counter_write(CallCounter *counter, Journal *journal, bool counting, bool may_put_off);
 
 /* Tells it the rest and any warnings, and removes the probes. `duration` is the time spent counting. */
 void call_counter_finish(CallCounter *counter, Journal *journal, bool counting, int64_t duration);

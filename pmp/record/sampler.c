@@ -125,8 +125,8 @@ void sampler_destroy(Sampler *sampler)
 void sampler_set_sampling(Sampler *sampler, bool sampling)
 {
     if (sampler->counter)
-        call_counter_tell(sampler->counter, sampler->context.journal, sampler->counting,
-                          sampling == sampler->counting);
+        call_counter_write(sampler->counter, sampler->context.journal, sampler->counting,
+                           sampling == sampler->counting);
     sampler->counting = sampling;
     sampler->source->set_sampling(sampler->source, sampling);
 }
@@ -134,7 +134,7 @@ void sampler_set_sampling(Sampler *sampler, bool sampling)
 void sampler_flush(Sampler *sampler)
 {
     if (sampler->counter)
-        call_counter_tell(sampler->counter, sampler->context.journal, sampler->counting, true);
+        call_counter_write(sampler->counter, sampler->context.journal, sampler->counting, true);
     sampler->source->flush(sampler->source);
     trace_release_modules(&sampler->context);
 }

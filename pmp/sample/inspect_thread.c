@@ -74,16 +74,11 @@ static void note_no_answer(WatchedThread *thread)
         thread->gone = thread->process->threads_changed = true;
 }
 
-static bool read_living_status(WatchedThread *thread, ThreadStatus *status)
-{
-    return thread_probe_status(&thread->probe, status) && !thread_status_is_dead(status);
-}
-
 void inspect_give_up(const Wanted *wanted)
 {
     ThreadStatus status;
     brevity_note_newborn(wanted->thread, false);
-    if (read_living_status(wanted->thread, &status))
+    if (thread_probe_living_status(&wanted->thread->probe, &status))
         set_unknown_stack(wanted->thread, wanted->state, wanted->wait);
     else
         write_no_stack(wanted->thread);
@@ -275,7 +270,7 @@ static bool sample_if_foreign(WatchedThread *thread)
     if (arch_can_sample(word_size_of(thread)))
         return false;
     exec_watch_check(process, thread->probe.tid);
-    if (arch_can_sample(word_size_of(thread)) || !read_living_status(thread, &status))
+    if (arch_can_sample(word_size_of(thread)) || !thread_probe_living_status(&thread->probe, &status))
         return false;
     journal_note_once(process->context->journal, &process->refusal_noted,
                       "%s is a 32-bit program, whose stacks pmp cannot read on this CPU.", process->name);
@@ -287,7 +282,7 @@ static void sample_denied(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
     ThreadStatus status;
-    if (!read_living_status(thread, &status)) {
+    if (!thread_probe_living_status(&thread->probe, &status)) {
         write_no_stack(thread);
         process->threads_changed = true;
         return;
@@ -335,7 +330,7 @@ static bool update_progress(WatchedThread *thread)
     return true;
 }
 
-static void look(WatchedThread *thread, Wanted *wanted)
+static void inspect(WatchedThread *thread, Wanted *wanted)
 {
     if (thread->seen.is_queued && switch_watch_is_quiet(&thread->activity.watch))
         return;
@@ -385,6 +380,6 @@ bool inspect_thread(WatchedThread *thread, Wanted *wanted)
 {
     wanted->thread = NULL;
     if (!thread->pauses.late)
-        look(thread, wanted);
+        inspect(thread, wanted);
     return wanted->thread;
 }

@@ -72,8 +72,7 @@ static bool has_exited(WatchedProcess *process)
     ThreadProbe main_thread;
     thread_probe_init(&main_thread, &process->tasks, process->pid);
     ThreadStatus status;
-    bool alive =
-        thread_probe_status(&main_thread, &status) ? !thread_status_is_dead(&status) : main_thread.is_starved;
+    bool alive = thread_probe_living_status(&main_thread, &status) || main_thread.is_starved;
     thread_probe_deinit(&main_thread);
     return !alive;
 }
@@ -83,7 +82,7 @@ static void choose_live_thread(WatchedProcess *process)
 {
     VECTOR_FOR_EACH (thread, &process->threads) {
         ThreadStatus status;
-        if (thread_probe_status(&(*thread)->probe, &status) && !thread_status_is_dead(&status)) {
+        if (thread_probe_living_status(&(*thread)->probe, &status)) {
             process->live_tid = (*thread)->probe.tid;
             process->is_fork = process->live_tid == process->pid && status.is_fork;
             return;

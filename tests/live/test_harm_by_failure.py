@@ -14,12 +14,13 @@ import time
 import pytest
 
 from harness import PATIENCE, PMP, parse_folded, status_field, wait_until
+from perf_events import need_perf_events
 from victim import unharmed
 
 TRIALS = 8
 
 # The first keeps the target held for nearly half of the time, so that a blow often lands in mid-tick.
-EAGER_OPTIONS = [["--stop=all"], []]
+EAGER_OPTIONS = [["--stop=all"], ["--stop=running"]]
 
 
 @contextlib.contextmanager
@@ -62,6 +63,17 @@ def test_a_signal_to_pmp(blow):
                 time.sleep(0.02)
                 victim.assert_not_held()
             wait_until(lambda: status_field(victim.pid, "TracerPid") == "0", "the tracer to follow pmp")
+
+
+@pytest.mark.parametrize("blow", ["SIGKILL", "SIGSTOP"])
+@pytest.mark.parametrize("stop", ["auto", "never"])
+def test_a_signal_to_pmp_while_perf_events_watch_the_target(stop, blow):
+    need_perf_events()
+    with unharmed("few-threads") as victim:
+        with job(f"--stop={stop}", "--interval=20ms", victim.pid, stdout=subprocess.PIPE) as profiler:
+            assert profiler.stdout.readline()
+            os.killpg(profiler.pid, signal.Signals[blow])
+            assert_keeps_running(victim)
 
 
 # The tracer blocks every signal that it can, so SIGKILL stands for its crash.

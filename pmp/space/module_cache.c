@@ -52,7 +52,7 @@ typedef struct {
     ModuleCache *cache;
     pid_t tid;
     const Mapping *mapping;
-    MappingSource source;
+    MappingOrigin origin;
     int root;
 } Request;
 
@@ -207,7 +207,7 @@ bool mapping_predates(const Mapping *mapping, int fd)
 static bool is_successor(const Request *request, int fd)
 {
     char name[PATH_MAX];
-    return request->source == MAPPING_LISTED ? mapping_is_replaced(request->tid, request->mapping, name)
+    return request->origin == MAPPING_LISTED ? mapping_is_replaced(request->tid, request->mapping, name)
                                              : mapping_predates(request->mapping, fd);
 }
 
@@ -333,9 +333,9 @@ static LoadedModule open_vdso(const Request *request)
     return module_placed_at(module, request->mapping);
 }
 
-LoadedModule module_cache_open(ModuleCache *cache, pid_t tid, const Mapping *mapping, MappingSource source)
+LoadedModule module_cache_open(ModuleCache *cache, pid_t tid, const Mapping *mapping, MappingOrigin origin)
 {
-    Request request = {cache, tid, mapping, source, -1};
+    Request request = {cache, tid, mapping, origin, -1};
     if (!mapping->inode)
         return strcmp(mapping->path, "[vdso]") == 0 ? open_vdso(&request) : (LoadedModule){0};
 

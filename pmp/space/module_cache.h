@@ -4,15 +4,22 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "space/space.h"
+#include "symbols/module.h"
 #include "target/maps.h"
 
-/* A record's path may be out of date, or be from within a chroot. A listing can be made again. */
-typedef enum { MAPPING_LISTED, MAPPING_RECORDED } MappingSource;
+/* Owns every module, so that processes share them. One lives until a sweep finds it unheld. */
+typedef struct ModuleCache ModuleCache;
+
+ModuleCache *module_cache_create(void);
+void module_cache_destroy(ModuleCache *cache);
+
+/* From /proc/PID/maps, which can be asked again; or from a perf record, whose path may be out of date or be
+ * from within a chroot. */
+typedef enum { MAPPING_LISTED, MAPPING_RECORDED } MappingOrigin;
 
 /* The module that the target has at `mapping` now. Its `module` is NULL if the mapping is no ELF file, is
  * gone, or can be read neither as a file nor from memory. */
-LoadedModule module_cache_open(ModuleCache *cache, pid_t tid, const Mapping *mapping, MappingSource source);
+LoadedModule module_cache_open(ModuleCache *cache, pid_t tid, const Mapping *mapping, MappingOrigin origin);
 
 /* Whether the open file is known to have got the mapping's inode from one that was deleted. */
 bool mapping_predates(const Mapping *mapping, int fd);

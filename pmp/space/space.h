@@ -1,16 +1,7 @@
 /* An address space: which module lies where in one process. Used by the tick thread alone. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "symbols/module.h"
-#include "target/maps.h"
-
-/* Owns every module, so that processes share them. One lives until a sweep finds it unheld. */
-typedef struct ModuleCache ModuleCache;
-
-ModuleCache *module_cache_create(void);
-void module_cache_destroy(ModuleCache *cache);
+#include "space/module_cache.h"
 
 typedef struct AddressSpace AddressSpace;
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "symbols/cython_name.h"
 #include "symbols/demangle.h"
-#include "symbols/fortran_name.h"
 
 /* Other languages join scopes with dots, so only suffixes that compilers are known to add count. */
 static bool is_compiler_suffix(const char *dot)
@@ -40,6 +39,37 @@ static void replace(CleanName *name, char *text)
 {
     free(name->text);
     name->text = text;
+}
+
+#define FORTRAN_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_$"
+
+/* gfortran: __MODULE_MOD_NAME, where MODULE may be followed by .SUBMODULE. */
+static char *fortran_module_procedure(const char *name)
+{
+    const char *module = name + strlen("__"), *separator = strstr(module, "_MOD_");
+    if (!separator || !islower((unsigned char)*module) ||
+        module + strspn(module, FORTRAN_CHARACTERS ".") != separator + 1)
+        return NULL;
+    size_t length = strcspn(module, ".M");
+    return xasprintf("%.*s::%s", (int)(length - (module[length] == 'M')), module,
+                     separator + strlen("_MOD_"));
+}
+
+/* `solver::relax` or `smooth`, for the caller to free; NULL if `name` is not a Fortran compiler's. A trailing
+ * underscore proves nothing unless the code is `likely` to be Fortran. */
+static char *fortran_name(const char *name, bool likely)
+{
+    if (text_starts_with(name, "__"))
+        return fortran_module_procedure(name);
+    if (!likely)
+        return NULL;
+    if (text_starts_with(name, "master.")) /* master.N.NAME_ is the body that ENTRY statements share */
+        name = strrchr(name, '.') + 1;
+    size_t length = strlen(name);
+    if (!islower((unsigned char)*name) || strspn(name, FORTRAN_CHARACTERS) != length ||
+        name[length - 1] != '_')
+        return NULL;
+    return xstrndup(name, length - 1);
 }
 
 static bool is_f2py_wrapper(const char *name)

@@ -1,7 +1,7 @@
 /* Cython functions by their qualified Python names: `package.module.Class.method`. */
 #pragma once
 
-#include "symbols/clean_name.h"
+#include "symbols/name_context.h"
 
 /* The C function for a lambda's body does not say where it belongs; its wrapper does. */
 #define CYTHON_LAMBDA "<lambda>"

@@ -1,7 +1,24 @@
 /* Puts together what a module's symbols, DWARF and generated sources say about one address. */
 #pragma once
 
-#include "symbols/symbolizer.h"
+#include "symbols/module_index.h"
+
+typedef struct {
+    const char *name, *raw_name;
+    const char *function_file, *file; /* NULL if unknown or not wanted */
+    uint32_t first_line, line;
+    Language language;
+    FunctionRole role;
+} SourceFrame;
+
+typedef struct {
+    CodeOwner owner;
+    bool has_symbol;       /* false where the name is module+offset */
+    bool is_entry_point;   /* the function at which the kernel starts the program */
+    bool is_signal_return; /* the code that a signal handler returns to */
+    size_t count;
+    SourceFrame frames[]; /* innermost first; all but the last are inlined */
+} Location;
 
 /* Holds the results. All zeros is an empty one. */
 typedef struct {

@@ -3,21 +3,20 @@
 #include "arch/calls.h"
 #include "base/alloc.h"
 #include "base/text.h"
-#include "symbols/locate.h"
 
-/* One question to the cache; `library` is set in those about calls. */
+/* `library` is set in the keys of symbolizer_called_in, and NULL in those of symbolizer_locate. */
 typedef struct {
     const Module *module, *library;
     uint64_t address, is_return;
-} Question;
+} CacheKey;
 
 struct Symbolizer {
     IndexOptions options;
     const char *problem;
     VECTOR(ModuleIndex *) modules;
     Map module_numbers; /* by address: 1 + the place in `modules` */
-    Interner questions;
-    VECTOR(const void *) answers; /* by question */
+    Interner keys;
+    VECTOR(const void *) results; /* by the id of the key */
     Locator locator;
 };
 
@@ -54,12 +53,12 @@ static ModuleIndex *index_of(Symbolizer *symbolizer, const Module *module)
 const Location *symbolizer_locate(Symbolizer *symbolizer, const Module *module, uint64_t file_address,
                                   bool is_return)
 {
-    Question question = {module, NULL, file_address, is_return};
-    uint32_t id = interner_add(&symbolizer->questions, &question, sizeof question);
-    if (id == symbolizer->answers.count)
-        VECTOR_PUSH(&symbolizer->answers,
+    CacheKey key = {module, NULL, file_address, is_return};
+    uint32_t id = interner_add(&symbolizer->keys, &key, sizeof key);
+    if (id == symbolizer->results.count)
+        VECTOR_PUSH(&symbolizer->results,
                     locate(&symbolizer->locator, index_of(symbolizer, module), file_address, is_return));
-    return symbolizer->answers.items[id];
+    return symbolizer->results.items[id];
 }
 
 static const char *keep(Symbolizer *symbolizer, const char *text, size_t length)
@@ -69,7 +68,7 @@ static const char *keep(Symbolizer *symbolizer, const char *text, size_t length)
 }
 
 /* Headers send calls to checked or standard-conforming twins: printf becomes __printf_chk. */
-static const char *as_written(Symbolizer *symbolizer, ModuleIndex *library, const char *name)
+static const char *name_as_written(Symbolizer *symbolizer, ModuleIndex *library, const char *name)
 {
     static const char *const twins[][2] = {{"__", "_chk"}, {"__", "_finite"}, {"__", "_time64"}, {"__", "64"},
                                            {"__", "_2"},   {"__isoc99_", ""}, {"__isoc23_", ""}};
@@ -98,26 +97,26 @@ static const char *find_callee(Symbolizer *symbolizer, ModuleIndex *caller, uint
     } else if (name && !module_index_exports(library, name)) {
         name = NULL; /* another library's function ended by jumping into this one */
     }
-    return name ? as_written(symbolizer, library, keep(symbolizer, name, strnlen(name, MAX_NAME_LENGTH)))
+    return name ? name_as_written(symbolizer, library, keep(symbolizer, name, strnlen(name, MAX_NAME_LENGTH)))
                 : NULL;
 }
 
 const char *symbolizer_called_in(Symbolizer *symbolizer, const Module *caller, uint64_t return_address,
                                  const Module *library)
 {
-    Question question = {caller, library, return_address, true};
-    uint32_t id = interner_add(&symbolizer->questions, &question, sizeof question);
-    if (id == symbolizer->answers.count)
-        VECTOR_PUSH(&symbolizer->answers, find_callee(symbolizer, index_of(symbolizer, caller),
+    CacheKey key = {caller, library, return_address, true};
+    uint32_t id = interner_add(&symbolizer->keys, &key, sizeof key);
+    if (id == symbolizer->results.count)
+        VECTOR_PUSH(&symbolizer->results, find_callee(symbolizer, index_of(symbolizer, caller),
                                                       return_address, index_of(symbolizer, library)));
-    return symbolizer->answers.items[id];
+    return symbolizer->results.items[id];
 }
 
 const char *symbolizer_public_name(Symbolizer *symbolizer, const Module *library, const char *name)
 {
     ModuleIndex *index = index_of(symbolizer, library);
     if (module_index_exports(index, name)) {
-        name = as_written(symbolizer, index, name);
+        name = name_as_written(symbolizer, index, name);
         if (*name != '_')
             return name;
     }
@@ -133,13 +132,13 @@ const char *symbolizer_public_name(Symbolizer *symbolizer, const Module *library
 
 size_t symbolizer_cache_size(const Symbolizer *symbolizer)
 {
-    return interner_memory(&symbolizer->questions) + locator_size(&symbolizer->locator);
+    return interner_memory(&symbolizer->keys) + locator_size(&symbolizer->locator);
 }
 
 void symbolizer_forget(Symbolizer *symbolizer)
 {
-    interner_deinit(&symbolizer->questions);
-    VECTOR_FREE(&symbolizer->answers);
+    interner_deinit(&symbolizer->keys);
+    VECTOR_FREE(&symbolizer->results);
     locator_deinit(&symbolizer->locator);
 }
 

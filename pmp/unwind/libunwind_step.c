@@ -18,7 +18,7 @@ enum { MODULE_BITS = 40, MOST_MODULES = 1 << 20, READS_PER_STEP = 1 << 20 };
 
 #define SEARCH_TABLE (MODULE_MASK - 15) /* past the end of any file */
 
-struct GeneralUnwinder {
+struct Libunwind {
     RuleCache *rules;
     unw_addr_space_t space; /* NULL until the first step */
     Map bases;              /* Module *: where libunwind sees it */
@@ -36,8 +36,8 @@ struct GeneralUnwinder {
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int wants_rows,
                           void *context)
 {
-    const GeneralUnwinder *general = context;
-    uint64_t entry = rules_eh_frame_entry(general->rules, general->site);
+    const Libunwind *libunwind = context;
+    uint64_t entry = rules_eh_frame_entry(libunwind->rules, libunwind->site);
     if (!entry)
         return -UNW_EINVAL;
     /* A search table with one pair, which reads as zeros: it leads to the entry at `segbase`. That serves
@@ -45,9 +45,9 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
     unw_dyn_info_t table = {.start_ip = ip,
                             .end_ip = ip + 1,
                             .format = UNW_INFO_FORMAT_IP_OFFSET,
-                            .u.rti = {.segbase = general->base + entry,
+                            .u.rti = {.segbase = libunwind->base + entry,
                                       .table_len = 1,
-                                      .table_data = general->base + SEARCH_TABLE}};
+                                      .table_data = libunwind->base + SEARCH_TABLE}};
     /* Any other error would make libunwind guess. */
     return search_unwind_table(space, ip, &table, info, wants_rows, context) < 0 ? -UNW_EINVAL : 0;
 }
@@ -56,19 +56,19 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
                       void *context)
 {
     (void)space;
-    GeneralUnwinder *general = context;
-    if (writes || !general->reads_left)
+    Libunwind *libunwind = context;
+    if (writes || !libunwind->reads_left)
         return -UNW_EINVAL;
-    general->reads_left--;
-    if ((address & ~MODULE_MASK) == general->base) {
-        Cursor bytes = elf_file_at(module_file(general->site.module), address & MODULE_MASK);
+    libunwind->reads_left--;
+    if ((address & ~MODULE_MASK) == libunwind->base) {
+        Cursor bytes = elf_file_at(module_file(libunwind->site.module), address & MODULE_MASK);
         *value =
             bytes.left ? cursor_unsigned(&bytes, bytes.left < sizeof *value ? bytes.left : sizeof *value) : 0;
         return 0;
     }
-    if (stack_reader_read(general->stepper->reader, address, value))
+    if (stack_reader_read(libunwind->stepper->reader, address, value))
         return 0;
-    general->failure = STEP_NO_MEMORY;
+    libunwind->failure = STEP_NO_MEMORY;
     return -UNW_EINVAL;
 }
 
@@ -76,100 +76,100 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
                       void *context)
 {
     (void)space;
-    GeneralUnwinder *general = context;
+    Libunwind *libunwind = context;
     bool is_pc = (unsigned)number == arch_libunwind_pc_register();
     if (writes || (!is_pc && (unsigned)number >= REGISTER_COUNT))
         return -UNW_EBADREG;
     if (is_pc) {
-        *value = general->base + general->site.address - general->site.is_return;
-    } else if (registers_have(general->registers, (unsigned)number)) {
-        *value = general->registers->value[number];
+        *value = libunwind->base + libunwind->site.address - libunwind->site.is_return;
+    } else if (registers_have(libunwind->registers, (unsigned)number)) {
+        *value = libunwind->registers->value[number];
     } else {
-        general->failure = STEP_NO_REGISTER;
+        libunwind->failure = STEP_NO_REGISTER;
         return -UNW_EBADREG;
     }
     return 0;
 }
 
-GeneralUnwinder *libunwind_create(RuleCache *rules)
+Libunwind *libunwind_create(RuleCache *rules)
 {
-    GeneralUnwinder *general = xcalloc(1, sizeof *general);
-    general->rules = rules;
-    return general;
+    Libunwind *libunwind = xcalloc(1, sizeof *libunwind);
+    libunwind->rules = rules;
+    return libunwind;
 }
 
-static void forget_all(GeneralUnwinder *general)
+static void forget_all(Libunwind *libunwind)
 {
-    if (general->space)
-        unw_destroy_addr_space(general->space);
-    general->space = NULL;
-    map_deinit(&general->bases);
-    general->bases_given = 0;
+    if (libunwind->space)
+        unw_destroy_addr_space(libunwind->space);
+    libunwind->space = NULL;
+    map_deinit(&libunwind->bases);
+    libunwind->bases_given = 0;
 }
 
-void libunwind_destroy(GeneralUnwinder *general)
+void libunwind_destroy(Libunwind *libunwind)
 {
-    forget_all(general);
-    free(general);
+    forget_all(libunwind);
+    free(libunwind);
 }
 
-void libunwind_forget_module(GeneralUnwinder *general, const Module *module)
+void libunwind_forget_module(Libunwind *libunwind, const Module *module)
 {
-    map_remove(&general->bases, (uintptr_t)module);
+    map_remove(&libunwind->bases, (uintptr_t)module);
 }
 
 /* Of libunwind-ptrace's accessors, only those that leave the target alone will do: it runs by now. */
-static bool open_space(GeneralUnwinder *general)
+static bool open_space(Libunwind *libunwind)
 {
     unw_accessors_t accessors = {.find_proc_info = find_proc_info,
                                  .put_unwind_info = _UPT_put_unwind_info,
                                  .get_dyn_info_list_addr = _UPT_get_dyn_info_list_addr,
                                  .access_mem = access_mem,
                                  .access_reg = access_reg};
-    general->space = unw_create_addr_space(&accessors, 0);
-    if (general->space)
-        unw_set_caching_policy(general->space, UNW_CACHE_GLOBAL);
-    return general->space;
+    libunwind->space = unw_create_addr_space(&accessors, 0);
+    if (libunwind->space)
+        unw_set_caching_policy(libunwind->space, UNW_CACHE_GLOBAL);
+    return libunwind->space;
 }
 
-static StepResult read_caller(GeneralUnwinder *general, unw_cursor_t *cursor, Registers *caller)
+static StepResult read_caller(Libunwind *libunwind, unw_cursor_t *cursor, Registers *caller)
 {
-    const Stepper *stepper = general->stepper;
-    *caller = (Registers){.word_size = general->registers->word_size};
+    const Stepper *stepper = libunwind->stepper;
+    *caller = (Registers){.word_size = libunwind->registers->word_size};
     unw_get_reg(cursor, UNW_REG_IP, &caller->pc);
     caller->pc = arch_unsigned_address(caller->pc);
     for (uint32_t left = stepper->preserved | 1U << stepper->sp; left; left &= left - 1) {
         unsigned number = (unsigned)__builtin_ctz(left);
         unw_word_t value = 0;
-        general->failure = STEP_FAILED;
+        libunwind->failure = STEP_FAILED;
         if (!unw_get_reg(cursor, (unw_regnum_t)number, &value))
             registers_set(caller, number, value);
-        else if (general->failure == STEP_NO_MEMORY)
+        else if (libunwind->failure == STEP_NO_MEMORY)
             return STEP_FAILED;
     }
     return registers_have(caller, stepper->sp) ? STEP_DONE : STEP_FAILED;
 }
 
-StepResult libunwind_step(GeneralUnwinder *general, const Stepper *stepper, Site site,
-                          const Registers *callee, Registers *caller)
+StepResult libunwind_step(Libunwind *libunwind, const Stepper *stepper, Site site, const Registers *callee,
+                          Registers *caller)
 {
-    if (general->bases_given == MOST_MODULES)
-        forget_all(general);
+    if (libunwind->bases_given == MOST_MODULES)
+        forget_all(libunwind);
     if (!arch_libunwind_walks(callee->word_size) || module_word_size(site.module) != callee->word_size ||
-        site.address > MODULE_MASK || (!general->space && !open_space(general)))
+        site.address > MODULE_MASK || (!libunwind->space && !open_space(libunwind)))
         return STEP_FAILED;
-    uint64_t *base = map_insert(&general->bases, (uintptr_t)site.module);
+    uint64_t *base = map_insert(&libunwind->bases, (uintptr_t)site.module);
     if (!*base)
-        *base = FIRST_MODULE + (++general->bases_given << MODULE_BITS);
-    general->base = *base;
-    general->stepper = stepper;
-    general->registers = callee;
-    general->site = site;
-    general->reads_left = READS_PER_STEP;
-    general->failure = STEP_FAILED;
+        *base = FIRST_MODULE + (++libunwind->bases_given << MODULE_BITS);
+    libunwind->base = *base;
+    libunwind->stepper = stepper;
+    libunwind->registers = callee;
+    libunwind->site = site;
+    libunwind->reads_left = READS_PER_STEP;
+    libunwind->failure = STEP_FAILED;
 
     unw_cursor_t cursor;
-    if (unw_init_remote(&cursor, general->space, general) < 0 || unw_step(&cursor) < 0)
-        return general->failure;
-    return read_caller(general, &cursor, caller);
+    if (unw_init_remote(&cursor, libunwind->space, libunwind) < 0 || unw_step(&cursor) < 0)
+        return libunwind->failure;
+    return read_caller(libunwind, &cursor, caller);
 }

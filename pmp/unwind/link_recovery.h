@@ -2,7 +2,15 @@
  * address nowhere that /proc shows. */
 #pragma once
 
-#include "unwind/callers.h"
+#include "unwind/walk.h"
+
+/* The calls and jumps that were found in each module's code. All zeros is an empty one. */
+typedef struct {
+    Map modules;
+} CallerCache;
+
+void callers_deinit(CallerCache *cache);
+void callers_forget_module(CallerCache *cache, const Module *module);
 
 typedef enum {
     LINK_REGISTER_LOST,

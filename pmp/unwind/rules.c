@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "symbols/code_owner.h"
 #include "symbols/go_table.h"
+#include "symbols/symbol_table.h"
 #include "target/memory.h"
-#include "unwind/functions.h"
 #include "unwind/tables.h"
 
 /* Past these, the cache starts again. Real programs need a tenth of them. */
@@ -21,8 +21,9 @@ typedef struct {
     Map rules; /* site: const Rule * */
     Map spans; /* site: a FrameSpan's bytes */
     DebugFrame debug_frame;
-    Functions functions;
-    bool is_c_library, is_go;
+    FunctionBounds bounds;
+    SymbolTable symbols; /* read on first use */
+    bool has_symbols, is_c_library, is_go;
 } ModuleRules;
 
 struct RuleCache {
@@ -51,7 +52,8 @@ static void destroy_module_rules(ModuleRules *rules)
     map_deinit(&rules->rules);
     map_deinit(&rules->spans);
     debug_frame_deinit(&rules->debug_frame);
-    functions_deinit(&rules->functions);
+    function_bounds_deinit(&rules->bounds);
+    symbol_table_deinit(&rules->symbols);
     free(rules);
 }
 
@@ -105,10 +107,29 @@ static ModuleRules *rules_of(RuleCache *cache, Module *module)
         rules->module = module;
         rules->is_c_library = code_owners_is_c_library(module);
         rules->is_go = go_table_is_go_program(module_file(module));
-        rules->functions.bounds.file = module_file(module);
+        rules->bounds.file = module_file(module);
         *slot = (uintptr_t)rules;
     }
     return cache->last = (ModuleRules *)(uintptr_t)*slot;
+}
+
+/* From .eh_frame, which is cheap and gives no name, and else from the symbols. */
+static bool find_function(ModuleRules *rules, uint64_t file_address, Symbol *function)
+{
+    Range range;
+    if (function_bounds_find(&rules->bounds, file_address, &range)) {
+        *function = (Symbol){NULL, range.start, range.end};
+        return true;
+    }
+    if (!rules->has_symbols)
+        symbol_table_init(&rules->symbols, rules->bounds.file, NULL);
+    rules->has_symbols = true;
+    const Range *symbol = range_table_find(&rules->symbols.sized, file_address);
+    /* The cold part of a function has a symbol of its own, but is entered with the frame in place. */
+    if (!symbol || strstr(symbol_range_name(symbol), ".cold"))
+        return false;
+    *function = (Symbol){symbol_range_name(symbol), symbol->start, symbol->end};
+    return true;
 }
 
 /* A call may be a function's last instruction, so a return address counts as the byte before it. */
@@ -152,7 +173,7 @@ static RuleKind infer(ModuleRules *rules, const Code *code, Site site, Rule *rul
         arch_is_thread_start(code, pc))
         return RULE_ROOT;
     Symbol symbol = {0};
-    bool is_bounded = functions_find(&rules->functions, inside(site), &symbol);
+    bool is_bounded = find_function(rules, inside(site), &symbol);
     if (rule->in_go && (leaves_goroutine(symbol.name) || (site.is_return && is_go_root(symbol.name))))
         return RULE_ROOT;
     AddressRange function = {symbol.start, symbol.end};
@@ -177,11 +198,11 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
         rule->is_trampoline = true;
         return RULE_ROOT;
     }
-    RowKind row = eh_frame_row(&rules->functions.bounds, inside(site), &rule->frame);
+    RowKind row = eh_frame_row(&rules->bounds, inside(site), &rule->frame);
     if (row == ROW_COMPACT && arch_mend_table_rule(&rule->frame))
         return RULE_TABLE; /* and not for libunwind, which would believe the row */
     rule->in_eh_frame = row != ROW_NONE;
-    if ((row == ROW_NONE || (row == ROW_GENERAL && !arch_libunwind_walks(code->word_size))) &&
+    if ((row == ROW_NONE || (row == ROW_EXPRESSION && !arch_libunwind_walks(code->word_size))) &&
         !site.is_return && arch_rule_in_stub(code, site.address, &rule->frame))
         return RULE_INFERRED;
     /* Go's .debug_frame is large, and leaves out the frame pointer, which alone leads across its stacks. */
@@ -191,7 +212,7 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
     if (row == ROW_COMPACT || row == ROW_ROOT)
         return row == ROW_ROOT ? RULE_ROOT : RULE_TABLE;
     RuleKind inferred = infer(rules, code, site, rule);
-    return row == ROW_GENERAL && rule->in_eh_frame ? RULE_GENERAL : inferred;
+    return row == ROW_EXPRESSION && rule->in_eh_frame ? RULE_EXPRESSION : inferred;
 }
 
 static void mark_if_plain(Rule *rule)
@@ -266,7 +287,7 @@ const Rule *rules_find(RuleCache *cache, Site site)
 bool rules_function_at(RuleCache *cache, Site site, AddressRange *function)
 {
     Symbol symbol;
-    if (!site.module || !functions_find(&rules_of(cache, site.module)->functions, inside(site), &symbol))
+    if (!site.module || !find_function(rules_of(cache, site.module), inside(site), &symbol))
         return false;
     *function = (AddressRange){symbol.start, symbol.end};
     return true;
@@ -275,8 +296,7 @@ bool rules_function_at(RuleCache *cache, Site site, AddressRange *function)
 uint64_t rules_eh_frame_entry(RuleCache *cache, Site site)
 {
     Range function;
-    bool found =
-        function_bounds_find(&rules_of(cache, site.module)->functions.bounds, inside(site), &function);
+    bool found = function_bounds_find(&rules_of(cache, site.module)->bounds, inside(site), &function);
     return found ? function.value : 0;
 }
 

@@ -8,12 +8,12 @@
 #include "symbols/module.h"
 
 typedef enum {
-    RULE_TABLE,     /* `frame` is from an unwind table */
-    RULE_GENERAL,   /* the table's row is for libunwind to run; `frame` is a fallback */
-    RULE_INFERRED,  /* `frame` is from the instructions */
-    RULE_UNKNOWN,   /* `frame` assumes a frame pointer */
-    RULE_SIGNAL,    /* `frame` leads to where a signal interrupted */
-    RULE_GO_SWITCH, /* see go_switch.h */
+    RULE_TABLE,      /* `frame` is from an unwind table */
+    RULE_EXPRESSION, /* the table's row is for libunwind to run; `frame` is a fallback */
+    RULE_INFERRED,   /* `frame` is from the instructions */
+    RULE_UNKNOWN,    /* `frame` assumes a frame pointer */
+    RULE_SIGNAL,     /* `frame` leads to where a signal interrupted */
+    RULE_GO_SWITCH,  /* see step_over_go_switch in walk.c */
     RULE_ROOT,
 } RuleKind;
 
@@ -76,4 +76,14 @@ uint64_t rules_eh_frame_entry(RuleCache *cache, Site site);
 static inline Code module_code_at(const Module *module, uint64_t file_address)
 {
     return code_in_file(module_file(module), file_address);
+}
+
+/* The call that returns to the site. Without a module, or where the site is no return address, it could have
+ * been any, and counts as indirect. */
+static inline Call site_call(Site site)
+{
+    if (!site.module || !site.is_return)
+        return (Call){CALL_INDIRECT, 0};
+    Code code = module_code_at(site.module, site.address - 1);
+    return call_before(&code, site.address);
 }

@@ -73,14 +73,14 @@ static RowKind compact_row(const CfiRow *row, unsigned word_size, FrameRule *rul
     uint64_t addend = 0;
     if (!compact_column(row->cfa, 0, &rule->cfa, &addend) || addend > INT32_MAX ||
         !compact_column(return_address, row->return_column, &rule->return_address, NULL))
-        return ROW_GENERAL;
+        return ROW_EXPRESSION;
     rule->cfa_addend = (int32_t)addend;
     for (uint32_t left = arch_preserved_registers(word_size) | 1U << arch_sp_register(word_size); left;
          left &= left - 1) {
         unsigned number = (unsigned)__builtin_ctz(left);
         if (row->columns[number].kind != COLUMN_SAME &&
             !compact_column(row->columns[number], number, &rule->saved[rule->saved_count++], NULL))
-            return ROW_GENERAL;
+            return ROW_EXPRESSION;
     }
     return ROW_COMPACT;
 }

@@ -9,9 +9,9 @@
 
 typedef enum {
     ROW_NONE,
-    ROW_COMPACT, /* fits a FrameRule, which is filled in */
-    ROW_GENERAL, /* needs a DWARF expression */
-    ROW_ROOT,    /* says that there is no caller */
+    ROW_COMPACT,    /* fits a FrameRule, which is filled in */
+    ROW_EXPRESSION, /* needs a DWARF expression */
+    ROW_ROOT,       /* says that there is no caller */
 } RowKind;
 
 /* Anything but ROW_NONE is safe for libunwind to run. */

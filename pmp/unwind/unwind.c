@@ -1,13 +1,13 @@
 #include "unwind/unwind.h"
 
 #include "base/alloc.h"
+#include "unwind/fp_recovery.h"
 #include "unwind/link_recovery.h"
-#include "unwind/recovery.h"
 
 struct Unwinder {
     UnwindMethod method;
     RuleCache *rules;
-    GeneralUnwinder *general;
+    Libunwind *libunwind;
     CallerCache callers;
     NativeStack scratch[2];
     StackReader reader;
@@ -21,7 +21,7 @@ Unwinder *unwinder_create(UnwindMethod method, const DebugSearch *search)
     unwinder->sleeper_depth = 0;
     unwinder->callers = (CallerCache){0};
     unwinder->rules = rules_create(search);
-    unwinder->general = libunwind_create(unwinder->rules);
+    unwinder->libunwind = libunwind_create(unwinder->rules);
     return unwinder;
 }
 
@@ -30,7 +30,7 @@ void unwinder_destroy(Unwinder *unwinder)
     if (!unwinder)
         return;
     callers_deinit(&unwinder->callers);
-    libunwind_destroy(unwinder->general);
+    libunwind_destroy(unwinder->libunwind);
     rules_destroy(unwinder->rules);
     free(unwinder);
 }
@@ -38,7 +38,7 @@ void unwinder_destroy(Unwinder *unwinder)
 void unwinder_forget_module(Unwinder *unwinder, const Module *module)
 {
     callers_forget_module(&unwinder->callers, module);
-    libunwind_forget_module(unwinder->general, module);
+    libunwind_forget_module(unwinder->libunwind, module);
     rules_forget_module(unwinder->rules, module);
 }
 
@@ -66,7 +66,7 @@ static Walk begin_walk(Unwinder *unwinder, AddressSpace *space, const Capture *c
                   .space = space,
                   .source = capture->asleep ? ADDRESS_OF_ASLEEP : ADDRESS_OF_MOVING,
                   .rules = unwinder->rules,
-                  .general = unwinder->general,
+                  .libunwind = unwinder->libunwind,
                   .stepper = stepper_for(reader)};
 }
 

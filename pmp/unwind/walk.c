@@ -1,7 +1,6 @@
 #include "unwind/walk.h"
 
 #include "target/memory.h"
-#include "unwind/go_switch.h"
 
 /* No frame is larger than this, so a step that goes further has gone astray. */
 enum { LARGEST_FRAME = 1 << 30, LARGEST_GUESSED_FRAME = 8 << 20 };
@@ -24,7 +23,7 @@ bool walk_enter(Walk *walk, Frame *frame, bool is_return)
 }
 
 /* A return address follows a call, unless a runtime has planted it. */
-static bool is_credible(const Frame *caller, RuleKind by)
+static bool is_plausible_caller(const Frame *caller, RuleKind by)
 {
     const Rule *rule = caller->rule;
     if (rule->follows_call || rule->is_trampoline || by == RULE_SIGNAL)
@@ -59,8 +58,9 @@ static void settle_stack_pointer(const Walk *walk, Frame *caller)
     }
 }
 
-/* Judges a step that was made by a rule of this kind. */
-static StepResult arrive(Walk *walk, const Frame *callee, Frame *caller, StepResult result, RuleKind by)
+/* Checks a step that a rule of kind `by` has made, and enters the caller if it is plausible. */
+static StepResult validate_step(Walk *walk, const Frame *callee, Frame *caller, StepResult result,
+                                RuleKind by)
 {
     if (result == STEP_NO_MEMORY)
         return moves_up(walk, callee, walk->stepper.reader->missed, by) ? result : STEP_FAILED;
@@ -75,14 +75,15 @@ static StepResult arrive(Walk *walk, const Frame *callee, Frame *caller, StepRes
     if (!caller->registers.pc && by == RULE_INFERRED && arch_link_call_size() &&
         registers_have(&caller->registers, walk->stepper.fp) && !caller->registers.value[walk->stepper.fp])
         return STEP_AT_ROOT;
-    return walk_enter(walk, caller, by != RULE_SIGNAL) && is_credible(caller, by) ? STEP_DONE : STEP_FAILED;
+    return walk_enter(walk, caller, by != RULE_SIGNAL) && is_plausible_caller(caller, by) ? STEP_DONE
+                                                                                          : STEP_FAILED;
 }
 
 static StepResult step_with(Walk *walk, const Frame *callee, Frame *caller, const FrameRule *rule,
                             RuleKind by)
 {
     StepResult result = step_by_rule(&walk->stepper, rule, &callee->registers, &caller->registers);
-    return arrive(walk, callee, caller, result, by);
+    return validate_step(walk, callee, caller, result, by);
 }
 
 static StepResult step_by_frame_pointer(Walk *walk, const Frame *callee, Frame *caller)
@@ -113,9 +114,92 @@ static bool calls_elsewhere(const Frame *callee, const Frame *caller)
 {
     if (caller->site.module != callee->site.module)
         return false;
-    Code code = module_code_at(caller->site.module, caller->site.address - 1);
-    Call call = call_before(&code, caller->site.address);
+    Call call = site_call((Site){caller->site.module, caller->site.address, true});
     return call.kind == CALL_DIRECT && callee->site.address - call.address > LIKELY_ENTRY_DISTANCE;
+}
+
+/* Follows a linker stub through its slot, and a function through one tail call. */
+CallTarget walk_call_target(Walk *walk, const Frame *frame, AddressRange function, const Frame *caller)
+{
+    if (caller->rule->is_trampoline)
+        return CALLS_INDIRECTLY;
+    Module *module = caller->site.module;
+    Call call = site_call((Site){module, caller->site.address, true});
+    if (call.kind == CALL_DIRECT) {
+        Code code = module_code_at(module, call.address);
+        AddressRange callee;
+        if (module == frame->site.module &&
+            (call.address == function.start ||
+             (rules_function_at(walk->rules, (Site){module, call.address, false}, &callee) &&
+              arch_jumps_to(&code, callee, function.start))))
+            return CALLS_IT;
+        call = stub_in_file(module_file(module), call.address);
+        if (call.kind != CALL_VIA_SLOT)
+            return CALLS_OTHER;
+    }
+    uint64_t destination = 0;
+    if (call.kind == CALL_VIA_SLOT &&
+        memory_read(walk->stepper.reader->capture->tid, caller->bias + call.address, &destination,
+                    caller->registers.word_size))
+        return destination == frame->bias + function.start ? CALLS_IT : CALLS_OTHER;
+    return call.kind == CALL_NONE ? CALLS_NOTHING : CALLS_INDIRECTLY;
+}
+
+/* Whether `slot` holds a return from the switch, into a function whose frame reaches just to the frame
+ * pointer. */
+static bool enter_go_candidate(Walk *walk, const Frame *callee, uint64_t entry, uint64_t slot,
+                               Frame *candidate)
+{
+    const Stepper *stepper = &walk->stepper;
+    uint64_t pc = 0, fp = callee->registers.value[stepper->fp], sp = slot + sizeof pc;
+    if (!stack_reader_read(stepper->reader, slot, &pc))
+        return false;
+    Call call = site_call((Site){callee->site.module, pc - callee->bias, true});
+    if (call.kind != CALL_DIRECT || call.address != entry)
+        return false;
+    candidate->registers = (Registers){.word_size = sizeof pc, .pc = pc};
+    registers_set(&candidate->registers, stepper->sp, sp);
+    registers_set(&candidate->registers, stepper->fp, fp);
+    if (!walk_enter(walk, candidate, true))
+        return false;
+    FrameSpan span = rules_frame_span(walk->rules, candidate->site);
+    return span.least == span.most && span.least == fp - sp;
+}
+
+/* Before Go 1.21, systemstack and asmcgocall have no frame on x86-64. Once they are on the system stack, the
+ * frame pointer is their caller's, and the address that they return to lies somewhere below it. This searches
+ * for that address, and fails rather than leave the caller out. */
+static StepResult step_over_go_switch(Walk *walk, const Frame *callee, Frame *caller)
+{
+    const Stepper *stepper = &walk->stepper;
+    if (!registers_have(&callee->registers, stepper->fp))
+        return STEP_NO_REGISTER;
+    uint64_t fp = callee->registers.value[stepper->fp], word = 0;
+    if (!fp)
+        return STEP_AT_ROOT;
+    /* A thread that was on the system stack already has not switched. */
+    uint64_t sp = callee->registers.value[stepper->sp];
+    uint64_t lowest = fp - sp < LARGEST_SWITCHING_FRAME ? sp : fp - LARGEST_SWITCHING_FRAME;
+    Frame outer = {.registers.word_size = sizeof word};
+    if (!stack_reader_read(stepper->reader, lowest, &word) ||
+        !stack_reader_read(stepper->reader, fp + sizeof word, &outer.registers.pc))
+        return STEP_NO_MEMORY;
+    AddressRange own, function;
+    if (!rules_function_at(walk->rules, callee->site, &own) || !walk_enter(walk, &outer, true))
+        return STEP_FAILED;
+
+    /* An earlier callee of `outer` may have left a fitting address too. */
+    size_t fitting = 0;
+    for (uint64_t slot = lowest; slot < fp; slot += sizeof word) {
+        Frame candidate;
+        if (enter_go_candidate(walk, callee, own.start, slot, &candidate) &&
+            rules_function_at(walk->rules, candidate.site, &function) &&
+            walk_call_target(walk, &candidate, function, &outer) != CALLS_OTHER) {
+            *caller = candidate;
+            fitting++;
+        }
+    }
+    return fitting == 1 ? STEP_DONE : STEP_FAILED;
 }
 
 static bool is_root(const Frame *frame)
@@ -136,13 +220,13 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
         !rule_returns_by_register(rule))
         return step_by_frame_pointer(walk, callee, caller);
     if (kind == RULE_GO_SWITCH)
-        return go_switch_step(walk, callee, caller);
+        return step_over_go_switch(walk, callee, caller);
     if (kind == RULE_UNKNOWN)
         return guess_by_frame_pointer(walk, callee, caller);
     bool forced = walk->method == UNWIND_LIBUNWIND && rule->in_eh_frame &&
                   arch_libunwind_walks(callee->registers.word_size);
-    if (forced || kind == RULE_GENERAL) {
-        StepResult result = libunwind_step(walk->general, &walk->stepper, callee->site, &callee->registers,
+    if (forced || kind == RULE_EXPRESSION) {
+        StepResult result = libunwind_step(walk->libunwind, &walk->stepper, callee->site, &callee->registers,
                                            &caller->registers);
         /* With a link register, libunwind takes a frame for a leaf if it cannot run its row, as where the
          * return address is signed. */
@@ -150,8 +234,8 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
         bool gave_up = arch_link_call_size() &&
                        (result != STEP_DONE || caller->registers.value[sp] == callee->registers.value[sp]);
         if (!gave_up && (forced || result != STEP_FAILED))
-            return arrive(walk, callee, caller, result, RULE_TABLE);
-        if (kind == RULE_GENERAL)
+            return validate_step(walk, callee, caller, result, RULE_TABLE);
+        if (kind == RULE_EXPRESSION)
             kind = RULE_INFERRED;
     }
     StepResult result = step_with(walk, callee, caller, &rule->frame, kind);

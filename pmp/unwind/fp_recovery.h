@@ -8,8 +8,3 @@ bool recover_frame_pointer(Walk *walk, Frame *frame, NativeStack *scratch);
 
 /* walk_from, recovering the frame pointer wherever that is needed. */
 void walk_recovering(Walk *walk, Frame *frame, NativeStack *stack, NativeStack *scratch);
-
-/* What the call before a return address says about the function that it returns from. */
-typedef enum { LINK_NONE, LINK_TO_IT, LINK_TO_OTHER, LINK_INDIRECT } Link;
-
-Link link_between(Walk *walk, const Frame *frame, AddressRange function, const Frame *caller);

@@ -1,9 +1,7 @@
 /* The prologue usually gives the distance from the stack pointer. After alloca or alignment it gives only a
  * least one, and the stack is searched from there. The space that they took still holds the frames of calls
- * that have returned, so a candidate counts only if its callers fit and no other reading does. */
-#include "unwind/recovery.h"
-
-#include "target/memory.h"
+ * that have returned, so a candidate counts only if its callers fit and no other candidate does. */
+#include "unwind/fp_recovery.h"
 
 enum { LONGEST_SEARCH = 1 << 20, MOST_TRIALS = 32 };
 
@@ -19,7 +17,7 @@ typedef struct {
     AddressRange function; /* of `frame`; empty if unknown */
     NativeStack *trial;
     unsigned trials;
-    bool passed_a_rival; /* another candidate could be the true one, as after a chain of tail calls */
+    bool saw_other_candidate; /* another candidate could be the true one, as after a chain of tail calls */
 } Search;
 
 static Site site_of(const NativeFrame *frame)
@@ -34,46 +32,11 @@ static bool is_in_function(const Search *search, const NativeFrame *frame)
                search->function.end - search->function.start;
 }
 
-static Call call_of(const NativeFrame *frame)
-{
-    if (!frame->module || !frame->is_return)
-        return (Call){CALL_INDIRECT, 0};
-    Code code = module_code_at(frame->module, frame->address - 1);
-    return call_before(&code, frame->address);
-}
-
 static bool calls_function(const Search *search, const NativeFrame *frame)
 {
-    Call call = call_of(frame);
+    Call call = site_call(site_of(frame));
     return call.kind == CALL_DIRECT && frame->module == search->frame->site.module &&
            call.address == search->function.start;
-}
-
-/* Follows a linker stub through its slot, and a function through one tail call. */
-Link link_between(Walk *walk, const Frame *frame, AddressRange function, const Frame *caller)
-{
-    if (caller->rule->is_trampoline)
-        return LINK_INDIRECT;
-    Module *module = caller->site.module;
-    Call call = call_of(&(NativeFrame){module, caller->site.address, .is_return = true});
-    if (call.kind == CALL_DIRECT) {
-        Code code = module_code_at(module, call.address);
-        AddressRange callee;
-        if (module == frame->site.module &&
-            (call.address == function.start ||
-             (rules_function_at(walk->rules, (Site){module, call.address, false}, &callee) &&
-              arch_jumps_to(&code, callee, function.start))))
-            return LINK_TO_IT;
-        call = stub_in_file(module_file(module), call.address);
-        if (call.kind != CALL_VIA_SLOT)
-            return LINK_TO_OTHER;
-    }
-    uint64_t destination = 0;
-    if (call.kind == CALL_VIA_SLOT &&
-        memory_read(walk->stepper.reader->capture->tid, caller->bias + call.address, &destination,
-                    caller->registers.word_size))
-        return destination == frame->bias + function.start ? LINK_TO_IT : LINK_TO_OTHER;
-    return call.kind == CALL_NONE ? LINK_NONE : LINK_INDIRECT;
 }
 
 /* The caller that this frame pointer would give, if a call precedes its address. */
@@ -107,7 +70,7 @@ static bool is_overwritten(const Search *search)
 }
 
 /* Walks from this frame pointer, and leaves the callers that it leads to in `trial`. */
-static Trial try_candidate(Search *search, uint64_t fp, Link *link)
+static Trial try_candidate(Search *search, uint64_t fp, CallTarget *target)
 {
     Walk *walk = &search->walk;
     Frame caller = {0};
@@ -118,47 +81,47 @@ static Trial try_candidate(Search *search, uint64_t fp, Link *link)
                    : TRIAL_FAILED;
     if (++search->trials > MOST_TRIALS)
         return TRIAL_ONE_TOO_MANY;
-    *link = link_between(walk, search->frame, search->function, &caller);
+    *target = walk_call_target(walk, search->frame, search->function, &caller);
     search->trial->count = 0;
     walk_from(walk, &caller, search->trial);
     if (search->trial->end == UNWIND_AT_ROOT || search->trial->end == UNWIND_TOO_DEEP)
         return is_overwritten(search) ? TRIAL_FAILED : TRIAL_WHOLE;
-    search->passed_a_rival |= *link == LINK_TO_IT;
+    search->saw_other_candidate |= *target == CALLS_IT;
     return TRIAL_FAILED;
 }
 
-static Verdict judge(Search *search, Link link)
+static Verdict judge(Search *search, CallTarget target)
 {
     const NativeStack *trial = search->trial;
-    bool recurs = is_in_function(search, &trial->frames[0]), has_rival = false;
+    bool recurs = is_in_function(search, &trial->frames[0]), has_other_candidate = false;
     for (size_t i = 1; i < trial->count; i++) {
         const NativeFrame *frame = &trial->frames[i];
         recurs |= is_in_function(search, frame);
-        has_rival |=
-            call_of(frame).kind == CALL_INDIRECT && i + 1 < trial->count && !in_c_library(search, frame - 1);
+        has_other_candidate |= site_call(site_of(frame)).kind == CALL_INDIRECT && i + 1 < trial->count &&
+                               !in_c_library(search, frame - 1);
     }
-    if (link == LINK_TO_OTHER) {
-        search->passed_a_rival |= !recurs;
+    if (target == CALLS_OTHER) {
+        search->saw_other_candidate |= !recurs;
         return CANDIDATE_FALSE;
     }
     /* Either the function is recursive, or these are calls that it made before its alloca. */
     if (recurs)
-        return link == LINK_INDIRECT && in_c_library(search, &trial->frames[0]) ? CANDIDATE_FALSE
-                                                                                : CANDIDATE_AMBIGUOUS;
-    return link == LINK_TO_IT || (!has_rival && !search->passed_a_rival) ? CANDIDATE_TRUE
-                                                                         : CANDIDATE_AMBIGUOUS;
+        return target == CALLS_INDIRECTLY && in_c_library(search, &trial->frames[0]) ? CANDIDATE_FALSE
+                                                                                     : CANDIDATE_AMBIGUOUS;
+    return target == CALLS_IT || (!has_other_candidate && !search->saw_other_candidate) ? CANDIDATE_TRUE
+                                                                                        : CANDIDATE_AMBIGUOUS;
 }
 
 static bool search_after_alloca(Search *search, uint64_t lowest, uint64_t *fp)
 {
     for (*fp = lowest; *fp - lowest <= LONGEST_SEARCH; *fp += search->frame->registers.word_size) {
-        Link link = LINK_NONE;
-        Trial trial = try_candidate(search, *fp, &link);
+        CallTarget target = CALLS_NOTHING;
+        Trial trial = try_candidate(search, *fp, &target);
         if (trial == TRIAL_FAILED)
             continue;
         if (trial != TRIAL_WHOLE)
             return false;
-        Verdict verdict = judge(search, link);
+        Verdict verdict = judge(search, target);
         if (verdict != CANDIDATE_FALSE)
             return verdict == CANDIDATE_TRUE;
     }
@@ -178,30 +141,30 @@ static bool is_start_up(Search *search)
  * Otherwise the lowest candidate stands if it is alone, or if it calls through a pointer and no other can. */
 static bool search_alignment_gap(Search *search, uint64_t lowest, uint32_t size, uint64_t *fp)
 {
-    Link first = LINK_NONE;
+    CallTarget first = CALLS_NOTHING;
     bool first_is_own_code = false;
     for (uint64_t at = lowest; at - lowest <= size; at += search->frame->registers.word_size) {
-        Link link = LINK_NONE;
-        Trial trial = try_candidate(search, at, &link);
+        CallTarget target = CALLS_NOTHING;
+        Trial trial = try_candidate(search, at, &target);
         if (trial == TRIAL_ONE_TOO_MANY)
             return false;
         if (trial != TRIAL_WHOLE)
             continue;
-        if (link == LINK_TO_IT) {
+        if (target == CALLS_IT) {
             *fp = at;
             return true;
         }
-        if (first == LINK_NONE) {
-            first = link;
+        if (first == CALLS_NOTHING) {
+            first = target;
             first_is_own_code = !in_c_library(search, &search->trial->frames[0]);
             *fp = at;
             continue;
         }
         /* Start-up code enters the program once, so no frame of the program's own is stale there. */
-        bool could_call = link == LINK_INDIRECT && !(first_is_own_code && is_start_up(search));
-        search->passed_a_rival |= could_call || first == LINK_TO_OTHER;
+        bool could_call = target == CALLS_INDIRECTLY && !(first_is_own_code && is_start_up(search));
+        search->saw_other_candidate |= could_call || first == CALLS_OTHER;
     }
-    return first != LINK_NONE && !search->passed_a_rival;
+    return first != CALLS_NOTHING && !search->saw_other_candidate;
 }
 
 bool recover_frame_pointer(Walk *walk, Frame *frame, NativeStack *scratch)

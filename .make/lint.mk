@@ -49,3 +49,4 @@ lint/arm64/%:
 	@clang-tidy --quiet $* -- $(ARM64_FLAGS) -fno-caret-diagnostics $(ANALYZER_BUDGET)
 lint/layers:
 	@$(PYTHON) .make/check_layers.py $(filter pmp/%.c pmp/%.h tui/%.c tui/%.h,$(LINTED))
+	@$(PYTHON) .make/check_layers.py --circles

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "tui/help.h"
 #include "tui/question.h"
-#include "tui/view.h"
 
 enum { WHEEL_STEP = 3 };
 
@@ -105,13 +104,13 @@ static void step_view(Explorer *explorer, int step)
     ViewId view = explorer->place.view;
     do
         view = (view + VIEW_COUNT + step) % VIEW_COUNT;
-    while (view_why_absent(view, explorer));
+    while (explorer_why_absent(explorer, view));
     explorer_show_view(explorer, view);
 }
 
 static void show_view(Explorer *explorer, ViewId view)
 {
-    const char *why_absent = view_why_absent(view, explorer);
+    const char *why_absent = explorer_why_absent(explorer, view);
     if (why_absent)
         explorer_tell(explorer, "%s", why_absent);
     else
@@ -188,7 +187,7 @@ static void act(Explorer *explorer, Action action)
     ViewId view = explorer->place.view;
     if (pager_is_open(&explorer->pager) && act_on_page(explorer, action))
         return;
-    if (view_get(view)->act(explorer->view_states[view], explorer, action))
+    if (explorer->views[view]->act(explorer->view_states[view], explorer, action))
         explorer->view_was_used = view == explorer->place.view;
     else
         act_everywhere(explorer, action);
@@ -210,7 +209,7 @@ static void click(Explorer *explorer, const Hotspots *hotspots, int y, int x)
     ViewId view = explorer->place.view;
     if (pager_is_open(&explorer->pager))
         return;
-    Click result = view_get(view)->click(explorer->view_states[view], explorer, y, x);
+    Click result = explorer->views[view]->click(explorer->view_states[view], explorer, y, x);
     explorer->view_was_used |= result != CLICK_MISSED;
     if (result == CLICK_REPEATED)
         act(explorer, ACTION_ENTER);

@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "formats/output.h"
 #include "query/rank.h"
-#include "tui/view.h"
 
 enum { LONGEST_HISTORY = 256 };
 
@@ -24,12 +23,12 @@ static void release_profile(const Explorer *explorer)
         recorder_unlock(explorer->options->recorder);
 }
 
-void explorer_init(Explorer *explorer, const TuiOptions *options)
+void explorer_init(Explorer *explorer, const TuiOptions *options, const View *const *views)
 {
-    *explorer =
-        (Explorer){.options = options, .selection = options->report.selection, .query_is_stale = true};
+    *explorer = (Explorer){
+        .options = options, .views = views, .selection = options->report.selection, .query_is_stale = true};
     for (ViewId id = 0; id < VIEW_COUNT; id++)
-        explorer->view_states[id] = xcalloc(1, view_get(id)->state_size);
+        explorer->view_states[id] = xcalloc(1, explorer->views[id]->state_size);
 }
 
 static void drop_query(Explorer *explorer)
@@ -42,7 +41,7 @@ static void drop_query(Explorer *explorer)
 void explorer_deinit(Explorer *explorer)
 {
     for (ViewId id = 0; id < VIEW_COUNT; id++) {
-        view_get(id)->deinit(explorer->view_states[id]);
+        explorer->views[id]->deinit(explorer->view_states[id]);
         free(explorer->view_states[id]);
     }
     explorer_set_frozen(explorer, false);
@@ -77,7 +76,7 @@ static bool differ_by_place(const Selection *a, const Selection *b)
 
 void explorer_sync(Explorer *explorer)
 {
-    const View *view = view_get(explorer->place.view);
+    const View *view = explorer->views[explorer->place.view];
     Selection selection = selection_on_show(explorer);
     /* The profile is read only straight after an update of the query, so that the two agree. */
     bool requery = explorer->query_is_stale || differ_by_place(&selection, &explorer->applied) ||
@@ -122,7 +121,7 @@ static bool render(const Explorer *explorer, Output *output, const Format *forma
 {
     Report report = explorer->options->report;
     report.top = 0;
-    /* The saved form keeps everything, and can be filtered when it is opened. */
+    /* The saved form has every sample, and is filtered when it is opened. */
     report.selection = format == format_named("pprof") ? (Selection){0} : explorer->applied;
     if (!format->compares)
         report.baseline = NULL;
@@ -147,7 +146,7 @@ void explorer_save(Explorer *explorer, const char *path, const Format *format)
 static Place current_place(const Explorer *explorer, bool even_unused)
 {
     Place place = explorer->place;
-    const View *view = view_get(place.view);
+    const View *view = explorer->views[place.view];
     Key subject = view->subject ? view->subject(explorer->view_states[place.view], explorer) : 0;
     if (subject && (even_unused || explorer->view_was_used || !place.subject))
         place.subject = subject;
@@ -159,9 +158,14 @@ static void arrive(Explorer *explorer, const Place *place)
     explorer->place = *place;
     explorer->view_was_used = false;
     explorer->rows_are_stale = true;
-    const View *view = view_get(place->view);
+    const View *view = explorer->views[place->view];
     if (view->arrive)
         view->arrive(explorer->view_states[place->view], explorer);
+}
+
+const char *explorer_why_absent(const Explorer *explorer, ViewId view)
+{
+    return explorer->views[view]->why_absent ? explorer->views[view]->why_absent(explorer) : NULL;
 }
 
 void explorer_show_view(Explorer *explorer, ViewId view)

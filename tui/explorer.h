@@ -5,11 +5,11 @@
 #pragma once
 
 #include "query/query.h"
-#include "tui/keys.h"
+#include "tui/list.h"
+#include "tui/options.h"
 #include "tui/pager.h"
 #include "tui/prompt.h"
 #include "tui/status.h"
-#include "tui/tui.h"
 
 enum { LABEL_SIZE = 256 };
 
@@ -25,9 +25,38 @@ typedef struct {
     char library_label[LABEL_SIZE], only_label[LABEL_SIZE];
 } Place;
 
+typedef struct Explorer Explorer;
 typedef struct Question Question;
 
-typedef struct Explorer {
+/* What a view supplies. Its state starts as `state_size` zero bytes. */
+typedef struct {
+    const char *name;
+    size_t state_size;
+
+    /* Whether `update` looks at the profile as well as the query. It then runs under the recorder's lock. */
+    bool reads_profile;
+
+    /* Whether it has something to show when no sample is selected. */
+    bool needs_no_samples;
+
+    /* Rebuilds the rows. Whatever came from an earlier `generation` of the query is gone by now. */
+    void (*update)(void *state, Explorer *explorer);
+    void (*draw)(void *state, Explorer *explorer, Rect area);
+
+    /* Returns whether the action was the view's. */
+    bool (*act)(void *state, Explorer *explorer, Action action);
+
+    /* A repeated click counts as Enter. */
+    Click (*click)(void *state, Explorer *explorer, int y, int x);
+    void (*deinit)(void *state);
+
+    /* These may be NULL. */
+    void (*arrive)(void *state, Explorer *explorer);             /* the user came here; `update` follows */
+    Key (*subject)(const void *state, const Explorer *explorer); /* the selected function, or 0 */
+    const char *(*why_absent)(const Explorer *explorer);         /* NULL if the view can be shown */
+} View;
+
+struct Explorer {
     const TuiOptions *options;
     Status status;
     Query *query;
@@ -44,6 +73,7 @@ typedef struct Explorer {
 
     Place place;
     VECTOR(Place) past, future;
+    const View *const *views; /* by ViewId */
     void *view_states[VIEW_COUNT];
     bool view_was_used; /* since the user came to it */
 
@@ -55,9 +85,9 @@ typedef struct Explorer {
     char message[2 * sizeof(Error)]; /* replaces the footer until the next key */
     bool message_is_error;
     bool quitting;
-} Explorer;
+};
 
-void explorer_init(Explorer *explorer, const TuiOptions *options);
+void explorer_init(Explorer *explorer, const TuiOptions *options, const View *const *views);
 void explorer_deinit(Explorer *explorer);
 
 /* Brings the query, the status and the current view up to date, as far as they are marked stale. */
@@ -72,6 +102,8 @@ void explorer_set_frozen(Explorer *explorer, bool frozen);
 /* Writes the profile on show, and tells the user how that went. */
 void explorer_save(Explorer *explorer, const char *path, const Format *format);
 
+/* Why the view cannot be shown, or NULL if it can. */
+const char *explorer_why_absent(const Explorer *explorer, ViewId view);
 void explorer_show_view(Explorer *explorer, ViewId view);
 
 /* Goes to `place`, so that `explorer_retrace` can come back. */

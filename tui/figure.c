@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 Figure figure_count(uint64_t count)
 {
@@ -21,8 +22,7 @@ Figure figure_count(uint64_t count)
 Figure figure_of(uint64_t count, const char *noun)
 {
     Figure figure;
-    snprintf(figure.text, sizeof figure.text, "%.26s %.16s%s", figure_count(count).text, noun,
-             count == 1 ? "" : "s");
+    snprintf(figure.text, sizeof figure.text, "%.26s %.16s%s", figure_count(count).text, noun, plural(count));
     return figure;
 }
 

@@ -3,7 +3,6 @@
 #include <time.h>
 
 #include "tui/figure.h"
-#include "tui/view.h"
 
 static void add_group(Pager *pager, const KeyGroup *group)
 {
@@ -23,7 +22,7 @@ static int rank_of(const KeyGroup *group, const Explorer *explorer)
         return group->scope == KEYS_EVERYWHERE || explorer->status.live ? 1 : -1;
     if (group->scope == (int)explorer->place.view)
         return 0;
-    return view_why_absent(group->scope, explorer) ? -1 : 2;
+    return explorer_why_absent(explorer, group->scope) ? -1 : 2;
 }
 
 void help_open_keys(Explorer *explorer)

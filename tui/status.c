@@ -46,9 +46,7 @@ static void count_threads(Status *status, const Profile *profile, const Census *
 
 static const char *copy_text(Status *status, const Profile *profile, StringId id)
 {
-    const char *text = profile_string(profile, id);
-    size_t size = strlen(text) + 1;
-    return memcpy(arena_allocate(&status->texts, size), text, size);
+    return arena_copy_text(&status->texts, profile_string(profile, id));
 }
 
 void status_read_profile(Status *status, const Profile *profile, const Query *query, uint64_t only_process)

@@ -3,6 +3,7 @@
 
 #include "tui/actions.h"
 #include "tui/theme.h"
+#include "tui/views.h"
 
 #define FIRST_INTERVAL (100 * MILLISECOND)
 #define USUAL_INTERVAL (500 * MILLISECOND)
@@ -11,6 +12,12 @@
 
 /* A large profile is refreshed less often, so that the view stays within this share of a CPU. */
 enum { TIME_PER_CPU_TIME = 70 };
+
+static const View *const views[VIEW_COUNT] = {
+    [VIEW_STACKS] = &stacks_view,   [VIEW_FUNCTIONS] = &functions_view, [VIEW_FLAME] = &flame_view,
+    [VIEW_THREADS] = &threads_view, [VIEW_SOURCE] = &source_view,       [VIEW_CALLS] = &calls_view,
+    [VIEW_OUTPUT] = &output_view,
+};
 
 typedef struct {
     Explorer explorer;
@@ -102,7 +109,7 @@ bool tui_run(const TuiOptions *options, Error *error)
         return false;
     theme_init();
     Loop loop = {.interval = FIRST_INTERVAL / 2};
-    explorer_init(&loop.explorer, options);
+    explorer_init(&loop.explorer, options, views);
     show(&loop);
     terminal_close();
     explorer_deinit(&loop.explorer);

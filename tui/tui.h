@@ -1,15 +1,7 @@
 /* The live view. */
 #pragma once
 
-#include "formats/format.h"
-#include "record/recorder.h"
-
-typedef struct {
-    Recorder *recorder; /* NULL for a saved profile */
-    Report report;      /* the view starts from its selection; `profile` is set only for a saved one */
-    int quit_fd;        /* leave when it becomes readable: SIGINT, SIGTERM or SIGHUP came */
-    int command_output; /* a file that a launched command's output is collected in, or -1 */
-} TuiOptions;
+#include "tui/options.h"
 
 /* Whether there is a terminal that can show the view. If not, `why` says so. Ask before the recorder
  * starts: it also sets the locale and prepares for crashes. */

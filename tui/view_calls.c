@@ -2,7 +2,7 @@
 #include "query/calls.h"
 #include "tui/cells.h"
 #include "tui/search.h"
-#include "tui/view.h"
+#include "tui/views.h"
 
 enum { CALLS_WIDTH = 14, TIME_WIDTH = 10 };
 

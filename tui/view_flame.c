@@ -2,7 +2,7 @@
 #include "tui/cells.h"
 #include "tui/flame_graph.h"
 #include "tui/search.h"
-#include "tui/view.h"
+#include "tui/views.h"
 
 typedef struct {
     FlameGraph graph;

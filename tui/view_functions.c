@@ -3,7 +3,7 @@
 #include "tui/cells.h"
 #include "tui/descendants.h"
 #include "tui/search.h"
-#include "tui/view.h"
+#include "tui/views.h"
 
 enum { PANE_LIST, PANE_CALLERS, PANE_DESCENDANTS, PANE_COUNT };
 

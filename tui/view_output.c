@@ -1,7 +1,7 @@
 /* What a launched command has written. It follows the end until the user moves away from there. */
 #include "tui/search.h"
 #include "tui/transcript.h"
-#include "tui/view.h"
+#include "tui/views.h"
 
 typedef struct {
     Transcript transcript;

@@ -2,7 +2,7 @@
 #include "query/rank.h"
 #include "tui/cells.h"
 #include "tui/search.h"
-#include "tui/view.h"
+#include "tui/views.h"
 
 typedef struct {
     StackRows rows;

@@ -2,7 +2,7 @@
 #include "tui/cells.h"
 #include "tui/search.h"
 #include "tui/thread_table.h"
-#include "tui/view.h"
+#include "tui/views.h"
 
 /* Sets a process's key apart from a thread's. */
 #define PROCESS_KEY (UINT64_C(1) << 63)

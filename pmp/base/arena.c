@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -39,4 +40,10 @@ void arena_deinit(Arena *arena)
         arena->chunk = older;
     }
     *arena = (Arena){0};
+}
+
+const char *arena_copy_text(Arena *arena, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    return memcpy(arena_allocate(arena, size), text, size);
 }

@@ -12,4 +12,5 @@ typedef struct {
 } Arena;
 
 void *arena_allocate(Arena *arena, size_t size); /* 8-byte aligned, not zeroed */
-void arena_deinit(Arena *arena);                 /* leaves it empty and usable */
+const char *arena_copy_text(Arena *arena, const char *text);
+void arena_deinit(Arena *arena); /* leaves it empty and usable */

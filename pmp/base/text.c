@@ -1,7 +1,10 @@
 #include "base/text.h"
 
+#include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <wchar.h>
 
 #include "base/alloc.h"
 
@@ -87,4 +90,35 @@ size_t text_distance(const char *a, const char *b)
         }
     }
     return row[width];
+}
+
+static locale_t utf8_locale;
+
+static void load_locale(void)
+{
+    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+static size_t character_width(uint32_t character)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_locale);
+    locale_t previous = uselocale(utf8_locale);
+    int width = wcwidth((wchar_t)character);
+    uselocale(previous);
+    return width < 0 ? 1 : (size_t)width;
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text && !(*text & 0x80); text++)
+        width++;
+    while (*text) {
+        uint32_t character = 0;
+        size_t length = text_decode(text, &character);
+        width += length > 1 ? character_width(character) : 1;
+        text += length ? length : 1;
+    }
+    return width;
 }

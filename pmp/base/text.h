@@ -19,3 +19,11 @@ const char *text_base_name(const char *path);
 /* The fewest insertions, deletions and replacements that turn one into the other, for suggestions. Only the
  * first 127 bytes count. */
 size_t text_distance(const char *a, const char *b);
+
+/* How many terminal columns UTF-8 text takes, whatever the locale. */
+size_t text_width(const char *text);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

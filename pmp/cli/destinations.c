@@ -15,12 +15,10 @@ static bool is_saved_profile(const Format *format)
 static void add(Destinations *destinations, const char *pattern, const Format *format)
 {
     bool is_standard = !pattern || !strcmp(pattern, "-") || !strcmp(pattern, "/dev/stdout");
-    VECTOR_PUSH(&destinations->all, (Destination){.pattern = is_standard ? NULL : pattern,
-                                                  .format = format,
-                                                  .progress = report_progress_create()});
+    VECTOR_PUSH(&destinations->all, (Destination){.pattern = is_standard ? NULL : pattern, .format = format});
 }
 
-/* A file's name decides, unless it only says "text", or a named format for programs has nowhere else. */
+/* A file's name decides, unless it is *.txt, or --format names an export and this is the only output. */
 static const Format *format_of_file(const Options *options, const char *path, const Format *fallback)
 {
     const Format *implied = format_for_path(path);
@@ -86,7 +84,6 @@ void destinations_deinit(Destinations *destinations)
 {
     VECTOR_FOR_EACH (destination, &destinations->all) {
         output_close(destination->output);
-        report_progress_destroy(destination->progress);
         free(destination->path);
     }
     VECTOR_FREE(&destinations->all);
@@ -148,8 +145,8 @@ static bool is_due(const Destination *destination, WriteOccasion occasion)
     return false;
 }
 
-/* Formats for programs have no place for the notes that a report ends with. A recording's warnings must not
- * rest in a file or a pipe that nobody may read, either. */
+/* Exports have no place for the notes that a text report ends with, so those go to standard error. So do a
+ * recording's warnings when the report goes to a file or a pipe, which nobody may read. */
 static void print_notes(const Destinations *destinations, const Profile *profile, bool recorded)
 {
     bool for_people = false, delivered = false, on_standard_error = false;
@@ -179,7 +176,7 @@ static void write_one(const Destinations *destinations, Destination *destination
     if (recorder)
         report.profile = recorder_lock(recorder);
     bool rendered = output_render(destination->output, &report,
-                                  occasion == WRITE_INTERIM ? destination->progress : NULL, &error);
+                                  occasion == WRITE_INTERIM ? &destination->progress : NULL, &error);
     if (recorder)
         recorder_unlock(recorder);
     Delivery delivery = rendered ? output_deliver(destination->output, &error) : DELIVERY_FAILED;
@@ -205,7 +202,7 @@ void destinations_write(Destinations *destinations, WriteOccasion occasion, Reco
         recorder_unlock(recorder);
 }
 
-bool destinations_select_in_silence(const Destinations *destinations)
+bool destinations_filter_only_exports(const Destinations *destinations)
 {
     bool selects = false;
     VECTOR_FOR_EACH (destination, &destinations->all) {

@@ -9,7 +9,7 @@ typedef struct {
     char *path;
     const Format *format;
     Output *output;
-    ReportProgress *progress;
+    ReportProgress progress;
     bool closed; /* its reader has gone */
     bool failed; /* its last write did */
 } Destination;
@@ -36,8 +36,8 @@ bool destinations_open(Destinations *destinations, pid_t pid, Error *error);
 /* Errors are printed here, and spoil no other destination. `recorder` is NULL for a saved profile. */
 void destinations_write(Destinations *destinations, WriteOccasion occasion, Recorder *recorder);
 
-/* Whether samples are selected, and only for formats that cannot say that none was. */
-bool destinations_select_in_silence(const Destinations *destinations);
+/* Whether a filter is set and every output is an export, which cannot say that no sample passed it. */
+bool destinations_filter_only_exports(const Destinations *destinations);
 
 bool destinations_show_lines(const Destinations *destinations);
 bool destinations_all_closed(const Destinations *destinations);

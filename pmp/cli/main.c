@@ -1,11 +1,187 @@
+/* One run of pmp, from the command line to an exit status. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/version.h"
+#include "cli/command_line.h"
+#include "cli/empty_result.h"
+#include "cli/foreground.h"
 #include "cli/messages.h"
-#include "cli/session.h"
+#include "cli/signals.h"
+#include "formats/load/load.h"
+#include "target/access.h"
+#include "tui/tui.h"
+
+static int fail(const Error *error, int status)
+{
+    message_error(error);
+    return status;
+}
+
+static bool choose_view(Session *session, Error *error)
+{
+    const Options *options = session->options;
+    if (options->view == CHOICE_YES)
+        return session->with_view = tui_is_possible(error);
+    bool asks_for_text = options->view == CHOICE_NO || options->format || options->outputs.count ||
+                         options->interval || options->command || options->recording.max_ticks == 1;
+    session->with_view = !asks_for_text && isatty(STDOUT_FILENO) && tui_is_possible(error);
+    return true;
+}
+
+static int final_status(const Session *session, bool succeeded)
+{
+    return succeeded && !destinations_failed(&session->destinations) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_saved(Session *session)
+{
+    Error error;
+    Profile *profile = load_profiles(session->options->loads.items, session->options->loads.count, &error);
+    if (!profile)
+        return fail(&error, EXIT_FAILURE);
+    session->destinations.report.profile = profile;
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    bool shown =
+        !session->with_view || (signals_take_over(true, &error) ? show_view(session) : fail(&error, false));
+    destinations_write(&session->destinations, WRITE_FILES, NULL);
+    destinations_write(&session->destinations, WRITE_STANDARD_OUTPUT, NULL);
+    bool sampled = empty_result_check(session, &error) || fail(&error, false);
+    profile_destroy(profile);
+    return final_status(session, shown && sampled);
+}
+
+static bool prepare_command(Session *session, Error *error)
+{
+    int output = -1;
+    if (session->with_view) {
+        session->command_output = tmpfile();
+        if (!session->command_output)
+            return error_set(error, "cannot make a file for the command's output: %s", strerror(errno));
+        output = fileno(session->command_output);
+        fcntl(output, F_SETFD, FD_CLOEXEC);
+        fcntl(output, F_SETFL, O_APPEND);
+    }
+    session->launch = launch_create(session->options->command, output, error);
+    return session->launch != NULL;
+}
+
+/* A process is still there if /proc only hides it, or if only its main thread is a zombie. */
+static bool has_vanished(pid_t pid)
+{
+    if (proc_state_is_dead(proc_state(pid)) && proc_status_number(pid, "Threads", 10) <= 1)
+        return true;
+    return kill(pid, 0) && errno == ESRCH;
+}
+
+/* Returns whether it dropped any. The last one stays, to give the error. */
+static bool drop_vanished(PidList *pids)
+{
+    size_t kept = 0, count = pids->count;
+    for (size_t i = 0; i < count; i++) {
+        pid_t id = pids->items[i], pid = 0;
+        Error why;
+        if ((kept || i + 1 < count) && has_vanished(id) && !access_check(id, false, &pid, &why))
+            message_error(&why);
+        else
+            pids->items[kept++] = id;
+    }
+    pids->count = kept;
+    return kept < count;
+}
+
+/* A list from pgrep is out of date at once, so each PID that has vanished is left out with a warning. Fails
+ * if all have. `present` must outlive the recorder. */
+static Recorder *start_recorder(RecorderOptions options, PidList *present, Error *error)
+{
+    for (size_t i = 0; i < options.pid_count; i++)
+        VECTOR_PUSH(present, options.pids[i]);
+    drop_vanished(present);
+    Recorder *recorder = NULL;
+    do { /* more can go while the others are attached to */
+        options.pids = present->items;
+        options.pid_count = present->count;
+        recorder = recorder_start(&options, error);
+    } while (!recorder && drop_vanished(present));
+    return recorder;
+}
+
+static bool start_recording(Session *session, Error *error)
+{
+    if (session->options->command && !prepare_command(session, error))
+        return false;
+    if (!signals_take_over(!session->launch, error))
+        return false;
+    RecorderOptions recording = session->options->recording;
+    recording.launch = session->launch;
+    recording.watched = session->with_view || session->options->interval;
+    recording.wants_lines = session->with_view || destinations_show_lines(&session->destinations);
+    session->recorder = start_recorder(recording, &session->pids, error);
+    signals_control(session->recorder);
+    return session->recorder != NULL;
+}
+
+static int run_recording(Session *session)
+{
+    Error error;
+    if (!start_recording(session, &error)) {
+        message_error(&error);
+        return session->launch ? launch_wait(session->launch) : EXIT_FAILURE;
+    }
+    bool succeeded =
+        !session->launch || destinations_open(&session->destinations, launch_pid(session->launch), &error);
+    if (!succeeded)
+        message_error(&error);
+    if (session->with_view)
+        succeeded &= show_view(session);
+    else
+        wait_for_recording(session);
+    recorder_finish(session->recorder);
+    destinations_write(&session->destinations, WRITE_FILES, session->recorder);
+    int command_status = session->launch ? wait_for_command(session) : EXIT_SUCCESS;
+    destinations_write(&session->destinations, WRITE_STANDARD_OUTPUT, session->recorder);
+    if (!recorder_succeeded(session->recorder, &error) || !empty_result_check(session, &error))
+        succeeded = fail(&error, false);
+    return command_status ? command_status : final_status(session, succeeded);
+}
+
+static int run(Session *session)
+{
+    const Options *options = session->options;
+    Error error;
+    if (!choose_view(session, &error))
+        return fail(&error, EXIT_FAILURE);
+    if (!destinations_plan(&session->destinations, options, session->with_view, &error))
+        return fail(&error, EXIT_USAGE);
+    if (!destinations_open(&session->destinations, options->pids.count ? options->pids.items[0] : getpid(),
+                           &error))
+        return fail(&error, EXIT_FAILURE);
+    if (options->diff && !(session->baseline = load_profiles(&options->diff, 1, &error)))
+        return fail(&error, EXIT_FAILURE);
+    session->destinations.report.baseline = session->baseline;
+    return options->action == ACTION_LOAD ? run_saved(session) : run_recording(session);
+}
+
+static int run_session(const Options *options)
+{
+    Session session = {.options = options};
+    int status = run(&session);
+    if (session.recorder) {
+        signals_control(NULL);
+        recorder_destroy(session.recorder);
+    }
+    VECTOR_FREE(&session.pids);
+    launch_destroy(session.launch);
+    if (session.command_output)
+        fclose(session.command_output);
+    profile_destroy(session.baseline);
+    destinations_deinit(&session.destinations);
+    return status;
+}
 
 /* If a standard stream is closed, the next file that we open would take its place. */
 static void reserve_standard_streams(void)
@@ -40,7 +216,7 @@ int main(int argc, char **argv)
     } else if (options.action == ACTION_HELP || options.action == ACTION_VERSION) {
         status = print_about(options.action);
     } else {
-        status = session_run(&options);
+        status = run_session(&options);
     }
     options_deinit(&options);
     return status;

@@ -1,4 +1,4 @@
-/* The command line, parsed and checked. */
+/* What the command line asks for. */
 #pragma once
 
 #include "formats/format.h"
@@ -36,7 +36,3 @@ typedef struct {
     int64_t interval;
     Choice view;
 } Options;
-
-/* Call options_deinit even if this fails. */
-bool options_parse(int argc, char **argv, Options *options, Error *error);
-void options_deinit(Options *options);

@@ -1,4 +1,4 @@
-/* One run of pmp, from a parsed command line to an exit status. */
+/* The state of one run of pmp, which main.c owns. */
 #pragma once
 
 #include "cli/destinations.h"
@@ -15,5 +15,3 @@ typedef struct {
     Launch *launch;
     FILE *command_output; /* where a command writes while the view has the terminal */
 } Session;
-
-int session_run(const Options *options);

@@ -17,7 +17,8 @@ static const Format formats[] = {
     {"lines", "annotated source of the hottest functions", .shows_lines = true, .compares = true,
      .write = write_lines},
     {"threads", "time by thread and state", .compares = true, .write = write_threads},
-    {"gil", "who holds Python's GIL, and who waits", .compares = true, .write = write_gil},
+    {"gil", "who holds Python's GIL, and who waits", .compares = true, .write = write_gil,
+     .write_interim = write_gil_load},
     {"calls", "the calls that --count counted", .compares = true, .write = write_calls},
     {"folded", "stacks for flamegraph.pl", .for_programs = true, .write = write_folded},
     {"pprof", "the whole profile, for --load and go tool pprof", .for_programs = true, .binary = true,
@@ -69,21 +70,11 @@ const Format *format_for_path(const char *path)
     return NULL;
 }
 
-ReportProgress *report_progress_create(void)
-{
-    return xcalloc(1, sizeof(ReportProgress));
-}
-
-void report_progress_destroy(ReportProgress *progress)
-{
-    free(progress);
-}
-
 bool format_write_interim(const Format *format, const Report *report, ReportProgress *progress, FILE *out,
                           Error *error)
 {
-    if (format->write != write_gil)
+    if (!format->write_interim)
         return format->write(report, out, error);
-    write_gil_load(report, progress, out);
+    format->write_interim(report, progress, out);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "profile/profile.h"
 #include "profile/tables.h"
 
 /* Keeps sums of scaled counts far from wrapping. */

@@ -1,4 +1,5 @@
 /* The notes of a profile, and the bound on their number. */
+#include "profile/profile.h"
 #include "profile/tables.h"
 
 enum { MOST_OF_A_KIND = 100 };
@@ -29,7 +30,7 @@ StringId profile_add_typed_note(Profile *profile, NoteKind kind, const char *tex
 {
     ProfileTables *tables = profile->tables;
     profile->note_kinds |= 1U << kind;
-    Note note = {kind, names_find(&tables->store->names, text)};
+    Note note = {kind, strings_find(&tables->store->strings, text)};
     if (map_find(&tables->listed_notes, key_of(note)))
         return note.text;
     bool fits = has_room(tables, kind);
@@ -37,7 +38,7 @@ StringId profile_add_typed_note(Profile *profile, NoteKind kind, const char *tex
         return 0;
     if (!fits)
         note.kind = NOTE_LEFT_OUT;
-    note.text = names_keep(&tables->store->names, fits ? text : "further notes were left out");
+    note.text = strings_add(&tables->store->strings, fits ? text : "further notes were left out");
     profile->note_kinds |= 1U << note.kind;
     list_note(profile, note);
     return fits ? note.text : 0;

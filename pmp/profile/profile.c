@@ -11,15 +11,15 @@ Store *store_create(void)
 {
     Store *store = xcalloc(1, sizeof *store);
     store->users = 1;
-    names_keep(&store->names, "");
+    strings_add(&store->strings, "");
     return store;
 }
 
-void store_leave(Store *store)
+void store_release(Store *store)
 {
     if (--store->users)
         return;
-    names_deinit(&store->names);
+    strings_deinit(&store->strings);
     interner_deinit(&store->functions);
     interner_deinit(&store->frames);
     interner_deinit(&store->stacks);
@@ -41,16 +41,16 @@ static void turnover_deinit(Turnover *turnover)
     map_deinit(&turnover->groups);
 }
 
-static void leave_store(Profile *profile)
+static void release_store(Profile *profile)
 {
     Store *store = profile->tables->store;
     VECTOR_FOR_EACH (process, &profile->processes) {
-        names_release(&store->names, process->name);
-        names_release(&store->names, process->command);
+        strings_release(&store->strings, process->name);
+        strings_release(&store->strings, process->command);
     }
     VECTOR_FOR_EACH (thread, &profile->threads)
-        names_release(&store->names, thread->name);
-    store_leave(store);
+        strings_release(&store->strings, thread->name);
+    store_release(store);
 }
 
 void profile_destroy(Profile *profile)
@@ -58,7 +58,7 @@ void profile_destroy(Profile *profile)
     if (!profile)
         return;
     ProfileTables *tables = profile->tables;
-    leave_store(profile);
+    release_store(profile);
     interner_deinit(&tables->sample_keys);
     VECTOR_FREE(&tables->counts);
     turnover_deinit(&tables->threads);
@@ -76,7 +76,7 @@ void profile_destroy(Profile *profile)
 static bool is_full(const ProfileTables *tables)
 {
     return tables->memory_limit &&
-           tables->store->names.memory + interner_memory(&tables->store->functions) +
+           tables->store->strings.memory + interner_memory(&tables->store->functions) +
                    interner_memory(&tables->store->frames) + interner_memory(&tables->store->stacks) +
                    interner_memory(&tables->sample_keys) + tables->counts.capacity * sizeof(SampleCount) >
                tables->memory_limit;
@@ -113,9 +113,9 @@ StringId profile_add_string(Profile *profile, const char *text)
     ProfileTables *tables = profile->tables;
     if (!text)
         return 0;
-    if (is_full(tables) && names_find(&tables->store->names, text) == NO_ID)
+    if (is_full(tables) && strings_find(&tables->store->strings, text) == NO_ID)
         return tables->overflow_name;
-    return names_keep(&tables->store->names, text);
+    return strings_add(&tables->store->strings, text);
 }
 
 FunctionId profile_add_function(Profile *profile, const Function *function)
@@ -168,8 +168,8 @@ ThreadId profile_add_thread(Profile *profile, ProcessId process, int32_t tid, co
 static void replace_name(Profile *profile, StringId *name, const char *text)
 {
     StringId old = *name;
-    *name = names_hold(&profile->tables->store->names, text ? text : "");
-    names_release(&profile->tables->store->names, old);
+    *name = strings_acquire(&profile->tables->store->strings, text ? text : "");
+    strings_release(&profile->tables->store->strings, old);
 }
 
 void profile_rename_process(Profile *profile, ProcessId id, const char *name, const char *command)
@@ -260,7 +260,7 @@ bool *profile_sampled_threads(const Profile *profile)
 
 uint64_t profile_overflow(const Profile *profile)
 {
-    StringId name = names_find(&profile->tables->store->names, OVERFLOW_NAME);
+    StringId name = strings_find(&profile->tables->store->strings, OVERFLOW_NAME);
     uint64_t overflow = 0;
     for (SampleId id = 0; name != NO_ID && id < profile_sample_count(profile); id++) {
         uint64_t count = 0;
@@ -275,7 +275,7 @@ uint64_t profile_overflow(const Profile *profile)
 
 const char *profile_string(const Profile *profile, StringId id)
 {
-    const char *text = profile->tables->store->names.entries.items[id].text;
+    const char *text = profile->tables->store->strings.entries.items[id].text;
     return text ? text : "";
 }
 
@@ -309,7 +309,7 @@ size_t profile_sample_count(const Profile *profile)
 
 size_t profile_string_count(const Profile *profile)
 {
-    return profile->tables->store->names.entries.count;
+    return profile->tables->store->strings.entries.count;
 }
 
 size_t profile_function_count(const Profile *profile)

@@ -1,105 +1,13 @@
-/* A profile: how often each thread was seen in each stack. It keeps everything; queries fold and filter.
+/* A profile: how often each thread was seen in each stack. Stacks are stored unfiltered, with the frames of
+ * every reading, and queries select and fold them. The order of samples is not kept, and memory is bounded:
+ * see profile_limit_memory, profile_retire_thread and profile_add_typed_note.
  *
- * Tables refer to each other by id, and ids stay valid until it starts over, but for what is retired.
+ * Tables refer to each other by id. Ids stay valid until profile_start_over, except those that are retired.
  * Strings are stored printable (see text_printable), and id 0 is the empty string. Nothing here locks. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/kinds.h"
-#include "base/vector.h"
-
-typedef uint32_t StringId, FunctionId, FrameId, StackId, ProcessId, ThreadId, SampleId;
-
-#define NO_ID UINT32_MAX
-
-typedef struct {
-    StringId name;     /* clean, without a place: "take_gil", "solver::relax", "spin", "futex_wait_[k]" */
-    StringId raw_name; /* the linker's; 0 if that is the same */
-    StringId module;   /* a path; 0 for Python code and markers */
-    StringId file;     /* a path, or 0 */
-    uint32_t first_line;
-    uint32_t language; /* a Language */
-} Function;
-
-typedef struct {
-    FunctionId function;
-    StringId file;     /* of `line`, which an #include can put outside the function's file; or 0 */
-    uint32_t line;     /* 0 if unknown */
-    uint16_t readings; /* the set of Reading that shows this frame */
-    uint16_t inlined;  /* 1 if it has no machine frame apart from its caller's */
-} Frame;
-
-typedef struct {
-    GilKind kind;
-    uint64_t ticks, held_ticks; /* on which it was read; and found held */
-    bool counts_handovers;
-    uint64_t handovers;
-} GilFacts;
-
-typedef struct {
-    int32_t pid;    /* 0 if unknown */
-    uint64_t birth; /* tells it from others of its pid, and lasts through an exec; 0 if unknown */
-    StringId name, command;
-    uint64_t ticks; /* on which it was looked at */
-    GilFacts gil;
-    uint64_t serial; /* from 1, and never reused; 0 marks a vacant slot, which nothing refers to */
-} Process;
-
-typedef struct {
-    ProcessId process;
-    int32_t tid; /* 0 if unknown */
-    StringId name;
-    SampleId latest; /* NO_ID before its first sample, and in files that do not say */
-    bool exited;
-    uint64_t serial; /* as for a process */
-} Thread;
-
-typedef struct {
-    StackId stack;
-    ThreadId thread;
-    StringId wait;  /* what it waits in, such as "read pipe" or "futex"; or 0 */
-    uint16_t state; /* a ThreadState */
-    uint16_t gil;   /* a GilRole */
-} SampleKey;
-
-typedef struct {
-    FunctionId function;
-    uint64_t calls;
-} CallCount;
-
-typedef struct {
-    NoteKind kind;
-    StringId text; /* for people only: decide by the kind */
-} Note;
-
-typedef struct {
-    StringId host;
-    StringId command;   /* pmp's own command line */
-    double frequency;   /* asked for, in Hz; 0 if unknown */
-    int64_t start_time; /* nanoseconds since 1970 */
-    int64_t duration;   /* nanoseconds of sampling, pauses left out */
-    int64_t suspended;  /* nanoseconds for which a thread was held; -1 if unknown */
-    uint64_t ticks;
-    uint64_t missed_ticks;  /* all that were due and not taken */
-    uint64_t skipped_ticks; /* those of them given up so that the target could run */
-    uint64_t lost_records;  /* that perf events dropped */
-} RunFacts;
-
-typedef struct ProfileTables ProfileTables;
-
-typedef struct {
-    RunFacts run;
-    VECTOR(Process) processes; /* by id */
-    VECTOR(Thread) threads;    /* by id */
-    VECTOR(CallCount) calls;
-    VECTOR(Note) notes;
-    unsigned note_kinds; /* a bit for each NoteKind ever added, listed or not */
-    bool forgot_samples; /* in a reset */
-    ProfileTables *tables;
-} Profile;
+#include "base/clock.h"
+#include "profile/types.h"
 
 Profile *profile_create(void);
 void profile_destroy(Profile *profile);
@@ -145,8 +53,10 @@ void profile_add_samples(Profile *profile, const SampleKey *key, uint64_t count)
 /* Bounds a recording's memory: past `bytes`, new stacks are counted under one marker, "[overflow]". */
 void profile_limit_memory(Profile *profile, size_t bytes);
 
+#define LONGEST_WINDOW (30 * SECOND)
+
 /* Says that the samples added since the last call were taken up to `run.duration`. Only a profile that gets
- * these calls keeps the recent past that the live view shows. */
+ * these calls keeps the counts of the last LONGEST_WINDOW apart, for the live view. */
 void profile_mark_time(Profile *profile);
 
 /* Forgets every count, and the run's ticks and times. Ids stay valid. */

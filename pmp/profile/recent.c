@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "profile/selection.h"
+#include "profile/profile.h"
 #include "profile/tables.h"
 
 /* Bounds the number of slices however often time is marked. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "profile/profile.h"
 #include "profile/tables.h"
 
 enum {

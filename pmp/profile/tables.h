@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "profile/names.h"
-#include "profile/profile.h"
+#include "profile/string_table.h"
 
 typedef struct {
     uint64_t count;
@@ -32,7 +31,7 @@ typedef struct {
 
 /* What a profile shares with its snapshots. */
 typedef struct {
-    Names names;
+    StringTable strings;
     Interner functions, frames, stacks;
     size_t users;
 } Store;
@@ -59,7 +58,7 @@ struct ProfileTables {
 };
 
 Store *store_create(void);
-void store_leave(Store *store);
+void store_release(Store *store);
 
 /* The id in `into` of what `id` is in `from`. */
 StringId tables_copy_string(Profile *into, const Profile *from, StringId id);

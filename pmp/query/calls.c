@@ -35,8 +35,8 @@ static void add_samples(Query *query, const Map *places, CallRows *rows)
 {
     const Profile *profile = query->profile;
     Side *side = &query->cache->sides[PROFILE_SIDE];
-    uint32_t *place_of_frame = xcalloc(side->looks.count, sizeof *place_of_frame);
-    for (FrameId id = 0; id < side->looks.count; id++) {
+    uint32_t *place_of_frame = xcalloc(side->frame_codes.count, sizeof *place_of_frame);
+    for (FrameId id = 0; id < side->frame_codes.count; id++) {
         const uint64_t *place = map_find(places, symbol_hash(profile, profile_frame(profile, id)->function));
         place_of_frame[id] = place ? (uint32_t)*place : 0;
     }

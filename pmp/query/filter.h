@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "query/query.h"
+#include "query/result.h"
 
 typedef struct {
     char *text; /* NULL if there is none */

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "query/query.h"
 #include "query/shape.h"
 
 static Key key_with_text(Key key, const char *text)
@@ -16,15 +17,9 @@ static Key key_with_path(const Query *query, Key key, const char *path)
     return key_with_text(key, query->baseline ? text_base_name(path) : path);
 }
 
-static const char *keep_text(Query *query, const char *text)
-{
-    size_t size = strlen(text) + 1;
-    return memcpy(arena_allocate(&query->cache->texts, size), text, size);
-}
-
 static const char *keep_and_free(Query *query, char *text)
 {
-    const char *kept = keep_text(query, text);
+    const char *kept = arena_copy_text(&query->cache->texts, text);
     free(text);
     return kept;
 }
@@ -53,7 +48,7 @@ static ItemId plain_item(Query *query, Key key, const char *label, const char *m
     ItemId id = query_find_item(query, key);
     if (id != NO_ID)
         return id;
-    label = keep_text(query, label);
+    label = arena_copy_text(&query->cache->texts, label);
     Item item = {.label = label,
                  .function_label = label,
                  .name = label,
@@ -66,7 +61,7 @@ static ItemId plain_item(Query *query, Key key, const char *label, const char *m
                  .function_key = key,
                  .module_key = key};
     if (module)
-        item.module = keep_text(query, module);
+        item.module = arena_copy_text(&query->cache->texts, module);
     return add_item(query, item, NO_ID);
 }
 
@@ -106,10 +101,10 @@ static ItemId function_item(Query *query, const Profile *profile, const Function
 
     ItemId library = library_item(query, python && !*module ? file : module, function->language);
     const Item *home = &query->items.items[library];
-    Item item = {.name = keep_text(query, name),
+    Item item = {.name = arena_copy_text(&query->cache->texts, name),
                  .module = *module ? home->module : "",
                  .module_label = *home->module ? home->label : "",
-                 .function_file = keep_text(query, file),
+                 .function_file = arena_copy_text(&query->cache->texts, file),
                  .first_line = function->first_line,
                  .language = function->language,
                  .key = key,
@@ -149,7 +144,7 @@ ItemId items_for_frame(Query *query, Side *side, const Frame *frame)
         return id;
     item.line = frame->line;
     if (strcmp(file, item.file) != 0)
-        item.file = keep_text(query, file);
+        item.file = arena_copy_text(&query->cache->texts, file);
     item.label = keep_and_free(
         query, xasprintf("%s (%s:%u)", item.name, *file ? text_base_name(file) : "?", item.line));
     return add_item(query, item, query->cache->facts.items[function].library);

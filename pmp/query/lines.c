@@ -50,12 +50,12 @@ static void count_sample(Listing *listing, SampleId id, uint64_t count)
     const FrameId *frames =
         profile_stack(side->profile, profile_sample(side->profile, id, NULL)->stack, &depth);
     for (size_t i = 0; i < depth && shown < most; i++) {
-        uint32_t look = side->looks.items[frames[i]], *row = &listing->row_of_frame[frames[i]];
-        if (!look_is_shown(look))
+        uint32_t code = side->frame_codes.items[frames[i]], *row = &listing->row_of_frame[frames[i]];
+        if (!code_is_shown(code))
             continue;
         shown++;
         if (!*row)
-            *row = find_row(listing, frames[i], &query->items.items[look >> LOOK_BITS]);
+            *row = find_row(listing, frames[i], &query->items.items[code >> CODE_BITS]);
         if (*row == NOT_WANTED || listing->seen_in.items[*row - 1] == id)
             continue;
         listing->seen_in.items[*row - 1] = id;
@@ -77,7 +77,7 @@ static void list_rows(Listing listing)
 {
     const Side *side = listing.side;
     LineRows *rows = listing.rows;
-    listing.row_of_frame = xcalloc(side->looks.count, sizeof *listing.row_of_frame);
+    listing.row_of_frame = xcalloc(side->frame_codes.count, sizeof *listing.row_of_frame);
     rows->count = 0;
     for (SampleId id = 0; id < side->samples.count; id++)
         if (side->samples.items[id].count)

@@ -7,7 +7,7 @@
 
 typedef struct {
     uint64_t first, second; /* higher comes first */
-    uint64_t tie;           /* lower comes first; the last word, so it must tell any two rows apart */
+    uint64_t tie;           /* lower comes first; compared last, so it must tell any two rows apart */
     uint32_t row;
 } Rank;
 

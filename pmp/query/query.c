@@ -7,7 +7,7 @@
 #include "query/shape.h"
 
 /* How much of what was cached a new selection spoils. Each level includes those before it. */
-typedef enum { STALE_NOTHING, STALE_SHAPES, STALE_LOOKS, STALE_FUNCTIONS, STALE_ITEMS } Staleness;
+typedef enum { STALE_NOTHING, STALE_SHAPES, STALE_CODES, STALE_FUNCTIONS, STALE_ITEMS } Staleness;
 
 Query *query_create(const Profile *profile, const Profile *baseline)
 {
@@ -27,7 +27,7 @@ void query_destroy(Query *query)
     QueryCache *cache = query->cache;
     for (Side *side = cache->sides; side < cache->sides + COUNT_OF(cache->sides); side++) {
         VECTOR_FREE(&side->function_items);
-        VECTOR_FREE(&side->looks);
+        VECTOR_FREE(&side->frame_codes);
         VECTOR_FREE(&side->samples);
         VECTOR_FREE(&side->threads);
         map_deinit(&side->groups);
@@ -56,13 +56,13 @@ static Staleness adopt_selection(Query *query, const Selection *selection)
     if (patterns_changed)
         VECTOR_FOR_EACH (facts, &cache->facts)
             facts->verdict = 0;
-    /* Retiring renumbers the samples, and is the moment to let go of the names of the retired. */
+    /* Retiring threads renumbers the samples. The items go too, which frees those threads' names. */
     if (cache->sides[PROFILE_SIDE].numbering != query->profile->tables->numbering)
         return STALE_ITEMS;
     if (old.raw != selection->raw)
         return STALE_FUNCTIONS;
     if (patterns_changed || old.frames != selection->frames || old.lines != selection->lines)
-        return STALE_LOOKS;
+        return STALE_CODES;
     return old.depth != selection->depth || old.splits != selection->splits ? STALE_SHAPES : STALE_NOTHING;
 }
 
@@ -73,8 +73,8 @@ static void forget(Query *query, Staleness stale)
         return;
     for (Side *side = cache->sides; side < cache->sides + COUNT_OF(cache->sides); side++) {
         side->samples.count = 0;
-        if (stale >= STALE_LOOKS)
-            side->looks.count = 0;
+        if (stale >= STALE_CODES)
+            side->frame_codes.count = 0;
         if (stale >= STALE_FUNCTIONS)
             side->function_items.count = 0;
     }
@@ -92,7 +92,8 @@ static bool is_chosen(const Selection *selection, const Profile *profile, const 
 }
 
 /* Of the thread, if one is chosen, or else of its process. */
-static const char *choosing_name(const Selection *selection, const Profile *profile, const Thread *thread)
+static const char *thread_or_process_name(const Selection *selection, const Profile *profile,
+                                          const Thread *thread)
 {
     return profile_string(profile, selection->only_thread ? thread->name
                                                           : profile->processes.items[thread->process].name);
@@ -103,7 +104,7 @@ static const char *name_of_chosen(const Selection *selection, const Profile *pro
 {
     VECTOR_FOR_EACH (thread, &profile->threads)
         if (thread->serial && is_chosen(selection, profile, thread))
-            return choosing_name(selection, profile, thread);
+            return thread_or_process_name(selection, profile, thread);
     return NULL;
 }
 
@@ -120,7 +121,7 @@ static void choose_threads(Query *query, Side *side, bool is_baseline)
         bool admitted =
             thread->serial &&
             filter_admits_thread(&query->cache->filter, thread->tid, profile_string(profile, thread->name)) &&
-            (by_name ? name && !strcmp(name, choosing_name(selection, profile, thread))
+            (by_name ? name && !strcmp(name, thread_or_process_name(selection, profile, thread))
                      : is_chosen(selection, profile, thread));
         VECTOR_PUSH(&side->threads, (ThreadChoice){admitted, NO_ID, NO_ID});
     }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "query/query.h"
-#include "query/visits.h"
 
 /* Paths that read the same, collapsed into one. A row's identity is its `label_key`. */
 typedef VECTOR(Path) StackRows;
@@ -43,6 +42,29 @@ typedef struct {
 } CallEdge;
 
 typedef VECTOR(CallEdge) CallEdges;
+
+typedef struct {
+    uint32_t path;     /* in `query->paths` */
+    uint32_t position; /* in the path's items */
+} Visit;
+
+/* Where each item is on the paths, so that a call graph can be worked out one item at a time: a table of all
+ * calls at once can have millions of rows. It lasts until the query's next update. */
+typedef struct {
+    Visit *all;
+    size_t *starts; /* by ItemId, and one more for the end */
+} Visits;
+
+/* Of the items that are `wanted` (by id); with NULL, of all. */
+Visits visits_index(const Query *query, const bool *wanted);
+void visits_deinit(Visits *visits);
+
+/* Those on one path are next to each other. */
+static inline const Visit *visits_of(const Visits *visits, ItemId item, size_t *count)
+{
+    *count = visits->starts[item + 1] - visits->starts[item];
+    return visits->all + visits->starts[item];
+}
 
 /* Like rank_neighbours, for asking about many items: it reads only the paths that `item` is on. */
 void rank_edges(const Query *query, const Visits *visits, ItemId item, Direction direction, CallEdges *edges);

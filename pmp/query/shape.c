@@ -15,7 +15,7 @@ void shape_prepare(Side *side)
     size_t samples = profile_sample_count(side->profile);
     VECTOR_RESERVE(&side->samples, samples);
     EXTEND(&side->function_items, functions, NO_ID);
-    EXTEND(&side->looks, frames, 0);
+    EXTEND(&side->frame_codes, frames, 0);
     EXTEND(&side->samples, samples, (SampleState){.shape = NO_ID});
 }
 
@@ -35,24 +35,24 @@ unsigned shape_verdict(const Query *query, ItemId id)
 {
     ItemFacts *facts = &query->cache->facts.items[id];
     if (!facts->verdict)
-        facts->verdict = (uint8_t)(filter_judge(&query->cache->filter, &query->items.items[id]) | LOOK_KNOWN);
+        facts->verdict = (uint8_t)(filter_judge(&query->cache->filter, &query->items.items[id]) | CODE_KNOWN);
     return facts->verdict;
 }
 
-static uint32_t look_at(Query *query, Side *side, FrameId id)
+static uint32_t encode_frame(Query *query, Side *side, FrameId id)
 {
     const Frame *frame = profile_frame(side->profile, id);
     if (!selection_shows_frame(&query->cache->selection, side->profile, frame))
-        return side->looks.items[id] = LOOK_HIDDEN;
+        return side->frame_codes.items[id] = CODE_HIDDEN;
     ItemId item = items_for_frame(query, side, frame);
-    return side->looks.items[id] = item << LOOK_BITS | shape_verdict(query, item);
+    return side->frame_codes.items[id] = item << CODE_BITS | shape_verdict(query, item);
 }
 
 /* Stands in for a stack that has no frame in this reading, so that its samples still count. */
-static uint32_t look_of_nothing(Query *query)
+static uint32_t encode_empty_stack(Query *query)
 {
     ItemId item = items_for_marker(query, selection_empty_label(&query->cache->selection));
-    return item << LOOK_BITS | shape_verdict(query, item);
+    return item << CODE_BITS | shape_verdict(query, item);
 }
 
 bool shape_stack(Query *query, Side *side, StackId stack, ItemIds *shaped)
@@ -62,19 +62,20 @@ bool shape_stack(Query *query, Side *side, StackId stack, ItemIds *shaped)
     const FrameId *frames = profile_stack(side->profile, stack, &depth);
     VECTOR_RESERVE(shaped, shaped->count + depth + 1 + MOST_ROOTS);
     ItemId *items = shaped->items + shaped->count;
-    const uint32_t *looks = side->looks.items;
+    const uint32_t *frame_codes = side->frame_codes.items;
     size_t enough = cache->filter.focus.text || cache->filter.ignore.text ? SIZE_MAX : most;
     uint32_t seen = 0;
     for (size_t i = 0; i < depth && shown < enough; i++) {
-        uint32_t look = looks[frames[i]] ? looks[frames[i]] : look_at(query, side, frames[i]);
-        seen |= look;
-        items[shown] = look >> LOOK_BITS;
-        shown += look_is_shown(look);
+        uint32_t code =
+            frame_codes[frames[i]] ? frame_codes[frames[i]] : encode_frame(query, side, frames[i]);
+        seen |= code;
+        items[shown] = code >> CODE_BITS;
+        shown += code_is_shown(code);
     }
-    if (!(seen & LOOK_KNOWN)) {
-        seen = look_of_nothing(query);
-        items[0] = seen >> LOOK_BITS;
-        shown = look_is_shown(seen);
+    if (!(seen & CODE_KNOWN)) {
+        seen = encode_empty_stack(query);
+        items[0] = seen >> CODE_BITS;
+        shown = code_is_shown(seen);
     }
     shaped->count += shown < most ? shown : most;
     return shown && !(seen & VERDICT_IGNORED) && (!cache->filter.focus.text || seen & VERDICT_FOCUSED);

@@ -6,15 +6,15 @@
 #include "base/interner.h"
 #include "query/filter.h"
 
-/* A look is what the selection makes of a frame, in one word: 0 until worked out, then the item's id above
- * LOOK_BITS of Verdict and these flags. */
-enum { LOOK_HIDDEN = 8, LOOK_KNOWN = 16, LOOK_BITS = 5 };
+/* A frame's code caches what the selection makes of it, in one word: 0 until worked out, then the item's id
+ * above CODE_BITS of Verdict and these flags. */
+enum { CODE_HIDDEN = 8, CODE_KNOWN = 16, CODE_BITS = 5 };
 
 enum { MOST_ROOTS = 3, SHAPE_BATCH = 16 };
 
 typedef struct {
     ItemId library;  /* the item of its module */
-    uint8_t verdict; /* with LOOK_KNOWN once judged */
+    uint8_t verdict; /* with CODE_KNOWN once judged */
     uint8_t root_count;
     ItemId roots[MOST_ROOTS]; /* of a group, leaf first */
 } ItemFacts;
@@ -52,7 +52,7 @@ typedef struct {
     const Profile *profile;
     uint64_t numbering;
     VECTOR(ItemId) function_items;
-    VECTOR(uint32_t) looks; /* by FrameId */
+    VECTOR(uint32_t) frame_codes; /* by FrameId */
     VECTOR(SampleState) samples;
     VECTOR(ThreadChoice) threads; /* these two last for one update, since names change */
     Map groups;
@@ -111,10 +111,10 @@ unsigned shape_verdict(const Query *query, ItemId id);
 /* Appends the stack's items to `shaped`, leaf first. False if the patterns leave it out. */
 bool shape_stack(Query *query, Side *side, StackId stack, ItemIds *shaped);
 
-/* Whether a stack with a frame of this look shows it. */
-static inline bool look_is_shown(uint32_t look)
+/* Whether a stack with a frame of this code shows it. */
+static inline bool code_is_shown(uint32_t code)
 {
-    return !(look & (LOOK_HIDDEN | VERDICT_OTHER_MODULE));
+    return !(code & (CODE_HIDDEN | VERDICT_OTHER_MODULE));
 }
 
 /* Finds the `shape` of samples whose `group` is set. Taking up to SHAPE_BATCH at once lets their cache misses

@@ -201,11 +201,10 @@ static void an_interim_report_to_a_file_is_whole(void **state)
     (void)state;
     profile->processes.items[0].gil = (GilFacts){.kind = GIL_PRESENT, .ticks = 100, .held_ticks = 30};
     Output *output = output_open("gil", format_named("gil"), &error);
-    ReportProgress *progress = report_progress_create();
+    ReportProgress *progress = &(ReportProgress){0};
     assert_true(output_render(output, &(Report){.profile = profile}, progress, &error));
     assert_int_equal(output_deliver(output, &error), DELIVERED);
     assert_string_equal(contents("gil"), sketch_render("gil", &(Report){.profile = profile}));
-    report_progress_destroy(progress);
     output_close(output);
 }
 

@@ -236,7 +236,7 @@ static void the_gil_load_is_of_each_interval(void **state)
 {
     (void)state;
     Profile *profile = example(0);
-    ReportProgress *progress = report_progress_create();
+    ReportProgress *progress = &(ReportProgress){0};
     char text[512] = "";
     FILE *out = fmemopen(text, sizeof text, "w");
     Error error;
@@ -251,7 +251,6 @@ static void the_gil_load_is_of_each_interval(void **state)
     assert_string_equal(
         text, "GIL held  80.0%  averages  80.0% (10s)  80.0% (1m)  80.0% (5m)  waiters 1.00  at 1.0 s\n"
               "GIL held  20.0%  averages  48.5% (10s)  49.8% (1m)  50.0% (5m)  waiters 0.00  at 2.0 s\n");
-    report_progress_destroy(progress);
     profile_destroy(profile);
 }
 

@@ -12,12 +12,12 @@
 #include "formats/export/export_common.h"
 #include "formats/export/exports.h"
 #include "query/order.h"
-#include "query/visits.h"
+#include "query/rank.h"
 
 /* Lines and functions are positions in the list of items; a function's is that of its first line there. */
 typedef struct {
     uint32_t callee; /* NO_ID for the line's own cost */
-    Once seen;
+    PathCounter seen;
     uint64_t cost;
 } Cost;
 

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     uint32_t caller, callee;
-    Once total;
+    PathCounter total;
     bool skips; /* frames that were pruned lie between the two */
 } Edge;
 

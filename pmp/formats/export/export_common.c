@@ -5,7 +5,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "formats/heading.h"
+#include "base/text.h"
+#include "profile/census.h"
 #include "query/order.h"
 
 Query *export_query(const Report *report, bool with_lines)

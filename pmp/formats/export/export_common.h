@@ -1,7 +1,7 @@
 /* What the formats for other programs share. Their output never depends on the order of ids. */
 #pragma once
 
-#include "formats/format.h"
+#include "formats/common/report.h"
 #include "query/query.h"
 
 typedef VECTOR(const Path *) PathList;
@@ -25,13 +25,13 @@ typedef struct {
 ItemList export_items(const Query *query);
 void item_list_deinit(ItemList *list);
 
-/* Samples, each counted once however often its stack has the thing. */
+/* A sum of samples to which each path adds once, however often recursion repeats a function or a call. */
 typedef struct {
     uint64_t samples;
     const Path *counted_in;
-} Once;
+} PathCounter;
 
-static inline void count_once(Once *once, const Path *path)
+static inline void count_once(PathCounter *once, const Path *path)
 {
     if (once->counted_in != path)
         once->samples += path->tally.count;
@@ -40,7 +40,7 @@ static inline void count_once(Once *once, const Path *path)
 
 typedef struct {
     uint64_t self;
-    Once total;
+    PathCounter total;
 } ItemCount;
 
 /* By ItemId, the roots that splits add among them; for the caller to free. */

@@ -1,7 +1,7 @@
 /* The formats for other programs. Each is the `write` of a Format. */
 #pragma once
 
-#include "formats/format.h"
+#include "formats/common/report.h"
 
 /* Saves the whole profile. Of the selection, only `frames` and `raw` count: they pick the frames that other
  * tools see. */

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
+#include "formats/common/words.h"
 #include "formats/export/export_common.h"
 #include "formats/export/exports.h"
 #include "formats/export/flame_layout.h"
-#include "formats/heading.h"
-#include "formats/words.h"
 #include "query/share.h"
 
 #define EMBED(symbol, path)                                                                                  \

@@ -1,8 +1,8 @@
 /* The selected samples as one JSON document, which pmp-profile(5) describes. */
 #include "base/version.h"
+#include "formats/common/words.h"
 #include "formats/export/exports.h"
 #include "formats/export/json_stream.h"
-#include "formats/words.h"
 #include "query/calls.h"
 #include "query/threads.h"
 

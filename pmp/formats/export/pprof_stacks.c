@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "formats/common/words.h"
 #include "formats/export/pprof_writer.h"
-#include "formats/words.h"
 
 int64_t pprof_write_string(PprofWriter *writer, StringId id)
 {

@@ -6,9 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/version.h"
+#include "formats/common/words.h"
 #include "formats/export/exports.h"
-#include "formats/load/pprof_file.h"
-#include "formats/words.h"
 
 enum { LABEL_PROCESS, LABEL_PID, LABEL_THREAD, LABEL_TID, LABEL_STATE, LABEL_WAIT, LABEL_GIL, LABEL_COUNT };
 

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "formats/export/pprof_sink.h"
 #include "profile/profile.h"
-#include "profile/selection.h"
+#include "query/selection.h"
 
 /* Each thing is written when it is first used. The arrays hold its number in the file plus 1, or 0. */
 typedef struct {

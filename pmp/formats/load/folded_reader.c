@@ -4,7 +4,6 @@
 #include "base/alloc.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "formats/load/guess.h"
 #include "formats/load/readers.h"
 
 #define BLANKS " \t\f\v"

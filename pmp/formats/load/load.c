@@ -18,7 +18,7 @@ static const struct {
     const char *magic;
     size_t size;
     const char *kind, *advice;
-} strangers[] = {
+} unsupported_files[] = {
     {MAGIC("PERFILE2"), "perf's own data", "Fold it first: perf script | stackcollapse-perf.pl"},
     {MAGIC("\177ELF"), "a program or a core dump", "To profile a program, run pmp -- PROGRAM."},
     {MAGIC("<?xml"), "an XML or SVG file", save_advice},
@@ -59,10 +59,11 @@ static bool read_by_content(Input *input, Profile *profile, StringId *measure)
         return false;
     if (!input->size)
         return input_fail(input, NULL, 0, "it is empty");
-    for (size_t i = 0; i < COUNT_OF(strangers); i++)
-        if (begins(input, strangers[i].magic, strangers[i].size)) {
-            input_fail(input, NULL, 0, "it is %s, not a pprof file or folded stacks", strangers[i].kind);
-            return error_advise(input->error, "%s", strangers[i].advice);
+    for (size_t i = 0; i < COUNT_OF(unsupported_files); i++)
+        if (begins(input, unsupported_files[i].magic, unsupported_files[i].size)) {
+            input_fail(input, NULL, 0, "it is %s, not a pprof file or folded stacks",
+                       unsupported_files[i].kind);
+            return error_advise(input->error, "%s", unsupported_files[i].advice);
         }
     size_t head = input->size < HEAD_SIZE ? input->size : HEAD_SIZE;
     Encoding encoding = detect_encoding(input, head);

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/cursor.h"
+#include "formats/common/words.h"
 #include "formats/load/readers.h"
 
 /* Unpacking can take 50 times a message's size. */

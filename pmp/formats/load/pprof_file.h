@@ -5,9 +5,6 @@
 #include "pprof.pb-c.h"
 #include "profile/profile.h"
 
-/* Raised only by a change that older readers would misread. */
-#define PPROF_FORMAT_VERSION 1
-
 typedef struct {
     uint32_t offset, size;
     StringId id; /* NO_ID until it is first used */

@@ -6,8 +6,8 @@
 #include "base/alloc.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "formats/load/guess.h"
 #include "formats/load/pprof_reader.h"
+#include "formats/load/readers.h"
 
 typedef struct {
     StringId path;

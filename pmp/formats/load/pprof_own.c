@@ -1,6 +1,8 @@
 /* Reading the pprof files that pmp wrote: its own fields restore the profile exactly. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "formats/common/words.h"
 #include "formats/load/pprof_reader.h"
-#include "formats/words.h"
 
 typedef struct {
     PprofReader *common;
@@ -145,6 +147,51 @@ static void restore_latest(Reader *reader)
     }
 }
 
+/* Files of the first release have no kinds for their notes, so the start of the text decides; the first
+ * match wins. */
+static const struct {
+    const char *start;
+    NoteKind kind;
+} untyped_notes[] = {
+    {"Call counts may be too low or too high", NOTE_CALLS_INEXACT},
+    {"Call counts may be too low", NOTE_CALLS_MISSED},
+    {"Counting distorts this profile", NOTE_INACCURACY},
+    {"The kernel held back samples", NOTE_INACCURACY},
+    {"With --all, which thread holds a GIL", NOTE_INACCURACY},
+    {"Some processes are left out", NOTE_INACCURACY},
+    {"not all merged profiles say their rate", NOTE_INACCURACY},
+    {"further notes were left out", NOTE_LEFT_OUT},
+};
+
+static NoteKind kind_of_untyped(const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(untyped_notes); i++)
+        if (text_starts_with(text, untyped_notes[i].start))
+            return untyped_notes[i].kind;
+    return NOTE_REMARK;
+}
+
+/* Call it once the counts of calls are in the profile. */
+static void read_notes(PprofFile *file, const Pprof__Run *run)
+{
+    Profile *profile = file->profile;
+    if (run->n_note_kind && run->n_note_kind != run->n_note) {
+        pprof_file_fail(file, "the notes and their kinds differ in number");
+        return;
+    }
+    for (size_t i = 0; i < run->n_note; i++) {
+        const char *text = pprof_file_text(file, run->note[i]);
+        NoteKind kind = kind_of_untyped(text);
+        if (run->n_note_kind)
+            kind = word_index(note_kind_words, pprof_file_text(file, run->note_kind[i]), NOTE_REMARK);
+        profile_add_typed_note(profile, kind, text);
+    }
+    /* The first release kept the first 100 notes of any kind, and its doubts about counts came last. */
+    if (!run->n_note_kind && profile->calls.count && profile_has_note(profile, NOTE_LEFT_OUT))
+        profile_add_typed_note(profile, NOTE_CALLS_INEXACT,
+                               "Call counts may be too low or too high: the file lacks the notes on them.");
+}
+
 void pprof_read_own(PprofReader *common)
 {
     PprofFile *file = &common->file;
@@ -160,7 +207,7 @@ void pprof_read_own(PprofReader *common)
     pprof_file_visit(file, "thread", read_thread, &reader);
     pprof_file_visit(file, "calls", read_calls, &reader);
     if (file->header->run)
-        pprof_read_notes(file, file->header->run);
+        read_notes(file, file->header->run);
     pprof_file_visit(file, "sample", read_sample, &reader);
     restore_latest(&reader);
     VECTOR_FREE(&reader.symbols);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/common/words.h"
 #include "formats/load/readers.h"
-#include "formats/words.h"
 
 void pprof_define_location(PprofReader *reader, uint64_t id, size_t start)
 {

@@ -34,6 +34,3 @@ void pprof_define_location(PprofReader *reader, uint64_t id, size_t start);
 SampleLabels pprof_sample_labels(PprofReader *reader, const Pprof__Sample *sample);
 uint64_t pprof_sample_value(PprofReader *reader, const Pprof__Sample *sample, size_t index);
 void pprof_add_sample(PprofReader *reader, const Pprof__Sample *sample, SampleKey key, uint64_t count);
-
-/* Call it once the counts of calls are in the profile. */
-void pprof_read_notes(PprofFile *file, const Pprof__Run *run);

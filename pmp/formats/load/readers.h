@@ -13,3 +13,7 @@ bool read_pprof(Input *input, Profile *profile, StringId *measure);
 
 /* Whether these first bytes of a file could begin a pprof file. */
 bool pprof_recognise(const char *bytes, size_t size);
+
+/* What other tools' files do not say about a frame (guess.c). `file` may be empty. */
+Language guess_language(const char *name, const char *file);
+uint16_t readings_of_language(Language language);

@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/text.h"
-#include "formats/words.h"
+#include "formats/common/words.h"
 
 Page page_open(const Report *report, const Selection *selection, FILE *out)
 {

@@ -1,9 +1,10 @@
 /* What the text reports share: the query, the `#` lines above and below the rows, and some cells. */
 #pragma once
 
-#include "formats/format.h"
-#include "formats/heading.h"
+#include "base/text.h"
+#include "formats/common/report.h"
 #include "formats/report/table.h"
+#include "profile/census.h"
 #include "query/share.h"
 
 typedef struct {

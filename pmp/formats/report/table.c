@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/width.h"
+#include "base/text.h"
 
 /* A longer cell pushes the rest of its own row along, rather than widening every row. */
 enum { WIDEST_COLUMN = 40, GAP = 2 };

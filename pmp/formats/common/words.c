@@ -1,4 +1,4 @@
-#include "formats/words.h"
+#include "formats/common/words.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-#include "cli/emptiness.h"
+#include "cli/empty_result.h"
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cli/messages.h"
-#include "formats/heading.h"
 #include "query/query.h"
 
 static bool explain_no_ticks(const Session *session, const RunFacts *run, Error *error)
@@ -41,10 +41,10 @@ static bool explain_no_samples(const Session *session, const RunFacts *run, Erro
                      plural(run->ticks));
 }
 
-/* A report for people says this itself. */
+/* Only for exports: a text report says itself that nothing was selected. */
 static void explain_empty_selection(const Destinations *destinations, const Profile *profile)
 {
-    if (!destinations_select_in_silence(destinations))
+    if (!destinations_filter_only_exports(destinations))
         return;
     Query *query = query_create(profile, NULL);
     query_update(query, &destinations->report.selection);
@@ -74,7 +74,7 @@ static bool check(const Session *session, const Profile *profile, Error *error)
     return true;
 }
 
-bool emptiness_check(const Session *session, Error *error)
+bool empty_result_check(const Session *session, Error *error)
 {
     if (destinations_all_closed(&session->destinations))
         return true;

@@ -1,14 +1,8 @@
 /* Which samples to look at, and how to shape their stacks. All zeros is everything, as by default. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-#include "base/clock.h"
 #include "base/error.h"
 #include "profile/profile.h"
-
-#define LONGEST_WINDOW (30 * SECOND)
 
 typedef enum { FRAMES_MIXED, FRAMES_NATIVE, FRAMES_PYTHON } FrameChoice;
 
@@ -28,7 +22,7 @@ typedef struct {
     uint64_t only_thread, only_process; /* a serial; 0 is all */
 } Selection;
 
-/* False if a pattern is malformed. */
+/* These are in filter.c. False if a pattern is malformed. */
 bool selection_check(const Selection *selection, Error *error);
 
 /* Whether the reading that `frames` and `raw` choose has this frame. */

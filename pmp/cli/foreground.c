@@ -1,18 +1,63 @@
-#include "cli/waiting.h"
+#include "cli/foreground.h"
 
 #include <inttypes.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "cli/checkpoints.h"
+#include "base/thread.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
+#include "tui/tui.h"
 
+/* Samples can take a second to reach the profile, so a kill loses less than five seconds. */
+#define CHECKPOINT_PERIOD (3 * SECOND)
 #define PROGRESS_PERIOD (SECOND / 2)
 #define NEVER INT64_MAX
 
 enum { OUTPUT_POLL_MS = 100 };
+
+typedef struct {
+    Session *session;
+    sem_t stop;
+} Checkpoints;
+
+static void *save_checkpoints(void *argument)
+{
+    Checkpoints *checkpoints = argument;
+    Session *session = checkpoints->session;
+    for (;;) {
+        struct timespec due = clock_timespec(clock_now() + CHECKPOINT_PERIOD);
+        if (sem_clockwait(&checkpoints->stop, CLOCK_MONOTONIC, &due) == 0)
+            return NULL;
+        destinations_write(&session->destinations, WRITE_CHECKPOINT, session->recorder);
+    }
+}
+
+bool show_view(Session *session)
+{
+    TuiOptions view = {
+        .recorder = session->recorder,
+        .report = session->destinations.report,
+        .quit_fd = signals_quit_fd(),
+        .command_output = session->command_output ? fileno(session->command_output) : -1,
+    };
+    Checkpoints checkpoints = {.session = session};
+    sem_init(&checkpoints.stop, 0, 0);
+    pthread_t saver;
+    Error error;
+    bool saving =
+        session->recorder && thread_start(&saver, "pmp-save", save_checkpoints, &checkpoints, &error);
+    bool shown = tui_run(&view, &error);
+    if (!shown)
+        message_error(&error);
+    sem_post(&checkpoints.stop);
+    if (saving)
+        pthread_join(saver, NULL);
+    sem_destroy(&checkpoints.stop);
+    return shown;
+}
 
 /* A job in the background keeps quiet. */
 static bool may_show_progress(const Session *session)

@@ -1,5 +1,9 @@
-/* The words that stand for pmp's enums in saved files and in JSON. They are part of those formats. */
+/* What the writers and readers of files must agree on: the words that stand for pmp's enums in saved files
+ * and in JSON, and the version of the saved form. */
 #pragma once
+
+/* Raised only by a change that older readers would misread. */
+#define PPROF_FORMAT_VERSION 1
 
 /* Each is indexed by its enum, and ends with NULL. */
 extern const char *const state_words[];

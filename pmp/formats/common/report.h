@@ -1,0 +1,24 @@
+/* What every report and export is given to write. */
+#pragma once
+
+#include <stdio.h>
+
+#include "query/source.h"
+#include "query/threads.h"
+
+typedef struct {
+    const Profile *profile;
+    const Profile *baseline; /* to compare with, or NULL */
+    Selection selection;
+    size_t top; /* rows in a report; 0 is all */
+    SourceSearch sources;
+} Report;
+
+enum { GIL_AVERAGES = 3 };
+
+/* What a report that is repeated during sampling remembers from one time to the next. Starts as zeros. */
+typedef struct {
+    GilSummary gil; /* at the last report */
+    int64_t duration;
+    double held[GIL_AVERAGES], weight[GIL_AVERAGES]; /* decaying sums; an average is their ratio */
+} ReportProgress;

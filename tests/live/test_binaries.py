@@ -1,11 +1,12 @@
 """Whole and true stacks, running and asleep, however a program was built and shipped."""
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 from harness import (ON_ARM64, PMP, build, build_or_skip, count, execute, folded, need, need_root, parse_folded,
-                     python, run, share, spawned, started, status_field, wait_asleep, wait_until)
+                     python, run, share, spawned, started, status_field, total, wait_asleep, wait_until)
 
 CHAIN = r"(^|;)main;outer;middle;inner(;|$)"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -111,11 +112,22 @@ def test_other_mount_namespace(privileged, tmp_path):
 
 @pytest.mark.parametrize("flags", ["", "-Wl,--build-id=none"])
 @pytest.mark.parametrize("microseconds", [200, 2000])
-def test_library_swapped_at_one_address(flags, microseconds):
+@pytest.mark.parametrize("stop", ["auto", "running"])
+def test_library_swapped_at_one_address(flags, microseconds, stop, tmp_path):
     plugins = [build("plugin_swap.c", flags=f"-O2 -shared -fPIC -DWORK={name} {flags}", name=f"{name}.so")
                for name in ("work_first", "work_other")]
-    with started(build("plugin_swap.c"), *plugins, microseconds) as target:
-        stacks = folded("--freq=1000", "--max=500", target.pid)
+    saved = tmp_path / "p.folded"
+
+    def so_far():
+        return parse_folded(saved.read_text() if saved.exists() else "")
+    with started(build("plugin_swap.c"), *plugins, microseconds) as target, spawned(
+            PMP, f"--stop={stop}", "--freq=1000", "--interval=20ms", "-o", saved, target.pid):
+        for work in "work_first", "work_other":
+            wait_until(lambda: count(so_far(), work), f"a sample in {work}")
+            target.send_signal(signal.SIGUSR1)
+        enough = total(so_far()) + 500
+        wait_until(lambda: total(so_far()) >= enough, "samples among the swaps")
+        stacks = so_far()
     assert not count(stacks, "run_first;run;work_other|run_other;run;work_first"), stacks
     assert count(stacks, "run_first;run;work_first") and count(stacks, "run_other;run;work_other"), stacks
 

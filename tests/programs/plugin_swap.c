@@ -3,13 +3,13 @@
  *   plugin_swap FIRST.so SECOND.so MICROSECONDS
  *
  * Built with -DWORK=NAME it is such a library. The true stacks are run_first > run > work_first and
- * run_other > run > work_other. It stays in each of the first two loads until it has been paused a few times,
- * so that a profiler sees one swap before they come quickly.
+ * run_other > run > work_other. It stays in each of the first two loads until it gets SIGUSR1, so that a
+ * profiler can see one swap before they come quickly.
  */
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,15 +29,13 @@ void WORK(long duration)
         continue;
 }
 #else
-enum { FIRST_PAUSES = 20 };
-
 static int loads;
+static volatile sig_atomic_t signals;
 
-static long pauses(void)
+static void count_signal(int number)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_nvcsw;
+    (void)number;
+    signals++;
 }
 
 static inline __attribute__((always_inline)) void run(const char *path, const char *name, long duration)
@@ -50,10 +48,9 @@ static inline __attribute__((always_inline)) void run(const char *path, const ch
         puts("ready");
         fflush(stdout);
     }
-    long enough = loads <= 2 ? pauses() + FIRST_PAUSES : 0;
     do
         work(duration);
-    while (pauses() < enough);
+    while (loads <= 2 && signals < loads);
     if (dlclose(library))
         exit(2);
 }
@@ -73,6 +70,7 @@ int main(int argc, char **argv)
     if (argc != 4)
         return 2;
     alarm(120);
+    signal(SIGUSR1, count_signal);
     for (;;) {
         run_first(argv[1], atol(argv[3]));
         run_other(argv[2], atol(argv[3]));

@@ -12,7 +12,7 @@
 #ifdef __x86_64__
 #include "arch/analysis.h"
 #include "arch/calls.h"
-#include "arch/x86_64/instruction.h"
+#include "arch/instruction.h"
 #include "base/alloc.h"
 
 enum { START = 0x1000, DWARF_RBX = 3, DWARF_RBP = 6, DWARF_RSP = 7 };

@@ -1,6 +1,6 @@
 #include "arch/calls.h"
 
-#include "arch/aarch64/instruction.h"
+#include "arch/aarch64/cpu.h"
 #include "arch/getter.h"
 
 /* The address that an adrp and the load after it read; 0 if they are anything else. */

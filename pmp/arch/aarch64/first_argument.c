@@ -8,8 +8,7 @@ uint64_t start_of_run(const Code *code, uint64_t address)
         bool ends_run = !falls_through(&it) || is_call(&it) || it.operation == OP_SYSTEM_CALL;
         if (at < address && ends_run && at >= start)
             start = at + INSTRUCTION_SIZE;
-        if ((it.operation == OP_JUMP || it.operation == OP_BRANCH) && it.destination <= address &&
-            it.destination > start)
+        if (is_direct_jump(&it) && it.destination <= address && it.destination > start)
             start = it.destination;
     }
     return start;

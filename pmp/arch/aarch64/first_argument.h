@@ -1,7 +1,7 @@
 /* A system call's result overwrites its first argument, but the code before it often keeps a copy. */
 #pragma once
 
-#include "arch/aarch64/instruction.h"
+#include "arch/aarch64/cpu.h"
 
 /* Bytes to either side of the svc, within which any branch to the code before it is taken to lie. */
 enum { WRAPPER_REACH = 1024 };

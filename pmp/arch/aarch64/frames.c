@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <sys/ucontext.h>
 
-#include "arch/aarch64/instruction.h"
+#include "arch/aarch64/cpu.h"
 
 /* In the kernel's signal frame, x0 follows the siginfo, the head of the ucontext and the fault address. */
 enum { SIGNAL_REGISTERS = 128 + 176 + 8, CLONE_SETUP = 12 };
@@ -12,6 +12,13 @@ enum { SIGNAL_REGISTERS = 128 + 176 + 8, CLONE_SETUP = 12 };
 static Instruction instruction_near(const Code *code, uint64_t pc, int distance)
 {
     return instruction_at(code, pc + (uint64_t)distance * INSTRUCTION_SIZE);
+}
+
+/* Whether it puts this constant in this register. */
+static bool sets_to(Instruction instruction, unsigned target, int64_t constant)
+{
+    return instruction.operation == OP_CONSTANT && instruction.target == target &&
+           instruction.amount == constant;
 }
 
 uint32_t arch_preserved_registers(unsigned word_size)

@@ -1,6 +1,8 @@
-#include "arch/aarch64/instruction.h"
+#include "arch/instruction.h"
 
 #include <string.h>
+
+#include "arch/aarch64/cpu.h"
 
 static uint32_t field(uint32_t bits, unsigned lowest, unsigned width)
 {
@@ -122,7 +124,10 @@ static void decode_access(uint32_t bits, Instruction *it)
 
 Instruction instruction_at(const Code *code, uint64_t address)
 {
-    Instruction it = {.target = NO_REGISTER, .second = NO_REGISTER, .base = NO_REGISTER};
+    Instruction it = {.target = NO_REGISTER,
+                      .second = NO_REGISTER,
+                      .base = NO_REGISTER,
+                      .next = address + INSTRUCTION_SIZE};
     uint32_t bits = 0;
     if (code->word_size == WORD && address % INSTRUCTION_SIZE == 0 && address >= code->start &&
         address < code->end && code->end - address >= INSTRUCTION_SIZE)

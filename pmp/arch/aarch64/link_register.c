@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "arch/aarch64/first_argument.h"
-#include "arch/aarch64/machine.h"
 
 /* By masks, as decoding every instruction of a large program takes seconds. */
 static bool may_refer(uint32_t bits, uint64_t address, CallKind kind, uint64_t destination)
@@ -41,7 +40,7 @@ bool arch_call_contradicts(const Code *caller, uint64_t return_address, const Co
     if (instruction_at(leaf, system_call).operation != OP_SYSTEM_CALL ||
         start_of_run(leaf, system_call) > entry)
         return false;
-    Machine machine = machine_start();
+    Machine machine = machine_start(WORD);
     run_between(&machine, caller, start_of_run(caller, call), call);
     run_between(&machine, leaf, entry, system_call);
     for (unsigned number = X0; number <= X8; number++)

@@ -1,31 +1,9 @@
-#include "arch/aarch64/machine.h"
+/* Slot N is that of register FIRST_PRESERVED + N, up to the link register. */
+#include "arch/machine.h"
 
-#include "base/alloc.h"
-
-enum { LARGEST_OFFSET = 1 << 30 };
+#include "arch/aarch64/cpu.h"
 
 static const Value unknown;
-
-Machine machine_start(void)
-{
-    Machine machine = {0};
-    for (unsigned number = 0; number <= SP; number++)
-        machine.value[number] = (Value){VALUE_SUM, (uint8_t)number, 0};
-    return machine;
-}
-
-static Value plus(Value value, int64_t amount)
-{
-    int64_t offset = value.offset + amount;
-    if ((value.kind == VALUE_LOADED && amount) || offset < -LARGEST_OFFSET || offset > LARGEST_OFFSET)
-        return unknown;
-    return (Value){value.kind, value.base, (int32_t)offset};
-}
-
-static bool is_same_address(Value a, Value b)
-{
-    return a.kind == VALUE_SUM && value_is(b, VALUE_SUM, a.base) && a.offset == b.offset;
-}
 
 static void set(Machine *machine, unsigned number, Value value)
 {
@@ -44,19 +22,21 @@ static bool is_on_stack(Value address)
 static void store(Machine *machine, unsigned number, Value address)
 {
     if (number >= FIRST_PRESERVED && number <= LR && is_on_stack(address) &&
-        !machine->slot[number - FIRST_PRESERVED].address.kind)
-        machine->slot[number - FIRST_PRESERVED] = (Slot){address, machine->value[number]};
+        !machine->slot[number - FIRST_PRESERVED].kind) {
+        machine->slot[number - FIRST_PRESERVED] = address;
+        machine->slot_contents[number - FIRST_PRESERVED] = machine->value[number];
+    }
 }
 
 static void load(Machine *machine, unsigned number, Value address)
 {
-    Value value = is_on_stack(address) ? (Value){VALUE_LOADED, address.base, address.offset} : unknown;
-    for (unsigned i = 0; i < COUNT_OF(machine->slot); i++) {
-        if (!is_same_address(machine->slot[i].address, address))
+    Value value = is_on_stack(address) ? (Value){address.offset, VALUE_LOADED, address.base} : unknown;
+    for (unsigned i = 0; FIRST_PRESERVED + i <= LR; i++) {
+        if (!is_same_address(machine->slot[i], address))
             continue;
-        value = machine->slot[i].contents;
+        value = machine->slot_contents[i];
         if (FIRST_PRESERVED + i == number)
-            machine->slot[i].address = unknown;
+            machine->slot[i] = unknown;
     }
     set(machine, number, value);
 }
@@ -67,18 +47,18 @@ static Value result_of(const Machine *machine, const Instruction *it)
     Value target = machine->value[it->target];
     switch (it->operation) {
     case OP_ADD:
-        return plus(base, it->amount);
+        return value_plus(base, it->amount);
     case OP_ADD_REGISTER:
-        return second.kind == VALUE_CONSTANT ? plus(base, second.offset) : unknown;
+        return second.kind == VALUE_CONSTANT ? value_plus(base, second.offset) : unknown;
     case OP_SUBTRACT_REGISTER:
-        return second.kind == VALUE_CONSTANT ? plus(base, -(int64_t)second.offset) : unknown;
+        return second.kind == VALUE_CONSTANT ? value_plus(base, -(int64_t)second.offset) : unknown;
     case OP_WIDEN:
         return base.kind == VALUE_CONSTANT && base.offset >= 0 ? base : unknown;
     case OP_CONSTANT:
-        return plus((Value){.kind = VALUE_CONSTANT}, it->amount);
+        return value_plus((Value){.kind = VALUE_CONSTANT}, it->amount);
     case OP_INSERT:
         return target.kind == VALUE_CONSTANT && target.offset >> 16 == 0 && it->amount >> 16
-                   ? plus(target, it->amount)
+                   ? value_plus(target, it->amount)
                    : unknown;
     default:
         return unknown;
@@ -90,8 +70,8 @@ void machine_run(Machine *machine, const Instruction *it)
     Value base = machine->value[it->base];
     if (it->operation == OP_LOAD || it->operation == OP_STORE) {
         void (*access)(Machine *, unsigned, Value) = it->operation == OP_LOAD ? load : store;
-        access(machine, it->target, plus(base, it->amount));
-        access(machine, it->second, plus(base, it->amount + WORD));
+        access(machine, it->target, value_plus(base, it->amount));
+        access(machine, it->second, value_plus(base, it->amount + WORD));
     } else if (is_call(it)) {
         for (unsigned number = X0; number < FIRST_PRESERVED; number++)
             set(machine, number, unknown);
@@ -102,13 +82,14 @@ void machine_run(Machine *machine, const Instruction *it)
             set(machine, it->second, unknown);
     }
     if (it->advance)
-        set(machine, it->base, plus(base, it->advance));
+        set(machine, it->base, value_plus(base, it->advance));
 }
 
 Value machine_saved_at(const Machine *machine, unsigned number)
 {
-    const Slot *slot = &machine->slot[number - FIRST_PRESERVED];
-    return value_is_original(slot->contents, number) && slot->address.base == SP ? slot->address : unknown;
+    unsigned i = number - FIRST_PRESERVED;
+    bool is_saved = value_is_original(machine->slot_contents[i], number) && machine->slot[i].base == SP;
+    return is_saved ? machine->slot[i] : unknown;
 }
 
 bool machine_has_frame(const Machine *machine)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "arch/aarch64/numbers.h"
+#include "arch/aarch64/cpu.h"
 #include "arch/perf_registers.h"
 
 bool arch_can_sample(unsigned word_size)

@@ -1,4 +1,6 @@
-#include "arch/x86_64/instruction.h"
+#include "arch/instruction.h"
+
+#include "arch/x86_64/encoding.h"
 
 /* The general register that each opcode writes: r is ModRM's register, m its other operand, o the one in the
  * opcode, a the accumulator. Capitals write one byte of it. Implicit targets are never the stack or frame
@@ -75,9 +77,9 @@ static unsigned written_register(const Encoding *encoding)
     return is_high_byte ? number - 4 : number;
 }
 
-static Instruction make(Operation operation, unsigned target, unsigned source, int64_t amount)
+static Instruction make(Operation operation, unsigned target, unsigned base, int64_t amount)
 {
-    return (Instruction){.operation = operation, .target = target, .source = source, .amount = amount};
+    return (Instruction){operation, (uint8_t)target, NO_REGISTER, (uint8_t)base, .amount = amount};
 }
 
 static Instruction bare(Operation operation)
@@ -102,7 +104,7 @@ static Instruction classify_arithmetic(const Encoding *encoding)
     enum { ADD = 0, AND = 4, SUB = 5 };
     unsigned extension = encoding->reg & 7, rm = encoding->rm;
     if (rm != NO_REGISTER && (extension == ADD || extension == SUB))
-        return make(OP_COPY, rm, rm, extension == ADD ? encoding->immediate : -encoding->immediate);
+        return make(OP_ADD, rm, rm, extension == ADD ? encoding->immediate : -encoding->immediate);
     if (rm == RSP && extension == AND && encoding->immediate < 0)
         return make(OP_ALIGN, rm, rm, -encoding->immediate);
     return other(encoding);
@@ -120,13 +122,13 @@ static Instruction classify_word(const Encoding *encoding)
     case 0x83:
         return classify_arithmetic(encoding);
     case 0x89:
-        return rm != NO_REGISTER ? make(OP_COPY, rm, reg, 0)
-                                 : make(OP_STORE, base, reg, encoding->displacement);
+        return rm != NO_REGISTER ? make(OP_ADD, rm, reg, 0)
+                                 : make(OP_STORE, reg, base, encoding->displacement);
     case 0x8b:
-        return rm != NO_REGISTER ? make(OP_COPY, reg, rm, 0)
+        return rm != NO_REGISTER ? make(OP_ADD, reg, rm, 0)
                                  : make(OP_LOAD, reg, base, encoding->displacement);
     case 0x8d:
-        return make(OP_COPY, reg, base, encoding->displacement);
+        return make(OP_ADD, reg, base, encoding->displacement);
     default:
         return other(encoding);
     }
@@ -137,11 +139,11 @@ static Instruction classify_indirect(const Encoding *encoding)
     enum { CALL = 2, JUMP = 4, PUSH = 6 };
     switch (encoding->reg & 7) {
     case CALL:
-        return bare(OP_CALL);
+        return bare(OP_CALL_COMPUTED);
     case JUMP:
         return bare(encoding->is_fixed_slot ? OP_JUMP_VIA_SLOT : OP_JUMP_COMPUTED);
     case PUSH:
-        return make(OP_PUSH, NO_REGISTER, encoding->rm, 0);
+        return make(OP_PUSH, encoding->rm, NO_REGISTER, 0);
     default:
         return (encoding->reg & 7) < CALL ? other(encoding) : bare(OP_TRAP);
     }
@@ -151,7 +153,7 @@ static Instruction classify_plain(const Encoding *encoding, uint64_t next)
 {
     switch (encoding->opcode) {
     case 0x50 ... 0x57:
-        return make(OP_PUSH, NO_REGISTER, encoding->embedded, 0);
+        return make(OP_PUSH, encoding->embedded, NO_REGISTER, 0);
     case 0x58 ... 0x5f:
         return make(OP_POP, encoding->embedded, NO_REGISTER, 0);
     case 0x68:

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t start, end;
 } AddressRange;
 
-/* How far the frame pointer lies above the stack pointer. They differ after alloca or alignment. */
+/* How far the frame pointer lies above the stack pointer. The bounds differ after alloca or alignment. */
 typedef struct {
     uint32_t least, most;
 } FrameSpan;

@@ -14,7 +14,7 @@ typedef struct {
 uint32_t arch_preserved_registers(unsigned word_size);
 
 /* The size of a call that leaves its return address in a link register; 0 where calls push it. With a link
- * register, the frame pointer may lie anywhere in its frame, and tells only the least that the CFA is. */
+ * register, the frame pointer may lie anywhere in its frame, so it gives only a lower bound for the CFA. */
 unsigned arch_link_call_size(void);
 
 /* Removes the signature that pointer authentication has put in a saved return address. */

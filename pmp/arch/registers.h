@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/cursor.h"
+
 enum { REGISTER_COUNT = 32 };
 
 typedef struct {
@@ -32,6 +34,16 @@ bool arch_pauses_spoil_breakpoints(void);
 
 /* From the NT_PRSTATUS register set of a stopped thread. Its size tells the word size. */
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers);
+
+/* The value of perf's `sample_regs_user` that asks for all that unwinding needs. */
+uint64_t arch_perf_register_mask(void);
+
+/* From a perf sample, which has one word for each bit of that mask. `word_size` is the sampled program's. */
+void arch_registers_from_perf(Cursor *words, unsigned word_size, Registers *registers);
+
+/* For a sample taken in the kernel: false if the thread is known to be there only for an interrupt or a
+ * fault. */
+bool arch_may_be_in_syscall(const Registers *registers);
 
 static inline void registers_set(Registers *registers, unsigned number, uint64_t value)
 {

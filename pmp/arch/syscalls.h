@@ -27,11 +27,11 @@ typedef bool MemoryReader(pid_t tid, uint64_t address, void *into, size_t size);
 bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, MemoryReader *read, Syscall *call,
                               long *result);
 
-/* Whether the kernel forgets a call that is over before a stop. Its first argument may then be ARGUMENT_LOST.
- */
+/* Whether the kernel drops its record of a finished call before a ptrace stop. The result may then have
+ * overwritten the first argument, which is given as ARGUMENT_LOST. */
 bool arch_forgets_syscalls(void);
 #define ARGUMENT_LOST UINT64_MAX
 
-/* Edits the register set so that the call, which failed with EINTR, runs again. A kernel that has not
- * forgotten the call still fails it if a handler runs. */
+/* Edits the register set so that the call, which failed with EINTR, runs again. Unless the kernel has
+ * forgotten the call, it still fails with EINTR if a signal handler runs first. */
 void arch_restart_syscall(void *regset, size_t size, const Syscall *call);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "arch/perf_registers.h"
+#include "arch/registers.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "sample/brevity.h"

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "arch/perf_registers.h"
+#include "arch/registers.h"
 #include "base/clock.h"
 
 enum { WORD = 8, IDENTITY_SIZE = 16 /* pid, tid and time */ };

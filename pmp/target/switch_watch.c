@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "arch/perf_registers.h"
+#include "arch/registers.h"
 #include "target/perf_event.h"
 
 enum { WORD = 8, LARGEST_SAMPLE = 512 };

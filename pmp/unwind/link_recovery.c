@@ -2,7 +2,7 @@
  * return address that can have come from a call of that function, and the walk goes on to the root. */
 #include "unwind/link_recovery.h"
 
-#include "arch/link_register.h"
+#include "arch/calls.h"
 #include "base/alloc.h"
 #include "unwind/fp_recovery.h"
 

@@ -12,8 +12,6 @@
 #include "arch/aarch64/first_argument.h"
 #include "arch/analysis.h"
 #include "arch/calls.h"
-#include "arch/getter.h"
-#include "arch/link_register.h"
 
 typedef struct {
     Code code;

@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "arch/perf_registers.h"
+#include "arch/registers.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "sample/system/cpu_time.h"

@@ -21,7 +21,8 @@ unsigned first_argument_copy(const Code *code, uint64_t address)
         origin[number] = fresh++;
     for (uint64_t at = start_of_run(code, address); at < address; at += INSTRUCTION_SIZE) {
         Instruction it = instruction_at(code, at);
-        /* What is widened is an int, of which the kernel reads the lower half. */
+        /* A 32-bit move counts as a copy: the argument is then an int, and the kernel ignores the upper half.
+         */
         bool copies = (it.operation == OP_ADD && !it.amount) || it.operation == OP_WIDEN;
         if (copies && it.base != NO_REGISTER)
             origin[it.target] = origin[it.base];

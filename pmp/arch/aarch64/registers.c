@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "arch/aarch64/cpu.h"
-#include "arch/perf_registers.h"
 
 bool arch_can_sample(unsigned word_size)
 {
@@ -33,8 +32,7 @@ size_t arch_breakpoint_length(void)
     return INSTRUCTION_SIZE;
 }
 
-/* After a hit, the kernel keeps them off until it has stepped one instruction. Detaching cancels that step.
- */
+/* After a hit, the kernel keeps breakpoints off for a single step, which detaching cancels. */
 bool arch_pauses_spoil_breakpoints(void)
 {
     return true;
@@ -63,4 +61,11 @@ void arch_registers_from_perf(Cursor *words, unsigned word_size, Registers *regi
     for (unsigned number = 0; number < PC; number++)
         registers_set(registers, number, cursor_unsigned(words, WORD));
     registers->pc = cursor_unsigned(words, WORD);
+}
+
+/* The registers do not tell a call from an interrupt. */
+bool arch_may_be_in_syscall(const Registers *registers)
+{
+    (void)registers;
+    return true;
 }

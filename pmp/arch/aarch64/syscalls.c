@@ -51,8 +51,8 @@ static bool is_fresh_from_exec(const uint64_t *words)
     return !memcmp(words, cleared, sizeof cleared);
 }
 
-/* A handler that returns to a call which it has interrupted leaves the very registers that a stop would. Its
- * frame is still there, with a copy of them, unless it ran on another stack. */
+/* An EINTR that a signal handler caused must stand, but the registers look the same as when the stop caused
+ * it. The sign is a copy of them in the old signal frame below sp. A handler on another stack is missed. */
 static bool is_back_from_handler(pid_t tid, MemoryReader *read, const uint64_t *words)
 {
     enum { PIECE = 4096, DEEPEST = 5 * PIECE, COPY_SIZE = (PC + 1) * WORD };

@@ -1,7 +1,7 @@
 /* The layout of an x86 frame, from the instructions on a path through its function. */
 #include "arch/calls.h"
 #include "arch/path_search.h"
-#include "arch/x86_64/encoding.h"
+#include "arch/x86_64/cpu.h"
 
 enum { STACK_ALIGNMENT = 16, FUNCTION_ALIGNMENT = 16 };
 

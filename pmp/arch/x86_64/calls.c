@@ -106,3 +106,29 @@ const char *const *arch_variant_suffixes(void)
                                            "_fma", "_ia32", "_generic", NULL};
     return suffixes;
 }
+
+uint64_t arch_variable_of_getter(const uint8_t *bytes, size_t size, uint64_t address)
+{
+    static const uint8_t load[] = {0x48, 0x8b, 0x05}; /* mov DISPLACEMENT(%rip), %rax */
+    const uint8_t *found = memmem(bytes, size, load, sizeof load);
+    if (!found)
+        return 0;
+    Cursor cursor = cursor_over(bytes, size);
+    cursor_take(&cursor, (size_t)(found - bytes) + sizeof load);
+    int64_t displacement = cursor_signed(&cursor, 4);
+    return cursor.overrun ? 0 : address + (size - cursor.left) + (uint64_t)displacement;
+}
+
+/* x86 has no link register, so there is no caller to find or to rule out. */
+uint64_t arch_next_reference(const Code *code, uint64_t address, CallKind kind, uint64_t destination)
+{
+    (void)address, (void)kind, (void)destination;
+    return code->end;
+}
+
+bool arch_call_contradicts(const Code *caller, uint64_t return_address, const Code *leaf, uint64_t entry,
+                           uint64_t pc, const Registers *registers)
+{
+    (void)caller, (void)return_address, (void)leaf, (void)entry, (void)pc, (void)registers;
+    return false;
+}

@@ -1,10 +1,7 @@
 /* Splits an x86 instruction into its fields. Registers have their hardware numbers. */
 #pragma once
 
-#include "arch/instruction.h"
-#include "base/cursor.h"
-
-enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, GENERAL_REGISTERS = 16 };
+#include "arch/x86_64/cpu.h"
 
 typedef enum { MAP_PLAIN, MAP_0F, MAP_0F38, MAP_0F3A } OpcodeMap;
 
@@ -23,14 +20,3 @@ typedef struct {
 
 /* False if the bytes end early or are no instruction of user programs. */
 bool encoding_parse(Cursor bytes, unsigned word_size, Encoding *encoding);
-
-static inline unsigned dwarf_number(unsigned word_size, unsigned number)
-{
-    static const uint8_t wide[] = {0, 2, 1, 3, 7, 6, 4, 5};
-    return word_size == 8 && number < sizeof wide ? wide[number] : number;
-}
-
-static inline bool is_preserved(unsigned word_size, unsigned number)
-{
-    return arch_preserved_registers(word_size) >> dwarf_number(word_size, number) & 1;
-}

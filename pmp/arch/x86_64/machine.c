@@ -1,6 +1,6 @@
 #include "arch/machine.h"
 
-#include "arch/x86_64/encoding.h"
+#include "arch/x86_64/cpu.h"
 
 static const Value unknown = {0};
 

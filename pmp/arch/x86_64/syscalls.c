@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "arch/syscall_names.h"
-#include "arch/x86_64/regset.h"
-#include "arch/x86_64/syscalls_32.h"
+#include "arch/x86_64/cpu.h"
 #include "base/alloc.h"
 
-enum { RESULT_REGISTER = 0, KERNEL_ERESTARTNOHAND = 514 };
+enum { KERNEL_ERESTARTNOHAND = 514 };
 
 /* clang-format off */
 static const char *const names[] = {
@@ -53,7 +52,7 @@ bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, Memory
             regset_word(layout, regset, layout->word_of_register[layout->argument_registers[i]]);
     call->sp = regset_word(layout, regset, layout->word_of_register[layout->sp_register]);
     call->pc = regset_word(layout, regset, layout->pc_word);
-    *result = signed_word(layout, regset, layout->word_of_register[RESULT_REGISTER]);
+    *result = signed_word(layout, regset, layout->word_of_register[RAX]);
     return true;
 }
 
@@ -67,6 +66,6 @@ void arch_restart_syscall(void *regset, size_t size, const Syscall *call)
     (void)call;
     const RegsetLayout *layout = regset_layout_of_size(size);
     int64_t result = -KERNEL_ERESTARTNOHAND;
-    size_t offset = (size_t)layout->word_of_register[RESULT_REGISTER] * layout->word_size;
+    size_t offset = (size_t)layout->word_of_register[RAX] * layout->word_size;
     memcpy((uint8_t *)regset + offset, &result, layout->word_size);
 }

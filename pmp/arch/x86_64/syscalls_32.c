@@ -1,8 +1,8 @@
-#include "arch/x86_64/syscalls_32.h"
-
+/* The 32-bit numbers share their macros' names with the 64-bit ones, so they need a file of their own. */
 #include <asm/unistd_32.h>
 
 #include "arch/syscall_names.h"
+#include "arch/x86_64/cpu.h"
 #include "base/alloc.h"
 
 /* clang-format off */

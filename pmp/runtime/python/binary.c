@@ -2,7 +2,7 @@
 
 #include <gelf.h>
 
-#include "arch/getter.h"
+#include "arch/calls.h"
 #include "base/alloc.h"
 
 /* Before Py_Version: a symbol that each version was the first to export. */

@@ -12,7 +12,7 @@
 #ifdef __x86_64__
 #include "arch/analysis.h"
 #include "arch/calls.h"
-#include "arch/instruction.h"
+#include "arch/x86_64/cpu.h"
 #include "base/alloc.h"
 
 enum { START = 0x1000, DWARF_RBX = 3, DWARF_RBP = 6, DWARF_RSP = 7 };
@@ -91,12 +91,36 @@ static void lengths(void **state)
         "48b80102030405060708", "66b80102",     "64488b042528000000", "662e0f1f840000000000",
         "f7c001020304",         "f7d8",         "f6040701",           "c5f877",
         "c4e37d39c801",         "660f3a0fc108", "62f17c481044240a",   "c744240801000000",
+        "8fe878c2ec0e",         "8fe97890c1",   "8fea7810c001020304", "8f4008",
     };
     for (size_t i = 0; i < COUNT_OF(instructions); i++) {
         Code code = assemble(instructions[i], 8);
         assert_int_equal(instruction_at(&code, START).next, code.end);
         code.end--;
         assert_int_equal(instruction_at(&code, START).operation, OP_TRAP);
+    }
+}
+
+static void overwritten_registers(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *bytes;
+        unsigned target, second;
+    } cases[] = {
+        {"480fbaed33", RBP, NO_REGISTER},         /* bts $51, %rbp */
+        {"480fbae533", NO_REGISTER, NO_REGISTER}, /* bt $51, %rbp */
+        {"0f032f", RBP, NO_REGISTER},             /* lsl (%rdi), %ebp */
+        {"c4e2d0f3c8", RBP, NO_REGISTER},         /* blsr %rax, %rbp */
+        {"4887eb", RBX, RBP},                     /* xchg %rbp, %rbx */
+        {"f00fc16f1c", NO_REGISTER, RBP},         /* lock xadd %ebp, 28(%rdi) */
+        {"c4e2d3f6d8", RBX, RBP},                 /* mulx %rax, %rbp, %rbx */
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Code code = assemble(cases[i].bytes, 8);
+        Instruction it = instruction_at(&code, START);
+        assert_int_equal(it.target, cases[i].target);
+        assert_int_equal(it.second, cases[i].second);
     }
 }
 
@@ -171,6 +195,7 @@ int main(void)
         cmocka_unit_test(calls),
         cmocka_unit_test(stubs),
         cmocka_unit_test(lengths),
+        cmocka_unit_test(overwritten_registers),
         cmocka_unit_test(distance_to_the_frame_pointer),
         cmocka_unit_test(three_ways_to_a_rule_agree),
         cmocka_unit_test(the_next_function_is_not_taken_for_this_one),

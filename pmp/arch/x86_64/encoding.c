@@ -65,20 +65,24 @@ static unsigned take_prefixes(Parser *parser, Encoding *encoding)
     }
 }
 
-/* In 32-bit code these bytes are older instructions, unless a register operand seems to follow. */
+/* These bytes also start older instructions: 0x8f is a pop unless one of AMD's XOP maps follows, and in
+ * 32-bit code the others are prefixes only if what follows reads as a register operand. */
 static bool starts_vector_prefix(const Parser *parser, unsigned byte)
 {
-    return (byte == 0xc4 || byte == 0xc5 || byte == 0x62) && parser->bytes.left &&
-           (parser->word_size == 8 || *parser->bytes.next >= 0xc0);
+    unsigned next = parser->bytes.left ? *parser->bytes.next : 0;
+    if (byte == 0x8f)
+        return (next & 0x1f) >= MAP_XOP8;
+    return (byte == 0xc4 || byte == 0xc5 || byte == 0x62) && (parser->word_size == 8 || next >= 0xc0);
 }
 
 static void take_vector_prefix(Parser *parser, unsigned byte, Encoding *encoding)
 {
-    unsigned first = take_byte(parser);
+    unsigned first = take_byte(parser), second = byte == 0xc5 ? first : take_byte(parser);
     encoding->is_vector = true;
-    encoding->map = byte == 0xc5 ? MAP_0F : first & 7;
+    encoding->map = byte == 0xc5 ? MAP_0F : first & (byte == 0x8f ? 0x1f : 7);
+    encoding->vvvv = ~second >> 3 & (parser->word_size == 8 ? 15 : 7);
     parser->rex = parser->word_size == 8 ? ~first >> 5 & (byte == 0xc5 ? REX_R : REX_R | REX_X | REX_B) : 0;
-    cursor_take(&parser->bytes, byte == 0xc5 ? 0 : byte == 0xc4 ? 1 : 2);
+    cursor_take(&parser->bytes, byte == 0x62);
 }
 
 static void take_opcode(Parser *parser, Encoding *encoding)
@@ -154,7 +158,9 @@ static char form_of(const Encoding *encoding)
         return (char)(encoding->is_vector ? 'x' : plain_forms[encoding->opcode]);
     if (encoding->map == MAP_0F)
         return escaped_forms[encoding->opcode];
-    return encoding->map == MAP_0F3A ? 'B' : 'm';
+    if (encoding->map == MAP_XOPA)
+        return 'Z';
+    return encoding->map == MAP_0F3A || encoding->map == MAP_XOP8 ? 'B' : 'm';
 }
 
 bool encoding_parse(Cursor bytes, unsigned word_size, Encoding *encoding)
@@ -162,7 +168,7 @@ bool encoding_parse(Cursor bytes, unsigned word_size, Encoding *encoding)
     if (bytes.left > LONGEST_INSTRUCTION)
         bytes.left = LONGEST_INSTRUCTION;
     Parser parser = {.bytes = bytes, .word_size = word_size};
-    *encoding = (Encoding){.reg = NO_REGISTER, .rm = NO_REGISTER, .base = NO_REGISTER};
+    *encoding = (Encoding){.reg = NO_REGISTER, .rm = NO_REGISTER, .vvvv = NO_REGISTER, .base = NO_REGISTER};
     take_opcode(&parser, encoding);
     encoding->has_rex = parser.rex != 0;
     encoding->is_word = word_size == 8 ? parser.rex & REX_W : !parser.short_operand;

@@ -3,8 +3,8 @@
 #include "arch/x86_64/encoding.h"
 
 /* The general register that each opcode writes: r is ModRM's register, m its other operand, o the one in the
- * opcode, a the accumulator. Capitals write one byte of it. Implicit targets are never the stack or frame
- * pointer, and are left out. */
+ * opcode, a the accumulator, v the vector prefix's. Capitals write one byte of it. Implicit targets are never
+ * the stack or frame pointer, and are left out. */
 static const char plain_targets[] = "MmRraa..MmRraa.."
                                     "MmRraa..MmRraa.."
                                     "MmRraa..MmRraa.."
@@ -21,7 +21,7 @@ static const char plain_targets[] = "MmRraa..MmRraa.."
                                     "MmMm............"
                                     "................"
                                     "......Mm......Mm";
-static const char escaped_targets[] = "................"
+static const char escaped_targets[] = "..rr............"
                                       "................"
                                       "............rr.."
                                       "................"
@@ -32,7 +32,7 @@ static const char escaped_targets[] = "................"
                                       "................"
                                       "MMMMMMMMMMMMMMMM"
                                       "....mm.....mmm.r"
-                                      "Mm.m..rrr..mrrrr"
+                                      "Mm.m..rrr.mmrrrr"
                                       "Mm...r..oooooooo"
                                       ".......r........"
                                       "................"
@@ -52,17 +52,27 @@ static char target_kind(const Encoding *encoding)
         if (encoding->is_vector ? opcode >> 4 == 4 || opcode >> 4 == 9 || opcode == 0x7e
                                 : opcode == 0x7e && encoding->repeats)
             return '.';
-        return escaped_targets[opcode];
+        return (char)(opcode == 0xba && extension == 4 ? '.' : escaped_targets[opcode]); /* bt only reads */
     case MAP_0F38:
-        return opcode >= 0xf0 && opcode != 0xf3 ? 'r' : '.';
-    default:
+        return opcode == 0xf3 ? 'v' : opcode >= 0xf0 ? 'r' : '.';
+    case MAP_0F3A:
         return opcode == 0xf0 ? 'r' : opcode >> 2 == 0x14 >> 2 ? 'm' : '.';
+    default:
+        return '.';
     }
 }
 
-static unsigned written_register(const Encoding *encoding)
+/* xchg, xadd and mulx write two registers. */
+static char second_target_kind(const Encoding *encoding)
 {
-    char kind = target_kind(encoding);
+    unsigned opcode = encoding->opcode, map = encoding->map;
+    if ((map == MAP_PLAIN && opcode >> 1 == 0x86 >> 1) || (map == MAP_0F && opcode >> 1 == 0xc0 >> 1))
+        return opcode & 1 ? 'r' : 'R';
+    return map == MAP_0F38 && opcode == 0xf6 ? 'v' : '.';
+}
+
+static unsigned written_register(const Encoding *encoding, char kind)
+{
     unsigned number = NO_REGISTER;
     if (kind == 'r' || kind == 'R')
         number = encoding->reg;
@@ -70,6 +80,8 @@ static unsigned written_register(const Encoding *encoding)
         number = encoding->rm;
     else if (kind == 'o' || kind == 'O')
         number = encoding->embedded;
+    else if (kind == 'v')
+        number = encoding->vvvv;
     else if (kind == 'a')
         number = RAX;
     /* Without a REX prefix, byte registers 4 to 7 are ah, ch, dh and bh. */
@@ -96,7 +108,9 @@ static Instruction relative(Operation operation, const Encoding *encoding, uint6
 
 static Instruction other(const Encoding *encoding)
 {
-    return make(OP_OTHER, written_register(encoding), NO_REGISTER, 0);
+    Instruction it = make(OP_OTHER, written_register(encoding, target_kind(encoding)), NO_REGISTER, 0);
+    it.second = (uint8_t)written_register(encoding, second_target_kind(encoding));
+    return it;
 }
 
 static Instruction classify_arithmetic(const Encoding *encoding)

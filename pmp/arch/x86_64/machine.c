@@ -109,5 +109,6 @@ void machine_run(Machine *machine, const Instruction *it)
         break;
     default:
         set(machine, target, unknown);
+        set(machine, it->second, unknown);
     }
 }

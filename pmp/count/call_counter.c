@@ -46,16 +46,12 @@ static bool is_in_time(const StoppedLoader *loader, const LoadNews *news)
         return true;
     if (!call || strcmp(call, "mmap") != 0)
         return false;
-    char *text = proc_read(NULL, "/proc/%d/maps", news->tid);
-    MappingList mappings = {0};
-    if (text)
-        maps_parse(text, &mappings);
+    Maps maps = maps_read(news->tid);
     bool in_loader = false;
-    VECTOR_FOR_EACH (mapping, &mappings)
+    VECTOR_FOR_EACH (mapping, &maps.mappings)
         in_loader |= loader->registers.pc - mapping->start < mapping->end - mapping->start &&
                      text_starts_with(text_base_name(mapping->path), "ld-linux");
-    VECTOR_FREE(&mappings);
-    free(text);
+    maps_deinit(&maps);
     return in_loader;
 }
 

@@ -142,7 +142,7 @@ static void note_gap(CallProbes *probes, CountGap gap, size_t function)
 /* Uprobes last as long as the thread that they are attached to. */
 static pid_t choose_owner(CallProbes *probes, pid_t pid, pid_t tid)
 {
-    if (memory_read(pid, 0, &(uint8_t){0}, 1) || errno != ESRCH)
+    if (memory_read(memory_of_thread(pid), 0, &(uint8_t){0}, 1) || errno != ESRCH)
         return pid;
     probes->gaps |= GAP_ORPHANED;
     return tid;
@@ -286,16 +286,12 @@ bool call_probes_update(CallProbes *probes, pid_t pid, pid_t tid, const Mapping 
     ProbedProcess **process = find_process(probes, pid);
     if (!process)
         return false;
-    char *text = proc_read(NULL, "/proc/%d/maps", tid);
-    MappingList mappings = {0};
-    if (text)
-        maps_parse(text, &mappings);
+    Maps maps = maps_read(tid);
     /* With no mappings it has exited, having run who knows what. */
-    bool changed = !mappings.count || probe_mappings(probes, *process, tid, &mappings);
-    if (announced && !is_still_mapped(announced, &mappings))
+    bool changed = !maps.mappings.count || probe_mappings(probes, *process, tid, &maps.mappings);
+    if (announced && !is_still_mapped(announced, &maps.mappings))
         note_passing(probes, *process, announced);
-    VECTOR_FREE(&mappings);
-    free(text);
+    maps_deinit(&maps);
     return changed;
 }
 

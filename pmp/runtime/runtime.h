@@ -63,16 +63,16 @@ typedef struct {
     void (*destroy_shared)(void *shared);
     void (*forget_module)(void *shared, const Module *module);
 
-    /* NULL if it is not there; it need not have started yet. Here and in `begin_tick`, any live thread will
-     * do. */
-    void *(*attach)(void *shared, pid_t tid, const LoadedModule *modules, size_t count);
+    /* NULL if it is not there; it need not have started yet. */
+    void *(*attach)(void *shared, Memory memory, const LoadedModule *modules, size_t count);
     void (*detach)(void *self);
 
     /* Why its frames are missing, such as an unknown version; NULL while all is well. */
     const char *(*problem)(const void *self);
 
-    /* Once a tick, before any thread is stopped. Its cost must not grow with idle threads. */
-    GilReading (*begin_tick)(void *self, pid_t tid);
+    /* Once a tick, before any thread is stopped. Its cost must not grow with idle threads. `memory` replaces
+     * the one given before, which may have been that of a thread that has exited since. */
+    GilReading (*begin_tick)(void *self, Memory memory);
 
     /* After a time that is not sampled: the next reading counts no handovers. */
     void (*forget_handovers)(void *self);
@@ -89,7 +89,7 @@ typedef struct {
 
     /* Runs in the tracer while the thread is held: no allocation, no lock, few system calls. Returns the
      * bytes written to `copy`, which is 8-byte aligned. */
-    size_t (*copy_frames)(pid_t tid, const void *plan, void *copy, size_t room);
+    size_t (*copy_frames)(Memory memory, const void *plan, void *copy, size_t room);
 
     /* The index of the innermost call of the interpreter's loop, or `native->count`. */
     size_t (*find_loop)(const void *self, const NativeStack *native);

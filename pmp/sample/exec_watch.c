@@ -16,21 +16,15 @@ void exec_watch_forget_stacks(WatchedProcess *process)
     unsettle(process, true);
 }
 
-static size_t find_modules(void *space, const char *prefix, LoadedModule *modules, size_t most)
-{
-    return space_find_modules(space, prefix, modules, most);
-}
-
 static GilReading begin_runtime_tick(WatchedProcess *process)
 {
     const Runtime *runtime = &process->runtime;
-    if (!runtime->ops && !process->image.runtime_sought &&
-        runtimes_attach(process, find_modules, process->space))
+    if (!runtime->ops && !process->image.runtime_sought && runtimes_attach(process))
         unsettle(process, true);
     process->image.runtime_sought = true;
     if (!runtime->ops)
         return (GilReading){.kind = GIL_NOT_PYTHON};
-    GilReading gil = runtime->ops->begin_tick(runtime->self, process->live_tid);
+    GilReading gil = runtime->ops->begin_tick(runtime->self, memory_of_thread(process->live_tid));
     const char *problem = runtime->ops->problem(runtime->self);
     if (problem)
         journal_note_once(process->context->journal, &process->image.runtime_problem_noted, "%s: %s",

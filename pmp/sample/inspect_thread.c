@@ -201,7 +201,7 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
         return true;
     }
 
-    Capture capture = {.tid = thread->probe.tid, .asleep = true};
+    Capture capture = {thread->probe.tid, memory_of_thread(thread->probe.tid), .asleep = true};
     if (!switch_watch_registers(&thread->activity.watch, &capture.registers) ||
         capture.registers.pc != call->pc || registers_sp(&capture.registers) != call->sp)
         arch_registers_from_syscall(call, word_size_of(thread), &capture.registers);
@@ -230,7 +230,7 @@ static bool read_if_queued(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
     SamplerContext *context = process->context;
-    Capture capture = {.tid = thread->probe.tid, .asleep = true};
+    Capture capture = {thread->probe.tid, memory_of_thread(thread->probe.tid), .asleep = true};
     if (!switch_watch_registers(&thread->activity.watch, &capture.registers) ||
         !exec_watch_check(process, capture.tid))
         return false;

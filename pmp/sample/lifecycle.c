@@ -120,13 +120,14 @@ size_t watched_process_list_threads(WatchedProcess *process)
     return process->threads.count - survivors;
 }
 
-WatchedProcess *watched_process_create_recorded(SamplerContext *context, pid_t pid, const char *name)
+WatchedProcess *watched_process_create_recorded(SamplerContext *context, pid_t pid, const char *name,
+                                                MappingSource mappings)
 {
     WatchedProcess *process = xmalloc(sizeof *process);
     *process = (WatchedProcess){.context = context,
                                 .pid = pid,
                                 .live_tid = pid,
-                                .space = space_create(context->modules, 0, 0),
+                                .space = space_create_from(context->modules, mappings),
                                 .image.runtime_sought = true};
     task_directory_open(&process->tasks, pid);
     identity_introduce(process, name, "", true);

@@ -11,7 +11,8 @@ void watched_process_destroy(WatchedProcess *process);
 
 /* For a process that perf records tell of, which may be gone. Its space starts empty, and its threads are the
  * caller's to add, to mark as gone, and to drop. */
-WatchedProcess *watched_process_create_recorded(SamplerContext *context, pid_t pid, const char *name);
+WatchedProcess *watched_process_create_recorded(SamplerContext *context, pid_t pid, const char *name,
+                                                MappingSource mappings);
 WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid);
 void watched_process_drop_dead_threads(WatchedProcess *process);
 

@@ -24,13 +24,13 @@ void runtimes_forget_module(SamplerContext *context, const Module *module)
         runtimes[i]->forget_module(context->runtimes_shared.items[i], module);
 }
 
-bool runtimes_attach(WatchedProcess *process, ModuleFinder *find, void *where)
+bool runtimes_attach(WatchedProcess *process)
 {
     for (size_t i = 0; i < COUNT_OF(runtimes) && !process->runtime.ops; i++) {
         LoadedModule modules[8];
-        size_t count = find(where, runtimes[i]->library, modules, COUNT_OF(modules));
-        void *self = runtimes[i]->attach(process->context->runtimes_shared.items[i], process->live_tid,
-                                         modules, count);
+        size_t count = space_find_modules(process->space, runtimes[i]->library, modules, COUNT_OF(modules));
+        void *self = runtimes[i]->attach(process->context->runtimes_shared.items[i],
+                                         memory_of_thread(process->live_tid), modules, count);
         if (self)
             process->runtime = (Runtime){runtimes[i], self};
     }

@@ -7,11 +7,8 @@ void runtimes_init(SamplerContext *context);
 void runtimes_deinit(SamplerContext *context);
 void runtimes_forget_module(SamplerContext *context, const Module *module);
 
-/* Gives the main program, then the libraries whose names start with `prefix`; see space_find_modules. */
-typedef size_t ModuleFinder(void *where, const char *prefix, LoadedModule *modules, size_t most);
-
 /* Returns whether the process has one. */
-bool runtimes_attach(WatchedProcess *process, ModuleFinder *find, void *where);
+bool runtimes_attach(WatchedProcess *process);
 void runtimes_detach(WatchedProcess *process);
 
 /* False if it has no runtime. `proof` may be NULL. */

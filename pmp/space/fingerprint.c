@@ -1,7 +1,6 @@
 #include "space/fingerprint.h"
 
 #include "base/hash.h"
-#include "target/memory.h"
 
 static const GElf_Phdr *loaded_segment_with(const ElfFile *file, uint64_t offset)
 {
@@ -37,9 +36,9 @@ bool fingerprint_matches(const Fingerprint *fingerprint, const void *bytes)
     return hash_bytes(bytes, fingerprint->size) == fingerprint->hash;
 }
 
-bool fingerprint_is_in_memory(const Fingerprint *fingerprint, pid_t tid)
+bool fingerprint_is_in_memory(const Fingerprint *fingerprint, Memory memory)
 {
     uint8_t bytes[LARGEST_FINGERPRINT];
-    return memory_read(tid, fingerprint->address, bytes, fingerprint->size) &&
+    return memory_read(memory, fingerprint->address, bytes, fingerprint->size) &&
            fingerprint_matches(fingerprint, bytes);
 }

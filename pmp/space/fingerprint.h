@@ -1,9 +1,8 @@
 /* What tells a loaded module from another one loaded in its place: its build id, or else its first page. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "symbols/module.h"
+#include "target/memory.h"
 
 enum { LARGEST_FINGERPRINT = 4096 };
 
@@ -18,4 +17,4 @@ typedef struct {
 Fingerprint fingerprint_of(LoadedModule loaded);
 
 bool fingerprint_matches(const Fingerprint *fingerprint, const void *bytes);
-bool fingerprint_is_in_memory(const Fingerprint *fingerprint, pid_t tid);
+bool fingerprint_is_in_memory(const Fingerprint *fingerprint, Memory memory);

@@ -17,7 +17,6 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "space/fingerprint.h"
-#include "target/memory.h"
 
 enum { MAPPING_LINK_SIZE = 64, HEADERS_SIZE = 4096, LARGEST_IMAGE = 512 << 20, ALL_IMAGES = 1 << 30 };
 
@@ -51,6 +50,7 @@ struct ModuleCache {
 typedef struct {
     ModuleCache *cache;
     pid_t tid;
+    Memory memory;
     const Mapping *mapping;
     MappingOrigin origin;
     int root;
@@ -217,7 +217,8 @@ static LoadedModule if_in_memory(const Request *request, Module *module, bool ne
     if (!loaded.module)
         return loaded;
     Fingerprint fingerprint = fingerprint_of(loaded);
-    if ((needs_build_id && !fingerprint.is_build_id) || !fingerprint_is_in_memory(&fingerprint, request->tid))
+    if ((needs_build_id && !fingerprint.is_build_id) ||
+        !fingerprint_is_in_memory(&fingerprint, request->memory))
         return (LoadedModule){0};
     return loaded;
 }
@@ -255,7 +256,7 @@ static LoadedModule open_file(const Request *request)
 static ElfFile *read_headers(const Request *request)
 {
     void *page = xcalloc(HEADERS_SIZE, 1);
-    memory_read_some(request->tid, request->mapping->header_address, page, HEADERS_SIZE);
+    memory_read_some(request->memory, request->mapping->header_address, page, HEADERS_SIZE);
     return elf_file_adopt(page, HEADERS_SIZE);
 }
 
@@ -283,7 +284,7 @@ static Module *rebuild_image(const Request *request, const ElfFile *headers, siz
     VECTOR_FOR_EACH (segment, &headers->segments) {
         if (segment->p_type != PT_LOAD)
             continue;
-        if (segment->p_filesz > allowance || !memory_read(request->tid, bias + segment->p_vaddr,
+        if (segment->p_filesz > allowance || !memory_read(request->memory, bias + segment->p_vaddr,
                                                           image + segment->p_offset, segment->p_filesz)) {
             free(image);
             return NULL;
@@ -322,7 +323,7 @@ static LoadedModule open_vdso(const Request *request)
         return (LoadedModule){0};
     void *image = xmalloc(size);
     Module *module = NULL;
-    if (memory_read(request->tid, request->mapping->start, image, size)) {
+    if (memory_read(request->memory, request->mapping->start, image, size)) {
         ModuleKey key = {.size = size, .content = hash_bytes(image, size)};
         if (!recall(request->cache, &key, &module)) {
             module = module_create_from_image(image, size, request->mapping->path, -1);
@@ -335,7 +336,7 @@ static LoadedModule open_vdso(const Request *request)
 
 LoadedModule module_cache_open(ModuleCache *cache, pid_t tid, const Mapping *mapping, MappingOrigin origin)
 {
-    Request request = {cache, tid, mapping, origin, -1};
+    Request request = {cache, tid, memory_of_thread(tid), mapping, origin, -1};
     if (!mapping->inode)
         return strcmp(mapping->path, "[vdso]") == 0 ? open_vdso(&request) : (LoadedModule){0};
 

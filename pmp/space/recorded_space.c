@@ -8,8 +8,6 @@
 #include "base/file.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "space/module_cache.h"
-#include "target/proc.h"
 
 struct RecordedFiles {
     ModuleCache *cache;
@@ -68,13 +66,10 @@ void recorded_space_add(RecordedSpace *recorded, RecordedFiles *files, const Map
 void recorded_space_read(RecordedSpace *recorded, RecordedFiles *files, pid_t tid)
 {
     recorded_space_deinit(recorded);
-    char *text = proc_read(NULL, "/proc/%d/maps", tid);
-    MappingList listed = {0};
-    maps_parse(text, &listed);
-    VECTOR_FOR_EACH (mapping, &listed)
+    Maps maps = maps_read(tid);
+    VECTOR_FOR_EACH (mapping, &maps.mappings)
         append(recorded, files, *mapping);
-    VECTOR_FREE(&listed);
-    free(text);
+    maps_deinit(&maps);
 }
 
 void recorded_space_copy(RecordedSpace *recorded, const RecordedSpace *parent)
@@ -131,24 +126,30 @@ static Module *open_module(RecordedFiles *files, pid_t tid, const Mapping *mappi
     return module ? module : open_by_path(files, mapping, true);
 }
 
-bool recorded_space_fill(RecordedSpace *recorded, RecordedFiles *files, pid_t tid, AddressSpace *space)
+static LoadedModule open_recorded(void *self, pid_t tid, const Mapping *mapping)
 {
-    bool lacked = recorded->filled < recorded->mappings.count;
-    for (; recorded->filled < recorded->mappings.count; recorded->filled++) {
-        const Mapping *mapping = &recorded->mappings.items[recorded->filled];
-        space_add_mapping(space, mapping, open_module(files, tid, mapping));
-    }
-    return lacked;
+    const RecordedSpace *recorded = self;
+    return module_placed_at(open_module(recorded->files, tid, mapping), mapping);
 }
 
-void recorded_space_drop_unmapped(RecordedSpace *recorded, pid_t tid, AddressSpace *space)
+static Maps list_new(void *self, pid_t tid)
 {
-    if (!space_drop_unmapped(space, tid))
-        return;
-    /* The inode is about to be free, and a new file that gets it must not pass for part of this one. */
+    (void)tid;
+    RecordedSpace *recorded = self;
+    Maps maps = {0};
+    for (; recorded->filled < recorded->mappings.count; recorded->filled++)
+        VECTOR_PUSH(&maps.mappings, recorded->mappings.items[recorded->filled]);
+    return maps;
+}
+
+/* No record tells of an unmapping. The inode is about to be free, and a new file that gets it must not pass
+ * for part of this one. */
+static void forget(void *self, const Mapping *unmapped)
+{
+    RecordedSpace *recorded = self;
     size_t kept = 0;
     VECTOR_FOR_EACH (mapping, &recorded->mappings) {
-        if (kept >= recorded->filled || space_locate(space, mapping->start, ADDRESS_GUESSED, &(CodeRange){0}))
+        if (kept >= recorded->filled || mapping->start != unmapped->start)
             recorded->mappings.items[kept++] = *mapping;
         else
             recorded->filled--;
@@ -156,15 +157,8 @@ void recorded_space_drop_unmapped(RecordedSpace *recorded, pid_t tid, AddressSpa
     recorded->mappings.count = kept;
 }
 
-size_t recorded_space_find_modules(const RecordedSpace *recorded, AddressSpace *space, const char *prefix,
-                                   LoadedModule *modules, size_t most)
+MappingSource recorded_space_source(RecordedSpace *recorded, RecordedFiles *files)
 {
-    size_t count = 0;
-    VECTOR_FOR_EACH (mapping, &recorded->mappings) {
-        CodeRange range;
-        if (count < most && (!count || text_starts_with(text_base_name(mapping->path), prefix)) &&
-            space_locate(space, mapping->start, ADDRESS_GUESSED, &range) && range.loaded.module)
-            modules[count++] = range.loaded;
-    }
-    return count;
+    recorded->files = files;
+    return (MappingSource){recorded, list_new, open_recorded, forget};
 }

@@ -1,5 +1,5 @@
 /* A process's mappings as perf records tell them, which stay true of its samples after it has run another
- * program or exited. Keeping them opens no file: that waits until an address space is filled. */
+ * program or exited. Keeping them opens no file: that waits for space_update. */
 #pragma once
 
 #include "space/space.h"
@@ -14,6 +14,7 @@ void recorded_files_destroy(RecordedFiles *files);
 typedef struct {
     MappingList mappings; /* oldest first, so the program leads; none overlap */
     size_t filled;        /* how many of them the address space has */
+    RecordedFiles *files; /* set by recorded_space_source */
 } RecordedSpace;
 
 void recorded_space_add(RecordedSpace *recorded, RecordedFiles *files, const Mapping *mapping);
@@ -24,12 +25,5 @@ void recorded_space_copy(RecordedSpace *recorded, const RecordedSpace *parent);
 
 void recorded_space_deinit(RecordedSpace *recorded); /* leaves it empty and usable */
 
-/* Adds to `space` the mappings that it lacks, and says whether there were any. `tid` may be gone. */
-bool recorded_space_fill(RecordedSpace *recorded, RecordedFiles *files, pid_t tid, AddressSpace *space);
-
-/* As space_drop_unmapped, for a space that was filled from `recorded`: no record tells of an unmapping. */
-void recorded_space_drop_unmapped(RecordedSpace *recorded, pid_t tid, AddressSpace *space);
-
-/* As space_find_modules, for a space that was filled from `recorded`. */
-size_t recorded_space_find_modules(const RecordedSpace *recorded, AddressSpace *space, const char *prefix,
-                                   LoadedModule *modules, size_t most);
+/* For one address space at a time, which `recorded` outlives. */
+MappingSource recorded_space_source(RecordedSpace *recorded, RecordedFiles *files);

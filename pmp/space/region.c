@@ -4,11 +4,13 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-void region_open(Region *region, ModuleCache *cache, pid_t tid, bool may_go)
+void region_open(Region *region, LoadedModule loaded, pid_t tid, bool may_be_unloaded)
 {
-    region->loaded = module_cache_open(cache, tid, &region->mapping, MAPPING_LISTED);
+    region->loaded = loaded;
     module_hold(region->loaded.module);
-    region->state = !region->loaded.module ? REGION_ANONYMOUS : may_go ? REGION_UNLOADABLE : REGION_PERMANENT;
+    region->state = !region->loaded.module ? REGION_ANONYMOUS
+                    : may_be_unloaded      ? REGION_UNLOADABLE
+                                           : REGION_PERMANENT;
     if (region->state != REGION_UNLOADABLE)
         return;
     region->fingerprint = fingerprint_of(region->loaded);

@@ -13,9 +13,9 @@ typedef enum {
 } RegionState;
 
 typedef struct {
-    Mapping mapping; /* in a list, it owns its path */
+    Mapping mapping; /* a RegionList owns the path */
     RegionState state;
-    LoadedModule loaded; /* in a list, it holds its module */
+    LoadedModule loaded; /* a RegionList holds the module */
     Fingerprint fingerprint;
     uint64_t name_hash; /* of the mapped file's name, where there is no build id */
     uint64_t checked_round, used_round;
@@ -24,8 +24,8 @@ typedef struct {
     bool was_missed; /* by the last look for unmapped regions */
 } Region;
 
-/* Gives a listed region its module and one of the other states. Only a library `may_go`. */
-void region_open(Region *region, ModuleCache *cache, pid_t tid, bool may_go);
+/* Gives a listed region its module and one of the other states. Only a library `may_be_unloaded`. */
+void region_open(Region *region, LoadedModule loaded, pid_t tid, bool may_be_unloaded);
 
 /* Libraries without a build id can have equal fingerprints. */
 bool region_keeps_its_file(const Region *region, pid_t tid);

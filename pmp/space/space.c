@@ -7,7 +7,6 @@
 #include "space/region.h"
 #include "space/unload_counter.h"
 #include "symbols/elf_symbols.h"
-#include "target/proc.h"
 #include "target/program.h"
 
 /* Listing the mappings may take this share of the time, after a first burst. */
@@ -25,14 +24,15 @@ enum { BATCH_REGIONS = 16, BATCH_BYTES = 2 * LARGEST_FINGERPRINT };
 
 struct AddressSpace {
     ModuleCache *cache;
-    pid_t tid;
+    MappingSource source;
+    pid_t tid;        /* 0 unless the process is live */
     pid_t parent_tid; /* see space_inherit; or 0 */
     Program program;
     RegionList regions;
     UnloadCounter unloads;
     uint64_t round; /* counts the looks at the target: a region is checked once in each */
     uint64_t listed_round;
-    int64_t listed_at, listing_paid_at;
+    int64_t listed_at, budget_spent_until;
     int64_t swapped_at;       /* when a region was last seen to have lost its file */
     bool unloads_are_current; /* read since the last check of any region */
     bool wants_listing, changed;
@@ -46,7 +46,7 @@ void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *modu
     space->changed = true;
 }
 
-static bool swaps_lately(const AddressSpace *space)
+static bool has_swapped_recently(const AddressSpace *space)
 {
     return space->swapped_at && clock_now() - space->swapped_at < SWAP_REMEMBERED;
 }
@@ -62,7 +62,7 @@ static bool adopt_mappings(AddressSpace *space, const MappingList *mappings)
 {
     RegionList old = space->regions;
     space->regions = (RegionList){0};
-    bool among_swaps = swaps_lately(space), changed = false;
+    bool among_swaps = has_swapped_recently(space), changed = false;
     size_t old_files = 0, files = 0;
     VECTOR_FOR_EACH (region, &old)
         old_files += region->mapping.inode != 0;
@@ -90,23 +90,19 @@ static bool adopt_mappings(AddressSpace *space, const MappingList *mappings)
 
 static void list_mappings(AddressSpace *space)
 {
-    size_t size = 0;
-    char *text = proc_read(&size, "/proc/%d/maps", space->tid);
-    MappingList mappings = {0};
-    maps_parse(text, &mappings);
+    Maps maps = space->source.list(space->source.self, space->tid);
     /* A process that has exited lists nothing, and its last captures still need what it had. */
-    bool changed = mappings.count && adopt_mappings(space, &mappings);
-    VECTOR_FREE(&mappings);
-    free(text);
-    int64_t cost = LISTING_NANOSECONDS + LISTED_BYTE_NANOSECONDS * (int64_t)size;
+    bool changed = maps.mappings.count && adopt_mappings(space, &maps.mappings);
+    int64_t cost = LISTING_NANOSECONDS + LISTED_BYTE_NANOSECONDS * (int64_t)maps.text_size;
+    maps_deinit(&maps);
 
     space->changed |= changed;
     space->wants_listing = false;
     space->listed_round = space->round;
     space->listed_at = clock_now();
-    if (space->listing_paid_at < space->listed_at)
-        space->listing_paid_at = space->listed_at;
-    space->listing_paid_at += cost * (changed ? FRUITFUL_LISTING_SHARE : FRUITLESS_LISTING_SHARE);
+    if (space->budget_spent_until < space->listed_at)
+        space->budget_spent_until = space->listed_at;
+    space->budget_spent_until += cost * (changed ? FRUITFUL_LISTING_SHARE : FRUITLESS_LISTING_SHARE);
 }
 
 /* At most once a round, and within the budget; else at a later space_check. */
@@ -114,36 +110,75 @@ static bool try_listing(AddressSpace *space)
 {
     space->wants_listing = true;
     if (!space->tid || space->listed_round == space->round ||
-        space->listing_paid_at - clock_now() > LISTING_BURST)
+        space->budget_spent_until - clock_now() > LISTING_BURST)
         return false;
     list_mappings(space);
     return true;
+}
+
+static void load_module(AddressSpace *space, Region *region, pid_t tid, bool may_be_unloaded)
+{
+    region_open(region, space->source.open(space->source.self, tid, &region->mapping), tid, may_be_unloaded);
 }
 
 static void start_program(AddressSpace *space)
 {
     regions_deinit(&space->regions);
     list_mappings(space);
-    space->listing_paid_at = space->swapped_at = 0;
+    space->budget_spent_until = space->swapped_at = 0;
     space->changed = false;
     uint64_t loader_base = space->program.loader_base;
     Region *loader = loader_base ? regions_at_or_after(&space->regions, loader_base) : NULL;
     if (loader)
-        region_open(loader, space->cache, space->tid, false);
+        load_module(space, loader, space->tid, false);
     if (loader && !loader->loaded.module)
         loader->state = REGION_LISTED;
     space->unloads = unload_counter_find(loader ? loader->loaded : (LoadedModule){0}, space->tid);
 }
 
-AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid)
+static Maps list_live(void *cache, pid_t tid)
+{
+    (void)cache;
+    return maps_read(tid);
+}
+
+static LoadedModule open_live(void *cache, pid_t tid, const Mapping *mapping)
+{
+    return module_cache_open(cache, tid, mapping, MAPPING_LISTED);
+}
+
+AddressSpace *space_create_from(ModuleCache *cache, MappingSource source)
 {
     AddressSpace *space = xmalloc(sizeof *space);
-    *space = (AddressSpace){.cache = cache, .tid = tid ? tid : pid, .round = 1};
-    if (!space->tid || !program_read(space->tid, &space->program))
-        space->program = (Program){.word_size = sizeof(void *)};
+    *space = (AddressSpace){cache, source, .program.word_size = sizeof(void *), .round = 1};
+    return space;
+}
+
+AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid)
+{
+    AddressSpace *space = space_create_from(cache, (MappingSource){cache, list_live, open_live, NULL});
+    space->tid = tid ? tid : pid;
+    Program program;
+    if (space->tid && program_read(space->tid, &program))
+        space->program = program;
     if (space->tid)
         start_program(space);
     return space;
+}
+
+bool space_update(AddressSpace *space, pid_t tid)
+{
+    Maps maps = space->source.list(space->source.self, tid);
+    VECTOR_FOR_EACH (mapping, &maps.mappings) {
+        space_add_mapping(space, mapping, space->source.open(space->source.self, tid, mapping).module);
+        /* No entry point is known, so the first module stands for the program. */
+        const Region *program = regions_at(&space->regions, space->program.entry);
+        if (!program || !program->loaded.module)
+            space->program.entry = mapping->start;
+    }
+    bool any = maps.mappings.count;
+    maps_deinit(&maps);
+    return any;
 }
 
 void space_inherit(AddressSpace *space, const AddressSpace *parent)
@@ -172,7 +207,7 @@ unsigned space_word_size(const AddressSpace *space)
 static bool is_alive(const AddressSpace *space)
 {
     uint8_t byte = 0;
-    return memory_read(space->tid, space->program.random_address, &byte, 1);
+    return memory_read(memory_of_thread(space->tid), space->program.random_address, &byte, 1);
 }
 
 static void mark_stale(AddressSpace *space, Region *region)
@@ -186,12 +221,12 @@ static void open_region(AddressSpace *space, Region *region)
 {
     const Mapping *mapping = &region->mapping;
     bool is_program = space->program.entry - mapping->start < mapping->end - mapping->start;
-    region_open(region, space->cache, space->tid, mapping->inode && !is_program);
+    load_module(space, region, space->tid, mapping->inode && !is_program);
     bool has_file = mapping->inode || !strcmp(mapping->path, "[vdso]");
     if (region->state == REGION_ANONYMOUS && has_file && !is_alive(space)) {
         if (space->parent_tid)
-            region_open(region, space->cache, space->parent_tid, false);
-        if (region->state == REGION_ANONYMOUS) /* it only seems so to a thread that has exited */
+            load_module(space, region, space->parent_tid, false);
+        if (region->state == REGION_ANONYMOUS) /* the thread has exited; try again through another */
             region->state = REGION_LISTED;
     }
     if (region->state == REGION_STALE)
@@ -201,7 +236,7 @@ static void open_region(AddressSpace *space, Region *region)
         space->listed_at = 0;
 }
 
-static void judge_region(AddressSpace *space, Region *region, bool fingerprint_is_there)
+static void mark_if_stale(AddressSpace *space, Region *region, bool fingerprint_is_there)
 {
     if (fingerprint_is_there ? !region_keeps_its_file(region, space->tid) : is_alive(space))
         mark_stale(space, region);
@@ -212,7 +247,8 @@ static void check_region(AddressSpace *space, Region *region)
     if (region->state == REGION_LISTED)
         open_region(space, region);
     else if (region->state == REGION_UNLOADABLE && region->checked_round != space->round)
-        judge_region(space, region, fingerprint_is_in_memory(&region->fingerprint, space->tid));
+        mark_if_stale(space, region,
+                      fingerprint_is_in_memory(&region->fingerprint, memory_of_thread(space->tid)));
     else
         return;
     region->checked_round = space->round;
@@ -241,13 +277,13 @@ static bool begin_round(AddressSpace *space, pid_t tid)
         used += fingerprint->size;
     }
     size_t all = count + unload_counter_ranges(&space->unloads, ranges + count);
-    size_t whole = memory_read_ranges(tid, ranges, all);
+    size_t whole = memory_read_ranges(memory_of_thread(tid), ranges, all);
     space->unloads_are_current = whole == all;
     if (!whole || memcmp(bytes, space->program.random, sizeof space->program.random) != 0)
         return false;
     for (size_t i = 1; i < whole && i < count; i++) {
         batch[i]->checked_round = space->round;
-        judge_region(space, batch[i], fingerprint_matches(&batch[i]->fingerprint, ranges[i].into));
+        mark_if_stale(space, batch[i], fingerprint_matches(&batch[i]->fingerprint, ranges[i].into));
     }
     return true;
 }
@@ -258,7 +294,7 @@ static bool begin_round(AddressSpace *space, pid_t tid)
 void space_prepare(AddressSpace *space, pid_t tid)
 {
     unload_counter_mark(&space->unloads, tid);
-    if (!swaps_lately(space))
+    if (!has_swapped_recently(space))
         return;
     space->tid = tid;
     space->round++;
@@ -310,7 +346,8 @@ static bool suspects_unmapping(const AddressSpace *space, pid_t tid)
     return false;
 }
 
-/* A region goes when it is missed twice: at the first time, samples in it may still be on their way. */
+/* A region is dropped only when two listings in a row lack it: after the first, samples that were taken in it
+ * may still be queued. */
 bool space_drop_unmapped(AddressSpace *space, pid_t tid)
 {
     if (space->sweep == module_cache_sweeps(space->cache))
@@ -318,20 +355,20 @@ bool space_drop_unmapped(AddressSpace *space, pid_t tid)
     space->sweep = module_cache_sweeps(space->cache);
     if (!suspects_unmapping(space, tid))
         return false;
-    char *text = proc_read(NULL, "/proc/%d/maps", tid);
-    MappingList mappings = {0};
-    maps_parse(text, &mappings);
+    Maps maps = maps_read(tid);
     bool any = false;
     VECTOR_FOR_EACH (region, &space->regions) {
-        bool is_missed = mappings.count && holds_a_file(region) && !region_is_among(region, &mappings);
+        bool is_missed =
+            maps.mappings.count && holds_a_file(region) && !region_is_among(region, &maps.mappings);
         if (is_missed && region->was_missed) {
+            if (space->source.forget)
+                space->source.forget(space->source.self, &region->mapping);
             region_close(region);
             any = true;
         }
         region->was_missed = is_missed;
     }
-    VECTOR_FREE(&mappings);
-    free(text);
+    maps_deinit(&maps);
     return any;
 }
 
@@ -367,7 +404,7 @@ static bool may_have_come_since_capture(AddressSpace *space, const Region *regio
     space->unloads_are_current = true;
     if (unload_counter_may_have_moved(&space->unloads) && !is_needed_by_program(space, region))
         return true;
-    return region->listed_among_swaps && swaps_lately(space) &&
+    return region->listed_among_swaps && has_swapped_recently(space) &&
            program_page_faults(space->tid) != region->faults_when_prepared;
 }
 

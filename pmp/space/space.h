@@ -11,9 +11,30 @@ typedef enum {
     SPACE_REPLACED, /* the process called exec: all that is known about its memory is void */
 } SpaceChange;
 
-/* `tid` is any live thread of the process, here and below. With 0 for both, the space reads no process, and
- * holds only what space_add_mapping puts in it. */
+/* Where a space gets its mappings, and their modules. `tid` is the thread that the space was last given. */
+typedef struct {
+    void *self;
+    /* The source of space_create lists all mappings each time. Any other lists those that are new since the
+     * last time, the program's first, and each replaces what it overlaps. */
+    Maps (*list)(void *self, pid_t tid);
+    /* The module at a listed mapping; all zeros if there is none. */
+    LoadedModule (*open)(void *self, pid_t tid, const Mapping *mapping);
+    /* Told of each mapping that space_drop_unmapped drops. May be NULL. */
+    void (*forget)(void *self, const Mapping *mapping);
+} MappingSource;
+
+/* A live process, whose source is /proc. `tid` is any live thread of it, here and below. With 0 for both, the
+ * space reads no process, and holds only what space_add_mapping puts in it. */
 AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid);
+
+/* A space that believes its source, and never compares a module with the target's memory. It needs
+ * space_update in place of space_prepare and space_check. */
+AddressSpace *space_create_from(ModuleCache *cache, MappingSource source);
+
+/* Takes in the source's new mappings, and says whether there were any. It opens their modules at once, since
+ * the process may soon be gone, as `tid` may be already. */
+bool space_update(AddressSpace *space, pid_t tid);
+
 void space_destroy(AddressSpace *space);
 
 /* For a fork that has not called exec: once it has exited, its parent shows what it had mapped. */
@@ -25,15 +46,15 @@ void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *modu
 
 /* Call just before a tick's captures are taken, so that a swap of libraries during the tick is noticed. It
  * costs nothing until the process has unloaded one. Leave it out while a capture of an earlier tick has yet
- * to be walked, which it would vouch for wrongly. */
+ * to be walked, since that capture would then be trusted wrongly. */
 void space_prepare(AddressSpace *space, pid_t tid);
 
 /* Call once a tick, after the captures are taken and before they are unwound. Notices exec, and makes sure
  * that no stale mapping names an address. Also reports what unwinding has found since the last call. */
 SpaceChange space_check(AddressSpace *space, pid_t tid);
 
-/* Lets go of the modules that the process has unmapped, which no walk may ever come upon, and says whether
- * there were any. It looks once after each sweep of the cache, so it is cheap to call often. */
+/* Lets go of the modules that the process has unmapped, which no walk would otherwise notice, and says
+ * whether there were any. It looks once after each sweep of the cache, so it is cheap to call often. */
 bool space_drop_unmapped(AddressSpace *space, pid_t tid);
 
 unsigned space_word_size(const AddressSpace *space);

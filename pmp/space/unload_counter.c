@@ -52,7 +52,8 @@ UnloadCounter unload_counter_find(LoadedModule loader, pid_t tid)
         return (UnloadCounter){0};
     uint8_t bytes[SEARCHED_BYTES];
     uint64_t address = loader.bias + file_address;
-    size_t got = memory_read_some(tid, address, bytes, size < sizeof bytes ? size : sizeof bytes);
+    size_t got =
+        memory_read_some(memory_of_thread(tid), address, bytes, size < sizeof bytes ? size : sizeof bytes);
     size_t offset = offset_of_loads(cursor_over(bytes, got));
     if (!offset)
         return (UnloadCounter){0};
@@ -73,7 +74,7 @@ size_t unload_counter_ranges(UnloadCounter *counter, MemoryRange ranges[UNLOAD_C
 void unload_counter_read(UnloadCounter *counter, pid_t tid)
 {
     MemoryRange ranges[UNLOAD_COUNTER_RANGES];
-    memory_read_ranges(tid, ranges, unload_counter_ranges(counter, ranges));
+    memory_read_ranges(memory_of_thread(tid), ranges, unload_counter_ranges(counter, ranges));
 }
 
 void unload_counter_mark(UnloadCounter *counter, pid_t tid)

@@ -59,7 +59,7 @@ static bool is_denied(pid_t pid)
     bool denied = false;
     VECTOR_FOR_EACH (tid, &threads) {
         uint8_t byte = 0;
-        if (memory_read(*tid, 0, &byte, 1) || errno == ESRCH)
+        if (memory_read(memory_of_thread(*tid), 0, &byte, 1) || errno == ESRCH)
             continue;
         denied = errno != EFAULT;
         char *call = denied ? NULL : proc_read(NULL, "/proc/%d/task/%d/syscall", pid, *tid);

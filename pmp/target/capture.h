@@ -1,9 +1,8 @@
 /* One thread at one moment: all that the unwinder gets. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "arch/registers.h"
+#include "target/memory.h"
 
 enum {
     WINDOW_OWN,         /* the stack that the thread is on */
@@ -24,6 +23,7 @@ typedef struct {
 
 typedef struct {
     pid_t tid;
+    Memory memory;       /* of its process, as it is now rather than at the capture */
     Registers registers; /* of a sleeper, only pc, sp and the system call's arguments */
     StackWindow windows[CAPTURE_WINDOWS];
     /* The thread has not moved since, so stack beyond the windows may be read from the target. Whoever sets

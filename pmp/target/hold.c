@@ -89,7 +89,7 @@ void hold_release_stragglers(Holder *holder)
 static bool meets_condition(const StopSlot *slot)
 {
     if (!slot->condition.asleep)
-        return memory_matches(slot->tid, &slot->condition.memory);
+        return memory_matches(memory_of_thread(slot->tid), &slot->condition.memory);
     char *call = proc_read(NULL, "/proc/%d/syscall", slot->tid), *end = call;
     bool sleeps_on = call && strtol(call, &end, 10) == slot->condition.call && end != call;
     free(call);

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
+#include "target/proc.h"
 
 /* Reads a number and the `separator` after it. A failure leaves *next NULL, which later calls keep. */
 static uint64_t take_number(char **next, int base, char separator)
@@ -69,4 +70,18 @@ void maps_parse(char *text, MappingList *mappings)
         if (executable)
             VECTOR_PUSH(mappings, mapping);
     }
+}
+
+Maps maps_read(pid_t tid)
+{
+    Maps maps = {0};
+    maps.text = proc_read(&maps.text_size, "/proc/%d/maps", tid);
+    maps_parse(maps.text, &maps.mappings);
+    return maps;
+}
+
+void maps_deinit(Maps *maps)
+{
+    VECTOR_FREE(&maps->mappings);
+    free(maps->text);
 }

@@ -20,3 +20,12 @@ typedef VECTOR(Mapping) MappingList;
 /* Appends the executable mappings, which are in order and do not overlap; lines that would break that, or
  * make no sense, are skipped. Edits `text`, and the paths point into it. */
 void maps_parse(char *text, MappingList *mappings);
+
+typedef struct {
+    MappingList mappings;
+    char *text; /* that the paths point into, or NULL */
+    size_t text_size;
+} Maps;
+
+Maps maps_read(pid_t tid); /* empty if the process is gone */
+void maps_deinit(Maps *maps);

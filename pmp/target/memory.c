@@ -7,14 +7,24 @@ enum { RANGES_PER_CALL = 128 };
 
 static _Thread_local int64_t time_waited;
 
-static ssize_t read_vectors(pid_t tid, const struct iovec *local, const struct iovec *remote, size_t count)
+static ssize_t read_thread(uintptr_t tid, const MemoryRange *ranges, size_t count)
 {
+    struct iovec local[RANGES_PER_CALL], remote[RANGES_PER_CALL];
+    for (size_t i = 0; i < count; i++) {
+        local[i] = (struct iovec){ranges[i].into, ranges[i].size};
+        remote[i] = (struct iovec){(void *)(uintptr_t)ranges[i].address, ranges[i].size};
+    }
     int64_t start = clock_now();
-    ssize_t got = process_vm_readv(tid, local, count, remote, count, 0);
+    ssize_t got = process_vm_readv((pid_t)tid, local, count, remote, count, 0);
     int64_t taken = clock_now() - start;
     if (taken > SLOWEST_UNHINDERED_READ)
         time_waited += taken;
     return got;
+}
+
+Memory memory_of_thread(pid_t tid)
+{
+    return (Memory){read_thread, (uintptr_t)tid};
 }
 
 int64_t memory_take_time_waited(void)
@@ -24,45 +34,34 @@ int64_t memory_take_time_waited(void)
     return time;
 }
 
-static struct iovec remote_range(uint64_t address, size_t size)
+size_t memory_read_some(Memory memory, uint64_t address, void *into, size_t size)
 {
-    return (struct iovec){(void *)(uintptr_t)address, size};
-}
-
-size_t memory_read_some(pid_t tid, uint64_t address, void *into, size_t size)
-{
-    struct iovec local = {into, size}, remote = remote_range(address, size);
-    ssize_t got = read_vectors(tid, &local, &remote, 1);
+    ssize_t got = memory.read ? memory.read(memory.self, &(MemoryRange){address, size, into}, 1) : -1;
     return got < 0 ? 0 : (size_t)got;
 }
 
-bool memory_read(pid_t tid, uint64_t address, void *into, size_t size)
+bool memory_read(Memory memory, uint64_t address, void *into, size_t size)
 {
-    return memory_read_some(tid, address, into, size) == size;
+    return memory_read_some(memory, address, into, size) == size;
 }
 
-bool memory_matches(pid_t tid, const MemoryMatch *match)
+bool memory_matches(Memory memory, const MemoryMatch *match)
 {
     uint8_t bytes[sizeof match->bytes];
-    return !match->size || (memory_read(tid, match->address, bytes, match->size) &&
+    return !match->size || (memory_read(memory, match->address, bytes, match->size) &&
                             !memcmp(bytes, match->bytes, match->size));
 }
 
-size_t memory_read_ranges(pid_t tid, const MemoryRange *ranges, size_t count)
+size_t memory_read_ranges(Memory memory, const MemoryRange *ranges, size_t count)
 {
     size_t whole = 0;
-    while (whole < count) {
-        struct iovec local[RANGES_PER_CALL], remote[RANGES_PER_CALL];
+    while (memory.read && whole < count) {
         size_t batch = count - whole < RANGES_PER_CALL ? count - whole : RANGES_PER_CALL;
-        for (size_t i = 0; i < batch; i++) {
-            local[i] = (struct iovec){ranges[whole + i].into, ranges[whole + i].size};
-            remote[i] = remote_range(ranges[whole + i].address, ranges[whole + i].size);
-        }
-        ssize_t got = read_vectors(tid, local, remote, batch);
-        for (size_t i = 0; i < batch; i++, whole++) {
-            if (got < (ssize_t)local[i].iov_len)
+        ssize_t got = memory.read(memory.self, ranges + whole, batch);
+        for (; batch; batch--, whole++) {
+            if (got < (ssize_t)ranges[whole].size)
                 return whole;
-            got -= (ssize_t)local[i].iov_len;
+            got -= (ssize_t)ranges[whole].size;
         }
     }
     return whole;

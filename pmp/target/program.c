@@ -32,8 +32,8 @@ bool program_read(pid_t tid, Program *program)
             program->random_address = value;
     }
     free(bytes);
-    return program->random_address &&
-           memory_read(tid, program->random_address, program->random, sizeof program->random);
+    return program->random_address && memory_read(memory_of_thread(tid), program->random_address,
+                                                  program->random, sizeof program->random);
 }
 
 uint64_t program_page_faults(pid_t tid)

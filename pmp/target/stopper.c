@@ -99,6 +99,7 @@ StopSlot *stopper_add(Stopper *stopper, pid_t tid)
         return NULL;
     StopSlot *slot = &request->slots[request->count++];
     slot->tid = slot->capture.tid = tid;
+    slot->capture.memory = memory_of_thread(tid);
     slot->condition = (StopCondition){0};
     slot->extra_room = 0;
     slot->late = NULL;

@@ -20,7 +20,8 @@ static void use(CopyRoom *room, size_t size)
 static StackWindow copy_window(pid_t tid, uint64_t address, size_t wanted, CopyRoom *room)
 {
     StackWindow window = {.address = address, .bytes = room->next};
-    window.size = wanted ? memory_read_some(tid, address, room->next, fit(room, wanted)) : 0;
+    window.size =
+        wanted ? memory_read_some(memory_of_thread(tid), address, room->next, fit(room, wanted)) : 0;
     use(room, window.size);
     return window;
 }
@@ -53,7 +54,8 @@ void thread_copy(StopSlot *slot, const TraceeStop *stop, CopyRoom *room)
 
     size_t extra_room = fit(room, slot->extra_room);
     slot->extra = room->next;
-    slot->extra_size = extra_room ? slot->copier(slot->tid, slot->plan, room->next, extra_room) : 0;
+    slot->extra_size =
+        extra_room ? slot->copier(slot->capture.memory, slot->plan, room->next, extra_room) : 0;
     use(room, slot->extra_size);
     if (wish->switches || !stack_wish_knows_top(wish, sp))
         copy_other_stacks(slot->tid, &slot->capture, room);

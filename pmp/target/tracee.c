@@ -82,6 +82,11 @@ static bool prepare_restart(pid_t tid, const TraceeStop *stop, Syscall *call)
     return true;
 }
 
+static bool read_memory(pid_t tid, uint64_t address, void *into, size_t size)
+{
+    return memory_read(memory_of_thread(tid), address, into, size);
+}
+
 bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call)
 {
     uint64_t words[64];
@@ -90,7 +95,7 @@ bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Sys
         !arch_registers_from_regset(words, regset.iov_len, registers))
         return false;
     long result = 0;
-    bool is_in_call = arch_syscall_from_regset(words, regset.iov_len, tid, memory_read, call, &result);
+    bool is_in_call = arch_syscall_from_regset(words, regset.iov_len, tid, read_memory, call, &result);
     call->result = result;
     if (!is_in_call) {
         call->number = SYSCALL_NONE;

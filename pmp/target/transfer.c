@@ -65,7 +65,7 @@ TransferKind transfer_kind(const Syscall *call, unsigned word_size)
 static uint64_t vector_size(pid_t tid, uint64_t address, uint64_t count, unsigned word_size)
 {
     uint8_t bytes[sizeof(uint64_t) * 2 * IOV_MAX];
-    if (count > IOV_MAX || !memory_read(tid, address, bytes, count * 2 * word_size))
+    if (count > IOV_MAX || !memory_read(memory_of_thread(tid), address, bytes, count * 2 * word_size))
         return 0;
     Cursor vector = cursor_over(bytes, count * 2 * word_size);
     uint64_t size = 0;
@@ -79,7 +79,7 @@ static uint64_t message_size(pid_t tid, uint64_t address, unsigned word_size)
     /* The third and fourth words of a msghdr are its vector and count. */
     uint8_t bytes[2 * sizeof(uint64_t)];
     size_t size = 2 * (size_t)word_size;
-    if (!memory_read(tid, address + size, bytes, size))
+    if (!memory_read(memory_of_thread(tid), address + size, bytes, size))
         return 0;
     Cursor header = cursor_over(bytes, size);
     uint64_t vector = cursor_unsigned(&header, word_size);

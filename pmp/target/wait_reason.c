@@ -18,7 +18,7 @@ static int awaited_descriptor(pid_t tid, const Syscall *call, unsigned word_size
         return (int)call->arguments[0];
     struct pollfd polled;
     if ((traits & SYSCALL_POLLS) && call->arguments[1] == 1 &&
-        memory_read(tid, call->arguments[0], &polled, sizeof polled))
+        memory_read(memory_of_thread(tid), call->arguments[0], &polled, sizeof polled))
         return polled.fd;
     return -1;
 }

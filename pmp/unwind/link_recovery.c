@@ -122,7 +122,7 @@ static void follow_slots(Search *search, LoadedModule user, EntryPoint entry_poi
         uint64_t slot = user.bias + reference->destination;
         if (slot - slot % PAGE != page_address) {
             page_address = slot - slot % PAGE;
-            readable = memory_read(search->walk->stepper.reader->capture->tid, page_address, page, PAGE);
+            readable = memory_read(search->walk->stepper.reader->capture->memory, page_address, page, PAGE);
         }
         if (!readable || page[slot % PAGE / sizeof *page] != runtime_address)
             continue;

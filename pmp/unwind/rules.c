@@ -8,7 +8,6 @@
 #include "symbols/code_owner.h"
 #include "symbols/go_table.h"
 #include "symbols/symbol_table.h"
-#include "target/memory.h"
 #include "unwind/tables.h"
 
 /* Past these, the cache starts again. Real programs need a tenth of them. */
@@ -36,7 +35,7 @@ struct RuleCache {
     Map generated; /* hash of process and site: const Rule * */
     int64_t generated_since;
     uint64_t process;
-    pid_t tid;
+    Memory memory;
     unsigned word_size;
 };
 
@@ -86,14 +85,14 @@ void rules_destroy(RuleCache *cache)
     free(cache);
 }
 
-void rules_begin_walk(RuleCache *cache, uint64_t process, pid_t tid, unsigned word_size)
+void rules_begin_walk(RuleCache *cache, uint64_t process, Memory memory, unsigned word_size)
 {
     if (cache->site_count > MOST_SITES || cache->distinct.entries.count > MOST_RULES)
         forget_all(cache);
     if (cache->generated.count && clock_now() - cache->generated_since > GENERATED_CODE_TRUSTED)
         map_deinit(&cache->generated);
     cache->process = process;
-    cache->tid = tid;
+    cache->memory = memory;
     cache->word_size = word_size;
 }
 
@@ -248,7 +247,7 @@ static Rule rule_in_generated_code(const RuleCache *cache, Site site)
 {
     uint8_t bytes[CALL_LOOKBEHIND + 32];
     uint64_t start = site.address - (site.is_return ? CALL_LOOKBEHIND : 0);
-    size_t size = memory_read_some(cache->tid, start, bytes, sizeof bytes);
+    size_t size = memory_read_some(cache->memory, start, bytes, sizeof bytes);
     Code code = {bytes, start, start + size, cache->word_size};
     Rule rule = {.kind = RULE_INFERRED, .follows_call = call_before(&code, site.address).kind != CALL_NONE};
     if ((site.is_return || !arch_rule_in_frame_setup(&code, site.address, &rule.frame)) &&

@@ -6,6 +6,7 @@
 #include "symbols/code.h"
 #include "symbols/debug_search.h"
 #include "symbols/module.h"
+#include "target/memory.h"
 
 typedef enum {
     RULE_TABLE,      /* `frame` is from an unwind table */
@@ -40,7 +41,7 @@ static inline bool rule_returns_by_register(const Rule *rule)
            rule->frame.return_address.base != BASE_CFA;
 }
 
-/* An address in a module, or with a NULL module in the memory of the process that `tid` belongs to. */
+/* An address in a module, or with a NULL module in the memory that rules_begin_walk was given. */
 typedef struct {
     Module *module;
     uint64_t address;
@@ -59,7 +60,7 @@ void rules_destroy(RuleCache *cache);
 void rules_forget_module(RuleCache *cache, const Module *module);
 
 /* Call between walks. Rules live until the next call. `process` is any number that stands for it. */
-void rules_begin_walk(RuleCache *cache, uint64_t process, pid_t tid, unsigned word_size);
+void rules_begin_walk(RuleCache *cache, uint64_t process, Memory memory, unsigned word_size);
 
 const Rule *rules_find(RuleCache *cache, Site site);
 

@@ -1,7 +1,5 @@
 #include "unwind/stack_reader.h"
 
-#include "target/memory.h"
-
 enum { FIRST_CHUNK = 8 << 10, PAGE = 4096, FRAME_HEAD = 128 };
 
 void stack_reader_start(StackReader *reader, const Capture *capture, uint64_t likely_depth)
@@ -23,8 +21,8 @@ const uint8_t *stack_reader_fetch(StackReader *reader, uint64_t address, size_t 
         return NULL;
     /* A frame's return address is read before the registers that are saved just below it. */
     uint64_t start = address - (address % PAGE < FRAME_HEAD ? address % PAGE : FRAME_HEAD);
-    size_t got =
-        memory_read_some(reader->capture->tid, start, reader->buffer, reader->next_chunk_size - start % PAGE);
+    size_t got = memory_read_some(reader->capture->memory, start, reader->buffer,
+                                  reader->next_chunk_size - start % PAGE);
     if (got)
         reader->chunk = (StackWindow){start, reader->buffer, got};
     if (reader->next_chunk_size < LARGEST_CHUNK)

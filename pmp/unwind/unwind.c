@@ -61,7 +61,7 @@ static Walk begin_walk(Unwinder *unwinder, AddressSpace *space, const Capture *c
 {
     StackReader *reader = &unwinder->reader;
     stack_reader_start(reader, capture, unwinder->sleeper_depth);
-    rules_begin_walk(unwinder->rules, (uintptr_t)space, capture->tid, capture->registers.word_size);
+    rules_begin_walk(unwinder->rules, (uintptr_t)space, capture->memory, capture->registers.word_size);
     return (Walk){.method = unwinder->method,
                   .space = space,
                   .source = capture->asleep ? ADDRESS_OF_ASLEEP : ADDRESS_OF_MOVING,

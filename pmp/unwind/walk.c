@@ -1,7 +1,5 @@
 #include "unwind/walk.h"
 
-#include "target/memory.h"
-
 /* No frame is larger than this, so a step that goes further has gone astray. */
 enum { LARGEST_FRAME = 1 << 30, LARGEST_GUESSED_FRAME = 8 << 20 };
 
@@ -139,7 +137,7 @@ CallTarget walk_call_target(Walk *walk, const Frame *frame, AddressRange functio
     }
     uint64_t destination = 0;
     if (call.kind == CALL_VIA_SLOT &&
-        memory_read(walk->stepper.reader->capture->tid, caller->bias + call.address, &destination,
+        memory_read(walk->stepper.reader->capture->memory, caller->bias + call.address, &destination,
                     caller->registers.word_size))
         return destination == frame->bias + function.start ? CALLS_IT : CALLS_OTHER;
     return call.kind == CALL_NONE ? CALLS_NOTHING : CALLS_INDIRECTLY;
@@ -254,7 +252,8 @@ static UnwindEnd end_after(const Walk *walk, StepResult result)
     const Capture *capture = reader->capture;
     uint64_t word = 0;
     if (result == STEP_NO_MEMORY && !capture->asleep &&
-        (!capture->tid || memory_read(capture->tid, reader->missed, &word, capture->registers.word_size)))
+        (!capture->memory.read ||
+         memory_read(capture->memory, reader->missed, &word, capture->registers.word_size)))
         return UNWIND_OUT_OF_COPY;
     return result == STEP_AT_ROOT       ? UNWIND_AT_ROOT
            : result == STEP_NO_REGISTER ? UNWIND_NEEDS_REGISTER

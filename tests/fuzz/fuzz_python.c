@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 #include "runtime/python/line_table.h"
 #include "runtime/python/process.h"
+#include "runtime/python/python.h"
 
 enum { OBJECT_SIZE = 1024, IS_POINTER = 0x8000, NATIVE_FRAMES = 4, EVAL_ADDRESS = 0x1000, THREAD_ID = 77 };
 
@@ -131,11 +132,11 @@ static void sample(Python *python, bool asleep)
     static RuntimeStack stack;
     for (size_t i = 0; i < NATIVE_FRAMES; i++)
         native.frames[i] = (NativeFrame){.address = EVAL_ADDRESS * (i % 2), .sp = address_of(CFRAME + i - 1)};
-    Capture capture = {.tid = getpid(), .asleep = asleep};
+    Capture capture = {getpid(), memory_of_thread(getpid()), .asleep = asleep};
     capture.windows[0] = (StackWindow){(uintptr_t)memory, memory, sizeof memory};
-    python_begin_tick(python, capture.tid);
+    python_begin_tick(python, capture.memory);
     process_find_thread(python, capture.tid)->thread_ids = (Span){THREAD_ID, 1};
-    python_read_stack(python, &(RuntimeSample){.capture = &capture, .native = &native}, &stack);
+    python_runtime.read_stack(python, &(RuntimeSample){.capture = &capture, .native = &native}, &stack);
     for (size_t i = 0; i < stack.count; i++)
         if (stack.frames[i].native_index > NATIVE_FRAMES ||
             (i && stack.frames[i].native_index < stack.frames[i - 1].native_index))

@@ -22,12 +22,12 @@ static bool capture_when_stopped(Child *child)
     uint64_t regset[64];
     struct iovec registers = {regset, sizeof regset};
     Capture *capture = &child->capture;
-    *capture = (Capture){.tid = child->pid};
+    *capture = (Capture){.tid = child->pid, .memory = memory_of_thread(child->pid)};
     if (ptrace(PTRACE_GETREGSET, child->pid, NT_PRSTATUS, &registers) ||
         !arch_registers_from_regset(regset, registers.iov_len, &capture->registers))
         return false;
     uint64_t start = registers_sp(&capture->registers) - arch_red_zone();
-    size_t size = memory_read_some(child->pid, start, child->stack, sizeof child->stack);
+    size_t size = memory_read_some(memory_of_thread(child->pid), start, child->stack, sizeof child->stack);
     capture->windows[0] = (StackWindow){start, child->stack, size};
     if (!child->space)
         child->space = space_create(child->modules, child->pid, child->pid);

@@ -111,7 +111,7 @@ static void play(World *world)
         if (*place)
             act_on_process(world, place);
         else
-            *place = watched_process_create_recorded(&world->context, getpid(), "server");
+            *place = watched_process_create_recorded(&world->context, getpid(), "server", (MappingSource){0});
     }
     for (size_t i = 0; i < PROCESSES; i++)
         if (world->processes[i])

@@ -44,7 +44,7 @@ static int set_up(void **state)
     (void)state;
     object_count = 0;
     layout_init(&layout, PYTHON(3, 9), NULL);
-    heap = (Heap){&layout, getpid()};
+    heap = (Heap){&layout, memory_of_thread(getpid())};
     cache = (CodeCache){.names = python_names_create()};
     code_type = new_object();
     link_to(code_type, layout.type.name, "code");
@@ -109,12 +109,12 @@ static void a_cycle_or_a_wild_link_gives_no_frames(void **state)
     (void)state;
     uint8_t *root = new_frame(NULL, NULL), *middle = new_frame(NULL, root);
     WalkPlan plan = plan_for(new_frame(NULL, new_frame(NULL, middle)));
-    walk_thread(heap.tid, &plan, &walk);
+    walk_thread(heap.memory, &plan, &walk);
     assert_int_equal(walk.count, 4);
     const uint64_t links[] = {(uintptr_t)root, (uintptr_t)middle, 8, UINT64_MAX - 3};
     for (size_t i = 0; i < 4; i++) {
         put(root, layout.frame.previous, links[i]);
-        walk_thread(heap.tid, &plan, &walk);
+        walk_thread(heap.memory, &plan, &walk);
         assert_true(walk.torn);
         assert_int_equal(walk.count, 0);
     }
@@ -127,7 +127,7 @@ static void a_long_chain_is_cut_and_then_fetched_as_one_range(void **state)
     for (size_t i = 0; i < MAX_RUNTIME_FRAMES + 1; i++)
         frame = new_frame(NULL, frame);
     WalkPlan plan = plan_for(frame);
-    walk_thread(heap.tid, &plan, &walk);
+    walk_thread(heap.memory, &plan, &walk);
     assert_true(walk.truncated);
     assert_int_equal(walk.count, MAX_RUNTIME_FRAMES);
     spans_compact(&walk.reads);
@@ -140,7 +140,7 @@ static void stale_hints_do_not_change_the_result(void **state)
     uint8_t *root = new_frame(NULL, NULL);
     WalkPlan plan = plan_for(new_frame(NULL, root));
     plan.foreseen = (SpanList){3, {{(uintptr_t)root, 30}, {4096, 64}, {(uintptr_t)objects, UINT64_MAX}}};
-    walk_thread(heap.tid, &plan, &walk);
+    walk_thread(heap.memory, &plan, &walk);
     assert_int_equal(walk.count, 2);
     assert_int_equal(walk.frames[1].address, (uintptr_t)root);
 }
@@ -150,7 +150,7 @@ static void another_threads_state_is_not_taken(void **state)
     (void)state;
     WalkPlan plan = plan_for(new_frame(NULL, NULL));
     plan.thread_ids.address++;
-    walk_thread(heap.tid, &plan, &walk);
+    walk_thread(heap.memory, &plan, &walk);
     assert_int_equal(walk.count + walk.states.count, 0);
 }
 
@@ -181,12 +181,12 @@ static void reused_code_is_noticed(void **state)
     (void)state;
     uint8_t *name = set_string(new_object(), "nil", 3, 1);
     WalkPlan plan = plan_for(new_frame(new_code(name), NULL));
-    walk_thread(heap.tid, &plan, &walk);
+    walk_thread(heap.memory, &plan, &walk);
     set_string(name, "one", 3, 1); /* new to the cache, and replaced after the walk */
     assert_string_equal(decode_leaf(true), python_unknown_function.name);
     plan.trust = (CodeTrust){0};
     code_trust_add(&plan.trust, walk.frames[0].code);
-    walk_thread(heap.tid, &plan, &walk);
+    walk_thread(heap.memory, &plan, &walk);
     assert_string_equal(decode_leaf(true), "one");
     set_string(name, "two", 3, 1);
     assert_string_equal(decode_leaf(false), "two");
@@ -195,7 +195,7 @@ static void reused_code_is_noticed(void **state)
 
     plan.trust = cache.trust;
     set_string(name, "three", 5, 1);
-    walk_thread(heap.tid, &plan, &walk);
+    walk_thread(heap.memory, &plan, &walk);
     assert_string_equal(decode_leaf(true), "three");
     set_string(name, "four", 4, 1); /* after the walk */
     assert_string_equal(decode_leaf(true), "three");
@@ -210,7 +210,7 @@ static void what_is_no_live_code_is_unknown(void **state)
     link_to(codes[1], layout.object.type, name);
     for (size_t i = 0; i < 4; i++) {
         WalkPlan plan = plan_for(new_frame(codes[i], NULL));
-        walk_thread(heap.tid, &plan, &walk);
+        walk_thread(heap.memory, &plan, &walk);
         assert_string_equal(decode_leaf(false), python_unknown_function.name);
     }
 }

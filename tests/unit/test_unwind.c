@@ -234,7 +234,7 @@ static void a_sleeper_as_deep_as_the_last_takes_one_read(void **state)
     enum { DEPTH = 20000 };
     static StackReader reader;
     static uint8_t memory[DEPTH];
-    Capture sleeper = {.tid = getpid(), .registers.word_size = WORD, .asleep = true};
+    Capture sleeper = {.memory = memory_of_thread(getpid()), .registers.word_size = WORD, .asleep = true};
     uint64_t word = 0;
     stack_reader_start(&reader, &sleeper, DEPTH);
     assert_true(stack_reader_read(&reader, (uintptr_t)memory, &word));

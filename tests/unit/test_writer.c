@@ -22,7 +22,7 @@ static int set_up(void **state)
     journal_init(&journal);
     context = (SamplerContext){.journal = &journal};
     trace_set_unknown(&context);
-    process = watched_process_create_recorded(&context, getpid(), "python");
+    process = watched_process_create_recorded(&context, getpid(), "python", (MappingSource){0});
     thread = watched_process_add_thread(process, getpid());
     return 0;
 }

@@ -28,7 +28,7 @@ static bool is_freed(const Layout *layout, const uint8_t *bytes)
 bool code_read(const Heap *heap, uint64_t address, CodeText *code)
 {
     uint8_t bytes[LARGEST_HEAD];
-    if (!memory_read(heap->tid, address, bytes, layout_code_size(heap->layout)))
+    if (!memory_read(heap->memory, address, bytes, layout_code_size(heap->layout)))
         return false;
     code->head = code_head(heap->layout, bytes);
     return string_read(heap, code->head.name, code->name, sizeof code->name, &code->name_proof) &&

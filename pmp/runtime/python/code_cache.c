@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "runtime/python/code.h"
 #include "runtime/python/line_table.h"
-#include "runtime/python/names.h"
 
 enum {
     MOST_MEMORY = 16 << 20,
@@ -91,7 +90,7 @@ static void check_batch(const Heap *heap, CodeEntry *const *entries, size_t coun
     Prefetch prefetch;
     SpanList log;
     spans_compact(spans);
-    prefetch_start(&prefetch, heap->tid, spans, &log);
+    prefetch_start(&prefetch, heap->memory, spans, &log);
     for (size_t i = 0; i < count; i++)
         entries[i]->intact = is_intact(&prefetch, heap->layout, entries[i]);
 }
@@ -121,7 +120,7 @@ static bool is_code_type(CodeCache *cache, const Heap *heap, uint64_t type)
 {
     char name[sizeof "code"];
     if (!cache->code_type &&
-        memory_read(heap->tid, heap_word(heap, type, heap->layout->type.name), name, sizeof name) &&
+        memory_read(heap->memory, heap_word(heap, type, heap->layout->type.name), name, sizeof name) &&
         !memcmp(name, "code", sizeof name))
         cache->code_type = type;
     return type && type == cache->code_type;
@@ -139,7 +138,7 @@ static void read_lines(const Heap *heap, const CodeText *code, CodeEntry *entry)
     Span table = code->line_table;
     size_t size = table.size < LARGEST_LINE_TABLE ? table.size + 1 : 1; /* with its terminator */
     uint8_t *bytes = xcalloc(size, 1);
-    if (memory_read(heap->tid, table.address, bytes, size) && size > table.size)
+    if (memory_read(heap->memory, table.address, bytes, size) && size > table.size)
         line_table_decode(&entry->lines, heap->layout->version, code->head.first_line, bytes, table.size);
     entry->proofs[2] = proof_of(table.address, bytes, size < LINE_TABLE_PROOF ? size : LINE_TABLE_PROOF);
     free(bytes);

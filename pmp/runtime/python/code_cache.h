@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "runtime/python/names.h"
 #include "runtime/python/walk.h"
 
 typedef struct CodeEntry CodeEntry;

@@ -26,7 +26,7 @@ static uint64_t type_flags(const Heap *heap, uint64_t type)
 static Entries locate_entries(const Heap *heap, uint64_t keys)
 {
     uint8_t head[40];
-    if (!memory_read(heap->tid, keys, head, sizeof head))
+    if (!memory_read(heap->memory, keys, head, sizeof head))
         return (Entries){0};
     if (heap->layout->version >= PYTHON(3, 11)) {
         unsigned log2_index_bytes = head[9] & 31, only_str_keys = head[10];
@@ -43,7 +43,7 @@ static void read_items(const Heap *heap, Entries entries, uint64_t values, DictI
     if (!entries.count || entries.count > MOST_ITEMS)
         return;
     uint8_t *bytes = xmalloc(entries.count * entries.entry_size);
-    if (!memory_read(heap->tid, entries.address, bytes, entries.count * entries.entry_size))
+    if (!memory_read(heap->memory, entries.address, bytes, entries.count * entries.entry_size))
         entries.count = 0;
     for (size_t i = 0; i < entries.count; i++) {
         size_t end = (i + 1) * entries.entry_size;
@@ -68,7 +68,7 @@ void dict_read(const Heap *heap, uint64_t dict, DictItems *items)
     const Layout *layout = heap->layout;
     uint8_t head[LARGEST_HEAD] = {0};
     items->count = 0;
-    if (!memory_read(heap->tid, dict, head, layout->dict.values + 8) ||
+    if (!memory_read(heap->memory, dict, head, layout->dict.values + 8) ||
         !(type_flags(heap, field_64(head, layout->object.type)) & TYPE_IS_DICT))
         return;
     uint64_t keys = field_64(head, layout->dict.keys), values = field_64(head, layout->dict.values);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/python/binary.h"
-#include "runtime/python/python.h"
+#include "runtime/runtime.h"
 
 /* How much to read at the GIL's address, which before 3.7 is that of _PyThreadState_Current. At most
  * LARGEST_HEAD. */

@@ -10,7 +10,7 @@ enum { SMALLEST_PAGE = 4096 };
 
 typedef struct {
     const Layout *layout;
-    pid_t tid; /* any live thread */
+    Memory memory;
 } Heap;
 
 typedef struct {

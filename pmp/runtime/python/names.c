@@ -15,15 +15,14 @@ struct PythonNames {
     Map modules; /* to NO_BINARY, or FIRST_BINARY + an id in `binaries` */
 };
 
-PythonNames *python_names_create(void)
+void *python_names_create(void)
 {
     return xcalloc(1, sizeof(PythonNames));
 }
 
-void python_names_destroy(PythonNames *names)
+void python_names_destroy(void *shared)
 {
-    if (!names)
-        return;
+    PythonNames *names = shared;
     interner_deinit(&names->strings);
     interner_deinit(&names->functions);
     interner_deinit(&names->binaries);
@@ -72,7 +71,8 @@ const Binary *python_names_find_binary(PythonNames *names, Module *module)
     return *known == NO_BINARY ? NULL : interner_bytes(&names->binaries, (uint32_t)(*known - FIRST_BINARY));
 }
 
-void python_names_forget_module(PythonNames *names, const Module *module)
+void python_names_forget_module(void *shared, const Module *module)
 {
+    PythonNames *names = shared;
     map_remove(&names->modules, (uintptr_t)module);
 }

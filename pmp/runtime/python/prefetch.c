@@ -7,7 +7,7 @@ enum {
     HEADROOM = 768,    /* for a few more frames than last time */
 };
 
-void prefetch_start(Prefetch *prefetch, pid_t tid, const SpanList *foreseen, SpanList *log)
+void prefetch_start(Prefetch *prefetch, Memory memory, const SpanList *foreseen, SpanList *log)
 {
     size_t count = 0;
     for (size_t used = 0; count < foreseen->count && used < PREFETCH_BYTES; count++) {
@@ -16,11 +16,11 @@ void prefetch_start(Prefetch *prefetch, pid_t tid, const SpanList *foreseen, Spa
         prefetch->ranges[count] = (MemoryRange){span.address, size, prefetch->bytes + used};
         used += size;
     }
-    count = memory_read_ranges(tid, prefetch->ranges, count);
+    count = memory_read_ranges(memory, prefetch->ranges, count);
     prefetch->ranges[count] = (MemoryRange){.into = prefetch->unforeseen};
     prefetch->count = count + 1;
     prefetch->latest = 0;
-    prefetch->tid = tid;
+    prefetch->memory = memory;
     prefetch->log = log;
     log->count = 0;
 }
@@ -46,7 +46,7 @@ static const uint8_t *fetch(Prefetch *prefetch, uint64_t address, size_t size, N
     MemoryRange *range = &prefetch->ranges[prefetch->count - 1];
     size_t below = neighbours == STACKED ? address % SMALLEST_PAGE : 0;
     range->address = address - below;
-    range->size = memory_read_some(prefetch->tid, range->address, range->into, below + size);
+    range->size = memory_read_some(prefetch->memory, range->address, range->into, below + size);
     return within(range, address, size);
 }
 

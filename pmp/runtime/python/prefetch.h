@@ -12,7 +12,7 @@ typedef struct {
 } SpanList;
 
 typedef struct {
-    pid_t tid;
+    Memory memory;
     SpanList *log;
     size_t count, latest;
     MemoryRange ranges[MOST_SPANS + 1]; /* the last is the latest read that was not foreseen */
@@ -21,7 +21,7 @@ typedef struct {
 } Prefetch;
 
 /* Allocates nothing. Empties `log`. */
-void prefetch_start(Prefetch *prefetch, pid_t tid, const SpanList *foreseen, SpanList *log);
+void prefetch_start(Prefetch *prefetch, Memory memory, const SpanList *foreseen, SpanList *log);
 
 typedef enum {
     ALONE,

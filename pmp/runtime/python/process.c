@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "runtime/python/names.h"
 #include "target/proc.h"
 
 enum {
@@ -47,10 +46,10 @@ static void locate_runtime(Python *python, const LoadedModule *program)
     }
 }
 
-Python *python_attach(PythonNames *names, pid_t tid, const LoadedModule *modules, size_t count)
+void *python_attach(void *shared, Memory memory, const LoadedModule *modules, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const Binary *binary = python_names_find_binary(names, modules[i].module);
+        const Binary *binary = python_names_find_binary(shared, modules[i].module);
         if (!binary)
             continue;
         Python *python = xcalloc(1, sizeof *python);
@@ -58,12 +57,12 @@ Python *python_attach(PythonNames *names, pid_t tid, const LoadedModule *modules
         module_hold(binary->module);
         python->bias = modules[i].bias;
         python->watcher = (GilWatcher){.binary = binary, .bias = python->bias};
-        python->heap = (Heap){&binary->layout, tid};
-        python->code.names = names;
+        python->heap = (Heap){&binary->layout, memory};
+        python->code.names = shared;
         if (binary->supported) {
             locate_runtime(python, &modules[0]);
-            python_begin_tick(python, tid);
-            python_forget_handovers(python);
+            python_begin_tick(python, memory);
+            python->knows_handovers = false;
         } else {
             describe_unsupported(python);
         }
@@ -79,10 +78,9 @@ static void free_thread(PythonThread *thread)
     free(thread->name.text);
 }
 
-void python_detach(Python *python)
+void python_detach(void *self)
 {
-    if (!python)
-        return;
+    Python *python = self;
     VECTOR_FOR_EACH (thread, &python->threads)
         free_thread(thread);
     VECTOR_FREE(&python->threads);
@@ -92,11 +90,6 @@ void python_detach(Python *python)
     threading_deinit(&python->threading);
     module_drop(python->binary->module);
     free(python);
-}
-
-const char *python_problem(const Python *python)
-{
-    return *python->problem ? python->problem : NULL;
 }
 
 static void list_interpreters(Python *python, uint64_t first)
@@ -120,11 +113,6 @@ static void count_handovers(Python *python, GilReading *reading)
     python->handovers = total;
 }
 
-void python_forget_handovers(Python *python)
-{
-    python->knows_handovers = false;
-}
-
 /* One system call. False if the process cannot be read. */
 static bool read_runtime(const Python *python, uint64_t *first_interpreter, GilReading *reading)
 {
@@ -134,7 +122,7 @@ static bool read_runtime(const Python *python, uint64_t *first_interpreter, GilR
                                   {python->gil, gil_size(python->heap.layout), gil},
                                   {python->binary->gil_switches + python->bias, sizeof switches, &switches}};
     size_t wanted = !python->gil ? 1 : python->binary->gil_switches ? 3 : 2;
-    size_t got = memory_read_ranges(python->heap.tid, ranges, wanted);
+    size_t got = memory_read_ranges(python->heap.memory, ranges, wanted);
     if (got > 1)
         *reading = gil_decode(python->heap.layout, gil);
     else
@@ -146,11 +134,12 @@ static bool read_runtime(const Python *python, uint64_t *first_interpreter, GilR
     return got;
 }
 
-GilReading python_begin_tick(Python *python, pid_t tid)
+GilReading python_begin_tick(void *self, Memory memory)
 {
+    Python *python = self;
     GilReading reading = {.kind = GIL_UNREADABLE};
     uint64_t first = 0;
-    python->heap.tid = tid;
+    python->heap.memory = memory;
     python->tick++;
     code_cache_begin_tick(&python->code);
     if (!python->binary->supported || !read_runtime(python, &first, &reading))
@@ -181,8 +170,9 @@ PythonThread *process_find_thread(Python *python, pid_t tid)
     return &python->threads.items[python->threads.count - 1];
 }
 
-void python_forget_thread(Python *python, pid_t tid)
+void python_forget_thread(void *self, pid_t tid)
 {
+    Python *python = self;
     PythonThread *thread = known_thread(python, tid);
     if (!thread)
         return;
@@ -224,8 +214,9 @@ static bool is_name_due(const Python *python, PythonThread *thread)
            ((size_t)thread->tid + thread->idle_rounds++) % rounds == 0;
 }
 
-const char *python_thread_name(Python *python, pid_t tid)
+const char *python_thread_name(void *self, pid_t tid)
 {
+    Python *python = self;
     PythonThread *thread = known_thread(python, tid);
     if (!thread || !thread->thread_id)
         return NULL;

@@ -1,4 +1,4 @@
-/* The state behind python.h, shared by the files that implement it. */
+/* One process that runs CPython, and its threads. */
 #pragma once
 
 #include "runtime/python/frame_validation.h"
@@ -20,7 +20,7 @@ typedef struct {
     FrameValidator validator;
 } PythonThread;
 
-struct Python {
+typedef struct {
     const Binary *binary;
     uint64_t bias;
     Heap heap;
@@ -38,7 +38,14 @@ struct Python {
     Placer placer;
     GilWatcher watcher;
     Threading threading;
-};
+} Python;
+
+/* These are RuntimeOps, and `self` is a Python. */
+void *python_attach(void *shared, Memory memory, const LoadedModule *modules, size_t count);
+void python_detach(void *self);
+GilReading python_begin_tick(void *self, Memory memory);
+void python_forget_thread(void *self, pid_t tid);
+const char *python_thread_name(void *self, pid_t tid);
 
 /* Made on first use. The pointer lives until another thread is added or forgotten. */
 PythonThread *process_find_thread(Python *python, pid_t tid);

@@ -55,7 +55,7 @@ void states_scan(States *states, const Heap *heap)
         uint8_t bytes[LARGEST_HEAD];
         for (uint64_t next = heap_word(heap, *interpreter, layout->interpreter.threads);
              seen.count < MOST_SCANNED && is_first_visit(&seen, next) &&
-             memory_read(heap->tid, next, bytes, layout_thread_size(layout));
+             memory_read(heap->memory, next, bytes, layout_thread_size(layout));
              next = field_64(bytes, layout->thread.next)) {
             ThreadStateEntry entry = {next, field_64(bytes, layout->thread.thread_id), 0,
                                       (uint32_t)seen.count};
@@ -104,7 +104,7 @@ Span states_ask_thread_ids(pid_t tid)
 static pid_t id_in_descriptor(const Heap *heap, uint64_t descriptor)
 {
     uint8_t bytes[64];
-    if (!memory_read(heap->tid, descriptor, bytes, sizeof bytes) || field_64(bytes, 0) != descriptor)
+    if (!memory_read(heap->memory, descriptor, bytes, sizeof bytes) || field_64(bytes, 0) != descriptor)
         return -1;
     for (size_t offset = 8; offset < sizeof bytes; offset += 8) {
         uint32_t id = field_32(bytes, offset), error_number = field_32(bytes, offset + 4);

@@ -19,7 +19,8 @@ Proof proof_of(uint64_t address, const uint8_t *bytes, size_t size)
 bool bytes_locate(const Heap *heap, uint64_t object, Span *content)
 {
     content->address = object + heap->layout->bytes_data;
-    return memory_read(heap->tid, object + heap->layout->object.size, &content->size, sizeof content->size) &&
+    return memory_read(heap->memory, object + heap->layout->object.size, &content->size,
+                       sizeof content->size) &&
            content->size <= LONGEST_CREDIBLE;
 }
 
@@ -58,7 +59,7 @@ static bool locate_characters(const Heap *heap, uint64_t object, Characters *cha
     const Layout *layout = heap->layout;
     bool is_bytes = layout->version < PYTHON(3, 0);
     uint8_t head[LARGEST_HEAD];
-    if (!memory_read(heap->tid, object, head, head_size(layout, is_bytes)))
+    if (!memory_read(heap->memory, object, head, head_size(layout, is_bytes)))
         return false;
     *characters = describe(layout, head, is_bytes);
     *address = characters->offset ? object + characters->offset
@@ -91,7 +92,7 @@ bool string_read(const Heap *heap, uint64_t object, char *text, size_t room, Pro
     size_t size = (characters.length + 1) * characters.width; /* with the terminator */
     bool whole = size <= sizeof raw;
     size = whole ? size : sizeof raw;
-    if (!memory_read(heap->tid, address, raw, size) || (whole && raw[size - 1]))
+    if (!memory_read(heap->memory, address, raw, size) || (whole && raw[size - 1]))
         return false;
     *proof = proof_of(address, raw, size);
     size_t used = 0;

@@ -50,7 +50,7 @@ static bool is_unchanged(const ThreadName *name, const Heap *heap)
     uint8_t bytes[LONGEST_PROOF];
     const MemoryRange ranges[] = {{name->slot, sizeof string, &string},
                                   {name->proof.span.address, name->proof.span.size, bytes}};
-    return memory_read_ranges(heap->tid, ranges, COUNT_OF(ranges)) == COUNT_OF(ranges) &&
+    return memory_read_ranges(heap->memory, ranges, COUNT_OF(ranges)) == COUNT_OF(ranges) &&
            string == name->string && hash_bytes(bytes, name->proof.span.size) == name->proof.hash;
 }
 

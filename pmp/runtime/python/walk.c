@@ -183,7 +183,7 @@ static void fingerprint_untrusted(const Heap *heap, const CodeTrust *trust, Walk
     }
 }
 
-size_t walk_thread(pid_t tid, const WalkPlan *plan, Walk *walk)
+size_t walk_thread(Memory memory, const WalkPlan *plan, Walk *walk)
 {
     Walker walker; /* too large to clear */
     walker.plan = plan;
@@ -192,7 +192,7 @@ size_t walk_thread(pid_t tid, const WalkPlan *plan, Walk *walk)
     walker.anchored = 0;
     memset(walk, 0, offsetof(Walk, reads));
     walk->count = 0;
-    prefetch_start(&walker.prefetch, tid, &plan->foreseen, &walk->reads);
+    prefetch_start(&walker.prefetch, memory, &plan->foreseen, &walk->reads);
     for (size_t i = 0; i < plan->states.count; i++)
         visit_state(&walker, plan->states.addresses[i]);
     for (size_t i = 0; i < plan->list_count; i++)
@@ -201,6 +201,6 @@ size_t walk_thread(pid_t tid, const WalkPlan *plan, Walk *walk)
     if (walk->torn)
         walk->count = 0;
     walk->holds_gil = walk->states.count && has_state(&walk->states, read_gil_holder(&walker));
-    fingerprint_untrusted(&(Heap){&plan->layout, tid}, &plan->trust, walk);
+    fingerprint_untrusted(&(Heap){&plan->layout, memory}, &plan->trust, walk);
     return offsetof(Walk, frames) + walk->count * sizeof *walk->frames;
 }

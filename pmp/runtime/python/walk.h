@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/python/prefetch.h"
-#include "runtime/python/python.h"
+#include "runtime/runtime.h"
 
 enum {
     MOST_STATES = 4,   /* a thread has a state in each interpreter that it has entered */
@@ -58,4 +58,4 @@ typedef struct {
 } Walk;
 
 /* Returns how many leading bytes of `walk` are in use. */
-size_t walk_thread(pid_t tid, const WalkPlan *plan, Walk *walk);
+size_t walk_thread(Memory memory, const WalkPlan *plan, Walk *walk);

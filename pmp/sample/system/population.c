@@ -222,12 +222,6 @@ void population_deinit(Population *population)
     recorded_files_destroy(population->files);
 }
 
-static size_t find_modules(void *resident, const char *prefix, LoadedModule *modules, size_t most)
-{
-    const Resident *self = resident;
-    return recorded_space_find_modules(&self->mappings, self->watched->space, prefix, modules, most);
-}
-
 /* A lost record may have told of a library, or of an exec. */
 static void read_afresh(Population *population, Task *task)
 {
@@ -240,7 +234,8 @@ static void read_afresh(Population *population, Task *task)
     if (!process)
         return;
     space_destroy(process->space);
-    process->space = space_create(population->context->modules, 0, 0);
+    process->space = space_create_from(population->context->modules,
+                                       recorded_space_source(&resident->mappings, population->files));
     runtimes_detach(process);
     process->live_tid = task->tid;
     identity_read_anew(process);
@@ -255,17 +250,17 @@ WatchedThread *population_watch(Population *population, Task *task)
         read_afresh(population, task);
     if (!resident->watched)
         resident->watched =
-            watched_process_create_recorded(population->context, resident->pid, resident->name);
+            watched_process_create_recorded(population->context, resident->pid, resident->name,
+                                            recorded_space_source(&resident->mappings, population->files));
     WatchedProcess *process = resident->watched;
     process->live_tid = task->tid;
     bool was_quiet = population->context->now - resident->sampled_at > RAN_LATELY;
-    if (recorded_space_fill(&resident->mappings, population->files, task->tid, process->space) &&
-        !process->runtime.ops) {
-        runtimes_attach(process, find_modules, resident);
+    if (space_update(process->space, task->tid) && !process->runtime.ops) {
+        runtimes_attach(process);
         was_quiet = true;
     }
     if (process->runtime.ops && was_quiet)
-        process->runtime.ops->begin_tick(process->runtime.self, task->tid);
+        process->runtime.ops->begin_tick(process->runtime.self, memory_of_thread(task->tid));
     resident->sampled_at = population->context->now;
     if (!task->watched) {
         task->watched = watched_process_add_thread(process, task->tid);
@@ -302,7 +297,7 @@ static void drop_unmapped(Resident *resident)
 {
     VECTOR_FOR_EACH (task, &resident->tasks) {
         if (!(*task)->exited_at) {
-            recorded_space_drop_unmapped(&resident->mappings, (*task)->tid, resident->watched->space);
+            space_drop_unmapped(resident->watched->space, (*task)->tid);
             return;
         }
     }

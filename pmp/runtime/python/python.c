@@ -1,4 +1,6 @@
-/* One thread's Python stack: planning its copy, and making frames of that. */
+/* CPython as a RuntimeOps, and one thread's stack: planning its copy, and making frames of that. */
+#include "runtime/python/python.h"
+
 #include <stdio.h>
 
 #include "runtime/python/process.h"
@@ -23,12 +25,13 @@ static void identify(Python *python, PythonThread *thread)
         process_find_states(python, thread);
 }
 
-bool python_holds_gil(Python *python, pid_t tid, MemoryMatch *proof)
+static bool python_holds_gil(void *self, pid_t tid, MemoryMatch *proof)
 {
+    Python *python = self;
     const Heap *heap = &python->heap;
     uint8_t gil[LARGEST_HEAD];
     if (!python->states.interpreters.count || !python->gil ||
-        !memory_read(tid, python->gil, gil, gil_size(heap->layout)))
+        !memory_read(heap->memory, python->gil, gil, gil_size(heap->layout)))
         return false;
     uint64_t holder_id = heap_word(heap, gil_holder(heap->layout, gil), heap->layout->thread.thread_id);
     PythonThread *thread = process_find_thread(python, tid);
@@ -63,8 +66,9 @@ static bool make_plan(Python *python, PythonThread *thread, WalkPlan *plan)
     return thread->thread_ids.size;
 }
 
-size_t python_plan_copy(Python *python, pid_t tid, CopyPlan *plan)
+static size_t python_plan_copy(void *self, pid_t tid, CopyPlan *plan)
 {
+    Python *python = self;
     WalkPlan walk_plan;
     if (!make_plan(python, process_find_thread(python, tid), &walk_plan))
         return 0;
@@ -72,16 +76,16 @@ size_t python_plan_copy(Python *python, pid_t tid, CopyPlan *plan)
     return sizeof(Walk);
 }
 
-size_t python_copy_frames(pid_t tid, const void *plan, void *copy, size_t room)
+static size_t python_copy_frames(Memory memory, const void *plan, void *copy, size_t room)
 {
-    return room < sizeof(Walk) ? 0 : walk_thread(tid, plan, copy);
+    return room < sizeof(Walk) ? 0 : walk_thread(memory, plan, copy);
 }
 
-static void walk_in_place(Python *python, PythonThread *thread, Walk *walk)
+static void walk_in_place(Python *python, PythonThread *thread, Memory memory, Walk *walk)
 {
     WalkPlan plan;
     if (make_plan(python, thread, &plan))
-        walk_thread(thread->tid, &plan, walk);
+        walk_thread(memory, &plan, walk);
     else
         memset(walk, 0, offsetof(Walk, frames));
 }
@@ -120,17 +124,17 @@ static bool obtain_walk(Python *python, PythonThread *thread, const RuntimeSampl
     if (copied)
         memcpy(walk, sample->copy, sample->copy_size);
     else
-        walk_in_place(python, thread, walk);
+        walk_in_place(python, thread, sample->capture->memory, walk);
     remember(thread, walk);
     if (lacks_a_state(python, walk, evals) && process_find_states(python, thread)) {
-        walk_in_place(python, thread, walk);
+        walk_in_place(python, thread, sample->capture->memory, walk);
         remember(thread, walk);
         copied = false;
     }
     if (copied || sample->capture->asleep)
         return true;
     frame_validator_observe(&thread->validator, walk);
-    walk_in_place(python, thread, walk);
+    walk_in_place(python, thread, sample->capture->memory, walk);
     return false;
 }
 
@@ -166,13 +170,15 @@ static void note_outcome(Python *python, const Walk *walk, const DecodedFrame *d
                  python->binary->version >> 8, python->binary->version & 0xff);
 }
 
-size_t python_find_loop(const Python *python, const NativeStack *native)
+static size_t python_find_loop(const void *self, const NativeStack *native)
 {
+    const Python *python = self;
     return placer_next_eval(&python->placer, native, 0);
 }
 
-void python_read_stack(Python *python, const RuntimeSample *sample, RuntimeStack *stack)
+static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeStack *stack)
 {
+    Python *python = self;
     stack->count = 0;
     stack->truncated = stack->has_unknown = false;
     stack->gil = GIL_UNRELATED;
@@ -198,4 +204,37 @@ void python_read_stack(Python *python, const RuntimeSample *sample, RuntimeStack
     for (size_t i = 0; i < walk.count; i++)
         if (decoded[i].function)
             insert_frame(stack, (RuntimeFrame){decoded[i].function, decoded[i].line, indexes[i]});
+    for (size_t i = 0; i < stack->count; i++)
+        stack->has_unknown |= stack->frames[i].function == &python_unknown_function;
 }
+
+static const char *python_problem(const void *self)
+{
+    const Python *python = self;
+    return *python->problem ? python->problem : NULL;
+}
+
+static void python_forget_handovers(void *self)
+{
+    Python *python = self;
+    python->knows_handovers = false;
+}
+
+const RuntimeOps python_runtime = {
+    .library = "libpython",
+    .create_shared = python_names_create,
+    .destroy_shared = python_names_destroy,
+    .forget_module = python_names_forget_module,
+    .attach = python_attach,
+    .detach = python_detach,
+    .problem = python_problem,
+    .begin_tick = python_begin_tick,
+    .forget_handovers = python_forget_handovers,
+    .forget_thread = python_forget_thread,
+    .thread_name = python_thread_name,
+    .holds_gil = python_holds_gil,
+    .plan_copy = python_plan_copy,
+    .copy_frames = python_copy_frames,
+    .find_loop = python_find_loop,
+    .read_stack = python_read_stack,
+};

@@ -6,7 +6,7 @@
 
 #include "journal/trace.h"
 #include "profile/profile.h"
-#include "symbols/debug_search.h"
+#include "symbols/debug_file.h"
 #include "symbols/perf_map.h"
 
 typedef struct Namer Namer;

@@ -81,7 +81,7 @@ typedef struct {
     /* The name that the program gave it, valid until the next call; or NULL. Asked about once a second. */
     const char *(*thread_name)(void *self, pid_t tid);
 
-    /* At this moment. If it does, `proof` matches for as long as it holds on. */
+    /* Whether the thread holds the GIL now. If so, `proof` matches the memory until it lets go. */
     bool (*holds_gil)(void *self, pid_t tid, MemoryMatch *proof);
 
     /* Returns the room that the copy may need, or 0 if the thread has no frames to copy. */

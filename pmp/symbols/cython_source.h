@@ -1,8 +1,7 @@
 /* The C file that Cython generated, whose comments tell which .pyx line each C line stands for. */
 #pragma once
 
-#include "symbols/debug_search.h"
-#include "symbols/module.h"
+#include "symbols/debug_file.h"
 
 typedef struct CythonSource CythonSource;
 

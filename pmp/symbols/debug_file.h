@@ -2,8 +2,16 @@
  * network. Each result is for the caller to destroy; NULL if there is none that matches. */
 #pragma once
 
-#include "symbols/debug_search.h"
 #include "symbols/module.h"
+
+/* Where debug files and generated sources may be found, beyond the usual places. */
+typedef struct {
+    const char *const *debug_dirs;
+    size_t debug_dir_count;
+    const char *const *source_dirs;
+    size_t source_dir_count;
+    bool debuginfod;
+} DebugSearch;
 
 /* The separate debug file, by build id or by .gnu_debuglink: in the debug directories that the user named, in
  * the module's own file system, then in pmp's. */

@@ -1,6 +1,7 @@
 #include "symbols/dwarf_view.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -55,8 +56,15 @@ static bool add_section(Elf *elf, uint32_t type, size_t name_offset, Cursor cont
     return gelf_update_shdr(section, &header);
 }
 
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
 static Elf *begin_elf(const ElfFile *like, size_t names_index)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libelf);
     int fd = open("/", O_PATH | O_CLOEXEC); /* libelf wants a descriptor, though it will not use it */
     Elf *elf = elf_begin(fd, ELF_C_WRITE, NULL);
     if (fd >= 0)

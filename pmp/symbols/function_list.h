@@ -3,8 +3,7 @@
 
 #include "base/interner.h"
 #include "base/kinds.h"
-#include "symbols/debug_search.h"
-#include "symbols/module.h"
+#include "symbols/debug_file.h"
 
 typedef struct {
     const char *name, *linker_name; /* the first is as stacks show it */

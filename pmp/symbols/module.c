@@ -1,6 +1,5 @@
 #include "symbols/module.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -15,15 +14,8 @@ struct Module {
     bool is_deleted;
 };
 
-static void start_libelf(void)
-{
-    elf_version(EV_CURRENT);
-}
-
 static Module *create(ElfFile *file, const char *path, int root)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libelf);
     if (!file)
         return NULL;
     Module *module = xmalloc(sizeof *module);
@@ -114,27 +106,6 @@ bool module_address_of_offset(const Module *module, uint64_t file_offset, uint64
     if (best)
         *file_address = best->p_vaddr + (file_offset - best->p_offset);
     return best != NULL;
-}
-
-const uint8_t *module_bytes_at(const Module *module, uint64_t file_address, size_t *size)
-{
-    Cursor bytes = elf_file_at(module->file, file_address);
-    *size = bytes.left;
-    return bytes.left ? bytes.next : NULL;
-}
-
-Elf *module_open_elf(const Module *module)
-{
-    /* Without a count in the header, libelf would allocate for whatever count the first section claims. */
-    Cursor offset = elf_file_range(
-        module->file,
-        module->file->word_size == 8 ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff), 8);
-    Cursor count = elf_file_range(
-        module->file,
-        module->file->word_size == 8 ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum), 2);
-    if (cursor_unsigned(&offset, module->file->word_size) && !cursor_unsigned(&count, 2))
-        return NULL;
-    return elf_memory((char *)module->file->bytes, module->file->size);
 }
 
 static bool find_in(ElfSymbols symbols, const char *name, ElfSymbol *found)

@@ -1,14 +1,8 @@
 /* A module is one ELF file, wherever and however often it is mapped. A file address is one as the file's
  * own headers give it; a runtime address is that plus the mapping's bias.
  *
- * A module's contents do not change, so any thread may call these. libelf and libdw handles are not
- * thread-safe: each user opens its own. */
+ * A module's contents do not change, so any thread may call these. */
 #pragma once
-
-#include <libelf.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #include "symbols/elf_file.h"
 
@@ -44,13 +38,6 @@ unsigned module_word_size(const Module *module);
 
 /* The file address at which the executable mapping that starts at `file_offset` belongs. */
 bool module_address_of_offset(const Module *module, uint64_t file_offset, uint64_t *file_address);
-
-/* The file's bytes from `file_address` to the end of their segment, or NULL. They live with the module. */
-const uint8_t *module_bytes_at(const Module *module, uint64_t file_address, size_t *size);
-
-/* A new handle on the file, to be ended with elf_end before the module is destroyed; or NULL. Its bytes
- * are read-only, and dwarf_begin_elf writes to compressed sections: for DWARF, see dwarf_view.h. */
-Elf *module_open_elf(const Module *module);
 
 /* A defined symbol of the file itself, by linker name. Never looks for debug files. `size` may be NULL. */
 bool module_find_named(const Module *module, const char *name, uint64_t *file_address, uint64_t *size);

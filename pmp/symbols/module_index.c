@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "symbols/debug_file.h"
 #include "symbols/dwarf_view.h"
 #include "symbols/go_table.h"
 

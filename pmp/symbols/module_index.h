@@ -5,6 +5,7 @@
 #include "symbols/clean_name.h"
 #include "symbols/code_owner.h"
 #include "symbols/cython_source.h"
+#include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/debuginfod.h"
 #include "symbols/imports.h"

@@ -3,7 +3,24 @@
  * What it returns lives until symbolizer_forget, and equal strings are mostly one pointer. */
 #pragma once
 
-#include "symbols/locate.h"
+#include "symbols/module_index.h"
+
+typedef struct {
+    const char *name, *raw_name;
+    const char *function_file, *file; /* NULL if unknown or not wanted */
+    uint32_t first_line, line;
+    Language language;
+    FunctionRole role;
+} SourceFrame;
+
+typedef struct {
+    CodeOwner owner;
+    bool has_symbol;       /* false where the name is module+offset */
+    bool is_entry_point;   /* the function at which the kernel starts the program */
+    bool is_signal_return; /* the code that a signal handler returns to */
+    size_t count;
+    SourceFrame frames[]; /* innermost first; all but the last are inlined */
+} Location;
 
 typedef struct Symbolizer Symbolizer;
 

@@ -4,8 +4,7 @@
 #include "arch/analysis.h"
 #include "base/hash.h"
 #include "symbols/code.h"
-#include "symbols/debug_search.h"
-#include "symbols/module.h"
+#include "symbols/debug_file.h"
 #include "target/memory.h"
 
 typedef enum {

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "arch/frames.h"
-#include "symbols/debug_file.h"
 #include "unwind/cfi.h"
 
 static const char *const debug_sections[] = {".debug_frame", NULL};

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "arch/frame_rule.h"
-#include "symbols/debug_search.h"
+#include "symbols/debug_file.h"
 #include "symbols/dwarf_view.h"
 #include "symbols/function_bounds.h"
-#include "symbols/module.h"
 
 typedef enum {
     ROW_NONE,

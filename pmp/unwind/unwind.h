@@ -2,7 +2,7 @@
 #pragma once
 
 #include "space/space.h"
-#include "symbols/debug_search.h"
+#include "symbols/debug_file.h"
 #include "unwind/native_stack.h"
 
 typedef struct Unwinder Unwinder;

@@ -139,7 +139,7 @@ static void stale_hints_do_not_change_the_result(void **state)
     (void)state;
     uint8_t *root = new_frame(NULL, NULL);
     WalkPlan plan = plan_for(new_frame(NULL, root));
-    plan.foreseen = (SpanList){3, {{(uintptr_t)root, 30}, {4096, 64}, {(uintptr_t)objects, UINT64_MAX}}};
+    plan.predicted = (SpanList){3, {{(uintptr_t)root, 30}, {4096, 64}, {(uintptr_t)objects, UINT64_MAX}}};
     walk_thread(heap.memory, &plan, &walk);
     assert_int_equal(walk.count, 2);
     assert_int_equal(walk.frames[1].address, (uintptr_t)root);
@@ -218,7 +218,7 @@ static void what_is_no_live_code_is_unknown(void **state)
 static const char *text_of(const uint8_t *string, size_t room)
 {
     static char text[64];
-    Proof proof;
+    ContentHash proof;
     return string_read(&heap, (uintptr_t)string, text, room, &proof) ? text : "(refused)";
 }
 

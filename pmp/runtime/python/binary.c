@@ -1,7 +1,5 @@
 #include "runtime/python/binary.h"
 
-#include <gelf.h>
-
 #include "arch/calls.h"
 #include "base/alloc.h"
 
@@ -23,27 +21,18 @@ static Span find_symbol(const Module *module, const char *name)
 
 static const uint8_t *bytes_at(const Module *module, uint64_t address, size_t needed)
 {
-    size_t size = 0;
-    const uint8_t *bytes = address ? module_bytes_at(module, address, &size) : NULL;
-    return size >= needed ? bytes : NULL;
+    Cursor bytes = elf_file_at(module_file(module), address);
+    return address && bytes.left >= needed ? bytes.next : NULL;
 }
 
-static Span find_section(const Module *module, const char *wanted)
+/* Unlike elf_file_section, this finds .bss too. */
+static Span find_section(const Module *module, const char *name)
 {
-    Span found = {0};
-    size_t names = 0;
-    Elf *elf = module_open_elf(module);
-    if (!elf)
-        return found;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && !strcmp(name, wanted))
-            found = (Span){header.sh_addr, header.sh_size};
-    }
-    elf_end(elf);
-    return found;
+    const ElfFile *file = module_file(module);
+    VECTOR_FOR_EACH (section, &file->sections)
+        if (!strcmp(elf_string(file->section_names, section->sh_name), name))
+            return (Span){section->sh_addr, section->sh_size};
+    return (Span){0};
 }
 
 static uint32_t exported_version(const Module *module)

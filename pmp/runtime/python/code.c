@@ -31,8 +31,8 @@ bool code_read(const Heap *heap, uint64_t address, CodeText *code)
     if (!memory_read(heap->memory, address, bytes, layout_code_size(heap->layout)))
         return false;
     code->head = code_head(heap->layout, bytes);
-    return string_read(heap, code->head.name, code->name, sizeof code->name, &code->name_proof) &&
-           string_read(heap, code->head.file, code->file, sizeof code->file, &code->file_proof) &&
+    return string_read(heap, code->head.name, code->name, sizeof code->name, &code->name_hash) &&
+           string_read(heap, code->head.file, code->file, sizeof code->file, &code->file_hash) &&
            bytes_locate(heap, code->head.line_table, &code->line_table);
 }
 

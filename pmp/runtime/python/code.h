@@ -16,7 +16,7 @@ CodeHead code_head(const Layout *layout, const uint8_t *bytes);
 typedef struct {
     CodeHead head;
     char name[1024], file[LONGEST_TEXT];
-    Proof name_proof, file_proof;
+    ContentHash name_hash, file_hash;
     Span line_table;
 } CodeText;
 

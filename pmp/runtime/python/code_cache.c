@@ -7,17 +7,17 @@
 enum {
     MOST_MEMORY = 16 << 20,
     LARGEST_LINE_TABLE = 4 << 20,
-    LINE_TABLE_PROOF = 64,
-    PROOF_COUNT = 3,
+    LINE_TABLE_HASHED = 64,
+    HASH_COUNT = 3,
     SUSPECT_TICKS = 200,
 };
 
-_Static_assert((int)LONGEST_PROOF <= LARGEST_HEAD, "a proof must fit in one read");
+_Static_assert((int)LONGEST_HASHED <= LARGEST_HEAD, "the hashed bytes must fit in one read");
 
 struct CodeEntry {
     uint64_t address;
     CodeHead head;
-    Proof proofs[PROOF_COUNT];
+    ContentHash hashes[HASH_COUNT];
     uint32_t fingerprint;
     const RuntimeFunction *function;
     LineTable lines;
@@ -63,9 +63,9 @@ void code_cache_begin_tick(CodeCache *cache)
 }
 
 /* Without a serial number, equal pointers prove little: strings are freed and reused along with the code. */
-static size_t proof_count(const CodeEntry *entry)
+static size_t hash_count(const CodeEntry *entry)
 {
-    return entry->head.serial ? 0 : PROOF_COUNT;
+    return entry->head.serial ? 0 : HASH_COUNT;
 }
 
 static bool is_intact(Prefetch *prefetch, const Layout *layout, const CodeEntry *entry)
@@ -76,9 +76,9 @@ static bool is_intact(Prefetch *prefetch, const Layout *layout, const CodeEntry 
     CodeHead head = code_head(layout, bytes);
     if (memcmp(&head, &entry->head, sizeof head) != 0)
         return false;
-    for (const Proof *proof = entry->proofs; proof < entry->proofs + proof_count(entry); proof++) {
-        bytes = prefetch_read(prefetch, proof->span.address, proof->span.size, ALONE);
-        if (!bytes || hash_bytes(bytes, proof->span.size) != proof->hash)
+    for (const ContentHash *content = entry->hashes; content < entry->hashes + hash_count(entry); content++) {
+        bytes = prefetch_read(prefetch, content->span.address, content->span.size, ALONE);
+        if (!bytes || hash_bytes(bytes, content->span.size) != content->hash)
             return false;
     }
     return true;
@@ -106,10 +106,10 @@ static void check_entries(CodeCache *cache, const Heap *heap, const Walk *walk)
             entry->checked_at = cache->tick;
             batch[count++] = entry;
             spans.spans[spans.count++] = (Span){entry->address, layout_code_size(heap->layout)};
-            for (size_t p = 0; p < proof_count(entry); p++)
-                spans.spans[spans.count++] = entry->proofs[p].span;
+            for (size_t p = 0; p < hash_count(entry); p++)
+                spans.spans[spans.count++] = entry->hashes[p].span;
         }
-        if (spans.count + 1 + PROOF_COUNT > MOST_SPANS || (count && i + 1 == walk->count)) {
+        if (spans.count + 1 + HASH_COUNT > MOST_SPANS || (count && i + 1 == walk->count)) {
             check_batch(heap, batch, count, &spans);
             count = spans.count = 0;
         }
@@ -140,7 +140,8 @@ static void read_lines(const Heap *heap, const CodeText *code, CodeEntry *entry)
     uint8_t *bytes = xcalloc(size, 1);
     if (memory_read(heap->memory, table.address, bytes, size) && size > table.size)
         line_table_decode(&entry->lines, heap->layout->version, code->head.first_line, bytes, table.size);
-    entry->proofs[2] = proof_of(table.address, bytes, size < LINE_TABLE_PROOF ? size : LINE_TABLE_PROOF);
+    entry->hashes[2] =
+        content_hash_of(table.address, bytes, size < LINE_TABLE_HASHED ? size : LINE_TABLE_HASHED);
     free(bytes);
 }
 
@@ -178,8 +179,8 @@ static bool read_entry(CodeCache *cache, const Heap *heap, CodeEntry *entry)
         return false;
     }
     entry->head = code.head;
-    entry->proofs[0] = code.name_proof;
-    entry->proofs[1] = code.file_proof;
+    entry->hashes[0] = code.name_hash;
+    entry->hashes[1] = code.file_hash;
     if (!is_hidden(heap->layout, &code))
         entry->function = python_names_add(cache->names, code.name, code.file, code.head.first_line);
     return true;

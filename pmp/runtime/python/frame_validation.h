@@ -1,5 +1,6 @@
 /* Frames read from a thread that was never paused are a little younger than its capture. This keeps those
- * that the capture, or their long standing, vouches for, and marks the rest as unknown. */
+ * that the capture's registers point to, or that have been there for many samples, and marks the rest as
+ * unknown. */
 #pragma once
 
 #include "base/vector.h"

@@ -7,17 +7,17 @@ enum {
     HEADROOM = 768,    /* for a few more frames than last time */
 };
 
-void prefetch_start(Prefetch *prefetch, Memory memory, const SpanList *foreseen, SpanList *log)
+void prefetch_start(Prefetch *prefetch, Memory memory, const SpanList *predicted, SpanList *log)
 {
     size_t count = 0;
-    for (size_t used = 0; count < foreseen->count && used < PREFETCH_BYTES; count++) {
-        Span span = foreseen->spans[count];
+    for (size_t used = 0; count < predicted->count && used < PREFETCH_BYTES; count++) {
+        Span span = predicted->spans[count];
         size_t size = span.size < PREFETCH_BYTES - used ? span.size : PREFETCH_BYTES - used;
         prefetch->ranges[count] = (MemoryRange){span.address, size, prefetch->bytes + used};
         used += size;
     }
     count = memory_read_ranges(memory, prefetch->ranges, count);
-    prefetch->ranges[count] = (MemoryRange){.into = prefetch->unforeseen};
+    prefetch->ranges[count] = (MemoryRange){.into = prefetch->unpredicted};
     prefetch->count = count + 1;
     prefetch->latest = 0;
     prefetch->memory = memory;

@@ -15,13 +15,13 @@ typedef struct {
     Memory memory;
     SpanList *log;
     size_t count, latest;
-    MemoryRange ranges[MOST_SPANS + 1]; /* the last is the latest read that was not foreseen */
-    uint8_t unforeseen[SMALLEST_PAGE + LARGEST_HEAD];
+    MemoryRange ranges[MOST_SPANS + 1]; /* the last is the latest read that was not predicted */
+    uint8_t unpredicted[SMALLEST_PAGE + LARGEST_HEAD];
     uint8_t bytes[PREFETCH_BYTES];
 } Prefetch;
 
 /* Allocates nothing. Empties `log`. */
-void prefetch_start(Prefetch *prefetch, Memory memory, const SpanList *foreseen, SpanList *log);
+void prefetch_start(Prefetch *prefetch, Memory memory, const SpanList *predicted, SpanList *log);
 
 typedef enum {
     ALONE,

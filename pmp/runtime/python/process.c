@@ -73,7 +73,7 @@ void *python_attach(void *shared, Memory memory, const LoadedModule *modules, si
 
 static void free_thread(PythonThread *thread)
 {
-    VECTOR_FREE(&thread->foreseen);
+    VECTOR_FREE(&thread->predicted);
     VECTOR_FREE(&thread->validator.seen);
     free(thread->name.text);
 }
@@ -198,12 +198,12 @@ bool process_find_states(Python *python, PythonThread *thread)
         thread->thread_ids = (Span){thread_id, thread_id != 0};
     }
     StateList found = states_find(&python->states, thread->thread_ids);
-    bool is_news = found.count && memcmp(&found, &thread->states, sizeof found) != 0;
-    if (is_news)
+    bool is_new = found.count && memcmp(&found, &thread->states, sizeof found) != 0;
+    if (is_new)
         thread->states = found;
     else if (thread->runs_python)
         thread->next_scan = python->tick + SCAN_BACKOFF_TICKS;
-    return is_news;
+    return is_new;
 }
 
 /* Only another thread can rename an idle one, which is rare. Among many, they take turns to be checked. */

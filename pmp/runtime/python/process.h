@@ -11,7 +11,7 @@ typedef struct {
     Span thread_ids;    /* where its pthread_t lies; empty until that is known */
     uint64_t thread_id; /* once a state of its own has been met */
     StateList states;
-    VECTOR(Span) foreseen;
+    VECTOR(Span) predicted;
     bool runs_python; /* it has been seen in the eval loop */
     bool ran_since_named;
     size_t idle_rounds; /* times that its name was asked for while it had not run */

@@ -53,16 +53,16 @@ static bool make_plan(Python *python, PythonThread *thread, WalkPlan *plan)
     plan->states = thread->states;
     plan->gil = python->gil;
     plan->search_depth =
-        thread->runs_python || !thread->foreseen.count ? SEARCH_FOR_PYTHON : SEARCH_FOR_NATIVE;
+        thread->runs_python || !thread->predicted.count ? SEARCH_FOR_PYTHON : SEARCH_FOR_NATIVE;
     plan->list_count = 0;
     for (size_t i = 0; i < states->interpreters.count; i++) {
         plan->list_count += plan->list_count < MOST_SEARCHED;
         plan->lists[plan->list_count - 1] = states->interpreters.items[i] + plan->layout.interpreter.threads;
     }
     plan->trust = python->code.trust;
-    plan->foreseen.count = 0;
-    VECTOR_FOR_EACH (span, &thread->foreseen)
-        plan->foreseen.spans[plan->foreseen.count++] = *span;
+    plan->predicted.count = 0;
+    VECTOR_FOR_EACH (span, &thread->predicted)
+        plan->predicted.spans[plan->predicted.count++] = *span;
     return thread->thread_ids.size;
 }
 
@@ -72,7 +72,7 @@ static size_t python_plan_copy(void *self, pid_t tid, CopyPlan *plan)
     WalkPlan walk_plan;
     if (!make_plan(python, process_find_thread(python, tid), &walk_plan))
         return 0;
-    memcpy(plan, &walk_plan, offsetof(WalkPlan, foreseen.spans) + walk_plan.foreseen.count * sizeof(Span));
+    memcpy(plan, &walk_plan, offsetof(WalkPlan, predicted.spans) + walk_plan.predicted.count * sizeof(Span));
     return sizeof(Walk);
 }
 
@@ -110,9 +110,9 @@ static void remember(PythonThread *thread, Walk *walk)
         thread->thread_id = walk->thread_id;
     thread->states = walk->states;
     spans_compact(&walk->reads);
-    thread->foreseen.count = 0;
+    thread->predicted.count = 0;
     for (size_t i = 0; i < walk->reads.count; i++)
-        VECTOR_PUSH(&thread->foreseen, walk->reads.spans[i]);
+        VECTOR_PUSH(&thread->predicted, walk->reads.spans[i]);
 }
 
 /* Returns whether the walk is of the same moment as the capture. */

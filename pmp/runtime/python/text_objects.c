@@ -10,10 +10,10 @@ typedef struct {
     unsigned width;
 } Characters;
 
-Proof proof_of(uint64_t address, const uint8_t *bytes, size_t size)
+ContentHash content_hash_of(uint64_t address, const uint8_t *bytes, size_t size)
 {
-    size_t skipped = size > LONGEST_PROOF ? size - LONGEST_PROOF : 0;
-    return (Proof){{address + skipped, size - skipped}, hash_bytes(bytes + skipped, size - skipped)};
+    size_t skipped = size > LONGEST_HASHED ? size - LONGEST_HASHED : 0;
+    return (ContentHash){{address + skipped, size - skipped}, hash_bytes(bytes + skipped, size - skipped)};
 }
 
 bool bytes_locate(const Heap *heap, uint64_t object, Span *content)
@@ -82,7 +82,7 @@ static size_t encode(uint32_t character, char *text)
     return length;
 }
 
-bool string_read(const Heap *heap, uint64_t object, char *text, size_t room, Proof *proof)
+bool string_read(const Heap *heap, uint64_t object, char *text, size_t room, ContentHash *content_hash)
 {
     Characters characters;
     uint64_t address = 0;
@@ -94,7 +94,7 @@ bool string_read(const Heap *heap, uint64_t object, char *text, size_t room, Pro
     size = whole ? size : sizeof raw;
     if (!memory_read(heap->memory, address, raw, size) || (whole && raw[size - 1]))
         return false;
-    *proof = proof_of(address, raw, size);
+    *content_hash = content_hash_of(address, raw, size);
     size_t used = 0;
     for (Cursor cursor = cursor_over(raw, size); used + LONGEST_CHARACTER < room;) {
         uint32_t character = (uint32_t)cursor_unsigned(&cursor, characters.width);

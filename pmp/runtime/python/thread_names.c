@@ -47,11 +47,12 @@ uint64_t threading_find_thread(Threading *threading, const Heap *heap, uint64_t 
 static bool is_unchanged(const ThreadName *name, const Heap *heap)
 {
     uint64_t string = 0;
-    uint8_t bytes[LONGEST_PROOF];
+    uint8_t bytes[LONGEST_HASHED];
     const MemoryRange ranges[] = {{name->slot, sizeof string, &string},
-                                  {name->proof.span.address, name->proof.span.size, bytes}};
+                                  {name->content_hash.span.address, name->content_hash.span.size, bytes}};
     return memory_read_ranges(heap->memory, ranges, COUNT_OF(ranges)) == COUNT_OF(ranges) &&
-           string == name->string && hash_bytes(bytes, name->proof.span.size) == name->proof.hash;
+           string == name->string &&
+           hash_bytes(bytes, name->content_hash.span.size) == name->content_hash.hash;
 }
 
 void thread_name_update(ThreadName *name, const Heap *heap, bool idle)
@@ -62,11 +63,11 @@ void thread_name_update(ThreadName *name, const Heap *heap, bool idle)
     const char *attribute = heap->layout->version < PYTHON(3, 0) ? "_Thread__name" : "_name";
     DictItem item = dict_find_attribute(heap, name->object, attribute);
     char text[LONGEST_NAME];
-    Proof proof;
+    ContentHash content_hash;
     /* A string that is still in its slot afterwards was not freed while it was read. */
-    if (!string_read(heap, item.value, text, sizeof text, &proof) ||
+    if (!string_read(heap, item.value, text, sizeof text, &content_hash) ||
         heap_word(heap, item.slot, 0) != item.value)
         return;
     free(name->text);
-    *name = (ThreadName){name->object, xstrdup(text), item.slot, item.value, proof, 0};
+    *name = (ThreadName){name->object, xstrdup(text), item.slot, item.value, content_hash, 0};
 }

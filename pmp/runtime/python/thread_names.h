@@ -23,7 +23,7 @@ typedef struct {
     uint64_t object; /* the Thread */
     char *text;
     uint64_t slot, string;
-    Proof proof;
+    ContentHash content_hash;
     unsigned quick_checks;
 } ThreadName;
 

@@ -192,7 +192,7 @@ size_t walk_thread(Memory memory, const WalkPlan *plan, Walk *walk)
     walker.anchored = 0;
     memset(walk, 0, offsetof(Walk, reads));
     walk->count = 0;
-    prefetch_start(&walker.prefetch, memory, &plan->foreseen, &walk->reads);
+    prefetch_start(&walker.prefetch, memory, &plan->predicted, &walk->reads);
     for (size_t i = 0; i < plan->states.count; i++)
         visit_state(&walker, plan->states.addresses[i]);
     for (size_t i = 0; i < plan->list_count; i++)

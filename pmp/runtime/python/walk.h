@@ -36,7 +36,7 @@ typedef struct {
     uint64_t lists[MOST_SEARCHED];
     size_t list_count, search_depth;
     CodeTrust trust;
-    SpanList foreseen;
+    SpanList predicted;
 } WalkPlan;
 
 typedef struct {

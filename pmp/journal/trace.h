@@ -27,3 +27,17 @@ typedef struct {
     uint32_t kind;    /* a TraceKind */
     uint32_t is_return;
 } TraceFrame;
+
+typedef VECTOR(TraceFrame) Trace;
+
+/* Makes `kept` a copy of `trace`, or with NULL empty, and holds its modules meanwhile. */
+static inline void trace_keep(Trace *kept, const Trace *trace)
+{
+    VECTOR_FOR_EACH (frame, kept)
+        module_drop(frame->kind == TRACE_NATIVE ? frame->module : NULL);
+    VECTOR_FREE(kept);
+    for (size_t i = 0; trace && i < trace->count; i++) {
+        VECTOR_PUSH(kept, trace->items[i]);
+        module_hold(trace->items[i].kind == TRACE_NATIVE ? trace->items[i].module : NULL);
+    }
+}

@@ -29,6 +29,9 @@ typedef struct {
     bool truncated;   /* frames nearer the root are missing */
     bool has_unknown; /* some frame could not be read, or validated */
     GilRole gil;
+    /* Where frames or lines failed validation, though the thread seems deep in native code that has let go of
+     * the GIL: this matches for as long as it stays in that call. Otherwise its size is 0. */
+    MemoryMatch same_call;
     RuntimeFrame frames[MAX_RUNTIME_FRAMES]; /* leaf first */
 } RuntimeStack;
 

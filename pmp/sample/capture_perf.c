@@ -125,6 +125,13 @@ static bool give_trigger(PerfCapturer *capturer, WatchedThread *thread)
  * unless the trace is of a wait for it. */
 static void pay(WatchedThread *thread, bool waits_for_gil)
 {
+    Trace *trace = &thread->process->context->trace;
+    if (thread->copies.first_trace.count)
+        trace->count = 0;
+    VECTOR_FOR_EACH (frame, &thread->copies.first_trace)
+        VECTOR_PUSH(trace, *frame);
+    trace_keep(&thread->copies.first_trace, NULL);
+    thread->copies.same_call.size = 0;
     uint64_t with_gil = waits_for_gil ? 0 : thread->copies.owed_with_gil;
     if (with_gil)
         write_running_samples(thread, GIL_HELD, with_gil);
@@ -161,6 +168,22 @@ static bool enlarge_trigger(PerfCapturer *capturer, WatchedThread *thread)
     return thread->copies.has_large_trigger = true;
 }
 
+/* A copy of a thread in a long native call may not prove its Python frames, and a pause would. The frames
+ * were read after the copy, by when the thread could have gone on to a transfer. So it takes a second copy,
+ * also outside any system call, to show that the call which `same_call` matches is one that computes. */
+static bool finish_second_copy(PerfCapturer *capturer, WatchedThread *thread, const PerfSample *sample,
+                               bool in_call, GilRole *role)
+{
+    if (!may_retake(capturer, thread, in_call))
+        return true;
+    if (clock_now() - sample->time < FRESH_COPY && retake_by_pause(capturer, thread, role)) {
+        trace_keep(&thread->copies.first_trace, NULL);
+        return true;
+    }
+    thread->copies.retakes++; /* it may have lost its CPU just then */
+    return !memory_matches(memory_of_thread(thread->probe.tid), &thread->copies.same_call);
+}
+
 /* Makes the context's trace. False if the thread is to be copied again.
  *
  * Once a thread has outgrown a copy, all its samples of user code are retaken for a while. Retaking only
@@ -177,6 +200,8 @@ static bool trace_sample(PerfCapturer *capturer, WatchedThread *thread, const Pe
     /* This thread may have exited since. */
     if (!exec_watch_check(process, thread->brevity.is_newborn ? process->live_tid : thread->probe.tid))
         return false;
+    if (thread->copies.same_call.size)
+        return finish_second_copy(capturer, thread, sample, in_call, role);
     if (context->now < thread->copies.retaken_until && clock_now() - sample->time < FRESH_COPY &&
         may_retake(capturer, thread, in_call) && retake_by_pause(capturer, thread, role)) {
         pause_policy_note_sample(thread, false, false);
@@ -194,7 +219,12 @@ static bool trace_sample(PerfCapturer *capturer, WatchedThread *thread, const Pe
         return false;
     }
     pause_policy_note_sample(thread, is_cut || lacks_frames, in_call);
-    return true;
+    if (!sample->has_user_side || !context->interpreted.same_call.size ||
+        !may_retake(capturer, thread, in_call))
+        return true;
+    thread->copies.same_call = context->interpreted.same_call;
+    trace_keep(&thread->copies.first_trace, &context->trace);
+    return false;
 }
 
 /* False while the thread is still owed samples. */

@@ -139,7 +139,8 @@ int64_t capture_ptrace_threads(Stopper *stopper, WantedList *wanted, bool last_t
 
 bool capture_ptrace_retake(Stopper *stopper, WatchedThread *thread, GilRole *gil, int64_t *held)
 {
-    WantedList alone = {.items = &(Wanted){.thread = thread}, .count = 1};
+    WantedList alone = {.items = &(Wanted){.thread = thread, .condition.memory = thread->copies.same_call},
+                        .count = 1};
     StopSlot *slot = NULL;
     fill_slots(stopper, &alone, &slot);
     *held += stopper_run(stopper, patience_for(thread->process->context->options));

@@ -19,6 +19,7 @@ static void destroy_thread(WatchedThread *thread)
 {
     if (thread->pauses.late)
         late_slot_drop(thread->pauses.late);
+    trace_keep(&thread->copies.first_trace, NULL);
     perf_trigger_destroy(thread->copies.trigger);
     switch_watch_stop(&thread->activity.watch);
     thread_probe_deinit(&thread->probe);

@@ -6,6 +6,7 @@
  *
  * - The GIL's holder. It lets go of the GIL before it transfers, and the tracer checks again as it stops it.
  * - A thread whose copy has just shown user code, but not the whole of its stack.
+ * - A thread whose copies show a long native call, but do not prove the Python frames that made it.
  * - Any thread of a process whose copies often fall short, once it has gone a while with no large transfer.
  *
  * Without perf events it pauses every running thread, until that thread's first cut. */

@@ -35,7 +35,7 @@ typedef struct {
     /* The stack being worked on; see trace_builder.h. */
     NativeStack native;
     RuntimeStack interpreted;
-    VECTOR(TraceFrame) trace;
+    Trace trace;
     Interner kernel_names;
 } SamplerContext;
 
@@ -106,7 +106,9 @@ typedef struct {
     uint64_t copied_on_tick; /* the last one, counted from 1, */
     bool held_gil;           /* and whether it held the GIL then */
     int64_t retaken_until;
-    unsigned retakes; /* of the sample that is owed */
+    unsigned retakes;      /* of the sample that is owed */
+    MemoryMatch same_call; /* while it is copied again to make sure of a pause, */
+    Trace first_trace;     /* the trace that stands if none comes of it */
 } ThreadCopies;
 
 /* pause_policy.c */

@@ -14,6 +14,8 @@
 /* A thread on another CPU stops sooner than our own CPU could go idle and wake again. */
 #define SPIN_LIMIT (60 * MICROSECOND)
 
+#define WAY_OUT_OF_STOPS (500 * MICROSECOND) /* of a thread's CPU time, at most */
+
 enum { MOST_SPIN_FAILURES = 8 };
 
 typedef struct {
@@ -31,6 +33,24 @@ static bool is_straggler(const Holder *holder, pid_t tid)
     return false;
 }
 
+/* A thread that is stopped again before it has got back to its code still shows the same short count. */
+static bool is_reported_already(StopRequest *request, Cut *cut)
+{
+    char *io = proc_read(NULL, "/proc/%d/task/%d/io", cut->tid, cut->tid),
+         *times = proc_read(NULL, "/proc/%d/schedstat", cut->tid);
+    cut->calls_made = proc_number(io, "syscr", 10) + proc_number(io, "syscw", 10);
+    cut->run_time = times ? strtoll(times, NULL, 10) : 0;
+    free(io);
+    free(times);
+    for (size_t back = 1; back <= request->cuts_written && back <= MOST_UNREAD_CUTS; back++) {
+        Cut *last = &request->cuts[(request->cuts_written - back) % MOST_UNREAD_CUTS];
+        if (last->tid == cut->tid)
+            return last->kind == cut->kind && last->moved == cut->moved &&
+                   last->calls_made == cut->calls_made && cut->run_time - last->run_time < WAY_OUT_OF_STOPS;
+    }
+    return false;
+}
+
 static void report_cut(StopRequest *request, pid_t tid, const TraceeStop *stop, const Syscall *call,
                        unsigned word_size)
 {
@@ -39,7 +59,8 @@ static void report_cut(StopRequest *request, pid_t tid, const TraceeStop *stop, 
     Cut cut = transfer_find_cut(tid, call, word_size);
     if (cut.kind == CUT_REPEATABLE && request->repeats_reads && tracee_repeat_call(tid, call))
         cut.kind = CUT_REPEATED;
-    if (cut.kind == CUT_NONE || request->cuts_written - request->cuts_read == MOST_UNREAD_CUTS)
+    if (cut.kind == CUT_NONE || request->cuts_written - request->cuts_read == MOST_UNREAD_CUTS ||
+        (cut.kind != CUT_REPEATED && is_reported_already(request, &cut)))
         return;
     request->cuts[request->cuts_written % MOST_UNREAD_CUTS] = cut;
     request->cuts_written++;

@@ -28,6 +28,8 @@ typedef struct {
     pid_t tid;
     const char *call; /* its name: a constant, so the same in pmp and its tracer */
     uint64_t moved, asked;
+    uint64_t calls_made; /* by the thread so far; these two tell one cut from the next */
+    int64_t run_time;
 } Cut;
 
 /* For a thread that is held on its way out of `call`. */

@@ -138,7 +138,8 @@ def test_more_processes_than_the_descriptor_limit():
 
 def test_looks_that_find_no_descriptor_are_counted():
     with started(build("gauge.c"), 300, 3, 600) as target, spawned(
-            PMP, "--interval=50ms", target.pid, stderr=subprocess.PIPE, preexec_fn=limit_descriptors) as profiler:
+            PMP, "--stop=all", "--interval=50ms", target.pid, stderr=subprocess.PIPE,
+            preexec_fn=limit_descriptors) as profiler:
         read_line(profiler)
         resource.prlimit(profiler.pid, resource.RLIMIT_NOFILE, (3, 3))
         for _ in range(3):

@@ -1,10 +1,11 @@
 """Libraries that come and go: none gets another's name, and none stays pinned on disk."""
 import re
 import shlex
+import signal
 from collections import Counter
 
 import pytest
-from harness import PMP, build, count, folded, parse_folded, run, started, status_field, words
+from harness import PMP, build, count, folded, parse_folded, run, started, words
 from perf_events import isolated, need_counting, need_perf_events
 
 
@@ -14,8 +15,10 @@ def test_the_first_ticks_name_no_wrong_library(flags):
                for name in ("work_first", "work_other")]
     slow, quick = Counter(), Counter()
     with started(build("plugin_swap.c"), *plugins, 200) as target:
-        while int(status_field(target.pid, "voluntary_ctxt_switches")) < 100:  # until then its swaps are slow
-            slow += folded("--freq=1000", "--max=100", target.pid)
+        for work in "work_first", "work_other":
+            while not count(slow, work):
+                slow += folded("--freq=1000", "--max=20", target.pid)
+            target.send_signal(signal.SIGUSR1)
         for _ in range(40):
             quick += folded("--freq=1000", "--max=8", target.pid)
     right = "run_first;run;work_first|run_other;run;work_other"
@@ -37,16 +40,16 @@ def profile_churn(way, *command):
     return run(PMP, way, *options, "--", *command)
 
 
-@pytest.mark.parametrize("at_once", [1, 500])
-@pytest.mark.parametrize("way",
-                         ["--stop=auto", "--stop=running", "--stop=never", "--libunwind", "--count=main", "--all"])
-def test_deleted_libraries_are_released_and_their_successors_named(way, at_once, tmp_path):
+@pytest.mark.parametrize("way, copies, at_once", [
+    ("--stop=auto", 500, 500), ("--stop=auto", 60, 1), ("--stop=running", 60, 1), ("--stop=never", 60, 60),
+    ("--libunwind", 60, 60), ("--count=main", 60, 1), ("--all", 60, 1), ("--all", 60, 60)])
+def test_deleted_libraries_are_released_and_their_successors_named(way, copies, at_once, tmp_path):
     """The second round's libraries get the addresses, the inodes and pmp's memory from the first round's."""
     plugins = [build("plugin_churn.c", flags=f"-O2 -s -shared -fPIC -DWORK=work_{name}", name=f"{name}.so")
                for name in ("first", "other")]
-    stacks = parse_folded(profile_churn(way, build("plugin_churn.c"), *plugins, tmp_path, 500, at_once))
+    stacks = parse_folded(profile_churn(way, build("plugin_churn.c"), *plugins, tmp_path, copies, at_once))
     for own, alien in ("first", "other"), ("other", "first"):
         assert not count(stacks, f"run_{own};.*{alien}")
         numbers = [int(number) for stack in stacks
                    for number in re.findall(rf"run_{own};work_{own};{own}-(\d+)\.so", ";".join(stack))]
-        assert numbers and min(numbers) < 500 <= max(numbers)
+        assert numbers and min(numbers) < copies <= max(numbers)

@@ -108,7 +108,7 @@ def test_a_hidden_kernel_is_neither_dropped_nor_blamed_on_other_code():
 
 def test_kernel_frames_with_stops_say_what_they_lack():
     with started(build("chain.c"), "spin") as target:
-        assert "--stop=never" in pmp("--kernel", "--max=2", target.pid).stdout
+        assert "--stop=never" in pmp("--kernel", "--stop=running", "--max=2", target.pid).stdout
 
 
 def test_python_frames_are_true_or_unknown(tmp_path):

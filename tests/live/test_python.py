@@ -33,7 +33,7 @@ def bare(frames):
 
 def test_offsets_are_those_of_the_headers(each):
     # The name changes with the tables, so that a cached build is not of older ones.
-    tables = "".join((ROOT / "pmp/python" / name).read_text() for name in ("layout.c", "layout.h"))
+    tables = "".join((ROOT / "pmp/runtime/python" / name).read_text() for name in ("layout.c", "layout.h"))
     module = each.compile("check_layout.c", f"-shared -fPIC -I{ROOT}/pmp -DTABLES={zlib.crc32(tables.encode())}",
                           "check_layout.so")
     assert re.fullmatch(r"\d\d fields agree\n", run(each.path, "-c", "import check_layout", cwd=module.parent))
@@ -61,6 +61,12 @@ def test_frames_and_lines_are_in_true_order(each, state, mark, leaf):
     lines = [int(found[1]) for frame in threads["callbacks"][0] if (found := re.search(r"scenes.py:(\d+)", frame))]
     assert lines[1:] == [line_of(name) for name in ("BUILDS", "OPENS", "CALLS BACK", "ITERATES", "YIELDS", mark)]
     assert threads["MainThread"][0][0] == f"<module> (scenes.py:{line_of('STARTS')})"
+
+
+def test_one_tick_has_the_frames_of_threads_that_compute_without_the_gil(family):
+    with family.scene("mixed", "running") as target:
+        for _ in range(10):
+            check_mixed_scene(family, by_thread("--max=1", target.pid), ["bridge_spin_without_gil", "grind_left"])
 
 
 def test_each_reading(family):

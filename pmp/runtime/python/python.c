@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "runtime/python/process.h"
+#include "symbols/code_owner.h"
 
 enum {
     /* How far into a list of states to look for a thread without frames. A thread that calls back into Python
@@ -170,6 +171,36 @@ static void note_outcome(Python *python, const Walk *walk, const DecodedFrame *d
                  python->binary->version >> 8, python->binary->version & 0xff);
 }
 
+static bool is_in_extension(const Python *python, const NativeStack *native)
+{
+    size_t loop = placer_next_eval(&python->placer, native, 0);
+    for (size_t i = 0; i < loop && loop < native->count; i++) {
+        const Module *module = native->frames[i].module;
+        if (module && module != python->binary->module && !code_owners_is_c_library(module))
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether the innermost frame is known, with its line. */
+static bool validate(Python *python, PythonThread *thread, const RuntimeSample *sample, Walk *walk,
+                     DecodedFrame *decoded)
+{
+    size_t count = walk->count;
+    frame_validator_filter(&thread->validator, &python->placer, sample, walk, decoded);
+    return !count ||
+           (walk->count == count && decoded[0].line && decoded[0].function != &python_unknown_function);
+}
+
+static MemoryMatch match_instruction(const Python *python, uint64_t frame)
+{
+    const Layout *layout = python->heap.layout;
+    MemoryMatch match = {.address = frame + layout->frame.instruction,
+                         .size = layout->version >= PYTHON(3, 11) ? 8 : 4};
+    return memory_read(python->heap.memory, match.address, match.bytes, match.size) ? match
+                                                                                    : (MemoryMatch){0};
+}
+
 static size_t python_find_loop(const void *self, const NativeStack *native)
 {
     const Python *python = self;
@@ -196,8 +227,10 @@ static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeSt
     find_gil_role(python, sample, &walk, stack);
     if (!python->has_succeeded)
         return;
-    if (!simultaneous)
-        frame_validator_filter(&thread->validator, &python->placer, sample, &walk, decoded);
+    uint64_t innermost = walk.count ? walk.frames[0].address : 0;
+    if (!simultaneous && !validate(python, thread, sample, &walk, decoded) && !walk.holds_gil &&
+        is_in_extension(python, sample->native))
+        stack->same_call = match_instruction(python, innermost);
     uint32_t indexes[MAX_RUNTIME_FRAMES];
     placer_place(&python->placer, &walk, sample->native, indexes);
     stack->truncated = walk.truncated;

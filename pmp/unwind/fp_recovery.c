@@ -90,6 +90,15 @@ static Trial try_candidate(Search *search, uint64_t fp, CallTarget *target)
     return TRIAL_FAILED;
 }
 
+/* Whether the trial's callers are only those that start a program or a thread. */
+static bool is_start_up(Search *search)
+{
+    for (size_t i = 0; i + 1 < search->trial->count; i++)
+        if (!in_c_library(search, &search->trial->frames[i]))
+            return false;
+    return true;
+}
+
 static Verdict judge(Search *search, CallTarget target)
 {
     const NativeStack *trial = search->trial;
@@ -108,8 +117,12 @@ static Verdict judge(Search *search, CallTarget target)
     if (recurs)
         return target == CALLS_INDIRECTLY && in_c_library(search, &trial->frames[0]) ? CANDIDATE_FALSE
                                                                                      : CANDIDATE_AMBIGUOUS;
-    return target == CALLS_IT || (!has_other_candidate && !search->saw_other_candidate) ? CANDIDATE_TRUE
-                                                                                        : CANDIDATE_AMBIGUOUS;
+    if (target == CALLS_IT || (!has_other_candidate && !search->saw_other_candidate))
+        return CANDIDATE_TRUE;
+    /* The loader's start-up leaves such frames deep in the stack. A call that names the function outranks
+     * them. */
+    search->saw_other_candidate = true;
+    return is_start_up(search) ? CANDIDATE_FALSE : CANDIDATE_AMBIGUOUS;
 }
 
 static bool search_after_alloca(Search *search, uint64_t lowest, uint64_t *fp)
@@ -126,15 +139,6 @@ static bool search_after_alloca(Search *search, uint64_t lowest, uint64_t *fp)
             return verdict == CANDIDATE_TRUE;
     }
     return false;
-}
-
-/* Whether the trial's callers are only those that start a program or a thread. */
-static bool is_start_up(Search *search)
-{
-    for (size_t i = 0; i + 1 < search->trial->count; i++)
-        if (!in_c_library(search, &search->trial->frames[i]))
-            return false;
-    return true;
 }
 
 /* Aligning leaves a gap that is short enough to try all of it. A call that names the function decides.

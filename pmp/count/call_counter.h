@@ -7,7 +7,7 @@
 
 typedef struct CallCounter CallCounter;
 
-/* The way of stopping to record with: the one asked for, unless that is the default and would lose calls. */
+/* The mode that was asked for, or STOP_FOR_PROBES if that is the default and would lose calls. */
 StopMode call_counter_choose_stop(const RecorderOptions *options);
 
 CallCounter *call_counter_create(const RecorderOptions *options, Error *error);

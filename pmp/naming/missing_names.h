@@ -15,7 +15,6 @@ typedef struct {
     bool in_container;        /* some module was */
 } NamerNotes;
 
-/* For both, the caller holds the profile's lock. The first is for a module that will be gone by the second.
- */
+/* Both need the profile's lock. Add a module before it is destroyed, so that later notes still cover it. */
 void namer_notes_add_module(NamerNotes *notes, Profile *profile, const ModuleIndex *index);
 void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *symbolizer);

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     uint64_t missed;
-    uint64_t skipped; /* those of the missed that a rest was to blame for */
+    uint64_t skipped; /* those of the missed that pmp gave up so that the target could run */
 } Lapse;
 
 /* The first tick is due at once, unless it is delayed to a random moment like the rest. */

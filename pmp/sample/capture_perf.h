@@ -24,7 +24,7 @@ void capture_perf_await(PerfCapturer *capturer, RunCounts *counts);
 /* If the last tick's sample was a copy, counts it that many times more. */
 void capture_perf_repeat(WatchedThread *thread, uint64_t ticks);
 
-/* Between ticks: takes late samples that will not keep as they come, ending by the time `until`. */
+/* Between ticks, up to `until`: takes late samples as they arrive, where waiting would make them stale. */
 void capture_perf_linger(PerfCapturer *capturer, int64_t until);
 
 /* Takes the samples that came later. Call before threads are listed, as some may have exited since. */

@@ -11,7 +11,7 @@ void identity_introduce(WatchedProcess *process, const char *name, const char *c
 /* After an exec. Under another name, it is a new process in the profile. */
 void identity_read_anew(WatchedProcess *process);
 
-/* Reads them again if that is due, and if the ration allows, which `crowd` processes share. */
+/* Reads them again if that is due, within a rate limit that `crowd` processes share. */
 void identity_refresh(WatchedProcess *process, size_t crowd);
 
 /* For a new name that is known without asking /proc. */

@@ -1,7 +1,8 @@
 /* Looks at one thread without disturbing it, and samples it in place if it is asleep or queueing for a CPU.
  *
  * A sleeper is not stopped, because any ptrace stop makes epoll_wait and its kind fail with EINTR. /proc
- * gives its call, sp and pc, and its stack holds still. */
+ * gives its call, sp and pc, and its stack holds still. Only one in a call that carries on unseen is ever
+ * paused: under --stop=all, or once if its stack needs more registers. */
 #pragma once
 
 #include "sample/watched.h"

@@ -25,6 +25,11 @@
 /* Each trigger locks up to 68 KiB. Past this many, or the user's share, those not in use are given back. */
 enum { MOST_SPARE_TRIGGERS = 256 };
 
+/* Making a trigger takes 60 microseconds, for which the start of a burst goes unseen. Where one long sleeper
+ * after another wakes, the rest get theirs ahead of time. */
+enum { COLD_STARTS_BEFORE_STOCKING = 16, MOST_STOCKED = 2048 };
+#define LONGEST_STOCKING (300 * MICROSECOND) /* of one tick's time */
+
 enum { MOST_RETAKES = 8 };
 
 struct PerfCapturer {
@@ -36,6 +41,7 @@ struct PerfCapturer {
     ThreadList awaited;
     VECTOR(struct pollfd) polls;
     size_t created; /* triggers, since spare ones were last given back */
+    size_t stocked; /* likewise, or SIZE_MAX once there has been no room for one */
     uint64_t lost;
     bool shortage_noted;
     uint8_t scratch[LARGEST_PERF_RECORD];
@@ -72,6 +78,7 @@ static void drop_trigger(WatchedThread *thread)
 static void drop_spare_triggers(PerfCapturer *capturer)
 {
     capturer->created = 0;
+    capturer->stocked = capturer->stocked ? SIZE_MAX : 0;
     VECTOR_FOR_EACH (member, &capturer->family->members)
         VECTOR_FOR_EACH (thread, &(*member)->threads)
             if (!(*thread)->copies.owed && !(*thread)->copies.armed_ahead)
@@ -99,7 +106,8 @@ static bool is_shortage(int cause)
 static bool give_trigger(PerfCapturer *capturer, WatchedThread *thread)
 {
     thread->copies.has_large_trigger = thread->process->has_deep_stacks || thread->process->runtime.ops;
-    if (capturer->created == MOST_SPARE_TRIGGERS)
+    if (capturer->created >=
+        (capturer->stocked && capturer->stocked != SIZE_MAX ? MOST_STOCKED : MOST_SPARE_TRIGGERS))
         drop_spare_triggers(capturer);
     thread->copies.trigger =
         perf_trigger_create(thread->probe.tid, capturer->sight, thread->copies.has_large_trigger);
@@ -117,6 +125,7 @@ static bool give_trigger(PerfCapturer *capturer, WatchedThread *thread)
         journal_note_once(thread->process->context->journal, &capturer->shortage_noted,
                           "Some running stacks are unknown: so many threads ran at once that pmp ran out of "
                           "locked memory (ulimit -l) or open files (ulimit -n).");
+    thread->process->activity.cold_starts += thread->activity.watch.control && !thread->seen.was_runnable;
     capturer->created += thread->copies.trigger != NULL;
     return thread->copies.trigger != NULL;
 }
@@ -304,6 +313,25 @@ bool capture_perf_arm(PerfCapturer *capturer, WatchedThread *thread)
     perf_trigger_arm(thread->copies.trigger, !thread->copies.copied_on_tick ||
                                                  thread->copies.copied_on_tick != thread->process->ticks);
     return true;
+}
+
+void capture_perf_stock(PerfCapturer *capturer, WatchedProcess *process)
+{
+    if (process->activity.cold_starts < COLD_STARTS_BEFORE_STOCKING || process->has_deep_stacks ||
+        process->runtime.ops)
+        return;
+    int64_t limit = clock_now() + LONGEST_STOCKING;
+    VECTOR_FOR_EACH (entry, &process->threads) {
+        WatchedThread *thread = *entry;
+        if (thread->copies.trigger || !thread->activity.watch.control)
+            continue;
+        if (capturer->stocked >= MOST_STOCKED || clock_now() > limit)
+            return;
+        thread->copies.has_large_trigger = false;
+        thread->copies.trigger = perf_trigger_create(thread->probe.tid, capturer->sight, false);
+        capturer->stocked = thread->copies.trigger || errno == ESRCH ? capturer->stocked + 1 : SIZE_MAX;
+    }
+    process->activity.cold_starts = 0;
 }
 
 void capture_perf_expect(PerfCapturer *capturer, const Wanted *wanted)

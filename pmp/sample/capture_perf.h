@@ -18,6 +18,9 @@ bool capture_perf_arm(PerfCapturer *capturer, WatchedThread *thread);
 void capture_perf_expect(PerfCapturer *capturer, const Wanted *wanted);
 void capture_perf_cancel(WatchedThread *thread);
 
+/* After a tick: makes triggers for sleepers that are likely to need one. */
+void capture_perf_stock(PerfCapturer *capturer, WatchedProcess *process);
+
 /* Waits a moment for the expected samples. */
 void capture_perf_await(PerfCapturer *capturer, RunCounts *counts);
 

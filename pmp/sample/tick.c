@@ -237,8 +237,10 @@ int64_t tick_take(Tick *tick, RunCounts *counts)
     VECTOR_FOR_EACH (member, &tick->family->members) {
         if (++(*member)->ticks == 1)
             idle_sort_threads(*member);
-        if (tick->capturer)
-            idle_watch_threads(*member);
+        if (!tick->capturer)
+            continue;
+        idle_watch_threads(*member);
+        capture_perf_stock(tick->capturer, *member);
     }
     return measure_hindrance(tick);
 }

@@ -173,6 +173,7 @@ typedef struct {
     int64_t idle_measured_at, idle_distrusted_until;
     bool has_watches;
     int64_t watches_due;
+    unsigned cold_starts; /* capture_perf.c counts the sleepers that woke without a trigger */
 } ProcessActivity;
 
 /* pause_policy.c */

@@ -15,7 +15,8 @@ BELOW = {
     "tui": ["record", "formats"],
     "record": ["count", "naming"],
     "count": ["sample"],
-    "sample": ["journal"],
+    "sample": ["journal", "wait"],
+    "wait": ["runtime"],
     "naming": ["journal"],
     "journal": ["runtime", "profile"],
     "runtime": ["unwind"],
@@ -33,7 +34,7 @@ BELOW = {
 CONFINED = {
     r"(ncursesw?/)?(n?curses|term|panel)\.h": ["tui"],
     r"(sys|linux)/ptrace\.h": ["target", "arch"],
-    r"(libelf|gelf)\.h|elfutils/.*|libunwind.*": ["arch", "symbols", "space", "unwind", "runtime"],
+    r"(libelf|gelf)\.h|elfutils/.*|libunwind.*": ["arch", "symbols", "space", "unwind", "runtime", "wait"],
 }
 
 

@@ -9,6 +9,34 @@ typedef enum {
     STATE_COUNT
 } ThreadState;
 
+/* Of a running thread. */
+typedef enum { CPU_UNKNOWN, CPU_HAD, CPU_QUEUED, CPU_USE_COUNT } CpuUse;
+
+/* What a sleeper waits on. */
+typedef enum {
+    OBJECT_NONE, /* a signal, several things at once, or unknown */
+    OBJECT_TIME,
+    OBJECT_LOCK,
+    OBJECT_FILE_LOCK,
+    OBJECT_GIL,
+    OBJECT_THREAD,    /* its end */
+    OBJECT_CONDITION, /* a condition variable, a semaphore, or a futex of unknown use */
+    OBJECT_CHILD,     /* one, known */
+    OBJECT_CHILDREN,  /* any of several */
+    OBJECT_PIPE,
+    OBJECT_PEER,   /* a socket that this side has connected */
+    OBJECT_CLIENT, /* one that it has accepted */
+    OBJECT_SOCKET, /* any other */
+    OBJECT_FILE,
+    OBJECT_EVENTS, /* a listening socket, a terminal, an eventfd and their like */
+    OBJECT_KIND_COUNT
+} ObjectKind;
+
+/* How a waiter is tied to the thread that holds it up. */
+typedef enum { LINK_NONE, LINK_BLOCKED_BY, LINK_WOKEN_BY } LinkKind;
+
+typedef enum { DEADLOCK_NONE, DEADLOCK_MEMBER, DEADLOCK_VICTIM /* it waits behind one */ } DeadlockRole;
+
 typedef enum {
     GIL_UNRELATED, /* neither holds nor wants it, or there is none */
     GIL_HELD,

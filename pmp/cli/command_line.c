@@ -169,7 +169,8 @@ static void apply_defaults_of_all(Options *options)
         options->selection.states = 1U << STATE_RUNNING;
     if (!options->selection.splits)
         options->selection.splits = BY_PROCESS;
-    options->recording.only_running = options->selection.states == 1U << STATE_RUNNING;
+    options->recording.only_running =
+        options->selection.states == 1U << STATE_RUNNING && options->selection.cpu != CPU_QUEUED;
 }
 
 static void complete_recording(Options *options)

@@ -116,7 +116,14 @@ static bool set_frames(const OptionValue *value)
 
 static bool set_state(const OptionValue *value)
 {
-    static const unsigned states[] = {0, 1U << STATE_RUNNING, 1U << STATE_WAITING, 1U << STATE_DISK};
+    static const unsigned states[] = {0,
+                                      1U << STATE_RUNNING,
+                                      1U << STATE_WAITING,
+                                      1U << STATE_DISK,
+                                      1U << STATE_RUNNING,
+                                      1U << STATE_RUNNING};
+    static const CpuUse uses[COUNT_OF(states)] = {[4] = CPU_HAD, CPU_QUEUED};
+    value->options->selection.cpu = uses[value->choice];
     value->options->selection.states = states[value->choice];
     return value->options->chose_state = true;
 }
@@ -180,9 +187,19 @@ static bool set_top(const OptionValue *value)
 
 static bool add_split(const OptionValue *value)
 {
-    static const Split splits[] = {BY_THREAD, BY_PROCESS, BY_WAIT};
+    static const Split splits[] = {BY_THREAD, BY_PROCESS, BY_WAIT, BY_OBJECT};
     value->options->selection.splits |= splits[value->choice];
     return true;
+}
+
+static bool set_no_idle(const OptionValue *value)
+{
+    return value->options->selection.no_idle = true;
+}
+
+static bool set_blame(const OptionValue *value)
+{
+    return value->options->selection.blame = true;
 }
 
 static bool set_lines(const OptionValue *value)
@@ -271,7 +288,9 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 0, "debug-dir", "DIR", "look for debug files here too", add_debug_dir, true},
     {GROUP_SAMPLING, 0, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", set_debuginfod, true},
 
-    {GROUP_SELECTING, 0, "state", "all|running|waiting|disk", "only samples in this state (all)", set_state, false},
+    {GROUP_SELECTING, 0, "state", "all|running|waiting|disk|cpu|queued", "only samples in this state (all)", set_state, false},
+    {GROUP_SELECTING, 0, "no-idle", NULL, "drop threads that only wait for work", set_no_idle, false},
+    {GROUP_SELECTING, 0, "blame", NULL, "continue each wait into the stack that holds it up", set_blame, false},
     {GROUP_SELECTING, 0, "gil", "held|waiting", "only samples that hold, or wait for, the GIL", set_gil, false},
     {GROUP_SELECTING, 0, "thread", "TID|GLOB", "only these threads", set_thread, false},
     {GROUP_SELECTING, 0, "module", "GLOB", "only this module's frames", set_module, false},
@@ -279,7 +298,7 @@ const OptionSpec option_table[] = {
     {GROUP_SELECTING, 0, "ignore", "REGEX", "drop stacks with a matching frame", set_ignore, false},
     {GROUP_SELECTING, 0, "frames", "mixed|native|python", "which frames to show (mixed)", set_frames, false},
     {GROUP_SELECTING, 0, "depth", "N", "collapse on the N frames nearest the leaf", set_depth, false},
-    {GROUP_SELECTING, 0, "by", "thread|process|wait", "split stacks by this", add_split, false},
+    {GROUP_SELECTING, 0, "by", "thread|process|wait|object", "split stacks by this", add_split, false},
     {GROUP_SELECTING, 0, "lines", NULL, "add file and line to each frame", set_lines, false},
     {GROUP_SELECTING, 0, "raw", NULL, "show every frame, under its linker name", set_raw, false},
     {GROUP_SELECTING, 0, "source-dir", "DIR", "look for source files here too", add_source_dir, false},

@@ -37,7 +37,7 @@ Event *journal_add(Journal *journal, EventKind kind, uint64_t key)
     return &batch->events.items[batch->events.count - 1];
 }
 
-const void *journal_copy(Journal *journal, const void *bytes, size_t size)
+void *journal_copy(Journal *journal, const void *bytes, size_t size)
 {
     return memcpy(arena_allocate(&journal->open->arena, size), bytes, size);
 }

@@ -21,11 +21,16 @@ typedef enum {
     EVENT_THREAD,      /* a new one */
     EVENT_THREAD_NAME,
     EVENT_THREAD_GONE,
-    EVENT_STACK,   /* where the thread is from now on */
-    EVENT_WOKEN,   /* it is still there, but running */
-    EVENT_SAMPLES, /* of the thread, there */
-    EVENT_RUN,     /* ticks and times since the last such event */
-    EVENT_CALLS,   /* of one function, since the last such event */
+    EVENT_STACK,  /* where the thread is from now on */
+    EVENT_WOKEN,  /* it is still there, but running */
+    EVENT_OBJECT, /* what it waits on there; it follows that event at once */
+    EVENT_BLAME,  /* who holds it up there, from now on */
+    EVENT_DEADLOCK,
+    EVENT_QUEUED_SHARE, /* of the thread's running time from now on; negative if unknown */
+    EVENT_CPU_LIMITS,   /* of the process, with counts since the last such event */
+    EVENT_SAMPLES,      /* of the thread, there */
+    EVENT_RUN,          /* ticks and times since the last such event */
+    EVENT_CALLS,        /* of one function, since the last such event */
     EVENT_NOTE,
     EVENT_RESET,
 } EventKind;
@@ -34,6 +39,26 @@ typedef struct {
     uint64_t ticks, missed_ticks, skipped_ticks, lost_records;
     int64_t duration, suspended;
 } RunCounts;
+
+typedef struct {
+    uint64_t thread; /* its present stack is meant; 0 if that is unknown */
+    LinkKind kind;
+} BlameLink;
+
+typedef struct {
+    const BlameLink *links; /* the thread's own holder first */
+    size_t count;
+    pid_t holder;
+    bool holds_up;
+    DeadlockRole role;
+} Blame;
+
+typedef struct {
+    uint64_t thread;
+    const TraceFrame *frames;
+    size_t depth;
+    StackId named; /* the reader's */
+} DeadlockedThread;
 
 /* Strings and frames belong to the batch. */
 typedef struct {
@@ -73,6 +98,17 @@ typedef struct {
             NoteKind kind;
             const char *text;
         } note;
+        struct {
+            const TraceObject *traced;
+            StringId named; /* the reader's */
+        } object;
+        Blame blame;
+        struct {
+            DeadlockedThread *members;
+            size_t count; /* the reader zeroes it for one that it knows */
+        } deadlock;
+        double share;
+        CpuFacts cpus;
         uint64_t samples;
         RunCounts run;
         const char *text; /* a thread's name */
@@ -99,7 +135,7 @@ void journal_deinit(Journal *journal);
 
 /* For the tick thread. The event is the caller's to complete until the next is added. */
 Event *journal_add(Journal *journal, EventKind kind, uint64_t key);
-const void *journal_copy(Journal *journal, const void *bytes, size_t size);
+void *journal_copy(Journal *journal, const void *bytes, size_t size);
 const char *journal_copy_text(Journal *journal, const char *text);
 void journal_note(Journal *journal, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void journal_note_once(Journal *journal, bool *noted, const char *format, ...)

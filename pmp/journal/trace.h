@@ -41,3 +41,12 @@ static inline void trace_keep(Trace *kept, const Trace *trace)
         module_hold(trace->items[i].kind == TRACE_NATIVE ? trace->items[i].module : NULL);
     }
 }
+
+/* What a sleeper waits on, before naming. */
+typedef struct {
+    ObjectKind kind;
+    const char *label; /* the whole name; or, with an address, what kind of thing is there */
+    uint64_t process, address;
+    Module *module; /* if it is one of a module's variables, at this address */
+    uint64_t file_address;
+} TraceObject;

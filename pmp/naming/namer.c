@@ -5,6 +5,7 @@
 #include "naming/jit_names.h"
 #include "naming/missing_names.h"
 #include "naming/named_frame.h"
+#include "naming/object_names.h"
 #include "symbols/kernel_symbols.h"
 
 /* A full cache starts again. */
@@ -22,6 +23,7 @@ struct Namer {
     JitNames jit;
     KernelSymbols kernel;
     bool has_read_kernel;
+    ObjectNames objects;
     NamerNotes notes;
     int64_t notes_due;
 
@@ -73,6 +75,7 @@ void namer_destroy(Namer *namer)
     forget_traces(namer);
     forget_names(namer);
     symbolizer_destroy(namer->symbolizer);
+    object_names_deinit(&namer->objects);
     jit_names_deinit(&namer->jit);
     kernel_symbols_deinit(&namer->kernel);
     map_deinit(&namer->notes.traits);
@@ -86,6 +89,8 @@ void namer_forget_profile(Namer *namer)
     forget_traces(namer);
     interner_deinit(&namer->frames);
     VECTOR_FREE(&namer->frame_ids);
+    object_names_deinit(&namer->objects);
+    namer->objects.addresses_shown = 0;
     map_deinit(&namer->notes.traits);
     profile_withdraw_note(namer->profile, namer->notes.missing_symbols);
     namer->notes.missing_symbols = 0;
@@ -111,6 +116,7 @@ void namer_release_module(Namer *namer, Module *module)
         /* Both caches know it by addresses that the next module may get. */
         forget_traces(namer);
         forget_names(namer);
+        object_names_deinit(&namer->objects);
         symbolizer_forget_module(namer->symbolizer, module);
     }
     module_destroy(module);
@@ -284,6 +290,16 @@ StackId namer_name(Namer *namer, const TraceFrame *frames, size_t depth)
     if (id == namer->stack_ids.count)
         VECTOR_PUSH(&namer->stack_ids, name_afresh(namer, frames, depth));
     return namer->stack_ids.items[id];
+}
+
+StringId namer_name_object(Namer *namer, const TraceObject *object, StackId stack)
+{
+    char *symbol = object_names_find_symbol(&namer->objects, namer->symbolizer, object);
+    pthread_mutex_lock(namer->profile_lock);
+    StringId name = object_names_add(&namer->objects, namer->profile, object, symbol, stack);
+    pthread_mutex_unlock(namer->profile_lock);
+    free(symbol);
+    return name;
 }
 
 void namer_add_notes(Namer *namer)

@@ -25,6 +25,9 @@ void namer_release_module(Namer *namer, Module *module);
 
 StackId namer_name(Namer *namer, const TraceFrame *frames, size_t depth);
 
+/* `stack` is that of a thread that waits on it. */
+StringId namer_name_object(Namer *namer, const TraceObject *object, StackId stack);
+
 /* Call it, with the lock held, before the profile starts over. */
 void namer_forget_profile(Namer *namer);
 

@@ -112,6 +112,7 @@ static ThreadId *copy_threads(Profile *into, const Profile *from, double factor)
         copy->birth = process->birth;
         copy->ticks = process->ticks;
         copy->gil = process->gil;
+        copy->cpus = process->cpus;
         scale_process(copy, factor);
     }
     ThreadId *threads = xcalloc(from->threads.count, sizeof *threads);
@@ -122,9 +123,21 @@ static ThreadId *copy_threads(Profile *into, const Profile *from, double factor)
         threads[id] = profile_add_thread(into, processes[thread->process], thread->tid,
                                          profile_string(from, thread->name));
         into->threads.items[threads[id]].exited = thread->exited;
+        into->threads.items[threads[id]].holder = thread->holder;
     }
     free(processes);
     return threads;
+}
+
+static void copy_deadlocks(Profile *into, const Profile *from, const StackId *stacks)
+{
+    VECTOR_FOR_EACH (member, &from->deadlocked) {
+        DeadlockMember copy = *member;
+        copy.name = tables_copy_string(into, from, member->name);
+        copy.object = tables_copy_string(into, from, member->object);
+        copy.stack = stacks[member->stack];
+        VECTOR_PUSH(&into->deadlocked, copy);
+    }
 }
 
 static void copy_samples(Profile *into, const Profile *from, double factor)
@@ -135,13 +148,18 @@ static void copy_samples(Profile *into, const Profile *from, double factor)
     for (SampleId id = 0; id < profile_sample_count(from); id++) {
         uint64_t count = 0;
         const SampleKey *key = profile_sample(from, id, &count);
-        SampleKey copy = {stacks[key->stack], threads[key->thread], tables_copy_string(into, from, key->wait),
-                          key->state, key->gil};
+        SampleKey copy = *key;
+        copy.stack = stacks[key->stack];
+        copy.blame = key->blame ? 1 + stacks[key->blame - 1] : 0;
+        copy.thread = threads[key->thread];
+        copy.wait = tables_copy_string(into, from, key->wait);
+        copy.object = tables_copy_string(into, from, key->object);
         SampleId added = tables_add_key(into->tables, &copy);
         into->tables->counts.items[added].count += scale_next(&scale, count);
         if (from->threads.items[key->thread].latest == id)
             into->threads.items[copy.thread].latest = added;
     }
+    copy_deadlocks(into, from, stacks);
     free(threads);
     free(stacks);
 }

@@ -69,6 +69,7 @@ void profile_destroy(Profile *profile)
     VECTOR_FREE(&profile->processes);
     VECTOR_FREE(&profile->threads);
     VECTOR_FREE(&profile->calls);
+    VECTOR_FREE(&profile->deadlocked);
     VECTOR_FREE(&profile->notes);
     free(profile);
 }
@@ -139,6 +140,42 @@ StackId profile_add_stack(Profile *profile, const FrameId *frames, size_t depth)
     return id == NO_ID ? overflow_stack(tables) : id;
 }
 
+static const char *const link_names[] = {[LINK_BLOCKED_BY] = "[blocked by]", [LINK_WOKEN_BY] = "[woken by]"};
+
+FrameId profile_add_marker(Profile *profile, const char *name)
+{
+    Function marker = {.name = profile_add_string(profile, name), .language = LANGUAGE_MARKER};
+    return profile_add_frame(
+        profile, &(Frame){.function = profile_add_function(profile, &marker), .readings = READING_ALL});
+}
+
+FrameId profile_add_link(Profile *profile, LinkKind kind)
+{
+    return profile_add_marker(profile, link_names[kind]);
+}
+
+LinkKind profile_link_of(const Profile *profile, FrameId frame)
+{
+    const Function *function = profile_function(profile, profile_frame(profile, frame)->function);
+    for (LinkKind kind = LINK_BLOCKED_BY; function->language == LANGUAGE_MARKER && kind <= LINK_WOKEN_BY;
+         kind++)
+        if (!strcmp(profile_string(profile, function->name), link_names[kind]))
+            return kind;
+    return LINK_NONE;
+}
+
+void profile_add_deadlock(Profile *profile, const DeadlockMember *members, size_t count)
+{
+    enum { MOST_DEADLOCKS = 100 };
+    size_t cycles = 0;
+    for (size_t i = 0; i < profile->deadlocked.count; i += profile->deadlocked.items[i].length)
+        cycles++;
+    for (size_t i = 0; cycles < MOST_DEADLOCKS && i < count; i++) {
+        VECTOR_PUSH(&profile->deadlocked, members[i]);
+        profile->deadlocked.items[profile->deadlocked.count - 1].length = (uint32_t)count;
+    }
+}
+
 static uint32_t take_vacancy(Turnover *turnover, size_t otherwise)
 {
     return turnover->vacant.count ? turnover->vacant.items[--turnover->vacant.count] : (uint32_t)otherwise;
@@ -199,7 +236,11 @@ static SampleId sample_for(Profile *profile, const SampleKey *key)
         return id;
     if (!is_full(tables) || interner_find(&tables->sample_keys, key, sizeof *key, &id))
         return tables_add_key(tables, key);
-    SampleKey spilled = {overflow_stack(tables), key->thread, 0, key->state, key->gil};
+    SampleKey spilled = {.stack = overflow_stack(tables),
+                         .thread = key->thread,
+                         .state = key->state,
+                         .gil = key->gil,
+                         .cpu = key->cpu};
     return tables_add_key(tables, &spilled);
 }
 
@@ -228,8 +269,10 @@ void profile_reset(Profile *profile)
     VECTOR_FOR_EACH (sample, &profile->tables->counts)
         *sample = (SampleCount){0};
     tables_drop_slices(profile->tables);
-    VECTOR_FOR_EACH (process, &profile->processes)
+    VECTOR_FOR_EACH (process, &profile->processes) {
         process->ticks = process->gil.ticks = process->gil.held_ticks = process->gil.handovers = 0;
+        process->cpus.periods = process->cpus.throttled = 0;
+    }
     VECTOR_FOR_EACH (call, &profile->calls)
         call->calls = 0;
     RunFacts *run = &profile->run;

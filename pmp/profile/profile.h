@@ -50,6 +50,16 @@ void profile_retire_process(Profile *profile, ProcessId id);
 /* Counts samples, and makes them their thread's latest. */
 void profile_add_samples(Profile *profile, const SampleKey *key, uint64_t count);
 
+/* A frame that is no code, such as "[truncated]". */
+FrameId profile_add_marker(Profile *profile, const char *name);
+
+/* The marker frame that stands between a waiter and its holder. */
+FrameId profile_add_link(Profile *profile, LinkKind kind);
+LinkKind profile_link_of(const Profile *profile, FrameId frame); /* LINK_NONE for any other frame */
+
+/* Keeps the first 100. */
+void profile_add_deadlock(Profile *profile, const DeadlockMember *members, size_t count);
+
 /* Bounds a recording's memory: past `bytes`, new stacks are counted under one marker, "[overflow]". */
 void profile_limit_memory(Profile *profile, size_t bytes);
 

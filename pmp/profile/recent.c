@@ -49,12 +49,25 @@ void tables_drop_slices(ProfileTables *tables)
     VECTOR_FREE(&tables->unmarked);
 }
 
+static bool is_recent(const ProfileTables *tables, const Slice *slice, int64_t window)
+{
+    return slice->start + (slice->end - slice->start) / 2 >=
+           tables->slices.items[tables->slices.count - 1].end - window;
+}
+
+int64_t tables_recent_time(const ProfileTables *tables, int64_t window)
+{
+    int64_t time = 0;
+    VECTOR_FOR_EACH (slice, &tables->slices)
+        time += is_recent(tables, slice, window) ? slice->end - slice->start : 0;
+    return time;
+}
+
 uint64_t *tables_recent_counts(const ProfileTables *tables, int64_t window)
 {
     uint64_t *counts = xcalloc(tables->counts.count, sizeof *counts);
-    int64_t since = tables->slices.items[tables->slices.count - 1].end - window;
     VECTOR_FOR_EACH (slice, &tables->slices)
-        if (slice->start + (slice->end - slice->start) / 2 >= since)
+        if (is_recent(tables, slice, window))
             VECTOR_FOR_EACH (gain, &slice->gains)
                 counts[gain->sample] += gain->count;
     return counts;

@@ -53,6 +53,8 @@ static ProcessId merge_process(Profile *profile, ProcessId id)
     Process *group = &profile->processes.items[*slot - 1];
     const Process *process = &profile->processes.items[id];
     group->ticks += process->ticks;
+    if (process->cpus.periods >= group->cpus.periods && process->cpus.allowed)
+        group->cpus = process->cpus;
     if (process->gil.kind > group->gil.kind)
         group->gil.kind = process->gil.kind;
     if (process->gil.ticks)

@@ -40,6 +40,7 @@ Profile *profile_snapshot(const Profile *profile)
     COPY_ITEMS(&copy->processes, &profile->processes);
     COPY_ITEMS(&copy->threads, &profile->threads);
     COPY_ITEMS(&copy->calls, &profile->calls);
+    COPY_ITEMS(&copy->deadlocked, &profile->deadlocked);
     COPY_ITEMS(&copy->notes, &profile->notes);
     copy->note_kinds = profile->note_kinds;
     hold_names(copy);
@@ -52,18 +53,25 @@ static void move_name(Profile *profile, const Profile *old, StringId *name)
     *name = strings_acquire(&profile->tables->store->strings, profile_string(old, *name));
 }
 
-static void move_key(Profile *profile, const Profile *old, SampleKey *key)
+static StackId move_stack(Profile *profile, const Profile *old, StackId id)
 {
     size_t depth = 0;
     /* A thread that has no stack yet has the id 0, whether or not there is such a stack. */
-    const FrameId *frames =
-        key->stack < profile_stack_count(old) ? profile_stack(old, key->stack, &depth) : NULL;
+    const FrameId *frames = id < profile_stack_count(old) ? profile_stack(old, id, &depth) : NULL;
     Ids copy = {0};
     for (size_t i = 0; i < depth; i++)
         VECTOR_PUSH(&copy, tables_copy_frame(profile, old, frames[i]));
-    key->stack = profile_add_stack(profile, copy.items, depth);
-    key->wait = tables_copy_string(profile, old, key->wait);
+    id = profile_add_stack(profile, copy.items, depth);
     VECTOR_FREE(&copy);
+    return id;
+}
+
+static void move_key(Profile *profile, const Profile *old, SampleKey *key)
+{
+    key->stack = move_stack(profile, old, key->stack);
+    key->blame = key->blame ? 1 + move_stack(profile, old, key->blame - 1) : 0;
+    key->wait = tables_copy_string(profile, old, key->wait);
+    key->object = tables_copy_string(profile, old, key->object);
 }
 
 static void move_thread(Profile *profile, const Profile *old, Thread *thread)
@@ -105,6 +113,7 @@ void profile_start_over(Profile *profile, SampleKey *const *kept, size_t count)
                               .last_serial = old_tables.last_serial,
                               .threads = old_tables.threads,
                               .processes = old_tables.processes};
+    profile->deadlocked.count = 0; /* one that lasts is found again */
     profile->notes = (typeof(profile->notes)){0};
     move_facts(profile, &old);
     for (size_t i = 0; i < count; i++)

@@ -71,5 +71,8 @@ SampleId tables_add_key(ProfileTables *tables, const SampleKey *key);
 /* Each sample's count in the last `window` nanoseconds, for the caller to free. */
 uint64_t *tables_recent_counts(const ProfileTables *tables, int64_t window);
 
+/* The time that those counts cover. */
+int64_t tables_recent_time(const ProfileTables *tables, int64_t window);
+
 /* Forgets the recent past. */
 void tables_drop_slices(ProfileTables *tables);

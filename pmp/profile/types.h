@@ -35,12 +35,21 @@ typedef struct {
     uint64_t handovers;
 } GilFacts;
 
+/* Why a process's threads may queue for a CPU. It is read only once they do. */
+typedef struct {
+    uint32_t allowed;   /* CPUs that it may use; 0 if unknown */
+    double quota;       /* CPUs' worth that its cgroup may use; 0 if there is no limit, or it is unknown */
+    uint64_t periods;   /* of that quota, while pmp watched, */
+    uint64_t throttled; /* and those in which it ran out */
+} CpuFacts;
+
 typedef struct {
     int32_t pid;    /* 0 if unknown */
     uint64_t birth; /* tells it from others of its pid, and lasts through an exec; 0 if unknown */
     StringId name, command;
     uint64_t ticks; /* on which it was looked at */
     GilFacts gil;
+    CpuFacts cpus;
     uint64_t serial; /* from 1, and never reused; 0 marks a vacant slot, which nothing refers to */
 } Process;
 
@@ -49,6 +58,7 @@ typedef struct {
     int32_t tid; /* 0 if unknown */
     StringId name;
     SampleId latest; /* NO_ID before its first sample, and in files that do not say */
+    int32_t holder;  /* the tid of the thread that holds it up in that sample, or 0 */
     bool exited;
     uint64_t serial; /* as for a process */
 } Thread;
@@ -56,10 +66,26 @@ typedef struct {
 typedef struct {
     StackId stack;
     ThreadId thread;
-    StringId wait;  /* what it waits in, such as "read pipe" or "futex"; or 0 */
-    uint16_t state; /* a ThreadState */
-    uint16_t gil;   /* a GilRole */
+    StringId wait;   /* what it waits in, such as "read pipe" or "futex"; or 0 */
+    uint16_t state;  /* a ThreadState */
+    uint16_t gil;    /* a GilRole */
+    StringId object; /* what it waits on, such as "journal_lock" or "127.0.0.1:5432"; or 0 */
+    /* 1 + the stack that continues this one's leaf, or 0. From its root: a marker of a LinkKind, the holder's
+     * stack, and so on through a chain of locks. */
+    StackId blame;
+    uint8_t object_kind; /* an ObjectKind */
+    uint8_t cpu;         /* a CpuUse */
+    uint8_t holds_up;    /* 1 if another thread was waiting for this one */
+    uint8_t deadlock;    /* a DeadlockRole */
 } SampleKey;
+
+/* One thread of a deadlock. It waits for the next of the cycle, and the last for the first. */
+typedef struct {
+    uint32_t length; /* of the cycle */
+    int32_t pid, tid;
+    StringId name, object;
+    StackId stack; /* with lines */
+} DeadlockMember;
 
 typedef struct {
     FunctionId function;
@@ -91,6 +117,7 @@ typedef struct {
     VECTOR(Process) processes; /* by id */
     VECTOR(Thread) threads;    /* by id */
     VECTOR(CallCount) calls;
+    VECTOR(DeadlockMember) deadlocked; /* one cycle after another */
     VECTOR(Note) notes;
     unsigned note_kinds; /* a bit for each NoteKind ever added, listed or not */
     bool forgot_samples; /* in a reset */

@@ -44,7 +44,7 @@ static void add_samples(Query *query, const Map *places, CallRows *rows)
     for (SampleId id = 0; id < side->samples.count; id++) {
         uint64_t count = side->samples.items[id].count, ever = 0;
         const SampleKey *key = profile_sample(profile, id, &ever);
-        if (!ever || !shape_admits_state(query, key))
+        if (!ever || !shape_admits_state(query, side, key))
             continue;
         size_t depth = 0;
         const FrameId *frames = profile_stack(profile, key->stack, &depth);

@@ -191,6 +191,17 @@ static ItemId wait_root(Query *query, const Profile *profile, const SampleKey *k
     return item;
 }
 
+/* A wait on no one thing goes by its call. */
+static ItemId object_root(Query *query, const Profile *profile, const SampleKey *key)
+{
+    if (!key->object)
+        return wait_root(query, profile, key);
+    char *label = xasprintf("[%s]", profile_string(profile, key->object));
+    ItemId item = root_item(query, BY_OBJECT, label);
+    free(label);
+    return item;
+}
+
 static ItemId group_item(Query *query, const ItemId *roots, size_t count)
 {
     ItemId group = roots[count - 1];
@@ -212,12 +223,16 @@ ItemId items_for_group(Query *query, Side *side, const SampleKey *key)
     if (!splits)
         return NO_ID;
     uint64_t situation = key->thread;
-    if (splits & BY_WAIT)
+    if (splits & (BY_WAIT | BY_OBJECT))
         situation = hash_number((uint64_t)key->wait << 32 | key->thread) * 16 + key->state * 4U + key->gil;
+    if (splits & BY_OBJECT)
+        situation = key_extend(situation, key->object);
     uint64_t *known = map_insert(&side->groups, situation);
     if (!*known) {
         ItemId roots[MOST_ROOTS];
         size_t count = 0;
+        if (splits & BY_OBJECT && (key->object || !(splits & BY_WAIT)))
+            roots[count++] = object_root(query, side->profile, key);
         if (splits & BY_WAIT)
             roots[count++] = wait_root(query, side->profile, key);
         if (splits & BY_THREAD)

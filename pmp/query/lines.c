@@ -10,7 +10,7 @@
 
 typedef struct {
     const Query *query;
-    const Side *side;
+    Side *side;
     Key function;
     const char *outside; /* if not NULL, the lines of this file are left out and the rest are one row */
     LineRows *rows;
@@ -45,10 +45,9 @@ static uint32_t find_row(Listing *listing, FrameId id, const Item *item)
 static void count_sample(Listing *listing, SampleId id, uint64_t count)
 {
     const Query *query = listing->query;
-    const Side *side = listing->side;
+    Side *side = listing->side;
     size_t depth = 0, shown = 0, most = shape_path_of(query, side, id)->own_depth;
-    const FrameId *frames =
-        profile_stack(side->profile, profile_sample(side->profile, id, NULL)->stack, &depth);
+    const FrameId *frames = shape_frames(query, side, profile_sample(side->profile, id, NULL), &depth);
     for (size_t i = 0; i < depth && shown < most; i++) {
         uint32_t code = side->frame_codes.items[frames[i]], *row = &listing->row_of_frame[frames[i]];
         if (!code_is_shown(code))
@@ -75,7 +74,7 @@ static int compare_rows(const void *left_row, const void *right_row)
 
 static void list_rows(Listing listing)
 {
-    const Side *side = listing.side;
+    Side *side = listing.side;
     LineRows *rows = listing.rows;
     listing.row_of_frame = xcalloc(side->frame_codes.count, sizeof *listing.row_of_frame);
     rows->count = 0;

@@ -28,6 +28,8 @@ void query_destroy(Query *query)
     for (Side *side = cache->sides; side < cache->sides + COUNT_OF(cache->sides); side++) {
         VECTOR_FREE(&side->function_items);
         VECTOR_FREE(&side->frame_codes);
+        VECTOR_FREE(&side->traits);
+        VECTOR_FREE(&side->blamed);
         VECTOR_FREE(&side->samples);
         VECTOR_FREE(&side->threads);
         map_deinit(&side->groups);
@@ -63,7 +65,9 @@ static Staleness adopt_selection(Query *query, const Selection *selection)
         return STALE_FUNCTIONS;
     if (patterns_changed || old.frames != selection->frames || old.lines != selection->lines)
         return STALE_CODES;
-    return old.depth != selection->depth || old.splits != selection->splits ? STALE_SHAPES : STALE_NOTHING;
+    return old.depth != selection->depth || old.splits != selection->splits || old.blame != selection->blame
+               ? STALE_SHAPES
+               : STALE_NOTHING;
 }
 
 static void forget(Query *query, Staleness stale)
@@ -76,7 +80,7 @@ static void forget(Query *query, Staleness stale)
         if (stale >= STALE_CODES)
             side->frame_codes.count = 0;
         if (stale >= STALE_FUNCTIONS)
-            side->function_items.count = 0;
+            side->function_items.count = side->traits.count = 0;
     }
     shape_forget(cache);
     if (stale == STALE_ITEMS)
@@ -176,8 +180,12 @@ static void admit_samples(Query *query, Side *side, bool is_baseline)
         SampleState *sample = &side->samples.items[id];
         const SampleKey *key = interner_bytes(&tables->sample_keys, id);
         uint64_t count = recent ? recent[id] : tables->counts.items[id].count;
-        sample->count = shape_admits(query, side, key) ? count : 0;
+        bool is_admitted = count && shape_admits(query, side, key),
+             is_idle = is_admitted && shape_hides_idle(query, side, id);
+        sample->offered = count;
+        sample->count = is_admitted && !is_idle ? count : 0;
         if (!is_baseline) {
+            query->idle += is_idle ? count : 0;
             query->offered += count;
             query->cache->admitted += sample->count;
         }
@@ -216,6 +224,15 @@ static void count_samples(Query *query, Side *side, bool is_baseline, Map *proce
     }
 }
 
+static double ticks_in_window(const Profile *profile, int64_t window)
+{
+    double ticks = (double)profile->run.ticks;
+    int64_t covered = window ? tables_recent_time(profile->tables, window) : 0;
+    return covered && covered < profile->run.duration
+               ? ticks * (double)covered / (double)profile->run.duration
+               : ticks;
+}
+
 void query_update(Query *query, const Selection *selection)
 {
     QueryCache *cache = query->cache;
@@ -223,7 +240,8 @@ void query_update(Query *query, const Selection *selection)
     VECTOR_FOR_EACH (shape, &cache->shapes)
         shape->path = NO_ID;
     query->paths.count = cache->processes.count = 0;
-    query->offered = cache->admitted = 0;
+    query->offered = query->idle = cache->admitted = 0;
+    query->ticks = ticks_in_window(query->profile, selection->window);
     query->total = (Tally){0};
 
     Map process_places = {0};
@@ -260,6 +278,15 @@ static bool knows_states(const Profile *profile)
     return false;
 }
 
+static bool knows_queueing(const Profile *profile)
+{
+    for (SampleId id = 0; id < profile_sample_count(profile); id++)
+        if (profile_sample(profile, id, NULL)->state == STATE_RUNNING &&
+            !profile_sample(profile, id, NULL)->cpu)
+            return false;
+    return true;
+}
+
 static const char *why_none_admitted(const Query *query)
 {
     const Selection *selection = &query->cache->selection;
@@ -267,6 +294,13 @@ static const char *why_none_admitted(const Query *query)
         return "No thread has the selected name or id";
     if (!knows_states(query->profile))
         return "This profile does not say which threads ran, waited or held the GIL";
+    if (query->idle)
+        return "Every selected thread was idle, waiting for work";
+    if (selection->cpu && !knows_queueing(query->profile))
+        return "This profile does not tell threads on a CPU from those that queue for one";
+    if (selection->cpu)
+        return selection->cpu == CPU_HAD ? "No selected thread was seen on a CPU"
+                                         : "No selected thread was seen queueing for a CPU";
     if (selection->gil != GIL_UNRELATED)
         return selection->gil == GIL_HELD ? "No selected thread was seen holding the GIL"
                                           : "No selected thread was seen waiting for the GIL";

@@ -30,6 +30,7 @@ typedef struct {
     uint64_t count;
     uint64_t states[STATE_COUNT];
     uint64_t gil[GIL_ROLE_COUNT];
+    uint64_t queued;   /* of those that are running */
     uint64_t baseline; /* the count in the baseline, which is in none of the above */
 } Tally;
 
@@ -54,9 +55,17 @@ typedef struct {
     VECTOR(Path) paths; /* distinct, in no particular order */
     Tally total;        /* of the paths: what shares are shares of */
     uint64_t offered;   /* samples in the window, selected or not */
+    uint64_t idle;      /* of those, the ones that only `no_idle` leaves out */
+    double ticks;       /* in the window; 0 if unknown */
     bool hurried;       /* set by the live view, where a key press waits: see order_by_heat */
     QueryCache *cache;
 } Query;
+
+/* How many threads that many samples stand for, on average; 0 if unknown. */
+static inline double query_threads(const Query *query, uint64_t samples)
+{
+    return query->ticks > 0 ? (double)samples / query->ticks : 0;
+}
 
 /* Whether the item is the function, line or module that `key` names, or lies inside it. */
 static inline bool item_is_in(const Item *item, Key key)
@@ -69,6 +78,7 @@ static inline void tally_count(Tally *tally, const SampleKey *key, uint64_t coun
     tally->count += count;
     tally->states[key->state] += count;
     tally->gil[key->gil] += count;
+    tally->queued += key->cpu == CPU_QUEUED ? count : 0;
 }
 
 static inline bool tally_knows_states(const Tally *tally)
@@ -88,5 +98,6 @@ static inline void tally_add(Tally *sum, const Tally *more)
         sum->states[state] += more->states[state];
     for (int role = 0; role < GIL_ROLE_COUNT; role++)
         sum->gil[role] += more->gil[role];
+    sum->queued += more->queued;
     sum->baseline += more->baseline;
 }

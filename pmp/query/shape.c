@@ -19,16 +19,47 @@ void shape_prepare(Side *side)
     EXTEND(&side->samples, samples, (SampleState){.shape = NO_ID});
 }
 
-bool shape_admits_state(const Query *query, const SampleKey *key)
+bool shape_admits_state(const Query *query, const Side *side, const SampleKey *key)
 {
     const Selection *selection = &query->cache->selection;
     return (!selection->states || selection->states & 1U << key->state) &&
-           (selection->gil == GIL_UNRELATED || selection->gil == key->gil);
+           (!selection->cpu || selection->cpu == key->cpu) &&
+           (selection->gil == GIL_UNRELATED || selection->gil == key->gil) &&
+           (!selection->only_object ||
+            selection->only_object == hash_text(profile_string(side->profile, key->object)));
 }
 
 bool shape_admits(const Query *query, const Side *side, const SampleKey *key)
 {
-    return side->threads.items[key->thread].admitted && shape_admits_state(query, key);
+    return side->threads.items[key->thread].admitted && shape_admits_state(query, side, key);
+}
+
+WaitClass shape_wait_class(Side *side, SampleId id)
+{
+    SampleState *sample = &side->samples.items[id];
+    if (!sample->wait_class)
+        sample->wait_class =
+            1 + idle_classify(&side->traits, side->profile, profile_sample(side->profile, id, NULL));
+    return (WaitClass)(sample->wait_class - 1);
+}
+
+bool shape_hides_idle(const Query *query, Side *side, SampleId id)
+{
+    return query->cache->selection.no_idle && shape_wait_class(side, id) == WAIT_IDLE;
+}
+
+const FrameId *shape_frames(const Query *query, Side *side, const SampleKey *key, size_t *depth)
+{
+    const FrameId *own = profile_stack(side->profile, key->stack, depth);
+    if (!query->cache->selection.blame || !key->blame)
+        return own;
+    size_t more = 0;
+    const FrameId *holders = profile_stack(side->profile, key->blame - 1, &more);
+    VECTOR_RESERVE(&side->blamed, more + *depth + 1);
+    memcpy(side->blamed.items, holders, more * sizeof *own);
+    memcpy(side->blamed.items + more, own, *depth * sizeof *own);
+    *depth += more;
+    return side->blamed.items;
 }
 
 unsigned shape_verdict(const Query *query, ItemId id)
@@ -55,11 +86,11 @@ static uint32_t encode_empty_stack(Query *query)
     return item << CODE_BITS | shape_verdict(query, item);
 }
 
-bool shape_stack(Query *query, Side *side, StackId stack, ItemIds *shaped)
+bool shape_stack(Query *query, Side *side, const SampleKey *key, ItemIds *shaped)
 {
     QueryCache *cache = query->cache;
     size_t depth = 0, shown = 0, most = cache->selection.depth ? cache->selection.depth : SIZE_MAX;
-    const FrameId *frames = profile_stack(side->profile, stack, &depth);
+    const FrameId *frames = shape_frames(query, side, key, &depth);
     VECTOR_RESERVE(shaped, shaped->count + depth + 1 + MOST_ROOTS);
     ItemId *items = shaped->items + shaped->count;
     const uint32_t *frame_codes = side->frame_codes.items;
@@ -146,7 +177,7 @@ static bool draft_shape(Query *query, Side *side, SampleId id, Shape *shape)
     QueryCache *cache = query->cache;
     ItemIds *drafts = &cache->drafts;
     *shape = (Shape){.offset = drafts->count, .group = side->samples.items[id].group, .path = NO_ID};
-    if (!shape_stack(query, side, profile_sample(side->profile, id, NULL)->stack, drafts))
+    if (!shape_stack(query, side, profile_sample(side->profile, id, NULL), drafts))
         return false;
     for (size_t i = 0; shape->group != NO_ID && i < cache->facts.items[shape->group].root_count; i++)
         drafts->items[drafts->count++] = cache->facts.items[shape->group].roots[i];

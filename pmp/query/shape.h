@@ -5,12 +5,13 @@
 #include "base/hash.h"
 #include "base/interner.h"
 #include "query/filter.h"
+#include "query/idle.h"
 
 /* A frame's code caches what the selection makes of it, in one word: 0 until worked out, then the item's id
  * above CODE_BITS of Verdict and these flags. */
 enum { CODE_HIDDEN = 8, CODE_KNOWN = 16, CODE_BITS = 5 };
 
-enum { MOST_ROOTS = 3, SHAPE_BATCH = 16 };
+enum { MOST_ROOTS = 4, SHAPE_BATCH = 16 };
 
 typedef struct {
     ItemId library;  /* the item of its module */
@@ -38,7 +39,9 @@ typedef struct {
 typedef struct {
     uint32_t shape; /* NO_ID until shaped; SHAPE_REJECTED if the patterns leave it out */
     ItemId group;
-    uint64_t count; /* selected in this update */
+    uint64_t count;          /* selected in this update */
+    uint64_t offered : 61;   /* in the window, selected or not */
+    uint64_t wait_class : 3; /* 1 + a WaitClass; 0 until worked out */
 } SampleState;
 
 typedef struct {
@@ -53,6 +56,8 @@ typedef struct {
     uint64_t numbering;
     VECTOR(ItemId) function_items;
     VECTOR(uint32_t) frame_codes; /* by FrameId */
+    TraitCache traits;
+    VECTOR(FrameId) blamed; /* see shape_frames */
     VECTOR(SampleState) samples;
     VECTOR(ThreadChoice) threads; /* these two last for one update, since names change */
     Map groups;
@@ -108,8 +113,13 @@ void shape_forget(QueryCache *cache);
 /* A set of Verdict. */
 unsigned shape_verdict(const Query *query, ItemId id);
 
-/* Appends the stack's items to `shaped`, leaf first. False if the patterns leave it out. */
-bool shape_stack(Query *query, Side *side, StackId stack, ItemIds *shaped);
+/* The sample's frames, leaf first: under `blame`, from its holder's leaf. They last until the next call. */
+const FrameId *shape_frames(const Query *query, Side *side, const SampleKey *key, size_t *depth);
+
+WaitClass shape_wait_class(Side *side, SampleId id);
+
+/* Appends the sample's items to `shaped`, leaf first. False if the patterns leave it out. */
+bool shape_stack(Query *query, Side *side, const SampleKey *key, ItemIds *shaped);
 
 /* Whether a stack with a frame of this code shows it. */
 static inline bool code_is_shown(uint32_t code)
@@ -121,9 +131,11 @@ static inline bool code_is_shown(uint32_t code)
  * overlap. */
 void shape_samples(Query *query, Side *side, const SampleId *ids, size_t count);
 
-/* Whether the sample passes the selection's tests of state and GIL; and those and the test of thread. */
-bool shape_admits_state(const Query *query, const SampleKey *key);
+/* Whether the sample passes the selection's tests of state, GIL and object; and those and the test of thread.
+ */
+bool shape_admits_state(const Query *query, const Side *side, const SampleKey *key);
 bool shape_admits(const Query *query, const Side *side, const SampleKey *key);
+bool shape_hides_idle(const Query *query, Side *side, SampleId id);
 
 /* NULL if the sample was not selected. */
 static inline const Path *shape_path_of(const Query *query, const Side *side, SampleId id)

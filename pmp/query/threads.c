@@ -137,7 +137,8 @@ bool threads_latest_stack(Query *query, ThreadId id, ItemIds *stack)
         return false;
     Side *side = &query->cache->sides[PROFILE_SIDE];
     const SampleKey *key = profile_sample(query->profile, latest, NULL);
-    return shape_stack(query, side, key->stack, stack) && shape_admits(query, side, key);
+    return shape_stack(query, side, key, stack) && shape_admits(query, side, key) &&
+           !shape_hides_idle(query, side, latest);
 }
 
 static uint64_t count_gil_waiters(const Profile *profile, uint64_t only_process)

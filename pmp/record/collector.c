@@ -1,17 +1,34 @@
 #include "record/collector.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "naming/namer.h"
 
+/* Samples that were surely queueing can get this far ahead of their share. */
+#define MOST_QUEUED_AHEAD 20.0
+
+/* Where a thread is now. */
+typedef struct {
+    SampleKey key;
+    pid_t holder;
+    bool is_woken;
+    double queued_share; /* negative if unknown */
+    double queued_due;   /* samples, by that share, less those that were counted as queueing */
+} Whereabouts;
+
 typedef struct {
     Profile *profile;
+    pthread_mutex_t *profile_lock;
     const RecorderOptions *options;
     Namer *namer;
-    Map processes;   /* key to ProcessId */
-    Map threads;     /* key to the SampleKey, on the heap, of where it is now */
+    Namer *line_namer; /* for one batch's deadlocks; or NULL */
+    Map processes;     /* key to ProcessId */
+    Map threads;       /* key to its Whereabouts, on the heap */
+    Map deadlocks;     /* a set, by the hash of their threads' keys */
+    VECTOR(FrameId) blame;
     Map call_places; /* FunctionId to its index in the profile's calls, + 1 */
 } Collector;
 
@@ -20,17 +37,51 @@ static ProcessId process_of(const Collector *collector, uint64_t key)
     return (ProcessId)*map_find(&collector->processes, key);
 }
 
-static SampleKey *thread_of(const Collector *collector, uint64_t key)
+static Whereabouts *thread_of(const Collector *collector, uint64_t key)
 {
     return map_find_pointer(&collector->threads, key);
+}
+
+/* Its lines are wanted even where no others are. */
+static void name_deadlock(Collector *collector, Event *event)
+{
+    DeadlockedThread *members = event->deadlock.members;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < event->deadlock.count; i++)
+        hash = hash_number(hash + members[i].thread);
+    if ((*map_insert(&collector->deadlocks, hash))++) {
+        event->deadlock.count = 0;
+        return;
+    }
+    const RecorderOptions *options = collector->options;
+    if (!options->wants_lines && !collector->line_namer)
+        collector->line_namer =
+            namer_create(collector->profile, collector->profile_lock, &options->search, true);
+    for (size_t i = 0; i < event->deadlock.count; i++)
+        members[i].named = namer_name(options->wants_lines ? collector->namer : collector->line_namer,
+                                      members[i].frames, members[i].depth);
+}
+
+static void drop_line_namer(Collector *collector)
+{
+    namer_destroy(collector->line_namer);
+    collector->line_namer = NULL;
 }
 
 /* The slow part, done without the lock. */
 static void name_stacks(Collector *collector, Batch *batch)
 {
+    StackId last_stack = 0;
     VECTOR_FOR_EACH (event, &batch->events) {
+        if (event->kind == EVENT_MODULE_GONE)
+            drop_line_namer(collector);
         if (event->kind == EVENT_STACK)
-            event->stack.named = namer_name(collector->namer, event->stack.frames, event->stack.depth);
+            last_stack = event->stack.named =
+                namer_name(collector->namer, event->stack.frames, event->stack.depth);
+        else if (event->kind == EVENT_OBJECT)
+            event->object.named = namer_name_object(collector->namer, event->object.traced, last_stack);
+        else if (event->kind == EVENT_DEADLOCK)
+            name_deadlock(collector, event);
         else if (event->kind == EVENT_JIT_SOURCE)
             namer_add_jit_source(collector->namer, event->key, event->jit);
         else if (event->kind == EVENT_PROCESS_GONE)
@@ -38,6 +89,7 @@ static void name_stacks(Collector *collector, Batch *batch)
         else if (event->kind == EVENT_MODULE_GONE)
             namer_release_module(collector->namer, event->module);
     }
+    drop_line_namer(collector);
 }
 
 static void add_ticks(Process *process, uint64_t ticks, const GilFacts *gil)
@@ -66,25 +118,110 @@ static void add_run_counts(Collector *collector, const RunCounts *counts)
 
 static void add_thread(Collector *collector, const Event *event)
 {
-    SampleKey *place = xcalloc(1, sizeof *place);
-    place->thread = profile_add_thread(collector->profile, process_of(collector, event->thread.process),
-                                       event->thread.tid, event->thread.name);
+    Whereabouts *place = xcalloc(1, sizeof *place);
+    place->queued_share = -1;
+    place->key.thread = profile_add_thread(collector->profile, process_of(collector, event->thread.process),
+                                           event->thread.tid, event->thread.name);
     *map_insert(&collector->threads, event->key) = (uintptr_t)place;
 }
 
 static void move_thread(Collector *collector, const Event *event)
 {
-    SampleKey *place = thread_of(collector, event->key);
-    place->stack = event->stack.named;
-    place->wait = profile_add_string(collector->profile, event->stack.wait);
-    place->state = (uint16_t)event->stack.state;
-    place->gil = (uint16_t)event->stack.gil;
+    Whereabouts *place = thread_of(collector, event->key);
+    place->key = (SampleKey){.stack = event->stack.named,
+                             .thread = place->key.thread,
+                             .wait = profile_add_string(collector->profile, event->stack.wait),
+                             .state = (uint16_t)event->stack.state,
+                             .gil = (uint16_t)event->stack.gil};
+    place->holder = 0;
+    place->is_woken = false;
+}
+
+static void wake_thread(Whereabouts *place)
+{
+    place->key = (SampleKey){.stack = place->key.stack,
+                             .thread = place->key.thread,
+                             .state = STATE_RUNNING,
+                             .gil = place->key.gil};
+    place->holder = 0;
+    place->is_woken = true;
+}
+
+static void push_holder_stack(Collector *collector, uint64_t key)
+{
+    Profile *profile = collector->profile;
+    size_t depth = 0;
+    const FrameId *frames = key ? profile_stack(profile, thread_of(collector, key)->key.stack, &depth) : NULL;
+    for (size_t i = 0; i < depth; i++)
+        VECTOR_PUSH(&collector->blame, frames[i]);
+    if (!key)
+        VECTOR_PUSH(&collector->blame, profile_add_marker(profile, "[truncated]"));
+}
+
+static void blame_thread(Collector *collector, Whereabouts *place, const Blame *blame)
+{
+    collector->blame.count = 0;
+    for (size_t i = blame->count; i-- > 0;) {
+        push_holder_stack(collector, blame->links[i].thread);
+        VECTOR_PUSH(&collector->blame, profile_add_link(collector->profile, blame->links[i].kind));
+    }
+    place->key.blame = blame->count ? 1 + profile_add_stack(collector->profile, collector->blame.items,
+                                                            collector->blame.count)
+                                    : 0;
+    place->key.holds_up = blame->holds_up;
+    place->key.deadlock = (uint8_t)blame->role;
+    place->holder = blame->holder;
+}
+
+static void add_deadlock(Collector *collector, const Event *event)
+{
+    Profile *profile = collector->profile;
+    DeadlockMember *members = xcalloc(event->deadlock.count, sizeof *members);
+    for (size_t i = 0; i < event->deadlock.count; i++) {
+        const SampleKey *key = &thread_of(collector, event->deadlock.members[i].thread)->key;
+        const Thread *thread = &profile->threads.items[key->thread];
+        members[i] =
+            (DeadlockMember){.pid = profile->processes.items[thread->process].pid,
+                             .tid = thread->tid,
+                             .name = profile_add_string(profile, profile_string(profile, thread->name)),
+                             .object = key->object,
+                             .stack = event->deadlock.members[i].named};
+    }
+    profile_add_deadlock(profile, members, event->deadlock.count);
+    free(members);
+}
+
+/* A running thread's samples are split by its share of queueing. One that is only woken is surely queueing.
+ */
+static void add_samples(Profile *profile, Whereabouts *place, uint64_t count)
+{
+    SampleKey key = place->key;
+    profile->threads.items[key.thread].holder = place->holder;
+    if (key.state == STATE_RUNNING && (place->is_woken || place->queued_share >= 0)) {
+        place->queued_due += fmax(place->queued_share, 0) * (double)count;
+        uint64_t queued =
+            place->is_woken ? count : (uint64_t)fmin(fmax(round(place->queued_due), 0), (double)count);
+        place->queued_due = fmax(place->queued_due - (double)queued, -MOST_QUEUED_AHEAD);
+        key.cpu = CPU_QUEUED;
+        if (queued)
+            profile_add_samples(profile, &key, queued);
+        key.cpu = CPU_HAD;
+        count -= queued;
+    }
+    if (count)
+        profile_add_samples(profile, &key, count);
+}
+
+static void add_cpu_limits(CpuFacts *sum, const CpuFacts *latest)
+{
+    *sum = (CpuFacts){latest->allowed, latest->quota, sum->periods + latest->periods,
+                      sum->throttled + latest->throttled};
 }
 
 static void remove_thread(Collector *collector, uint64_t key)
 {
-    SampleKey *place = thread_of(collector, key);
-    profile_retire_thread(collector->profile, place->thread);
+    Whereabouts *place = thread_of(collector, key);
+    profile_retire_thread(collector->profile, place->key.thread);
     map_remove(&collector->threads, key);
     free(place);
 }
@@ -118,20 +255,21 @@ static bool has_reset(const Batch *batch)
 }
 
 /* It voids ids, so it comes before any of the batch's stacks is named. */
-static void start_over(Collector *collector, pthread_mutex_t *profile_lock)
+static void start_over(Collector *collector)
 {
     Profile *profile = collector->profile;
     VECTOR(SampleKey *) places = {0};
     for (size_t i = 0; i < collector->threads.capacity; i++)
         if (collector->threads.slots[i].used)
-            VECTOR_PUSH(&places, thread_of(collector, collector->threads.slots[i].key));
-    pthread_mutex_lock(profile_lock);
+            VECTOR_PUSH(&places, &thread_of(collector, collector->threads.slots[i].key)->key);
+    pthread_mutex_lock(collector->profile_lock);
     namer_forget_profile(collector->namer);
+    map_deinit(&collector->deadlocks);
     profile_start_over(profile, places.items, places.count);
     map_deinit(&collector->call_places);
     for (size_t i = 0; i < profile->calls.count; i++)
         *map_insert(&collector->call_places, profile->calls.items[i].function) = i + 1;
-    pthread_mutex_unlock(profile_lock);
+    pthread_mutex_unlock(collector->profile_lock);
     VECTOR_FREE(&places);
 }
 
@@ -163,7 +301,7 @@ static void apply(Collector *collector, const Event *event)
         add_thread(collector, event);
         break;
     case EVENT_THREAD_NAME:
-        profile_rename_thread(profile, thread_of(collector, event->key)->thread, event->text);
+        profile_rename_thread(profile, thread_of(collector, event->key)->key.thread, event->text);
         break;
     case EVENT_THREAD_GONE:
         remove_thread(collector, event->key);
@@ -172,11 +310,26 @@ static void apply(Collector *collector, const Event *event)
         move_thread(collector, event);
         break;
     case EVENT_WOKEN:
-        thread_of(collector, event->key)->state = STATE_RUNNING;
-        thread_of(collector, event->key)->wait = 0;
+        wake_thread(thread_of(collector, event->key));
+        break;
+    case EVENT_OBJECT:
+        thread_of(collector, event->key)->key.object = event->object.named;
+        thread_of(collector, event->key)->key.object_kind = (uint8_t)event->object.traced->kind;
+        break;
+    case EVENT_BLAME:
+        blame_thread(collector, thread_of(collector, event->key), &event->blame);
+        break;
+    case EVENT_DEADLOCK:
+        add_deadlock(collector, event);
+        break;
+    case EVENT_QUEUED_SHARE:
+        thread_of(collector, event->key)->queued_share = event->share;
+        break;
+    case EVENT_CPU_LIMITS:
+        add_cpu_limits(&profile->processes.items[process_of(collector, event->key)].cpus, &event->cpus);
         break;
     case EVENT_SAMPLES:
-        profile_add_samples(profile, thread_of(collector, event->key), event->samples);
+        add_samples(profile, thread_of(collector, event->key), event->samples);
         break;
     case EVENT_RUN:
         add_run_counts(collector, &event->run);
@@ -197,12 +350,13 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
                    const RecorderOptions *options)
 {
     Collector collector = {.profile = profile,
+                           .profile_lock = profile_lock,
                            .options = options,
                            .namer =
                                namer_create(profile, profile_lock, &options->search, options->wants_lines)};
     for (Batch *batch; (batch = journal_receive(journal)); journal_finish_batch(journal, batch)) {
         if (has_reset(batch))
-            start_over(&collector, profile_lock);
+            start_over(&collector);
         name_stacks(&collector, batch);
         /* A batch holds whole ticks, so under one lock the counts always agree with each other. */
         pthread_mutex_lock(profile_lock);
@@ -218,6 +372,8 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
         if (collector.threads.slots[i].used)
             free(thread_of(&collector, collector.threads.slots[i].key));
     map_deinit(&collector.threads);
+    map_deinit(&collector.deadlocks);
+    VECTOR_FREE(&collector.blame);
     map_deinit(&collector.call_places);
     map_deinit(&collector.processes);
 }

@@ -73,6 +73,7 @@ static bool attach(Sampler *sampler, Error *error)
     if (options->everyone && options->only_running && options->max_ticks != 1 &&
         !stop_mode_pauses_for_samples(options->stop)) {
         descriptors_claim();
+        context->samples_only_cpus = true;
         sampler->source = whole_system_create(context, error);
         return sampler->source;
     }
@@ -93,6 +94,7 @@ Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error 
     context->journal = journal;
     context->modules = module_cache_create();
     context->unwinder = unwinder_create(options->unwind, &options->search);
+    context->wait_decoder = wait_decoder_create();
     runtimes_init(context);
     context->now = clock_now();
     if (!attach(sampler, error)) {
@@ -115,6 +117,7 @@ void sampler_destroy(Sampler *sampler)
     SamplerContext *context = &sampler->context;
     call_counter_destroy(sampler->counter);
     unwinder_destroy(context->unwinder);
+    wait_decoder_destroy(context->wait_decoder);
     runtimes_deinit(context);
     module_cache_destroy(context->modules);
     interner_deinit(&context->kernel_names);

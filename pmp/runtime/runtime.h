@@ -53,6 +53,16 @@ typedef struct {
     uint64_t handovers; /* since the previous reading */
 } GilReading;
 
+/* One of the runtime's own objects, that a sleeper waits on. */
+typedef struct {
+    ObjectKind kind;  /* OBJECT_LOCK, OBJECT_THREAD, or OBJECT_CONDITION for what nobody holds */
+    uint64_t address; /* of the object: the same for all its waiters */
+    uint64_t word;    /* of a lock: 8-byte aligned memory that whoever takes it writes to; or 0 */
+    const char *type; /* a constant, such as "RLock" */
+    char name[64];    /* what the program calls it; or empty */
+    unsigned form;    /* the runtime's own */
+} RuntimeWait;
+
 /* Plain bytes that tell the tracer, which is another process, what to copy from a paused thread. */
 typedef struct {
     uint64_t words[384];
@@ -100,6 +110,14 @@ typedef struct {
     /* Gives no frames if they cannot be read. A `native_index` of `native->count` means beyond a cut stack.
      */
     void (*read_stack)(void *self, const RuntimeSample *sample, RuntimeStack *stack);
+
+    /* Straight after `read_stack`, for a thread that sleeps on `futex`, other than for the GIL. False if that
+     * is not the runtime's doing. */
+    bool (*find_wait)(void *self, const RuntimeSample *sample, uint64_t futex, RuntimeWait *wait);
+
+    /* The thread that holds it at this moment; 0 if none does, or that is unknown. Asked on each tick in
+     * which that may have changed, after the tick's stacks have been read. */
+    pid_t (*find_holder)(void *self, const RuntimeWait *wait);
 } RuntimeOps;
 
 /* All zeros is none. */

@@ -8,6 +8,7 @@
 #include "sample/pause_policy.h"
 #include "sample/stack_wish.h"
 #include "sample/trace_builder.h"
+#include "sample/waits.h"
 
 /* After copies that never sufficed, stop a thread only once a tick for this long. */
 #define RETRY_BAN SECOND
@@ -85,6 +86,16 @@ static bool trace_capture(WatchedThread *thread, StopSlot *slot, bool last_try, 
     return true;
 }
 
+static void begin_wait(WatchedThread *thread, const StopSlot *slot, GilRole gil)
+{
+    AwaitedDescriptor descriptor;
+    DecodedWait decoded;
+    wait_reason_find_descriptor(slot->tid, &slot->call, slot->capture.registers.word_size, &descriptor);
+    waits_decode(thread, (RuntimeSample){.capture = &slot->capture, .call = &slot->call}, gil, &descriptor,
+                 &decoded);
+    waits_begin(thread, &decoded);
+}
+
 static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
 {
     WatchedThread *thread = wanted->thread;
@@ -92,6 +103,8 @@ static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
     if (!trace_capture(thread, slot, last_try, &gil))
         return false;
     write_stack(thread, wanted->state, gil, wanted->wait);
+    if (wanted->state != STATE_RUNNING && slot->call.number != SYSCALL_NONE)
+        begin_wait(thread, slot, gil);
     thread->pauses.paused_asleep = wanted->state != STATE_RUNNING;
     brevity_note_newborn(thread, true);
     bool in_kernel = slot->call.number != SYSCALL_NONE;

@@ -22,6 +22,8 @@ void family_deinit(Family *family)
     VECTOR_FREE(&family->members);
     VECTOR_FREE(&family->found);
     VECTOR_FREE(&family->births);
+    VECTOR_FREE(&family->waiters);
+    open_files_deinit(&family->open_files);
     map_deinit(&family->pids);
     thread_probe_deinit(&family->adopter);
     task_directory_close(&family->adopter_tasks);
@@ -33,7 +35,7 @@ static WatchedProcess *add_member(Family *family, pid_t pid)
     WatchedProcess *process = watched_process_create(family->context, pid);
     if (process) {
         VECTOR_PUSH(&family->members, process);
-        map_insert(&family->pids, (uint64_t)pid);
+        *map_insert(&family->pids, (uint64_t)pid) = (uintptr_t)process;
     }
     return process;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sample/watched.h"
+#include "wait/open_files.h"
 
 typedef struct {
     WatchedProcess *child, *parent; /* an orphan has none */
@@ -17,6 +18,12 @@ typedef struct {
     PidList found;
     VECTOR(Birth) births; /* found, and not yet introduced */
     int64_t hindered_at;  /* when a read of some member's memory last had to wait */
+
+    /* blame.c, with holders.c */
+    ThreadList waiters;
+    OpenFiles open_files;
+    uint64_t blamed_at_stack;
+    int64_t blamed_at;
 } Family;
 
 void family_init(Family *family, SamplerContext *context);

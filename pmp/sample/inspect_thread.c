@@ -11,6 +11,7 @@
 #include "sample/journal_writer.h"
 #include "sample/pause_policy.h"
 #include "sample/trace_builder.h"
+#include "sample/waits.h"
 #include "target/syscall_traits.h"
 
 enum { READ_ATTEMPTS = 3, SWITCHES_OF_ONE_STOP = 2 };
@@ -110,7 +111,7 @@ void inspect_see_through_restart(const WatchedThread *thread, Syscall *call)
         call->number = thread->pauses.stopped_in.number;
 }
 
-static bool stayed_put(WatchedThread *thread)
+bool inspect_stayed_put(WatchedThread *thread)
 {
     Progress after;
     return switch_watch_is_quiet(&thread->activity.watch) ||
@@ -121,7 +122,7 @@ static bool stayed_put(WatchedThread *thread)
  * so a stop could cut its transfer short, or start its timeout again when that is nearly over. */
 static bool sample_if_only_woken(WatchedThread *thread)
 {
-    if (!thread->seen.settled || !thread->entry.has_stack || !stayed_put(thread))
+    if (!thread->seen.settled || !thread->entry.has_stack || !inspect_stayed_put(thread))
         return false;
     idle_note_movement(thread);
     thread->seen.seen_woken = true;
@@ -195,7 +196,9 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
     if (status.state == 'S')
         pause_policy_note_sleep(thread, call);
     char wait[WAIT_REASON_SIZE];
-    wait_reason_describe(&thread->probe, status.state, call, word_size_of(thread), wait);
+    AwaitedDescriptor descriptor;
+    wait_reason_find_descriptor(thread->probe.tid, call, word_size_of(thread), &descriptor);
+    wait_reason_describe(status.state, call, word_size_of(thread), &descriptor, wait);
     if (context->options->stop == STOP_ALL && may_pause_sleeper(thread, call, &status)) {
         want(thread, state, wait, wanted);
         return true;
@@ -215,10 +218,17 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
     }
     trace_begin(context);
     trace_add_kernel_stack(thread);
-    GilRole gil = trace_add_user_stack(thread, (RuntimeSample){.capture = &capture, .call = call});
-    if (!stayed_put(thread))
+    RuntimeSample sample = {.capture = &capture, .call = call};
+    GilRole gil = trace_add_user_stack(thread, sample);
+    DecodedWait decoded;
+    bool is_stopped = status.state == 'T' || status.state == 't';
+    if (!is_stopped)
+        waits_decode(thread, sample, gil, &descriptor, &decoded);
+    if (!inspect_stayed_put(thread))
         return false;
     write_stack(thread, state, gil, wait);
+    if (!is_stopped)
+        waits_begin(thread, &decoded);
     thread->seen.settled = true;
     thread->pauses.paused_asleep = false;
     return true;

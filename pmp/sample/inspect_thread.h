@@ -10,6 +10,9 @@
 /* True if it has to be captured; `wanted` then says how it was found. */
 bool inspect_thread(WatchedThread *thread, Wanted *wanted);
 
+/* Whether it has not run since it was last inspected. */
+bool inspect_stayed_put(WatchedThread *thread);
+
 /* For a settled thread with a watch. */
 void inspect_if_woken(WatchedThread *thread);
 

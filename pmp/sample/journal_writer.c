@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "sample/queueing.h"
 
 #define NAME_LIFE (SECOND / 2)
 
@@ -95,6 +96,15 @@ void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const ch
     write_samples(thread);
     thread->entry.has_stack = true;
     thread->entry.awaited = false;
+    thread->entry.is_asleep = state != STATE_RUNNING;
+    thread->entry.gil = gil;
+    thread->entry.trace_hash = hash_bytes(context->trace.items, context->trace.count * sizeof(TraceFrame));
+    thread->entry.blame_hash = 0;
+    context->stacks_written++;
+    if (gil == GIL_HELD && !context->samples_only_cpus)
+        thread_list_for_blame(thread);
+    if (state == STATE_RUNNING)
+        queueing_write_share(thread);
     Event *event = journal_add(context->journal, EVENT_STACK, thread->entry.key);
     event->stack.frames =
         journal_copy(context->journal, context->trace.items, context->trace.count * sizeof(TraceFrame));
@@ -104,8 +114,46 @@ void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const ch
     event->stack.wait = journal_copy_text(context->journal, wait);
 }
 
+void write_object(WatchedThread *thread, const TraceObject *object)
+{
+    Journal *journal = thread->process->context->journal;
+    TraceObject *copy = journal_copy(journal, object, sizeof *object);
+    copy->label = journal_copy_text(journal, object->label);
+    journal_add(journal, EVENT_OBJECT, thread->entry.key)->object.traced = copy;
+}
+
+void write_blame(WatchedThread *thread, const Blame *blame, uint64_t hash)
+{
+    Journal *journal = thread->process->context->journal;
+    write_samples(thread);
+    Event *event = journal_add(journal, EVENT_BLAME, thread->entry.key);
+    event->blame = *blame;
+    event->blame.links = journal_copy(journal, blame->links, blame->count * sizeof *blame->links);
+    thread->entry.blame_hash = hash;
+}
+
+void write_deadlock(const ThreadList *cycle)
+{
+    Journal *journal = cycle->items[0]->process->context->journal;
+    VECTOR(DeadlockedThread) members = {0};
+    VECTOR_FOR_EACH (entry, cycle) {
+        WatchedThread *thread = *entry;
+        size_t depth = thread->wait.trace.count;
+        refresh_name(thread);
+        VECTOR_PUSH(&members, (DeadlockedThread){
+                                  thread->entry.key,
+                                  journal_copy(journal, thread->wait.trace.items, depth * sizeof(TraceFrame)),
+                                  depth, 0});
+    }
+    Event *event = journal_add(journal, EVENT_DEADLOCK, 0);
+    event->deadlock.members = journal_copy(journal, members.items, members.count * sizeof *members.items);
+    event->deadlock.count = members.count;
+    VECTOR_FREE(&members);
+}
+
 void write_no_stack(WatchedThread *thread)
 {
+    thread->process->context->stacks_written++;
     write_samples(thread);
     thread->entry.has_stack = thread->entry.awaited = false;
 }
@@ -133,6 +181,8 @@ void write_woken(WatchedThread *thread, uint64_t ticks_ago)
     uint64_t ticks = thread->process->ticks;
     write_samples_up_to(thread, ticks > ticks_ago ? ticks - ticks_ago : 0);
     journal_add(thread->process->context->journal, EVENT_WOKEN, thread->entry.key);
+    thread->entry.is_asleep = false;
+    thread->process->context->stacks_written++;
 }
 
 void write_stack_awaited(WatchedThread *thread)
@@ -174,9 +224,12 @@ void write_process_so_far(WatchedProcess *process)
     if (names_due)
         process->entry.named_at = process->context->now;
     VECTOR_FOR_EACH (thread, &process->threads) {
+        if ((*thread)->seen.is_queued && (*thread)->entry.has_stack)
+            queueing_write_share(*thread);
         write_samples(*thread);
         if (names_due && (*thread)->entry.has_stack)
             refresh_name(*thread);
     }
+    queueing_write_limits(process);
     write_ticks(process);
 }

@@ -7,6 +7,13 @@
 /* The context's trace is where the thread is, from this tick on. */
 void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait);
 
+/* Both are of the sleep that write_stack has told of, from this tick on. The hash tells blames apart. */
+void write_object(WatchedThread *thread, const TraceObject *object);
+void write_blame(WatchedThread *thread, const Blame *blame, uint64_t hash);
+
+/* Each thread waits for the next, and the last for the first. */
+void write_deadlock(const ThreadList *cycle);
+
 /* It has been running for that many ticks, in the stack that it slept in. */
 void write_woken(WatchedThread *thread, uint64_t ticks_ago);
 

@@ -22,6 +22,8 @@ static void destroy_thread(WatchedThread *thread)
     trace_keep(&thread->copies.first_trace, NULL);
     perf_trigger_destroy(thread->copies.trigger);
     switch_watch_stop(&thread->activity.watch);
+    watchpoint_clear(&thread->writes.watchpoint);
+    VECTOR_FREE(&thread->wait.trace);
     thread_probe_deinit(&thread->probe);
     free(thread->name);
     free(thread);
@@ -30,13 +32,15 @@ static void destroy_thread(WatchedThread *thread)
 void watched_process_drop_dead_threads(WatchedProcess *process)
 {
     size_t kept = 0;
-    process->active.count = 0;
+    process->active.count = process->waits.listed.count = 0;
     VECTOR_FOR_EACH (entry, &process->threads) {
         WatchedThread *thread = *entry;
         if (!thread->gone) {
             process->threads.items[kept++] = thread;
             if (!thread->activity.is_idle)
                 VECTOR_PUSH(&process->active, thread);
+            if (thread->wait.is_listed)
+                VECTOR_PUSH(&process->waits.listed, thread);
             continue;
         }
         write_thread_gone(thread);
@@ -58,7 +62,7 @@ WatchedThread *watched_process_add_thread(WatchedProcess *process, pid_t tid)
     thread->activity.moved_at = process->ticks ? process->context->now : 0;
     thread->brevity.is_newborn = process->ticks;
     thread_probe_init(&thread->probe, &process->tasks, tid);
-    map_insert(&process->tids, (uint64_t)tid);
+    *map_insert(&process->tids, (uint64_t)tid) = (uintptr_t)thread;
     VECTOR_PUSH(&process->threads, thread);
     VECTOR_PUSH(&process->active, thread);
     return thread;
@@ -174,6 +178,7 @@ void watched_process_destroy(WatchedProcess *process)
     VECTOR_FREE(&process->threads);
     VECTOR_FREE(&process->active);
     map_deinit(&process->tids);
+    VECTOR_FREE(&process->waits.listed);
     runtimes_detach(process);
     space_destroy(process->space);
     task_directory_close(&process->tasks);

@@ -1,6 +1,7 @@
 #include "sample/tick.h"
 
 #include "base/clock.h"
+#include "sample/blame.h"
 #include "sample/capture_ptrace.h"
 #include "sample/exec_watch.h"
 #include "sample/idle.h"
@@ -230,10 +231,12 @@ int64_t tick_take(Tick *tick, RunCounts *counts)
 {
     harm_collect(&tick->harm, tick->stopper, tick->family);
     choose_threads(tick);
+    blame_begin_tick(tick->family);
     sample_chosen_threads(tick, counts);
     find_woken(tick);
     choose_newcomers(tick);
     sample_chosen_threads(tick, counts);
+    blame_end_tick(tick->family);
     VECTOR_FOR_EACH (member, &tick->family->members) {
         if (++(*member)->ticks == 1)
             idle_sort_threads(*member);

@@ -171,6 +171,7 @@ void trace_release_modules(SamplerContext *context)
     ModuleList released = module_cache_sweep(context->modules, context->now, SWEEP_IDLE_TOO);
     VECTOR_FOR_EACH (module, &released) {
         unwinder_forget_module(context->unwinder, *module);
+        wait_decoder_forget_module(context->wait_decoder, *module);
         runtimes_forget_module(context, *module);
         journal_add(context->journal, EVENT_MODULE_GONE, 0)->module = *module;
     }

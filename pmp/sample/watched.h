@@ -13,7 +13,10 @@
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
 #include "target/switch_watch.h"
-#include "target/wait_reason.h"
+#include "target/watchpoint.h"
+#include "wait/budget.h"
+#include "wait/cpu_limits.h"
+#include "wait/decoder.h"
 
 /* What every process's sampling shares. */
 typedef struct {
@@ -21,8 +24,12 @@ typedef struct {
     Journal *journal;
     ModuleCache *modules;
     Unwinder *unwinder;
+    WaitDecoder *wait_decoder;
     VECTOR(void *) runtimes_shared;
-    int64_t now; /* when this tick began */
+    uint64_t stacks_written; /* counts every change to where a thread is */
+    bool samples_only_cpus;  /* so that no sample is of a queueing thread */
+    Budget limits_budget;    /* see queueing.c */
+    int64_t now;             /* when this tick began */
     uint64_t last_key, random;
     int64_t titles_paid_to;        /* see identity.c */
     uint64_t starved;              /* times that there was no descriptor to look at a thread with */
@@ -64,6 +71,9 @@ typedef struct {
     bool has_stack;
     bool awaited; /* a capture of it is on its way; its samples meanwhile will go to that stack */
     uint64_t stacks_set;
+    bool is_asleep; /* in its stack; these three are of that, too */
+    GilRole gil;
+    uint64_t trace_hash, blame_hash;
     uint64_t counted_to; /* the process's tick up to which its samples are in the journal */
 } ThreadEntry;
 
@@ -129,6 +139,53 @@ typedef struct {
     int64_t recent_run_time, recent_runs, judged_at;
 } ThreadBrevity;
 
+/* waits.c */
+typedef struct {
+    Wait on;                  /* its latest wait, */
+    uint64_t stack;           /* and the `stacks_set` that it is of */
+    VECTOR(TraceFrame) trace; /* of one that is endless */
+    Progress progress;
+    int64_t since, retry_at;
+    uint64_t last_descriptor;
+    uint64_t lock, lock_futex; /* the last that it waited for, */
+    int64_t contended_at;      /* and when; blame.c keeps this up, and zeroes it after a while */
+    bool is_listed;            /* in its process's `waits.listed` */
+    bool is_deadlocked;        /* set by deadlock.c */
+
+    /* holders.c */
+    uint64_t futex_before; /* that it slept on as the tick began */
+    Progress progress_before;
+    pid_t inner_tid, joined;
+    pid_t holder_pid, holder_tid;
+    uint64_t holder_stack;
+} ThreadWait;
+
+/* blame.c and deadlock.c, within one tick. */
+typedef struct {
+    WatchedThread *holder;
+    LinkKind link;
+    bool is_sole, holds_up;
+    DeadlockRole role;
+    size_t walk;
+    Progress progress;
+} ThreadBlame;
+
+/* wakers.c */
+typedef struct {
+    Watchpoint watchpoint;
+    int64_t last;
+    unsigned count;
+    uint64_t awaited_word;
+} ThreadWrites;
+
+/* queueing.c */
+typedef struct {
+    uint64_t key; /* under which the journal has its share */
+    int64_t measured_at, run, queued;
+    Progress progress;
+    double share;
+} ThreadQueueing;
+
 struct WatchedThread {
     WatchedProcess *process;
     ThreadProbe probe;
@@ -142,6 +199,10 @@ struct WatchedThread {
     ThreadRisk risk;
     ThreadBrevity brevity;
     ThreadPauses pauses;
+    ThreadQueueing queueing;
+    ThreadWait wait;
+    ThreadBlame blame;
+    ThreadWrites writes;
 };
 
 /* journal_writer.c */
@@ -194,6 +255,47 @@ typedef struct {
     int64_t brief_run_time;
 } ProcessAudit;
 
+typedef struct {
+    uint64_t futex;
+    pid_t owner;
+    bool is_contended;
+} LockReading;
+
+/* blame.c, with holders.c */
+typedef struct {
+    ThreadList
+        listed; /* waiters that may have a holder, holders, and threads that lately waited for a lock */
+    LockReading readings[16]; /* from the start of the tick */
+    size_t reading_count;
+    uint64_t prepared_at_stack;
+} ProcessWaits;
+
+enum { MOST_WATCHED_WORDS = 8 };
+
+typedef struct {
+    uint64_t address;
+    bool is_lock;
+    unsigned needs;
+    int64_t needed_at, settled_until;
+    pid_t waker; /* of a condition */
+} WatchedWord;
+
+/* wakers.c */
+typedef struct {
+    bool is_needed;
+    WatchedWord *watched;
+    int64_t since, paid_at;
+    WatchedWord words[MOST_WATCHED_WORDS];
+} ProcessWakers;
+
+/* queueing.c */
+typedef struct {
+    double share; /* the latest of any thread's */
+    bool has_queued;
+    int64_t read_at;
+    CpuLimits limits;
+} ProcessQueueing;
+
 struct WatchedProcess {
     SamplerContext *context;
     pid_t pid;
@@ -212,7 +314,7 @@ struct WatchedProcess {
     TaskDirectory tasks;
     ThreadList threads;
     ThreadList active;    /* those not idle */
-    Map tids;             /* of `threads`, as a set */
+    Map tids;             /* to each of `threads` */
     bool threads_changed; /* anyone sets it, to have them listed again */
     bool is_fork;         /* it had not called exec when we met it */
     int64_t seen_alive_at;
@@ -223,4 +325,32 @@ struct WatchedProcess {
     ProcessActivity activity;
     ProcessRisk risk;
     ProcessAudit audit;
+    ProcessWaits waits;
+    ProcessWakers wakers;
+    ProcessQueueing queueing;
 };
+
+static inline bool thread_is_asleep(const WatchedThread *thread)
+{
+    return thread->entry.has_stack && thread->entry.is_asleep;
+}
+
+/* Whether it sleeps in `wait.on`. */
+static inline bool thread_is_waiting(const WatchedThread *thread)
+{
+    return thread_is_asleep(thread) && thread->wait.stack == thread->entry.stacks_set && thread->wait.on.kind;
+}
+
+/* Whether its latest stack in the journal is that of this tick. */
+static inline bool thread_has_present_stack(const WatchedThread *thread)
+{
+    return thread->entry.has_stack || (thread->entry.key && !thread->copies.owed &&
+                                       thread->copies.copied_on_tick == thread->process->ticks + 1);
+}
+
+static inline void thread_list_for_blame(WatchedThread *thread)
+{
+    if (!thread->wait.is_listed)
+        VECTOR_PUSH(&thread->process->waits.listed, thread);
+    thread->wait.is_listed = true;
+}

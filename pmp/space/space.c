@@ -422,6 +422,20 @@ bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, C
     return true;
 }
 
+/* A module's variables follow its code. */
+LoadedModule space_find_data(AddressSpace *space, uint64_t address)
+{
+    Region *after = regions_at_or_after(&space->regions, address);
+    size_t before = after ? (size_t)(after - space->regions.items) : space->regions.count;
+    Region *region = before ? checked_region_at(space, space->regions.items[before - 1].mapping.start) : NULL;
+    if (!region || !region->loaded.module)
+        return (LoadedModule){0};
+    VECTOR_FOR_EACH (segment, &module_file(region->loaded.module)->segments)
+        if (segment->p_type == PT_LOAD && address - region->loaded.bias - segment->p_vaddr < segment->p_memsz)
+            return region->loaded;
+    return (LoadedModule){0};
+}
+
 static size_t add_module(AddressSpace *space, Region *region, LoadedModule *modules, size_t count)
 {
     check_region(space, region);

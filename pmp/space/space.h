@@ -62,6 +62,9 @@ unsigned space_word_size(const AddressSpace *space);
 /* The main program, then each library whose base name starts with `prefix`. Returns how many. */
 size_t space_find_modules(AddressSpace *space, const char *prefix, LoadedModule *modules, size_t most);
 
+/* The module that has `address` among its variables; all zeros if there is none. */
+LoadedModule space_find_data(AddressSpace *space, uint64_t address);
+
 typedef struct {
     uint64_t start, end;
     LoadedModule loaded; /* all zeros for code in no file */

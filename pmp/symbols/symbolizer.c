@@ -50,7 +50,7 @@ void symbolizer_destroy(Symbolizer *symbolizer)
     free(symbolizer);
 }
 
-static ModuleIndex *index_of(Symbolizer *symbolizer, const Module *module)
+ModuleIndex *symbolizer_index(Symbolizer *symbolizer, const Module *module)
 {
     uint64_t *number = map_insert(&symbolizer->module_numbers, (uintptr_t)module);
     if (!*number) {
@@ -267,7 +267,7 @@ const Location *symbolizer_locate(Symbolizer *symbolizer, const Module *module, 
     uint32_t id = interner_add(&symbolizer->keys, &key, sizeof key);
     if (id == symbolizer->results.count)
         VECTOR_PUSH(&symbolizer->results,
-                    locate(symbolizer, index_of(symbolizer, module), file_address, is_return));
+                    locate(symbolizer, symbolizer_index(symbolizer, module), file_address, is_return));
     return symbolizer->results.items[id];
 }
 
@@ -310,14 +310,14 @@ const char *symbolizer_called_in(Symbolizer *symbolizer, const Module *caller, u
     CacheKey key = {caller, library, return_address, true};
     uint32_t id = interner_add(&symbolizer->keys, &key, sizeof key);
     if (id == symbolizer->results.count)
-        VECTOR_PUSH(&symbolizer->results, find_callee(symbolizer, index_of(symbolizer, caller),
-                                                      return_address, index_of(symbolizer, library)));
+        VECTOR_PUSH(&symbolizer->results, find_callee(symbolizer, symbolizer_index(symbolizer, caller),
+                                                      return_address, symbolizer_index(symbolizer, library)));
     return symbolizer->results.items[id];
 }
 
 const char *symbolizer_public_name(Symbolizer *symbolizer, const Module *library, const char *name)
 {
-    ModuleIndex *index = index_of(symbolizer, library);
+    ModuleIndex *index = symbolizer_index(symbolizer, library);
     if (module_index_exports(index, name)) {
         name = name_as_written(symbolizer, index, name);
         if (*name != '_')

@@ -40,6 +40,9 @@ const char *symbolizer_called_in(Symbolizer *symbolizer, const Module *caller, u
  */
 const char *symbolizer_public_name(Symbolizer *symbolizer, const Module *library, const char *name);
 
+/* Loads the module's symbols, if need be. */
+ModuleIndex *symbolizer_index(Symbolizer *symbolizer, const Module *module);
+
 /* Bytes that symbolizer_forget would free. */
 size_t symbolizer_cache_size(const Symbolizer *symbolizer);
 void symbolizer_forget(Symbolizer *symbolizer);

@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -17,7 +19,7 @@ enum { LARGEST_FILE = 256 << 20 };
 
 char *proc_read(size_t *size, const char *path_format, ...)
 {
-    char path[128];
+    char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, path_format);
     vsnprintf(path, sizeof path, path_format, arguments);
@@ -179,4 +181,17 @@ int proc_runnable_count(void)
     const char *slash = pread(fd, text, sizeof text - 1, 0) > 0 ? strchr(text, '/') : NULL;
     const char *blank = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
     return blank ? (int)strtol(blank, NULL, 10) : -1;
+}
+
+static ino_t pid_namespace(pid_t id)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/ns/pid", id);
+    struct stat status;
+    return stat(path, &status) ? 0 : status.st_ino;
+}
+
+bool proc_share_pid_namespace(pid_t one, pid_t other)
+{
+    return pid_namespace(one) == pid_namespace(other);
 }

@@ -10,56 +10,64 @@
 #include "target/memory.h"
 #include "target/syscall_traits.h"
 
-/* -1 unless the call waits on exactly one. */
-static int awaited_descriptor(pid_t tid, const Syscall *call, unsigned word_size)
+static void find_descriptor(pid_t tid, const Syscall *call, unsigned word_size, AwaitedDescriptor *descriptor)
 {
     unsigned traits = syscall_traits(call->number, word_size);
-    if (traits & SYSCALL_ON_DESCRIPTOR)
-        return (int)call->arguments[0];
     struct pollfd polled;
-    if ((traits & SYSCALL_POLLS) && call->arguments[1] == 1 &&
-        memory_read(memory_of_thread(tid), call->arguments[0], &polled, sizeof polled))
-        return polled.fd;
-    return -1;
-}
-
-/* Inode numbers are left out, so that threads in the same kind of wait collapse. */
-static void describe_descriptor(pid_t tid, int descriptor, char *text, size_t size)
-{
-    char path[64], link[256];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, descriptor);
-    ssize_t length = readlink(path, link, sizeof link - 1);
-    if (length <= 0)
-        return;
-    link[length] = '\0';
-    char protocol[32] = "";
-    if (text_starts_with(link, "socket:") &&
-        getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0) {
-        snprintf(text, size, " socket (%s)", protocol);
-    } else if (text_starts_with(link, "anon_inode:")) {
-        const char *kind = strchr(link, ':') + 1;
-        kind += *kind == '[';
-        snprintf(text, size, " %.*s", (int)strcspn(kind, "]"), kind);
-    } else {
-        int kept = link[0] == '/' ? (int)length : (int)strcspn(link, ":");
-        snprintf(text, size, " %.*s%s", kept, link, length == sizeof link - 1 ? "..." : "");
+    if (traits & SYSCALL_ON_DESCRIPTOR) {
+        const char *name = arch_syscall_name(call->number, word_size);
+        descriptor->fd = (int)call->arguments[0];
+        descriptor->reads = strstr(name, "read") || strstr(name, "recv");
+        descriptor->writes = strstr(name, "write") || strstr(name, "send");
+    } else if ((traits & SYSCALL_POLLS) && call->arguments[1] == 1 &&
+               memory_read(memory_of_thread(tid), call->arguments[0], &polled, sizeof polled)) {
+        descriptor->fd = polled.fd;
+        descriptor->reads = polled.events & POLLIN;
+        descriptor->writes = polled.events & POLLOUT;
     }
 }
 
-void wait_reason_describe(const ThreadProbe *probe, char state, const Syscall *call, unsigned word_size,
-                          char reason[WAIT_REASON_SIZE])
+void wait_reason_find_descriptor(pid_t tid, const Syscall *call, unsigned word_size,
+                                 AwaitedDescriptor *descriptor)
+{
+    char path[64], *link = descriptor->link, *label = descriptor->label;
+    descriptor->fd = -1;
+    *link = *label = '\0';
+    find_descriptor(tid, call, word_size, descriptor);
+    if (descriptor->fd < 0)
+        return;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, descriptor->fd);
+    ssize_t length = readlink(path, link, DESCRIPTOR_LINK_SIZE - 1);
+    if (length <= 0)
+        return;
+    link[length] = '\0';
+    memset(descriptor->protocol, 0, sizeof descriptor->protocol);
+    if (text_starts_with(link, "socket:") &&
+        getxattr(path, "system.sockprotoname", descriptor->protocol, sizeof descriptor->protocol - 1) > 0) {
+        snprintf(label, sizeof descriptor->label, "socket (%s)", descriptor->protocol);
+    } else if (text_starts_with(link, "anon_inode:")) {
+        const char *kind = strchr(link, ':') + 1;
+        kind += *kind == '[';
+        snprintf(label, sizeof descriptor->label, "%.*s", (int)strcspn(kind, "]"), kind);
+    } else {
+        int kept = link[0] == '/' ? (int)length : (int)strcspn(link, ":");
+        snprintf(label, sizeof descriptor->label, "%.*s%s", kept, link,
+                 length == DESCRIPTOR_LINK_SIZE - 1 ? "..." : "");
+    }
+}
+
+void wait_reason_describe(char state, const Syscall *call, unsigned word_size,
+                          const AwaitedDescriptor *descriptor, char reason[WAIT_REASON_SIZE])
 {
     const char *name = arch_syscall_name(call->number, word_size);
-    bool is_stopped = state == 'T' || state == 't';
-    if (is_stopped)
-        name = "stopped";
+    if (state == 'T' || state == 't')
+        snprintf(reason, WAIT_REASON_SIZE, "stopped");
     else if (call->number == SYSCALL_NONE)
-        name = "no system call";
-    int length = name ? snprintf(reason, WAIT_REASON_SIZE, "%s", name)
-                      : snprintf(reason, WAIT_REASON_SIZE, "system call %ld", call->number);
-    int descriptor = is_stopped ? -1 : awaited_descriptor(probe->tid, call, word_size);
-    if (descriptor >= 0)
-        describe_descriptor(probe->tid, descriptor, reason + length, WAIT_REASON_SIZE - (size_t)length);
+        snprintf(reason, WAIT_REASON_SIZE, "no system call");
+    else if (!name)
+        snprintf(reason, WAIT_REASON_SIZE, "system call %ld", call->number);
+    else
+        snprintf(reason, WAIT_REASON_SIZE, "%s%s%s", name, *descriptor->label ? " " : "", descriptor->label);
 }
 
 static long number_of(const char *name, unsigned word_size)

@@ -7,6 +7,9 @@
 
 /* Each is indexed by its enum, and ends with NULL. */
 extern const char *const state_words[];
+extern const char *const cpu_use_words[];
+extern const char *const object_kind_words[];
+extern const char *const deadlock_role_words[];
 extern const char *const gil_role_words[];
 extern const char *const gil_kind_words[];
 extern const char *const language_words[];

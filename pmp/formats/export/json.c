@@ -4,6 +4,7 @@
 #include "formats/export/exports.h"
 #include "formats/export/json_stream.h"
 #include "query/calls.h"
+#include "query/findings.h"
 #include "query/threads.h"
 
 /* Raised when a member goes or changes its meaning, and not for a new one. */
@@ -24,7 +25,7 @@ static json_t *string_of(const Profile *profile, StringId id)
     return json_known_string(profile_string(profile, id));
 }
 
-/* Adds "samples", "states" and "gil" to `object`, and returns it. */
+/* Adds "samples", "states", "gil" and "queued" to `object`, and returns it. */
 static json_t *with_tally(json_t *object, const Tally *tally)
 {
     json_t *states = json_object(), *gil = json_object();
@@ -35,6 +36,7 @@ static json_t *with_tally(json_t *object, const Tally *tally)
     json_object_set_new(object, "samples", count_of(tally->count));
     json_object_set_new(object, "states", states);
     json_object_set_new(object, "gil", gil);
+    json_object_set_new(object, "queued", count_of(tally->queued));
     return object;
 }
 
@@ -121,6 +123,22 @@ static void write_calls(const Profile *profile, FILE *out)
     }
 }
 
+static void write_findings(Query *query, FILE *out)
+{
+    Findings findings = findings_list(query);
+    for (size_t i = 0; i < findings.all.count; i++) {
+        const Finding *finding = &findings.all.items[i];
+        json_t *tids = json_array();
+        VECTOR_FOR_EACH (tid, &finding->tids)
+            json_array_append_new(tids, json_integer(*tid));
+        json_stream_element(out, i,
+                            json_pack("{ss ss so so ss}", "kind", findings_kind_word(finding->kind), "text",
+                                      finding->text, "tids", tids, "samples", count_of(finding->samples),
+                                      "advice", finding->advice));
+    }
+    findings_deinit(&findings);
+}
+
 static json_t *describe_frame(const Item *item, const ItemCount *count)
 {
     json_t *frame = json_pack("{ss ss}", "label", item->label, "name", item->name);
@@ -170,6 +188,8 @@ bool write_json(const Report *report, FILE *out, Error *error __attribute__((unu
     write_frames(query, &items, out);
     fputs("],\n\"stacks\":[", out);
     write_stacks(query, &items, out);
+    fputs("],\n\"findings\":[", out);
+    write_findings(query, out);
     fputs("]}\n", out);
     item_list_deinit(&items);
     query_destroy(query);

@@ -108,7 +108,8 @@ static uint64_t write_placeholder(PprofWriter *writer)
     return *id;
 }
 
-static void write_location(PprofWriter *writer, uint64_t id, const FrameId *frames, size_t count)
+static void write_location(PprofWriter *writer, uint64_t id, const FrameId *frames, size_t count,
+                           bool for_others)
 {
     Pprof__Location location = PPROF__LOCATION__INIT;
     Pprof__Line *lines = xcalloc(count + 1, sizeof *lines);
@@ -122,7 +123,8 @@ static void write_location(PprofWriter *writer, uint64_t id, const FrameId *fram
     }
     for (size_t i = 0; i < count; i++) {
         const Frame *frame = profile_frame(writer->profile, frames[i]);
-        location.frame[location.n_frame++] = write_frame(writer, frames[i]);
+        if (!for_others)
+            location.frame[location.n_frame++] = write_frame(writer, frames[i]);
         if (selection_shows_frame(writer->selection, writer->profile, frame)) {
             lines[location.n_line].function_id = write_function(writer, frame);
             lines[location.n_line++].line = frame->line;
@@ -139,31 +141,35 @@ static void write_location(PprofWriter *writer, uint64_t id, const FrameId *fram
     free(location.frame);
 }
 
-static void push_location(PprofWriter *writer, const FrameId *frames, size_t count)
+static void push_location(PprofWriter *writer, const FrameId *frames, size_t count, bool for_others)
 {
-    uint32_t id = count == 1 ? writer->lone_locations[frames[0]] : 0;
+    bool is_lone = count == 1 && !for_others;
+    uint32_t id = is_lone ? writer->lone_locations[frames[0]] : 0;
     if (!id) {
         size_t known = writer->runs.entries.count;
-        id = 1 + interner_add(&writer->runs, frames, count * sizeof *frames);
+        writer->run.count = 0;
+        VECTOR_PUSH(&writer->run, for_others);
+        for (size_t i = 0; i < count; i++)
+            VECTOR_PUSH(&writer->run, frames[i]);
+        id = 1 + interner_add(&writer->runs, writer->run.items, writer->run.count * sizeof *frames);
         if (id > known)
-            write_location(writer, id, frames, count);
-        if (count == 1)
+            write_location(writer, id, frames, count, for_others);
+        if (is_lone)
             writer->lone_locations[frames[0]] = id;
     }
     VECTOR_PUSH(&writer->stack, id);
 }
 
-void pprof_write_stack(PprofWriter *writer, StackId id)
+void pprof_write_stack(PprofWriter *writer, StackId id, bool for_others)
 {
     size_t depth = 0, start = 0;
     const FrameId *frames = profile_stack(writer->profile, id, &depth);
     bool shows_any = false, ended = false; /* of the location that begins at `start` */
-    writer->stack.count = 0;
     for (size_t i = 0; i < depth; i++) {
         const Frame *frame = profile_frame(writer->profile, frames[i]);
         if (selection_shows_frame(writer->selection, writer->profile, frame)) {
             if (ended) {
-                push_location(writer, frames + start, i - start);
+                push_location(writer, frames + start, i - start, for_others);
                 start = i;
             }
             shows_any = true;
@@ -171,5 +177,5 @@ void pprof_write_stack(PprofWriter *writer, StackId id)
         }
         ended |= shows_any && !frame->inlined;
     }
-    push_location(writer, frames + start, depth - start);
+    push_location(writer, frames + start, depth - start, for_others);
 }

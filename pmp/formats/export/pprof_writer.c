@@ -9,7 +9,18 @@
 #include "formats/common/words.h"
 #include "formats/export/exports.h"
 
-enum { LABEL_PROCESS, LABEL_PID, LABEL_THREAD, LABEL_TID, LABEL_STATE, LABEL_WAIT, LABEL_GIL, LABEL_COUNT };
+enum {
+    LABEL_PROCESS,
+    LABEL_PID,
+    LABEL_THREAD,
+    LABEL_TID,
+    LABEL_STATE,
+    LABEL_WAIT,
+    LABEL_GIL,
+    LABEL_OBJECT,
+    LABEL_CPU,
+    LABEL_COUNT
+};
 
 /* What every sample needs. */
 typedef struct {
@@ -114,6 +125,10 @@ static void write_process(PprofWriter *writer, const Process *process)
     saved.gil_held_ticks = process->gil.held_ticks;
     saved.counts_handovers = process->gil.counts_handovers;
     saved.handovers = process->gil.handovers;
+    saved.allowed_cpus = process->cpus.allowed;
+    saved.cpu_quota = process->cpus.quota;
+    saved.quota_periods = process->cpus.periods;
+    saved.throttled_periods = process->cpus.throttled;
     PPROF_SINK_ADD(&writer->sink, process, &saved);
     if (!writer->mappings.count) /* pprof takes the first mapping for the program's name */
         pprof_write_mapping(writer, process->name);
@@ -144,8 +159,29 @@ static void write_threads(PprofWriter *writer, const uint64_t *processes, const 
         saved.name = pprof_write_string(writer, thread->name);
         saved.latest_sample = latest[id];
         saved.exited = thread->exited;
+        saved.holder = thread->holder;
         PPROF_SINK_ADD(&writer->sink, thread, &saved);
     }
+}
+
+/* The first word of each list is for what is left out. */
+static int64_t write_word(PprofWriter *writer, const char *const *words, unsigned index)
+{
+    return index ? pprof_sink_string(&writer->sink, words[index]) : 0;
+}
+
+static void write_stacks(PprofWriter *writer, const SampleKey *key, Pprof__Sample *sample)
+{
+    writer->stack.count = 0;
+    if (key->blame)
+        pprof_write_stack(writer, key->blame - 1, false);
+    sample->n_blame = writer->stack.count;
+    if (key->blame && writer->selection->blame)
+        pprof_write_stack(writer, key->blame - 1, true);
+    pprof_write_stack(writer, key->stack, false);
+    sample->blame = writer->stack.items;
+    sample->location_id = writer->stack.items + sample->n_blame;
+    sample->n_location_id = writer->stack.count - sample->n_blame;
 }
 
 static void write_sample(PprofWriter *writer, const SampleContext *context, const SampleKey *key,
@@ -161,6 +197,8 @@ static void write_sample(PprofWriter *writer, const SampleContext *context, cons
         [LABEL_STATE] = context->states[key->state],
         [LABEL_WAIT] = pprof_write_string(writer, key->wait),
         [LABEL_GIL] = context->roles[key->gil],
+        [LABEL_OBJECT] = pprof_write_string(writer, key->object),
+        [LABEL_CPU] = write_word(writer, cpu_use_words, key->cpu),
     };
     Pprof__Label labels[LABEL_COUNT], *pointers[LABEL_COUNT];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -172,9 +210,10 @@ static void write_sample(PprofWriter *writer, const SampleContext *context, cons
         if (values[i])
             pointers[sample.n_label++] = &labels[i];
     }
-    pprof_write_stack(writer, key->stack);
-    sample.location_id = writer->stack.items;
-    sample.n_location_id = writer->stack.count;
+    write_stacks(writer, key, &sample);
+    sample.object_kind = write_word(writer, object_kind_words, key->object_kind);
+    sample.holds_up = key->holds_up;
+    sample.deadlock = write_word(writer, deadlock_role_words, key->deadlock);
     sample.value = (int64_t[]){(int64_t)count, llround(fmin((double)count * context->nanoseconds, 0x1p62))};
     sample.n_value = context->nanoseconds > 0 ? 2 : 1;
     sample.thread = context->threads[key->thread];
@@ -183,7 +222,8 @@ static void write_sample(PprofWriter *writer, const SampleContext *context, cons
 
 static SampleContext prepare_samples(PprofWriter *writer, double nanoseconds)
 {
-    static const char *const keys[LABEL_COUNT] = {"process", "pid", "thread", "tid", "state", "wait", "gil"};
+    static const char *const keys[LABEL_COUNT] = {"process", "pid", "thread", "tid", "state",
+                                                  "wait",    "gil", "object", "cpu"};
     const Profile *profile = writer->profile;
     SampleContext context = {.nanoseconds = nanoseconds};
     for (int i = 0; i < LABEL_COUNT; i++)
@@ -230,6 +270,23 @@ static void write_calls(PprofWriter *writer)
     }
 }
 
+static void write_deadlocks(PprofWriter *writer)
+{
+    VECTOR_FOR_EACH (member, &writer->profile->deadlocked) {
+        Pprof__Deadlocked saved = PPROF__DEADLOCKED__INIT;
+        saved.length = member->length;
+        saved.pid = member->pid;
+        saved.tid = member->tid;
+        saved.name = pprof_write_string(writer, member->name);
+        saved.object = pprof_write_string(writer, member->object);
+        writer->stack.count = 0;
+        pprof_write_stack(writer, member->stack, false);
+        saved.location_id = writer->stack.items;
+        saved.n_location_id = writer->stack.count;
+        PPROF_SINK_ADD(&writer->sink, deadlocked, &saved);
+    }
+}
+
 bool write_pprof(const Report *report, FILE *out, Error *error)
 {
     const Profile *profile = report->profile;
@@ -248,6 +305,7 @@ bool write_pprof(const Report *report, FILE *out, Error *error)
     uint64_t *processes = write_processes(&writer), *latest = write_samples(&writer, nanoseconds);
     write_threads(&writer, processes, latest);
     write_calls(&writer);
+    write_deadlocks(&writer);
     pprof_sink_close(&writer.sink);
 
     free(processes);
@@ -259,6 +317,7 @@ bool write_pprof(const Report *report, FILE *out, Error *error)
     map_deinit(&writer.mappings);
     map_deinit(&writer.functions);
     interner_deinit(&writer.runs);
+    VECTOR_FREE(&writer.run);
     VECTOR_FREE(&writer.stack);
     return true;
 }

@@ -17,12 +17,14 @@ typedef struct {
     Map mappings, functions;  /* to pprof's ids */
     uint32_t *lone_locations; /* by FrameId: the id of the location that holds only it */
     Interner runs;            /* the frames of each location; its id is 1 more than theirs */
-    VECTOR(uint64_t) stack;   /* location ids, leaf first */
+    VECTOR(FrameId) run;
+    VECTOR(uint64_t) stack; /* location ids, leaf first */
 } PprofWriter;
 
 int64_t pprof_write_string(PprofWriter *writer, StringId id);
 uint64_t pprof_write_symbol(PprofWriter *writer, FunctionId id);
 uint64_t pprof_write_mapping(PprofWriter *writer, StringId path);
 
-/* Leaves its locations in `writer->stack`. */
-void pprof_write_stack(PprofWriter *writer, StackId id);
+/* Appends its locations to `writer->stack`. With `for_others` they lack pmp's own field, so that every pmp
+ * passes over them. */
+void pprof_write_stack(PprofWriter *writer, StackId id, bool for_others);

@@ -233,6 +233,8 @@ static void read_sample(void *context, const void *message)
         .wait = labels.wait,
         .state = labels.state == STATE_UNKNOWN ? reader->state : labels.state,
         .gil = labels.gil,
+        .object = labels.object,
+        .cpu = labels.state == STATE_UNKNOWN ? CPU_HAD : labels.cpu, /* as in a CPU profile */
     };
     pprof_add_sample(reader->common, sample, key, count);
     reader->profile->threads.items[key.thread].latest = NO_ID; /* the order says nothing of time */

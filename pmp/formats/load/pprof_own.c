@@ -1,4 +1,6 @@
 /* Reading the pprof files that pmp wrote: its own fields restore the profile exactly. */
+#include <math.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "formats/common/words.h"
@@ -99,6 +101,9 @@ static void read_process(void *context, const void *message)
         .counts_handovers = saved->counts_handovers != 0,
         .handovers = saved->handovers,
     };
+    process->cpus = (CpuFacts){saved->allowed_cpus, isfinite(saved->cpu_quota) ? saved->cpu_quota : 0,
+                               checked_count(reader, saved->quota_periods),
+                               checked_count(reader, saved->throttled_periods)};
 }
 
 static void read_thread(void *context, const void *message)
@@ -110,6 +115,7 @@ static void read_thread(void *context, const void *message)
     ThreadId id = profile_add_thread(reader->profile, (ProcessId)saved->process, saved->tid,
                                      pprof_file_text(reader->file, saved->name));
     reader->profile->threads.items[id].exited = saved->exited != 0;
+    reader->profile->threads.items[id].holder = saved->holder;
     VECTOR_PUSH(&reader->latest, saved->latest_sample);
 }
 
@@ -130,9 +136,40 @@ static void read_sample(void *context, const void *message)
         return;
     SampleLabels labels = pprof_sample_labels(reader->common, sample);
     SampleKey key = {
-        .thread = (ThreadId)sample->thread, .wait = labels.wait, .state = labels.state, .gil = labels.gil};
+        .thread = (ThreadId)sample->thread,
+        .wait = labels.wait,
+        .state = labels.state,
+        .gil = labels.gil,
+        .object = labels.object,
+        .blame = sample->n_blame ? 1 + pprof_add_stack(reader->common, sample->blame, sample->n_blame) : 0,
+        .object_kind = (uint8_t)word_index(object_kind_words,
+                                           pprof_file_text(reader->file, sample->object_kind), OBJECT_NONE),
+        .cpu = (uint8_t)labels.cpu,
+        .holds_up = sample->holds_up != 0,
+        .deadlock = (uint8_t)word_index(deadlock_role_words, pprof_file_text(reader->file, sample->deadlock),
+                                        DEADLOCK_NONE)};
     pprof_add_sample(reader->common, sample, key, pprof_sample_value(reader->common, sample, 0));
     VECTOR_PUSH(&reader->samples, reader->profile->threads.items[key.thread].latest);
+}
+
+static void read_deadlocked(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Deadlocked *saved = message;
+    VECTOR_PUSH(&reader->profile->deadlocked,
+                (DeadlockMember){saved->length, saved->pid, saved->tid,
+                                 pprof_file_string(reader->file, saved->name),
+                                 pprof_file_string(reader->file, saved->object),
+                                 pprof_add_stack(reader->common, saved->location_id, saved->n_location_id)});
+}
+
+static void check_deadlocks(Reader *reader)
+{
+    const DeadlockMember *members = reader->profile->deadlocked.items;
+    size_t count = reader->profile->deadlocked.count;
+    for (size_t i = 0; i < count && !reader->file->failed; i += members[i].length)
+        if (!members[i].length || members[i].length > count - i)
+            pprof_file_fail(reader->file, "a cycle of waiting threads lacks some of them");
 }
 
 static void restore_latest(Reader *reader)
@@ -210,6 +247,8 @@ void pprof_read_own(PprofReader *common)
         read_notes(file, file->header->run);
     pprof_file_visit(file, "sample", read_sample, &reader);
     restore_latest(&reader);
+    pprof_file_visit(file, "deadlocked", read_deadlocked, &reader);
+    check_deadlocks(&reader);
     VECTOR_FREE(&reader.symbols);
     VECTOR_FREE(&reader.frames);
     VECTOR_FREE(&reader.latest);

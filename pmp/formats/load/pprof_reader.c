@@ -41,6 +41,10 @@ SampleLabels pprof_sample_labels(PprofReader *reader, const Pprof__Sample *sampl
             labels.wait = value;
         else if (!strcmp(key, "gil"))
             labels.gil = word_index(gil_role_words, word, GIL_UNRELATED);
+        else if (!strcmp(key, "object"))
+            labels.object = value;
+        else if (!strcmp(key, "cpu"))
+            labels.cpu = word_index(cpu_use_words, word, CPU_UNKNOWN);
     }
     return labels;
 }
@@ -72,20 +76,28 @@ static void append_location(PprofReader *reader, uint64_t id)
         VECTOR_PUSH(&reader->stack, reader->location_frames.items[start + i]);
 }
 
-void pprof_add_sample(PprofReader *reader, const Pprof__Sample *sample, SampleKey key, uint64_t count)
+StackId pprof_add_stack(PprofReader *reader, const uint64_t *locations, size_t count)
 {
     PprofFile *file = &reader->file;
     reader->stack.count = 0;
-    for (size_t i = 0; i < sample->n_location_id && !file->failed; i++)
-        append_location(reader, sample->location_id[i]);
+    for (size_t i = 0; i < count && !file->failed; i++)
+        append_location(reader, locations[i]);
     if ((reader->frames += reader->stack.count) > INPUT_MAX_FRAMES)
         pprof_file_fail(file, "the stacks hold more than the limit of %d frames", INPUT_MAX_FRAMES);
+    return file->failed ? 0 : profile_add_stack(file->profile, reader->stack.items, reader->stack.count);
+}
+
+void pprof_add_sample(PprofReader *reader, const Pprof__Sample *sample, SampleKey key, uint64_t count)
+{
+    PprofFile *file = &reader->file;
+    key.stack = pprof_add_stack(reader, sample->location_id, sample->n_location_id);
+    if (key.state != STATE_RUNNING)
+        key.cpu = CPU_UNKNOWN;
     if (count > INPUT_MAX_SAMPLES - reader->samples)
         pprof_file_fail(file, "the counts add up to more than the limit of 2^53");
     if (file->failed)
         return;
     reader->samples += count;
-    key.stack = profile_add_stack(file->profile, reader->stack.items, reader->stack.count);
     profile_add_samples(file->profile, &key, count);
 }
 

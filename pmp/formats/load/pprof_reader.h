@@ -10,10 +10,11 @@
 #define PPROF_MAX_DURATION (SECOND * 3600 * 24 * 365 * 100)
 
 typedef struct {
-    StringId process, thread, wait;
+    StringId process, thread, wait, object;
     int32_t pid, tid;
     ThreadState state;
     GilRole gil;
+    CpuUse cpu;
 } SampleLabels;
 
 typedef struct {
@@ -33,4 +34,5 @@ void pprof_define_location(PprofReader *reader, uint64_t id, size_t start);
 /* These may fail the file. */
 SampleLabels pprof_sample_labels(PprofReader *reader, const Pprof__Sample *sample);
 uint64_t pprof_sample_value(PprofReader *reader, const Pprof__Sample *sample, size_t index);
+StackId pprof_add_stack(PprofReader *reader, const uint64_t *locations, size_t count);
 void pprof_add_sample(PprofReader *reader, const Pprof__Sample *sample, SampleKey key, uint64_t count);

@@ -28,6 +28,23 @@ static void write_thread(const Profile *profile, const Thread *thread, FILE *out
             profile_string(profile, key->wait), roles[key->gil]);
 }
 
+static void write_object(const Profile *profile, const Thread *thread, FILE *out)
+{
+    const SampleKey *key = profile_sample(profile, thread->latest, NULL);
+    ObjectKind kind = key->object_kind;
+    if (!thread->holder && kind != OBJECT_LOCK && kind != OBJECT_PEER && kind != OBJECT_CLIENT &&
+        kind != OBJECT_CHILD)
+        return;
+    size_t depth = 0;
+    const FrameId *frames = key->blame ? profile_stack(profile, key->blame - 1, &depth) : NULL;
+    fprintf(out, "#   waits on %s", profile_string(profile, key->object));
+    if (thread->holder)
+        fprintf(out, ", %s by thread %d",
+                depth && profile_link_of(profile, frames[depth - 1]) == LINK_WOKEN_BY ? "woken" : "blocked",
+                thread->holder);
+    fputc('\n', out);
+}
+
 static bool has_last_stacks(const Profile *profile, bool alive)
 {
     VECTOR_FOR_EACH (thread, &profile->threads)
@@ -63,6 +80,7 @@ static void write_threads_last_seen(const Page *page)
             write_thread(profile, &row->thread, page->out);
             VECTOR_FOR_EACH (item, &stack)
                 fprintf(page->out, "    %s\n", page->query->items.items[*item].label);
+            write_object(profile, &row->thread, page->out);
         }
     }
     if (exited)
@@ -78,5 +96,5 @@ bool write_dump(const Report *report, FILE *out, Error *error __attribute__((unu
 {
     Report alone = *report;
     alone.baseline = NULL;
-    return page_write(&alone, out, write_threads_last_seen);
+    return page_write_with_findings(&alone, out, write_threads_last_seen);
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "formats/common/words.h"
+#include "query/findings.h"
 
 Page page_open(const Report *report, const Selection *selection, FILE *out)
 {
@@ -103,9 +104,9 @@ static void write_selection(const Page *page)
     const Selection *selection = &page->report->selection;
     const Query *query = page->query;
     FILE *out = page->out;
-    if (!selection->states && selection->gil == GIL_UNRELATED && !selection->thread && !selection->module &&
-        !selection->focus && !selection->ignore && !selection->window && !selection->only_thread &&
-        !selection->only_process)
+    if (!selection->states && !selection->no_idle && !selection->only_object &&
+        selection->gil == GIL_UNRELATED && !selection->thread && !selection->module && !selection->focus &&
+        !selection->ignore && !selection->window && !selection->only_thread && !selection->only_process)
         return;
     fprintf(out, "# Selected %" PRIu64 " of %" PRIu64 " sample%s", query->total.count, query->offered,
             plural(query->offered));
@@ -115,12 +116,16 @@ static void write_selection(const Page *page)
     const char *before = " --state=";
     for (unsigned state = 0; state < STATE_COUNT; state++) {
         if (selection->states & 1U << state) {
-            fprintf(out, "%s%s", before, state_words[state]);
+            fprintf(out, "%s%s", before, selection->cpu ? cpu_use_words[selection->cpu] : state_words[state]);
             before = ",";
         }
     }
     if (selection->gil != GIL_UNRELATED)
         write_pattern(out, "gil", gil_role_words[selection->gil]);
+    if (selection->no_idle)
+        fputs(" --no-idle", out);
+    if (selection->only_object)
+        fputs(" one object", out);
     write_pattern(out, "thread", selection->thread);
     write_pattern(out, "module", selection->module);
     write_pattern(out, "focus", selection->focus);
@@ -161,6 +166,30 @@ bool page_write(const Report *report, FILE *out, void (*body)(const Page *page))
     if (page_write_header(&page))
         body(&page);
     page_write_notes(&page);
+    page_close(&page);
+    return true;
+}
+
+static void write_top_findings(const Page *page)
+{
+    enum { MOST_SHOWN = 3 };
+    Findings findings = findings_list(page->query);
+    if (findings.all.count)
+        fputs("# Findings (--format=why has the evidence)\n", page->out);
+    for (size_t i = 0; i < findings.all.count && i < MOST_SHOWN; i++)
+        fprintf(page->out, "#  %zu. %s\n", i + 1, findings.all.items[i].text);
+    if (findings.all.count && findings.idle)
+        fprintf(page->out, "#  %s\n", findings.idle);
+    findings_deinit(&findings);
+}
+
+bool page_write_with_findings(const Report *report, FILE *out, void (*body)(const Page *page))
+{
+    Page page = page_open(report, &report->selection, out);
+    if (page_write_header(&page))
+        body(&page);
+    page_write_notes(&page);
+    write_top_findings(&page);
     page_close(&page);
     return true;
 }

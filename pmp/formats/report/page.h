@@ -24,6 +24,9 @@ void page_write_notes(const Page *page);
 /* A whole report: header, `body` unless there is nothing to list, notes. */
 bool page_write(const Report *report, FILE *out, void (*body)(const Page *page));
 
+/* The same, with the top findings after the body. */
+bool page_write_with_findings(const Report *report, FILE *out, void (*body)(const Page *page));
+
 /* How many of `rows` to show. */
 size_t page_top(const Page *page, size_t rows);
 

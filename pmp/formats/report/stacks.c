@@ -38,5 +38,5 @@ static void write_rows(const Page *page)
 
 bool write_stacks(const Report *report, FILE *out, Error *error __attribute__((unused)))
 {
-    return page_write(report, out, write_rows);
+    return page_write_with_findings(report, out, write_rows);
 }

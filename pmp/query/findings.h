@@ -1,0 +1,27 @@
+/* The few sentences that say why the target is slow or stuck. They are the causes that stand out. */
+#pragma once
+
+#include "query/causes.h"
+
+typedef struct {
+    CauseKind kind;
+    char *text;
+    const char *advice; /* what to try */
+    VECTOR(int32_t) tids;
+    uint64_t samples;
+    const Cause *cause;             /* or, for a deadlock, */
+    const DeadlockMember *deadlock; /* its first member in the profile */
+} Finding;
+
+typedef struct {
+    VECTOR(Finding) all; /* most important first */
+    char *idle;          /* a sentence on the idle threads, or NULL */
+    Causes causes;
+} Findings;
+
+/* See causes.h for what it reads. */
+Findings findings_list(Query *query);
+void findings_deinit(Findings *findings);
+
+/* As JSON has it: "lock". */
+const char *findings_kind_word(CauseKind kind);

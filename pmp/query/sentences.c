@@ -1,0 +1,320 @@
+#include "query/sentences.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "profile/origin.h"
+#include "query/share.h"
+
+enum {
+    MOST_PLACES = 3,
+    NOTEWORTHY_PERCENT = 10,
+    NEARLY_ALL_PERCENT = 90,
+    MOST_MEMBERS_TOLD = 4,
+    THROTTLED_ONE_IN = 5
+};
+
+typedef struct {
+    FILE *out;
+    char *text;
+    size_t size;
+} Draft;
+
+static FILE *draft_open(Draft *draft)
+{
+    draft->out = open_memstream(&draft->text, &draft->size);
+    if (!draft->out)
+        abort(); /* out of memory */
+    return draft->out;
+}
+
+static char *draft_close(Draft *draft)
+{
+    fclose(draft->out);
+    return draft->text;
+}
+
+static const Process *process_of(const Profile *profile, const Cause *cause)
+{
+    return &profile->processes.items[profile->threads.items[cause->thread_ids.items[0]].process];
+}
+
+static bool has_several_processes(const Profile *profile)
+{
+    VECTOR_FOR_EACH (process, &profile->processes)
+        if (process->serial && process->pid != profile->processes.items[0].pid)
+            return true;
+    return false;
+}
+
+static bool has_turnover(const Profile *profile, const Cause *cause)
+{
+    size_t exited = 0;
+    VECTOR_FOR_EACH (id, &cause->thread_ids) {
+        const Thread *thread = &profile->threads.items[*id];
+        exited += thread->exited && (double)cause->thread_ids.count > 4 * (cause->threads + 1);
+        if (!thread->tid)
+            return true;
+    }
+    return exited;
+}
+
+/* "7.0 of 8 threads wait", "1 thread waits 40% of the time". The verb is given in the plural. */
+static void write_subject(FILE *out, const Query *query, const Cause *cause, const char *verb)
+{
+    const Profile *profile = query->profile;
+    size_t count = cause->thread_ids.count;
+    bool is_average = has_turnover(profile, cause), is_one = count == 1 && !is_average;
+    if (is_average)
+        fprintf(out, "On average %.1f threads", cause->threads);
+    else if (is_one || cause->threads > (double)count - 0.05)
+        fprintf(out, "%zu thread%s", count, plural(count));
+    else
+        fprintf(out, "%.1f of %zu threads", cause->threads, count);
+    if (has_several_processes(profile) && cause->process != NO_ID && process_of(profile, cause)->pid)
+        fprintf(out, " of %s (%d)", profile_string(profile, process_of(profile, cause)->name),
+                process_of(profile, cause)->pid);
+    else if (has_several_processes(profile) && (cause->kind == CAUSE_CPU || cause->kind == CAUSE_QUEUED))
+        fprintf(out, " of %s", profile_string(profile, process_of(profile, cause)->name));
+    fprintf(out, " %s%s", verb, is_one ? "s" : "");
+    if (is_one && cause->threads < 0.995)
+        fprintf(out, " %.0f%% of the time", 100 * cause->threads);
+}
+
+/* "slow_flush 80%, encode 20%", or only the name if it has nearly all. Returns the samples told of. */
+static uint64_t write_places(FILE *out, const char *before, const Places *places, uint64_t whole,
+                             const char *of_what)
+{
+    uint64_t told = 0;
+    size_t shown = 0;
+    VECTOR_FOR_EACH (place, places) {
+        double percent = share_percent(place->samples, whole);
+        if (shown == MOST_PLACES || (shown && percent < NOTEWORTHY_PERCENT))
+            break;
+        if (!*place->label)
+            continue;
+        fprintf(out, "%s%s", shown ? ", " : before, place->label);
+        if (place->through)
+            fprintf(out, ", held up by %s,", place->through);
+        if (percent < NEARLY_ALL_PERCENT || (*of_what && percent < 99.5))
+            fprintf(out, " %.0f%%%s", percent, shown ? "" : of_what);
+        else if (place->through)
+            fputs(" all that time", out);
+        told += place->samples;
+        shown++;
+    }
+    return told;
+}
+
+static void write_where(FILE *out, Query *query, const Cause *cause)
+{
+    uint64_t top = 0;
+    for (size_t i = 0; i < cause->places.count && i < MOST_PLACES; i++)
+        top += cause->places.items[i].samples;
+    Place common = 2 * top < cause->samples ? causes_common_caller(query, cause) : (Place){.label = ""};
+    if (*common.label)
+        fprintf(out, ", %.0f%% of it under %s", share_percent(common.samples, cause->samples), common.label);
+    write_places(out, *common.label ? "; most in " : ", in ", &cause->places, cause->samples, "");
+}
+
+static void write_holders(FILE *out, const Cause *cause, const char *who)
+{
+    if (!cause->blamed)
+        return;
+    fprintf(out, ". %s", who);
+    write_places(out, 2 * cause->inferred > cause->blamed ? " seems to be in " : " is in ", &cause->holders,
+                 cause->samples, " of that time");
+    double unknown = 100 - share_percent(cause->blamed, cause->samples);
+    if (unknown >= NOTEWORTHY_PERCENT)
+        fprintf(out, "; unknown %.0f%%", unknown);
+}
+
+static const char *tell_lock(FILE *out, Query *query, const Cause *cause)
+{
+    bool is_recognised = cause->object_kind == OBJECT_LOCK || cause->object_kind == OBJECT_FILE_LOCK;
+    write_subject(out, query, cause, "wait");
+    fprintf(out, " for %s%s", cause->object_kind == OBJECT_FILE_LOCK && *cause->object ? "the lock on " : "",
+            is_recognised && *cause->object     ? cause->object
+            : cause->object_kind == OBJECT_LOCK ? "locks"
+                                                : "a lock");
+    write_where(out, query, cause);
+    write_holders(out, cause, "Its holder");
+    if (cause->blamed)
+        return "Move the holder's slow work out of the lock, or split the lock. --blame shows the holder's "
+               "stack under each waiter's.";
+    fputs(". Its holder is unknown", out);
+    if (cause->object_kind == OBJECT_FILE_LOCK)
+        return "The holder may be a process that is not sampled: lslocks names it. Give pmp both process "
+               "ids.";
+    return is_recognised ? "The lock records no owner, or changes hands too fast to follow. --no-idle shows "
+                           "what the other threads do meanwhile."
+                         : "This lock is the program's own, so the program may list its holders. --no-idle "
+                           "shows what the other threads do meanwhile.";
+}
+
+static const char *tell_queueing(FILE *out, Query *query, const Cause *cause, double on_cpu)
+{
+    const CpuFacts *cpus = &process_of(query->profile, cause)->cpus;
+    write_subject(out, query, cause, "queue");
+    fprintf(out, " for a CPU, and get%s %.2f of one%s", cause->thread_ids.count == 1 ? "s" : "", on_cpu,
+            cause->thread_ids.count == 1 ? "" : " between them");
+    if (cpus->throttled && cpus->throttled * THROTTLED_ONE_IN >= cpus->periods) {
+        fprintf(out, ". The cgroup's quota of %.3g CPU%s ran out in %.0f%% of its periods", cpus->quota,
+                cpus->quota == 1 ? "" : "s", share_percent(cpus->throttled, cpus->periods));
+        return "Raise the quota (cpu.max, docker --cpus, a Kubernetes CPU limit), or run fewer busy threads.";
+    }
+    if (!cpus->allowed || (cpus->quota > 0 && !cpus->periods))
+        return "Sample for longer, to tell a cgroup's quota from a crowded CPU.";
+    if (on_cpu >= 0.7 * cpus->allowed) {
+        fprintf(out, ". They crowd the %u CPU%s that the process may use", cpus->allowed,
+                plural(cpus->allowed));
+        return "Run fewer busy threads, or allow more CPUs (taskset, cpuset).";
+    }
+    fprintf(out, ". Other work crowds the %u CPU%s that the process may use", cpus->allowed,
+            plural(cpus->allowed));
+    return "pmp --all shows what else runs. Threads that are pinned to one CPU can also crowd each other.";
+}
+
+static const char *tell_wait(FILE *out, Query *query, const Cause *cause, const char *otherwise,
+                             const char *holder)
+{
+    write_subject(out, query, cause, cause->object_kind == OBJECT_TIME ? "sleep" : "wait");
+    const char *object =
+        cause->object_kind == OBJECT_CONDITION && strchr(cause->object, ' ') ? "" : cause->object;
+    if (cause->object_kind == OBJECT_PIPE && *object && *object != '/')
+        fprintf(out, " for a %s", object);
+    else if (cause->object_kind == OBJECT_THREAD)
+        fputs(" for another thread to end", out);
+    else if (cause->object_kind != OBJECT_TIME && (*object || *otherwise))
+        fprintf(out, " for %s", *object ? object : otherwise);
+    write_where(out, query, cause);
+    write_holders(out, cause, holder);
+    return cause->blamed ? "--blame shows the other side's stack under each waiter's." : NULL;
+}
+
+static const char *tell(FILE *out, Query *query, const Cause *cause, double on_cpu)
+{
+    const char *advice = NULL;
+    switch (cause->kind) {
+    case CAUSE_LOCK:
+        return tell_lock(out, query, cause);
+    case CAUSE_QUEUED:
+        return tell_queueing(out, query, cause, on_cpu);
+    case CAUSE_GIL:
+        write_subject(out, query, cause, "wait");
+        fputs(" for the GIL", out);
+        write_holders(out, cause, "Its holder");
+        return "More threads will not help: use processes, or release the GIL in native code. --format=gil "
+               "has the figures.";
+    case CAUSE_CPU:
+        write_subject(out, query, cause, "run");
+        fputs(" on a CPU", out);
+        write_where(out, query, cause);
+        return "--state=cpu --format=functions ranks the functions, and --format=lines their lines.";
+    case CAUSE_DISK:
+        write_subject(out, query, cause, "wait");
+        fprintf(out, " uninterruptibly%s%s", *cause->object ? " for " : "", cause->object);
+        write_where(out, query, cause);
+        return "That is mostly the disk or a file server. As root, --kernel --state=disk shows what the "
+               "kernel waits for.";
+    case CAUSE_PEER:
+        advice = tell_wait(out, query, cause, "peers", "The other end");
+        return advice ? advice
+                      : "The time goes at the other end. If that is on this machine, give pmp both process "
+                        "ids, or --children.";
+    case CAUSE_CHILD:
+        advice = tell_wait(out, query, cause, "children", "The child");
+        return advice ? advice : "--children samples the child too.";
+    default:
+        advice = tell_wait(out, query, cause, "",
+                           cause->object_kind == OBJECT_THREAD ? "That thread" : "Its waker");
+        return advice ? advice : "--format=callers --focus=FUNCTION shows the way there.";
+    }
+}
+
+Sentence sentences_for_cause(Query *query, const Cause *cause, double on_cpu)
+{
+    Draft draft;
+    const char *advice = tell(draft_open(&draft), query, cause, on_cpu);
+    return (Sentence){draft_close(&draft), advice};
+}
+
+static void write_member(FILE *out, const Profile *profile, const DeadlockMember *member)
+{
+    fprintf(out, "%s (%d)", member->name ? profile_string(profile, member->name) : "thread", member->tid);
+}
+
+static void write_members_wait(FILE *out, const Profile *profile, const DeadlockMember *member,
+                               TraitCache *traits)
+{
+    size_t depth = 0;
+    const FrameId *frames = profile_stack(profile, member->stack, &depth);
+    size_t own = origin_find_own(traits, profile, frames, depth, true);
+    const char *object = profile_string(profile, member->object);
+    bool joins = !strcmp(object, "join");
+    fprintf(out, " waits%s%s",
+            joins                                               ? ""
+            : !strcmp(object, "GIL") || !strcmp(object, "pipe") ? " for the "
+                                                                : " for ",
+            joins ? "" : object);
+    if (own < depth) {
+        const Frame *frame = profile_frame(profile, frames[own]);
+        fprintf(out, " in %s", profile_string(profile, profile_function(profile, frame->function)->name));
+        if (frame->line)
+            fprintf(out, " (%s:%u)", text_base_name(profile_string(profile, frame->file)), frame->line);
+    }
+    fputs(joins ? " for the end of " : text_starts_with(object, "child ") ? ", that is " : ", held by ", out);
+}
+
+Sentence sentences_for_deadlock(const Profile *profile, const DeadlockMember *first, size_t victims)
+{
+    Draft draft;
+    FILE *out = draft_open(&draft);
+    TraitCache traits = {0};
+    size_t length = first->length, told = length < MOST_MEMBERS_TOLD ? length : MOST_MEMBERS_TOLD;
+    fprintf(out, "Deadlock of %zu thread%s: ", length, plural(length));
+    write_member(out, profile, first);
+    for (size_t i = 0; i < told; i++) {
+        fputs(i ? ", which" : "", out);
+        write_members_wait(out, profile, first + i, &traits);
+        if (length == 1)
+            fputs("itself", out);
+        else
+            write_member(out, profile, first + (i + 1) % length);
+    }
+    if (told < length)
+        fputs(", and so on round the cycle", out);
+    if (victims)
+        fprintf(out, ". %zu more thread%s wait%s behind %s", victims, plural(victims),
+                victims == 1 ? "s" : "", length == 1 ? "it" : "them");
+    VECTOR_FREE(&traits);
+    return (Sentence){draft_close(&draft), "It will not end by itself. Have every thread take these locks in "
+                                           "one order, and wait for no other thread while holding one."};
+}
+
+char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_others)
+{
+    uint64_t samples = 0;
+    VECTOR_FOR_EACH (cause, causes)
+        samples += cause->kind == CAUSE_IDLE ? cause->samples : 0;
+    long threads = lround(query_threads(query, samples)), shown = 0;
+    if (!threads)
+        return NULL;
+    Draft draft;
+    FILE *out = draft_open(&draft);
+    fprintf(out, "%ld %sthread%s idle", threads, follows_others ? "more " : "",
+            threads == 1 ? " is" : "s are");
+    VECTOR_FOR_EACH (cause, causes) {
+        long count = lround(cause->threads);
+        if (cause->kind != CAUSE_IDLE || !count || !*cause->places.items[0].label || shown == MOST_PLACES)
+            continue;
+        if (count == threads)
+            fprintf(out, "%sin %s", shown++ ? " and " : ", ", cause->places.items[0].label);
+        else
+            fprintf(out, "%s%ld in %s", shown++ ? ", " : ": ", count, cause->places.items[0].label);
+    }
+    return draft_close(&draft);
+}

@@ -1,0 +1,17 @@
+/* The wording of findings. Each text is for the caller to free. */
+#pragma once
+
+#include "query/causes.h"
+
+typedef struct {
+    char *text;
+    const char *advice;
+} Sentence;
+
+/* For CAUSE_QUEUED, `on_cpu` is how many of the same processes' threads have one, on average. */
+Sentence sentences_for_cause(Query *query, const Cause *cause, double on_cpu);
+
+Sentence sentences_for_deadlock(const Profile *profile, const DeadlockMember *first, size_t victims);
+
+/* NULL if no thread is idle. */
+char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_others);

@@ -1,0 +1,353 @@
+#include "sample/holders.h"
+
+#include "base/alloc.h"
+#include "sample/inspect_thread.h"
+#include "sample/runtimes.h"
+#include "sample/wakers.h"
+#include "wait/futex_wait.h"
+
+/* The kernel wakes the earliest sleeper, but the order of those that were first seen on one tick is unknown.
+ */
+enum { MOST_ASKED_IF_WOKEN = 8 };
+
+static Memory memory_of(const WatchedThread *thread)
+{
+    return memory_of_thread(thread->probe.tid);
+}
+
+static const LockReading *reading_before(const WatchedProcess *process, uint64_t futex)
+{
+    for (size_t i = 0; i < process->waits.reading_count; i++)
+        if (process->waits.readings[i].futex == futex)
+            return &process->waits.readings[i];
+    return NULL;
+}
+
+static void read_lock_before(WatchedThread *thread)
+{
+    ProcessWaits *waits = &thread->process->waits;
+    const Wait *wait = &thread->wait.on;
+    if (wait->source == HOLDER_IN_RUNTIME || waits->reading_count == COUNT_OF(waits->readings) ||
+        reading_before(thread->process, wait->futex))
+        return;
+    LockReading *reading = &waits->readings[waits->reading_count++];
+    reading->futex = wait->futex;
+    reading->owner = futex_wait_read_owner(wait, memory_of(thread), &reading->is_contended);
+}
+
+static uint64_t awaited_futex(WatchedThread *thread)
+{
+    Syscall call;
+    return thread_probe_call(&thread->probe, &call) == FOUND_ASLEEP && call.number != SYSCALL_NONE
+               ? call.arguments[0]
+               : 0;
+}
+
+static void note_sleep_before(WatchedThread *thread)
+{
+    ThreadWait *wait = &thread->wait;
+    wait->progress_before = thread->seen.progress;
+    if (thread_is_waiting(thread) && thread->seen.settled && switch_watch_is_quiet(&thread->activity.watch))
+        wait->futex_before = wait->on.futex;
+    else
+        wait->futex_before =
+            thread_probe_progress(&thread->probe, &wait->progress_before) ? awaited_futex(thread) : 0;
+}
+
+void holders_prepare(WatchedProcess *process)
+{
+    enum { MOST_FOR_FIRST_TICK = 1000 };
+    process->waits.reading_count = 0;
+    if (!process->ticks && process->threads.count > 1 && process->threads.count <= MOST_FOR_FIRST_TICK)
+        VECTOR_FOR_EACH (thread, &process->threads)
+            note_sleep_before(*thread);
+    if (process->context->stacks_written == process->waits.prepared_at_stack)
+        return; /* all is at a standstill, and the last notes hold */
+    process->waits.prepared_at_stack = process->context->stacks_written;
+    VECTOR_FOR_EACH (entry, &process->waits.listed) {
+        WatchedThread *thread = *entry;
+        thread->wait.futex_before = 0;
+        if (!thread->wait.contended_at)
+            continue;
+        note_sleep_before(thread);
+        if (thread->wait.on.kind == OBJECT_LOCK && thread->wait.futex_before == thread->wait.on.futex)
+            read_lock_before(thread);
+    }
+}
+
+static bool has_slept_through(WatchedThread *thread, bool may_be_woken)
+{
+    return thread_is_waiting(thread) && progress_equal(thread->seen.progress, thread->wait.progress_before) &&
+           (!may_be_woken || awaited_futex(thread) == thread->wait.on.futex) && inspect_stayed_put(thread);
+}
+
+/* A release wakes a sleeper, and may come and go between two readings of the lock. */
+static bool woke_nobody(WatchedThread *earliest)
+{
+    size_t sleepers = 0, asked = 0;
+    VECTOR_FOR_EACH (entry, &earliest->process->waits.listed) {
+        WatchedThread *thread = *entry;
+        const ThreadWait *wait = &thread->wait;
+        if (!wait->futex_before || wait->futex_before != wait->lock_futex ||
+            wait->lock != earliest->wait.on.identity)
+            continue;
+        if (!has_slept_through(thread, wait->since <= earliest->wait.since && asked++ < MOST_ASKED_IF_WOKEN))
+            return false;
+        sleepers++;
+    }
+    return sleepers;
+}
+
+static bool has_not_run(WatchedThread *thread)
+{
+    return (thread->seen.settled || thread->seen.is_queued) && !thread->pauses.paused_asleep &&
+           inspect_stayed_put(thread);
+}
+
+static pid_t inner_tid(WatchedThread *thread)
+{
+    if (!thread->wait.inner_tid)
+        thread->wait.inner_tid = proc_inner_id(thread->probe.tid);
+    return thread->wait.inner_tid;
+}
+
+static WatchedThread *thread_with_id(const WatchedProcess *process, pid_t tid)
+{
+    return map_find_pointer(&process->tids, (uint64_t)tid);
+}
+
+static WatchedThread *thread_with_inner_id(const WatchedProcess *process, pid_t tid)
+{
+    WatchedThread *same = thread_with_id(process, tid),
+                  *any = process->threads.count ? process->threads.items[0] : NULL;
+    if (same && inner_tid(same) == tid)
+        return same;
+    if (any && inner_tid(any) != any->probe.tid)
+        VECTOR_FOR_EACH (thread, &process->threads)
+            if (inner_tid(*thread) == tid)
+                return *thread;
+    return NULL;
+}
+
+/* The owner of a shared lock may be in another process. Two containers can each have a thread of its id. */
+static WatchedThread *find_owner(const Family *family, WatchedThread *waiter, pid_t owner)
+{
+    WatchedThread *found = owner ? thread_with_inner_id(waiter->process, owner) : NULL;
+    if (found || !owner || !waiter->wait.on.is_shared)
+        return found;
+    VECTOR_FOR_EACH (member, &family->members) {
+        found = thread_with_inner_id(*member, owner);
+        if (found && proc_share_pid_namespace(waiter->probe.tid, found->probe.tid))
+            return found;
+    }
+    return NULL;
+}
+
+static WatchedThread *find_joined(WatchedThread *waiter)
+{
+    const Wait *wait = &waiter->wait.on;
+    WatchedThread *likely = thread_with_inner_id(waiter->process, (pid_t)wait->expected);
+    if (likely &&
+        (likely->wait.inner_tid == waiter->wait.joined || futex_wait_joins(wait, likely->probe.tid) ||
+         space_word_size(waiter->process->space) != sizeof(void *)))
+        return likely;
+    /* The newest glibc waits on a state, and not on the tid. */
+    if (waiter->wait.joined)
+        return thread_with_inner_id(waiter->process, waiter->wait.joined);
+    waiter->wait.joined = -1;
+    VECTOR_FOR_EACH (thread, &waiter->process->threads) {
+        if (futex_wait_joins(wait, (*thread)->probe.tid)) {
+            waiter->wait.joined = inner_tid(*thread);
+            return *thread;
+        }
+    }
+    return NULL;
+}
+
+/* Two threads can each hold it at their own moment of one tick. */
+static WatchedThread *find_gil_holder(const WatchedProcess *process)
+{
+    WatchedThread *found = NULL;
+    VECTOR_FOR_EACH (entry, &process->waits.listed) {
+        WatchedThread *thread = *entry;
+        if (thread->entry.gil != GIL_HELD || !thread_has_present_stack(thread))
+            continue;
+        if (found)
+            return NULL;
+        found = thread;
+    }
+    return found;
+}
+
+/* It can do nothing until another thread of its process wakes it. */
+static bool is_inert(const WatchedThread *thread)
+{
+    const Wait *wait = &thread->wait.on;
+    return thread_is_waiting(thread) && wait->futex && !wait->has_timeout &&
+           (!wait->is_shared || wait->kind == OBJECT_THREAD);
+}
+
+/* A file, a pipe or an exit is the whole process's. Its thread is the only one that is not waiting for the
+ * others, or else the one that last waited on that descriptor. */
+static Holder choose_thread(WatchedProcess *process, uint64_t descriptor)
+{
+    WatchedThread *busy = NULL, *user = NULL;
+    size_t busy_count = 0, user_count = 0, inert_count = 0;
+    VECTOR_FOR_EACH (entry, &process->threads) {
+        WatchedThread *thread = *entry;
+        ObjectKind kind = thread_is_waiting(thread) ? thread->wait.on.kind : OBJECT_NONE;
+        inert_count += is_inert(thread);
+        if (kind == OBJECT_CONDITION || kind == OBJECT_THREAD ||
+            (process->threads.count > 1 && !thread->entry.key))
+            continue;
+        busy = thread;
+        busy_count++;
+        if (descriptor && thread->wait.last_descriptor == descriptor) {
+            user = thread;
+            user_count++;
+        }
+    }
+    if (process->threads.count == 1)
+        return (Holder){process->threads.items[0], LINK_BLOCKED_BY, true};
+    if (busy_count == 1)
+        return (Holder){busy, LINK_BLOCKED_BY, inert_count - is_inert(busy) + 1 == process->threads.count};
+    return user_count == 1 ? (Holder){user, LINK_WOKEN_BY, false} : (Holder){0};
+}
+
+static bool stands_in_the_way(const WatchedThread *waiter, const OpenFile *file)
+{
+    const Wait *wait = &waiter->wait.on;
+    if (file->pid == waiter->process->pid)
+        return false;
+    if (wait->source == HOLDER_OF_FILE)
+        return file_lock_is_held(file->pid, file->fd, &wait->file_lock);
+    return open_file_is_there(file, wait->writes ? S_IRUSR : S_IWUSR);
+}
+
+/* Of several that hold a file's lock, any is in the way. Of several at a pipe's end, none need be. */
+static Holder search_open_files(const Family *family, const WatchedThread *waiter, bool *is_open)
+{
+    enum { MOST_CHECKED = 64 };
+    const Wait *wait = &waiter->wait.on;
+    const OpenFile *files = NULL;
+    size_t count = open_files_find(&family->open_files, wait->other_end, &files), holders = 0;
+    pid_t pid = 0;
+    for (size_t i = 0; i < count && i < MOST_CHECKED && holders < 2; i++) {
+        if (files[i].pid != pid && stands_in_the_way(waiter, &files[i]) && !holders++)
+            pid = files[i].pid;
+    }
+    *is_open = holders;
+    WatchedProcess *process = map_find_pointer(&family->pids, (uint64_t)pid);
+    bool is_alone = holders == 1 && count <= MOST_CHECKED;
+    if (!process || (!is_alone && wait->source != HOLDER_OF_FILE))
+        return (Holder){0};
+    Holder holder = choose_thread(process, wait->other_end);
+    holder.is_sole &= is_alone;
+    return holder;
+}
+
+static Holder find_through_descriptor(Family *family, WatchedThread *waiter)
+{
+    bool is_open = false;
+    Holder holder = family->members.count > 1 ? search_open_files(family, waiter, &is_open) : (Holder){0};
+    /* The longer that it has waited in vain, the rarer the listings for its sake. */
+    int64_t now = family->context->now, listed_at = family->open_files.listed_at;
+    if (is_open || family->members.count == 1 || now - listed_at < listed_at - waiter->wait.since)
+        return holder;
+    PidList pids = {0};
+    VECTOR_FOR_EACH (member, &family->members)
+        VECTOR_PUSH(&pids, (*member)->pid);
+    if (open_files_list(&family->open_files, &pids))
+        holder = search_open_files(family, waiter, &is_open);
+    VECTOR_FREE(&pids);
+    return holder;
+}
+
+static Holder known(WatchedThread *thread)
+{
+    return thread ? (Holder){thread, LINK_BLOCKED_BY, true} : (Holder){0};
+}
+
+Holder holders_read(Family *family, WatchedThread *waiter)
+{
+    const Wait *wait = &waiter->wait.on;
+    WatchedProcess *process = waiter->process;
+    switch (wait->source) {
+    case HOLDER_IN_MEMORY:
+        return known(
+            find_owner(family, waiter, futex_wait_read_owner(wait, memory_of(waiter), &(bool){false})));
+    case HOLDER_JOINED:
+        return known(find_joined(waiter));
+    case HOLDER_IN_RUNTIME:
+        return known(process->runtime.ops
+                         ? thread_with_id(process, process->runtime.ops->find_holder(process->runtime.self,
+                                                                                     &wait->runtime))
+                         : NULL);
+    case HOLDER_OF_GIL: {
+        WatchedThread *holder = find_gil_holder(process);
+        return known(holder && runtimes_holds_gil(holder, NULL) ? holder : NULL);
+    }
+    case HOLDER_CHILD: {
+        WatchedProcess *child = map_find_pointer(&family->pids, (uint64_t)wait->child);
+        return child ? choose_thread(child, 0) : (Holder){0};
+    }
+    case HOLDER_OTHER_END:
+    case HOLDER_OF_FILE:
+        return find_through_descriptor(family, waiter);
+    default:
+        return (Holder){0};
+    }
+}
+
+static bool held_throughout(WatchedThread *waiter, Holder holder)
+{
+    const Wait *wait = &waiter->wait.on;
+    if (holder.link == LINK_BLOCKED_BY && has_not_run(holder.thread))
+        return true;
+    if (thread_is_waiting(holder.thread) && holder.thread->wait.on.identity == wait->identity &&
+        holder.thread != waiter)
+        return false; /* it has only just got the lock */
+    const LockReading *before = reading_before(waiter->process, wait->futex);
+    bool is_contended = true;
+    pid_t owner =
+        wait->source == HOLDER_IN_RUNTIME ? 0 : futex_wait_read_owner(wait, memory_of(waiter), &is_contended);
+    if (!is_contended || (before && (!before->is_contended || before->owner != owner)))
+        return false;
+    /* A pause of them all is one instant, but it wakes every sleeper. */
+    return waiter->process->context->options->stop == STOP_ALL || has_not_run(holder.thread) ||
+           woke_nobody(waiter);
+}
+
+/* One that has not run since the last tick has released nothing. */
+static Holder recall(const Family *family, const WatchedThread *waiter)
+{
+    const ThreadWait *wait = &waiter->wait;
+    const WatchedProcess *process = map_find_pointer(&family->pids, (uint64_t)wait->holder_pid);
+    WatchedThread *thread = process ? thread_with_id(process, wait->holder_tid) : NULL;
+    bool holds_on = wait->on.source == HOLDER_IN_MEMORY && thread && thread->seen.settled &&
+                    thread->entry.stacks_set == wait->holder_stack;
+    return known(holds_on ? thread : NULL);
+}
+
+Holder holders_find(Family *family, WatchedThread *waiter)
+{
+    ThreadWait *wait = &waiter->wait;
+    if (wait->on.source == HOLDER_OF_GIL) /* each stack came with its own thread's part in it */
+        return known(find_gil_holder(waiter->process));
+    Holder holder = recall(family, waiter);
+    if (holder.thread)
+        return holder;
+    holder = holders_read(family, waiter);
+    if (!holder.thread && wait->on.word) {
+        wakers_note_need(waiter);
+        holder = (Holder){wakers_find(waiter), LINK_WOKEN_BY, false};
+    }
+    if (!holder.thread || (wait->on.kind == OBJECT_LOCK && !held_throughout(waiter, holder)) ||
+        (wait->on.kind == OBJECT_FILE_LOCK && !has_not_run(holder.thread) &&
+         !(awaited_futex(waiter) && has_not_run(waiter))))
+        return (Holder){0};
+    wait->holder_pid = holder.link == LINK_BLOCKED_BY ? holder.thread->process->pid : 0;
+    wait->holder_tid = holder.thread->probe.tid;
+    wait->holder_stack = holder.thread->entry.stacks_set;
+    return holder;
+}

@@ -54,8 +54,7 @@ static const char *decode_futex(WaitDecoder *decoder, const Sleeper *sleeper, Wa
         return "GIL";
     }
     const char *label = NULL;
-    if (runtime.ops && runtime.ops->find_wait &&
-        runtime.ops->find_wait(runtime.self, sample, wait->futex, &wait->runtime)) {
+    if (runtime.ops && runtime.ops->find_wait(runtime.self, sample, wait->futex, &wait->runtime)) {
         wait->kind = wait->runtime.kind;
         wait->source = wait->kind == OBJECT_CONDITION ? HOLDER_UNRECORDED : HOLDER_IN_RUNTIME;
         wait->identity = wait->runtime.address;

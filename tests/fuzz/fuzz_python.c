@@ -23,6 +23,14 @@ enum {
     BYTES,
     DICT,
     KEYS,
+    LOCK,
+    LOCK_TYPE,
+    METHOD,
+    METHOD_TYPE,
+    HANDLERS,
+    FILE_NAME,
+    FUNCTION_NAME,
+    SEMAPHORE,
     OBJECT_COUNT
 };
 
@@ -82,6 +90,53 @@ static void build_dictionary(const Layout *layout)
     put(KEYS, entry + 16, address_of(STRING));
 }
 
+static void put_string(const Layout *layout, size_t object, const char *text)
+{
+    put(object, layout->unicode.state, (1 | 8 | 16) << layout->unicode.kind_bit);
+    put(object, layout->object.size, strlen(text));
+    memcpy(&memory[object * OBJECT_SIZE + layout->unicode.ascii_data], text, strlen(text) + 1);
+}
+
+/* Both frames are inside a `with` on the lock that the thread waits for. The innermost is `function`. */
+static void build_lock(const Layout *layout, const char *function)
+{
+    bool is_mutex = layout->version >= PYTHON(3, 14);
+    put_string(layout, FILE_NAME, function ? "threading.py" : "own.py");
+    put_string(layout, FUNCTION_NAME, function ? function : "work");
+    put(CODE, layout->code.file, address_of(FILE_NAME));
+    put(CODE, layout->code.name, address_of(FUNCTION_NAME));
+    memory[CODE * OBJECT_SIZE + layout->code.stack_size] = 4;
+    put(LOCK_TYPE, layout->type.name, (uintptr_t) "_thread.lock");
+    put(LOCK_TYPE, layout->type.basic_size, is_mutex ? 24 : 40);
+    put(LOCK, 0, 1);
+    put(LOCK, layout->object.type, address_of(LOCK_TYPE));
+    put(LOCK, layout->object.size, is_mutex ? 1 : address_of(SEMAPHORE) + 8);
+    put(SEMAPHORE, 0, address_of(LOCK) + layout->object.size);
+    put(METHOD_TYPE, layout->type.name, (uintptr_t) "builtin_function_or_method");
+    put(METHOD, 0, 1);
+    put(METHOD, layout->object.type, address_of(METHOD_TYPE));
+    put(METHOD, layout->bound_self, address_of(LOCK));
+    put(KEYS, layout->version >= PYTHON(3, 11) ? 24 : 32, 2);
+    put(KEYS, layout->version >= PYTHON(3, 11) ? 72 : 80, address_of(STRING));
+    put(KEYS, layout->version >= PYTHON(3, 11) ? 80 : 88, address_of(LOCK));
+    put(HANDLERS, layout->object.size, 4);
+    put(HANDLERS, layout->bytes_data, 0x03090880); /* from 0 for 8 to 9, at depth 1, cleaning up */
+    if (layout->code.exception_table)
+        put(CODE, layout->code.exception_table, address_of(HANDLERS));
+    for (size_t frame = FRAME; frame <= CALLER; frame++) {
+        put(frame, layout->frame.globals, address_of(DICT));
+        put(frame, layout->frame.locals, address_of(is_mutex ? LOCK : METHOD));
+        if (layout->frame.blocks) {
+            put(frame, layout->frame.value_stack, address_of(frame) + layout->frame.locals);
+            put(frame, layout->frame.block_count, 1);
+            put(frame, layout->frame.blocks, 122);
+            put(frame, layout->frame.blocks + 8, 1);
+        } else {
+            put(frame, layout->frame.instruction, address_of(CODE) + layout->code.bytecode);
+        }
+    }
+}
+
 static void damage(Cursor *input, size_t edits)
 {
     for (; edits && input->left; edits--) {
@@ -104,6 +159,7 @@ static Layout choose_layout(unsigned choice)
     layout.version = version;
     if (version >= PYTHON(3, 14)) {
         layout.frame.copy_index = 72;
+        layout.frame.locals = 80;
         layout.code.copies = 176;
     }
     return layout;
@@ -126,6 +182,19 @@ static void read_as_tables(const uint8_t *data, size_t size, uint32_t version)
         abort();
 }
 
+static void find_wait_and_holder(Python *python, const Capture *capture)
+{
+    static NativeStack native = {.count = 1};
+    native.frames[0].sp = address_of(python->binary->version >= PYTHON(3, 14) ? SEMAPHORE : RUNTIME);
+    RuntimeWait wait = {0};
+    if (!python_runtime.find_wait(python, &(RuntimeSample){.capture = capture, .native = &native},
+                                  address_of(SEMAPHORE) + 8, &wait))
+        return;
+    pid_t holder = python_runtime.find_holder(python, &wait);
+    if (!memchr(wait.name, 0, sizeof wait.name) || (holder && holder != capture->tid))
+        abort();
+}
+
 static void sample(Python *python, bool asleep)
 {
     static NativeStack native = {.count = NATIVE_FRAMES};
@@ -141,6 +210,7 @@ static void sample(Python *python, bool asleep)
         if (stack.frames[i].native_index > NATIVE_FRAMES ||
             (i && stack.frames[i].native_index < stack.frames[i - 1].native_index))
             abort();
+    find_wait_and_holder(python, &capture);
     python_thread_name(python, capture.tid);
 }
 
@@ -154,6 +224,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memset(memory, 0, sizeof memory);
     build_frames(&binary.layout);
     build_dictionary(&binary.layout);
+    static const char *const functions[] = {NULL, "wait", "join", "_shutdown", "__enter__"};
+    if (binary.version >= PYTHON(3, 0))
+        build_lock(&binary.layout, functions[size % COUNT_OF(functions)]);
 
     PythonNames *names = python_names_create();
     Python *python = xcalloc(1, sizeof *python);

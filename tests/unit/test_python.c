@@ -7,7 +7,9 @@
 #include <cmocka.h>
 #include <unistd.h>
 
+#include "runtime/python/claims.h"
 #include "runtime/python/code_cache.h"
+#include "runtime/python/code_shape.h"
 #include "runtime/python/dict.h"
 #include "runtime/python/line_table.h"
 #include "runtime/python/placement.h"
@@ -299,6 +301,43 @@ static void heap_frames_pair_off_with_eval_loops(void **state)
     assert_placed(".E.E.", UNWIND_OUT_OF_COPY, "1355");
 }
 
+static void handlers_lead_outwards_and_a_circle_ends(void **state)
+{
+    (void)state;
+    /* A `try` at 4 within a `with`, whose handler is at 70 and has its own; and at 20 one that handles
+     * itself. */
+    const uint8_t table[] = {0x84, 2,  10, 1 << 1, 0x8a, 2, 0x41, 6,          1 << 1 | 1, 0x94,
+                             1,    20, 0,  0xc1,   6,    2, 30,   3 << 1 | 1, 0xff};
+    CodeShape shape = {0};
+    uint32_t depths[4];
+    code_shape_decode_handlers(&shape, table, sizeof table);
+    assert_int_equal(shape.handlers.items[1].target, 70);
+    assert_int_equal(code_shape_cleanup_depths(&shape, 5, depths, 4), 1);
+    assert_int_equal(depths[0], 1);
+    assert_int_equal(code_shape_cleanup_depths(&shape, 6, depths, 4), 0);
+    assert_int_equal(code_shape_cleanup_depths(&shape, 20, depths, 4), 0);
+    VECTOR_FREE(&shape.handlers);
+}
+
+static void only_a_sole_and_current_claim_counts(void **state)
+{
+    (void)state;
+    enum { LOCK = 0x1000 };
+    Claims claims = {0};
+    VECTOR_PUSH(&claims.all, (Claim){LOCK, .tid = 1, .last_tick = 5});
+    VECTOR_PUSH(&claims.all, (Claim){LOCK, .tid = 2, .last_tick = 5});
+    assert_int_equal(claims_find(&claims, LOCK, 5), 0);
+    claims_forget_thread(&claims, 2);
+    assert_int_equal(claims_find(&claims, LOCK, 5), 1);
+    assert_int_equal(claims_find(&claims, LOCK, 6), 0);
+    claims_note_stack(&claims, 1, true);
+    Map changed = claims_take_changed(&claims);
+    assert_int_equal(changed.count, 1);
+    assert_int_equal(claims_find(&claims, LOCK, 5), 0);
+    map_deinit(&changed);
+    claims_deinit(&claims);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -308,7 +347,8 @@ int main(void)
         TEST(circular_lists_of_states_end),           TEST(reused_code_is_noticed),
         TEST(what_is_no_live_code_is_unknown),        TEST(strings_of_each_width_become_utf8),
         TEST(a_huge_dictionary_is_refused),           TEST(line_tables_of_each_format),
-        TEST(heap_frames_pair_off_with_eval_loops),
+        TEST(heap_frames_pair_off_with_eval_loops),   TEST(handlers_lead_outwards_and_a_circle_ends),
+        TEST(only_a_sole_and_current_claim_counts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,14 +17,6 @@ CodeHead code_head(const Layout *layout, const uint8_t *bytes)
     };
 }
 
-/* The allocators put 0, or a link to the next free block, where the reference count was. No count reaches
- * bits 32 to 47, not even an immortal object's. */
-static bool is_freed(const Layout *layout, const uint8_t *bytes)
-{
-    uint64_t count = field_64(bytes, 0);
-    return !layout->free_threaded && (!count || count >> 32 & 0xffff);
-}
-
 bool code_read(const Heap *heap, uint64_t address, CodeText *code)
 {
     uint8_t bytes[LARGEST_HEAD];
@@ -68,6 +60,6 @@ void code_fingerprint(const Heap *heap, const uint64_t *addresses, size_t count,
         for (size_t p = 0; p < PARTS && !head.serial; p++)
             hash =
                 hash_number(hash + text_object_digest(layout, starts[i][p], DIGESTED_BYTES, p == PARTS - 1));
-        fingerprints[i] = head.type && !is_freed(layout, heads[i]) ? (uint32_t)hash | 1 : 0;
+        fingerprints[i] = head.type && !object_is_freed(layout, heads[i]) ? (uint32_t)hash | 1 : 0;
     }
 }

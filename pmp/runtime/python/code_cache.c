@@ -229,7 +229,7 @@ static Span find_bytecode(const Heap *heap, CodeEntry *entry, const RawFrame *fr
 
 static DecodedFrame decode(const Heap *heap, CodeEntry *entry, const RawFrame *frame)
 {
-    DecodedFrame decoded = {.function = entry->function};
+    DecodedFrame decoded = {.function = entry->function, .fingerprint = entry->fingerprint};
     int64_t offset = (int64_t)frame->instruction;
     if (heap->layout->version >= PYTHON(3, 11)) {
         decoded.bytecode = find_bytecode(heap, entry, frame);

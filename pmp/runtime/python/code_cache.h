@@ -26,7 +26,8 @@ void code_cache_clear(CodeCache *cache);      /* frees all that it holds */
 typedef struct {
     const RuntimeFunction *function; /* NULL for a frame that Python itself hides */
     uint32_t line;
-    Span bytecode; /* from 3.11 */
+    uint32_t fingerprint; /* of its code; 0 if that is unknown */
+    Span bytecode;        /* from 3.11 */
 } DecodedFrame;
 
 /* `moved_on` says that the thread has run since the walk, so that its code may be gone. A frame whose code is

@@ -6,6 +6,7 @@ enum {
     MOST_ITEMS = 1 << 18,
     LONGEST_KEY = 16,
     KEY_BATCH = 128,
+    MOST_SHARED_KEYS = 64, /* whose values are read, at a system call each */
     TYPE_INLINE_VALUES = 1 << 2,
     TYPE_MANAGED_DICT = 1 << 4,
     TYPE_IS_DICT = 1 << 29,
@@ -123,7 +124,7 @@ static uint64_t locate_managed(const Heap *heap, uint64_t instance, uint64_t typ
     return instance + heap_word(heap, type, layout->type.basic_size);
 }
 
-DictItem dict_find_attribute(const Heap *heap, uint64_t instance, const char *name)
+static void read_attributes(const Heap *heap, uint64_t instance, DictItems *items)
 {
     const Layout *layout = heap->layout;
     uint64_t type = heap_word(heap, instance, layout->object.type), dict = 0, values = 0;
@@ -131,10 +132,45 @@ DictItem dict_find_attribute(const Heap *heap, uint64_t instance, const char *na
         values = locate_managed(heap, instance, type, &dict);
     else
         dict = heap_word(heap, instance, (int64_t)heap_word(heap, type, layout->type.dict_offset));
-    if (!values)
-        return dict_find(heap, dict, name);
+    if (values)
+        read_items(heap, locate_entries(heap, heap_word(heap, type, layout->type.shared_keys)),
+                   first_value(layout, values), items);
+    else
+        dict_read(heap, dict, items);
+}
+
+DictItem dict_find_attribute(const Heap *heap, uint64_t instance, const char *name)
+{
     DictItems items = {0};
-    Entries shared = locate_entries(heap, heap_word(heap, type, layout->type.shared_keys));
-    read_items(heap, shared, first_value(layout, values), &items);
+    read_attributes(heap, instance, &items);
     return pick(heap, &items, name);
+}
+
+/* Frees `items`. */
+static DictItem pick_value(const Heap *heap, DictItems *items, uint64_t value)
+{
+    DictItem found = {0};
+    for (size_t i = 0; i < items->count && !found.key; i++) {
+        DictItem item = items->items[i];
+        if (!item.value && i < MOST_SHARED_KEYS)
+            item.value = heap_word(heap, item.slot, 0);
+        if (item.value == value)
+            found = item;
+    }
+    VECTOR_FREE(items);
+    return found;
+}
+
+DictItem dict_find_value(const Heap *heap, uint64_t dict, uint64_t value)
+{
+    DictItems items = {0};
+    dict_read(heap, dict, &items);
+    return pick_value(heap, &items, value);
+}
+
+DictItem dict_find_attribute_value(const Heap *heap, uint64_t instance, uint64_t value)
+{
+    DictItems items = {0};
+    read_attributes(heap, instance, &items);
+    return pick_value(heap, &items, value);
 }

@@ -18,3 +18,7 @@ void dict_read(const Heap *heap, uint64_t dict, DictItems *items);
 /* `name` is short ASCII. The item is all zeros if there is none. */
 DictItem dict_find(const Heap *heap, uint64_t dict, const char *name);
 DictItem dict_find_attribute(const Heap *heap, uint64_t instance, const char *name);
+
+/* The other way: the first item with this value, which is not 0. */
+DictItem dict_find_value(const Heap *heap, uint64_t dict, uint64_t value);
+DictItem dict_find_attribute_value(const Heap *heap, uint64_t instance, uint64_t value);

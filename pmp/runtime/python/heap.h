@@ -37,6 +37,14 @@ static inline uint32_t field_32(const uint8_t *bytes, size_t offset)
     return value;
 }
 
+/* The allocators put 0, or a link to the next free block, where the reference count was. No count reaches
+ * bits 32 to 47, not even an immortal object's. */
+static inline bool object_is_freed(const Layout *layout, const uint8_t *bytes)
+{
+    uint64_t count = field_64(bytes, 0);
+    return !layout->free_threaded && (!count || count >> 32 & 0xffff);
+}
+
 /* The word in a field of a remote structure. 0 if `base` is 0 or unreadable, so calls can be chained. */
 uint64_t heap_word(const Heap *heap, uint64_t base, int64_t offset);
 

@@ -9,13 +9,25 @@
     .object = {.type = 8, .size = 16}, .module_dict = 16, .type.name = 24, .type.basic_size = 32,            \
     .type.flags = 168, .type.dict_offset = 288
 #define OBJECTS_3(ascii, compact)                                                                            \
-    OBJECTS, .bytes_data = 32, .dict = {.used = 16, .keys = 32, .values = 40},                               \
+    OBJECTS, .bytes_data = 32, .tuple_items = 24, .bound_self = 24,                                          \
+             .dict = {.used = 16, .keys = 32, .values = 40},                                                 \
              .unicode = {                                                                                    \
                  .length = 16, .state = 32, .kind_bit = 2, .ascii_data = (ascii), .compact_data = (compact)}
 #define GIL_3_7 .gil = {.holder = 8, .locked = 16, .switches = 24, .condition = 32}
 #define THREAD_3_7 .thread = {.next = 8, .frame = 24, .thread_id = 176}
-#define CODE_3_6 .code = {.first_line = 36, .file = 96, .name = 104, .line_table = 112}
-#define CODE_3_8 .code = {.first_line = 40, .file = 104, .name = 112, .line_table = 120}
+#define CODE_3_6                                                                                             \
+    .code = {.first_line = 36, .file = 96, .name = 104, .line_table = 112, .stack_size = 28, .names = 56}
+#define CODE_3_8                                                                                             \
+    .code = {.first_line = 40, .file = 104, .name = 112, .line_table = 120, .stack_size = 32, .names = 64}
+#define FRAME_3(last)                                                                                        \
+    .frame = {.previous = 24,                                                                                \
+              .code = 32,                                                                                    \
+              .globals = 48,                                                                                 \
+              .value_stack = 64,                                                                             \
+              .instruction = (last),                                                                         \
+              .block_count = (last) + 8,                                                                     \
+              .blocks = (last) + 16,                                                                         \
+              .locals = (last) + 256}
 
 static const Layout tables[] = {
     {
@@ -32,7 +44,7 @@ static const Layout tables[] = {
         .version = PYTHON(3, 6),
         .interpreter = {.threads = 8, .modules = 16},
         .thread = {.next = 8, .frame = 24, .thread_id = 152},
-        .frame = {.previous = 24, .code = 32, .instruction = 120},
+        FRAME_3(120),
         CODE_3_6,
         OBJECTS_3(48, 72),
     },
@@ -40,7 +52,7 @@ static const Layout tables[] = {
         .version = PYTHON(3, 7),
         .runtime = {.interpreters = 24, .gil = 1264},
         .interpreter = {.threads = 8, .modules = 40},
-        .frame = {.previous = 24, .code = 32, .instruction = 104},
+        FRAME_3(104),
         GIL_3_7,
         THREAD_3_7,
         CODE_3_6,
@@ -50,7 +62,7 @@ static const Layout tables[] = {
         .version = PYTHON(3, 8),
         .runtime = {.interpreters = 32, .gil = 1152},
         .interpreter = {.threads = 8, .modules = 56},
-        .frame = {.previous = 24, .code = 32, .instruction = 104},
+        FRAME_3(104),
         GIL_3_7,
         THREAD_3_7,
         CODE_3_8,
@@ -60,7 +72,7 @@ static const Layout tables[] = {
         .version = PYTHON(3, 9),
         .runtime = {.interpreters = 32, .gil = 352},
         .interpreter = {.threads = 8, .modules = 856},
-        .frame = {.previous = 24, .code = 32, .instruction = 104},
+        FRAME_3(104),
         GIL_3_7,
         THREAD_3_7,
         CODE_3_8,
@@ -70,7 +82,7 @@ static const Layout tables[] = {
         .version = PYTHON(3, 10),
         .runtime = {.interpreters = 32, .gil = 352},
         .interpreter = {.threads = 8, .modules = 856},
-        .frame = {.previous = 24, .code = 32, .instruction = 96},
+        FRAME_3(96),
         GIL_3_7,
         THREAD_3_7,
         CODE_3_8,
@@ -82,8 +94,16 @@ static const Layout tables[] = {
         .interpreter = {.threads = 16, .modules = 888},
         .thread = {.next = 8, .frame = 56, .thread_id = 152, .native_id = 160},
         .cframe = {.frame = 8, .previous = 16},
-        .frame = {.code = 32, .previous = 48, .instruction = 56, .entry = 68},
-        .code = {.first_line = 72, .file = 112, .name = 128, .line_table = 136, .bytecode = 184},
+        .frame = {.code = 32, .previous = 48, .instruction = 56, .entry = 68, .globals = 8, .locals = 72},
+        .code = {.first_line = 72,
+                 .file = 112,
+                 .name = 128,
+                 .line_table = 136,
+                 .bytecode = 184,
+                 .names = 32,
+                 .exception_table = 40,
+                 .stack_size = 68,
+                 .local_count = 76},
         .type.shared_keys = 872,
         GIL_3_7,
         OBJECTS_3(48, 72),
@@ -94,9 +114,17 @@ static const Layout tables[] = {
         .interpreter = {.threads = 72, .gil = 384, .modules = 944},
         .thread = {.next = 8, .frame = 56, .thread_id = 136, .native_id = 144},
         .cframe = {.previous = 8},
-        .frame = {.previous = 8, .instruction = 56, .entry = 70},
-        .code =
-            {.first_line = 68, .serial = 92, .file = 112, .name = 128, .line_table = 136, .bytecode = 192},
+        .frame = {.previous = 8, .instruction = 56, .entry = 70, .globals = 24, .locals = 72},
+        .code = {.first_line = 68,
+                 .serial = 92,
+                 .file = 112,
+                 .name = 128,
+                 .line_table = 136,
+                 .bytecode = 192,
+                 .names = 32,
+                 .exception_table = 40,
+                 .stack_size = 64,
+                 .local_count = 72},
         .type.shared_keys = 880,
         GIL_3_7,
         OBJECTS_3(40, 56),
@@ -160,6 +188,17 @@ static void describe_execution(Layout *layout, const Description *at, const uint
     }
 }
 
+static void describe_variables(Layout *layout, const Description *at, const uint8_t *words)
+{
+    uint32_t argument_count = word(words, at->code + 6);
+    layout->frame.globals = layout->frame.previous + 16;
+    layout->frame.locals = word(words, at->frame + 4);
+    layout->code.names = argument_count - 20;
+    layout->code.exception_table = argument_count - 12;
+    layout->code.stack_size = layout->code.first_line - 4;
+    layout->code.local_count = layout->code.first_line + 4;
+}
+
 /* What is not described lies at a fixed distance from something that is. */
 static void describe_objects(Layout *layout, const Description *at, const uint8_t *words)
 {
@@ -173,6 +212,8 @@ static void describe_objects(Layout *layout, const Description *at, const uint8_
     layout->dict.keys = word(words, at->dict + 1);
     layout->dict.values = word(words, at->dict + 2);
     layout->bytes_data = word(words, at->bytes + 2);
+    layout->tuple_items = layout->object.size + (layout->version >= PYTHON(3, 14) ? 16 : 8);
+    layout->bound_self = layout->object.size + 8;
     layout->unicode.state = word(words, at->unicode + 1);
     layout->unicode.length = word(words, at->unicode + 2);
     layout->unicode.ascii_data = word(words, at->unicode + 3);
@@ -206,7 +247,9 @@ size_t layout_frame_size(const Layout *layout)
 size_t layout_code_size(const Layout *layout)
 {
     return EXTENT(layout->object.type, layout->object.size, layout->code.name, layout->code.file,
-                  layout->code.first_line, layout->code.line_table, layout->code.serial, layout->code.copies);
+                  layout->code.first_line, layout->code.line_table, layout->code.serial, layout->code.copies,
+                  layout->code.names, layout->code.stack_size, layout->code.local_count,
+                  layout->code.exception_table);
 }
 
 static bool makes_sense(const Layout *layout)
@@ -241,6 +284,7 @@ bool layout_init(Layout *layout, uint32_t version, const uint8_t *debug_offsets)
         if (descriptions[i].version == version) {
             *layout = (Layout){.version = version, .free_threaded = word(debug_offsets, 2) != 0};
             describe_execution(layout, &descriptions[i], debug_offsets);
+            describe_variables(layout, &descriptions[i], debug_offsets);
             describe_objects(layout, &descriptions[i], debug_offsets);
             return makes_sense(layout);
         }

@@ -38,9 +38,13 @@ typedef struct {
         uint32_t previous, code, instruction;
         uint32_t entry; /* the byte that marks where a call of the eval loop began: is_entry, or owner */
         uint32_t copy_index;
+        uint32_t globals, locals;
+        uint32_t value_stack, block_count, blocks; /* up to 3.10 */
     } frame;
     struct {
         uint32_t name, file, first_line, line_table, bytecode, serial, copies;
+        uint32_t names, stack_size;
+        uint32_t local_count, exception_table; /* from 3.11 */
     } code;
     struct {
         uint32_t type, size;
@@ -54,7 +58,8 @@ typedef struct {
     struct {
         uint32_t used, keys, values;
     } dict;
-    uint32_t bytes_data, module_dict;
+    uint32_t bytes_data, module_dict, tuple_items;
+    uint32_t bound_self; /* of a method, builtin or not */
 } Layout;
 
 /* From 3.13, `debug_offsets` holds the first DEBUG_OFFSETS_SIZE bytes of _PyRuntime. False for an unknown

@@ -8,6 +8,10 @@
 enum {
     SCAN_BACKOFF_TICKS = 50,
     IDLE_NAMES_A_ROUND = 64,
+    /* How far into a list of states to look for a thread without frames. A thread that calls back into Python
+     * gets a new state each time, and shares the head of the list with its like. */
+    SEARCH_FOR_NATIVE = 2,
+    SEARCH_FOR_PYTHON = 32,
 };
 
 static void describe_unsupported(Python *python)
@@ -85,6 +89,11 @@ void python_detach(void *self)
         free_thread(thread);
     VECTOR_FREE(&python->threads);
     map_deinit(&python->thread_indexes);
+    map_deinit(&python->tids);
+    map_deinit(&python->types);
+    code_shapes_clear(&python->shapes);
+    claims_deinit(&python->claims);
+    lock_names_deinit(&python->lock_names);
     states_deinit(&python->states);
     code_cache_clear(&python->code);
     threading_deinit(&python->threading);
@@ -170,12 +179,36 @@ PythonThread *process_find_thread(Python *python, pid_t tid)
     return &python->threads.items[python->threads.count - 1];
 }
 
+pid_t process_tid_of(const Python *python, uint64_t thread_id)
+{
+    const uint64_t *tid = map_find(&python->tids, thread_id);
+    return tid ? (pid_t)*tid : 0;
+}
+
+/* A new thread may have been given the same pthread_t. */
+static void drop_thread_id(Python *python, const PythonThread *thread)
+{
+    if (process_tid_of(python, thread->thread_id) == thread->tid)
+        map_remove(&python->tids, thread->thread_id);
+}
+
+void process_set_thread_id(Python *python, PythonThread *thread, uint64_t thread_id)
+{
+    if (thread->thread_id == thread_id)
+        return;
+    drop_thread_id(python, thread);
+    thread->thread_id = thread_id;
+    *map_insert(&python->tids, thread_id) = (uint64_t)thread->tid;
+}
+
 void python_forget_thread(void *self, pid_t tid)
 {
     Python *python = self;
     PythonThread *thread = known_thread(python, tid);
     if (!thread)
         return;
+    drop_thread_id(python, thread);
+    claims_forget_thread(&python->claims, tid);
     free_thread(thread);
     *thread = python->threads.items[--python->threads.count];
     *map_insert(&python->thread_indexes, (uint64_t)thread->tid) = (uint64_t)(thread - python->threads.items);
@@ -204,6 +237,50 @@ bool process_find_states(Python *python, PythonThread *thread)
     else if (thread->runs_python)
         thread->next_scan = python->tick + SCAN_BACKOFF_TICKS;
     return is_new;
+}
+
+/* The first thread needs a scan, and so does the first sight of one that the kernel cannot place. */
+void process_identify(Python *python, PythonThread *thread)
+{
+    thread->thread_ids = states_ask_thread_ids(thread->tid);
+    if (thread->thread_ids.size && python->scanned_at)
+        thread->states = states_find(&python->states, thread->thread_ids);
+    else if (!thread->inner_tid)
+        process_find_states(python, thread);
+}
+
+bool process_plan_walk(Python *python, PythonThread *thread, WalkPlan *plan)
+{
+    const States *states = &python->states;
+    if (!states->interpreters.count)
+        return false;
+    if (!thread->thread_ids.size)
+        process_identify(python, thread);
+    plan->layout = *python->heap.layout;
+    plan->thread_ids = thread->thread_ids;
+    plan->states = thread->states;
+    plan->gil = python->gil;
+    plan->search_depth =
+        thread->runs_python || !thread->predicted.count ? SEARCH_FOR_PYTHON : SEARCH_FOR_NATIVE;
+    plan->list_count = 0;
+    for (size_t i = 0; i < states->interpreters.count; i++) {
+        plan->list_count += plan->list_count < MOST_SEARCHED;
+        plan->lists[plan->list_count - 1] = states->interpreters.items[i] + plan->layout.interpreter.threads;
+    }
+    plan->trust = python->code.trust;
+    plan->predicted.count = 0;
+    VECTOR_FOR_EACH (span, &thread->predicted)
+        plan->predicted.spans[plan->predicted.count++] = *span;
+    return thread->thread_ids.size;
+}
+
+void process_walk(Python *python, PythonThread *thread, Memory memory, Walk *walk)
+{
+    WalkPlan plan;
+    if (process_plan_walk(python, thread, &plan))
+        walk_thread(memory, &plan, walk);
+    else
+        memset(walk, 0, offsetof(Walk, frames));
 }
 
 /* Only another thread can rename an idle one, which is rare. Among many, they take turns to be checked. */

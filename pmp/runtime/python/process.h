@@ -1,8 +1,11 @@
 /* One process that runs CPython, and its threads. */
 #pragma once
 
+#include "runtime/python/claims.h"
 #include "runtime/python/frame_validation.h"
 #include "runtime/python/gil.h"
+#include "runtime/python/lock_names.h"
+#include "runtime/python/objects.h"
 #include "runtime/python/states.h"
 #include "runtime/python/thread_names.h"
 
@@ -38,6 +41,12 @@ typedef struct {
     Placer placer;
     GilWatcher watcher;
     Threading threading;
+    Map tids; /* by pthread_t */
+    TypeKinds types;
+    CodeShapes shapes;
+    InnermostFrames innermost; /* of the stack that was read last */
+    Claims claims;
+    LockNames lock_names;
 } Python;
 
 /* These are RuntimeOps, and `self` is a Python. */
@@ -53,3 +62,15 @@ PythonThread *process_find_thread(Python *python, pid_t tid);
 /* Looks for the thread's states among all there are. A scan is costly, so there is at most one a tick, and a
  * thread for which it finds nothing new must wait before the next. True if it found something. */
 bool process_find_states(Python *python, PythonThread *thread);
+
+/* Tries to learn its `thread_ids`. */
+void process_identify(Python *python, PythonThread *thread);
+
+void process_set_thread_id(Python *python, PythonThread *thread, uint64_t thread_id);
+pid_t process_tid_of(const Python *python, uint64_t thread_id); /* or 0 */
+
+/* False if it can have no frames. */
+bool process_plan_walk(Python *python, PythonThread *thread, WalkPlan *plan);
+
+/* Walks its frames as they are now, without a pause. */
+void process_walk(Python *python, PythonThread *thread, Memory memory, Walk *walk);

@@ -3,28 +3,14 @@
 
 #include <stdio.h>
 
+#include "runtime/python/lock_holder.h"
+#include "runtime/python/lock_wait.h"
 #include "runtime/python/process.h"
 #include "symbols/code_owner.h"
 
-enum {
-    /* How far into a list of states to look for a thread without frames. A thread that calls back into Python
-     * gets a new state each time, and shares the head of the list with its like. */
-    SEARCH_FOR_NATIVE = 2,
-    SEARCH_FOR_PYTHON = 32,
-    FAILURES_BEFORE_NOTICE = 10,
-};
+enum { FAILURES_BEFORE_NOTICE = 10 };
 
 _Static_assert(sizeof(WalkPlan) <= sizeof(CopyPlan), "a plan must fit");
-
-/* The first thread needs a scan, and so does the first sight of one that the kernel cannot place. */
-static void identify(Python *python, PythonThread *thread)
-{
-    thread->thread_ids = states_ask_thread_ids(thread->tid);
-    if (thread->thread_ids.size && python->scanned_at)
-        thread->states = states_find(&python->states, thread->thread_ids);
-    else if (!thread->inner_tid)
-        process_find_states(python, thread);
-}
 
 static bool python_holds_gil(void *self, pid_t tid, MemoryMatch *proof)
 {
@@ -37,41 +23,16 @@ static bool python_holds_gil(void *self, pid_t tid, MemoryMatch *proof)
     uint64_t holder_id = heap_word(heap, gil_holder(heap->layout, gil), heap->layout->thread.thread_id);
     PythonThread *thread = process_find_thread(python, tid);
     if (!thread->thread_ids.size)
-        identify(python, thread);
+        process_identify(python, thread);
     *proof = gil_match(heap->layout, python->gil, gil);
     return span_contains(thread->thread_ids, holder_id);
-}
-
-static bool make_plan(Python *python, PythonThread *thread, WalkPlan *plan)
-{
-    const States *states = &python->states;
-    if (!states->interpreters.count)
-        return false;
-    if (!thread->thread_ids.size)
-        identify(python, thread);
-    plan->layout = *python->heap.layout;
-    plan->thread_ids = thread->thread_ids;
-    plan->states = thread->states;
-    plan->gil = python->gil;
-    plan->search_depth =
-        thread->runs_python || !thread->predicted.count ? SEARCH_FOR_PYTHON : SEARCH_FOR_NATIVE;
-    plan->list_count = 0;
-    for (size_t i = 0; i < states->interpreters.count; i++) {
-        plan->list_count += plan->list_count < MOST_SEARCHED;
-        plan->lists[plan->list_count - 1] = states->interpreters.items[i] + plan->layout.interpreter.threads;
-    }
-    plan->trust = python->code.trust;
-    plan->predicted.count = 0;
-    VECTOR_FOR_EACH (span, &thread->predicted)
-        plan->predicted.spans[plan->predicted.count++] = *span;
-    return thread->thread_ids.size;
 }
 
 static size_t python_plan_copy(void *self, pid_t tid, CopyPlan *plan)
 {
     Python *python = self;
     WalkPlan walk_plan;
-    if (!make_plan(python, process_find_thread(python, tid), &walk_plan))
+    if (!process_plan_walk(python, process_find_thread(python, tid), &walk_plan))
         return 0;
     memcpy(plan, &walk_plan, offsetof(WalkPlan, predicted.spans) + walk_plan.predicted.count * sizeof(Span));
     return sizeof(Walk);
@@ -80,15 +41,6 @@ static size_t python_plan_copy(void *self, pid_t tid, CopyPlan *plan)
 static size_t python_copy_frames(Memory memory, const void *plan, void *copy, size_t room)
 {
     return room < sizeof(Walk) ? 0 : walk_thread(memory, plan, copy);
-}
-
-static void walk_in_place(Python *python, PythonThread *thread, Memory memory, Walk *walk)
-{
-    WalkPlan plan;
-    if (make_plan(python, thread, &plan))
-        walk_thread(memory, &plan, walk);
-    else
-        memset(walk, 0, offsetof(Walk, frames));
 }
 
 static size_t count_eval_calls(const Walk *walk)
@@ -105,10 +57,10 @@ static bool lacks_a_state(const Python *python, const Walk *walk, size_t evals)
            (!walk->count || (python->states.interpreters.count > 1 && count_eval_calls(walk) < evals));
 }
 
-static void remember(PythonThread *thread, Walk *walk)
+static void remember(Python *python, PythonThread *thread, Walk *walk)
 {
     if (walk->thread_id)
-        thread->thread_id = walk->thread_id;
+        process_set_thread_id(python, thread, walk->thread_id);
     thread->states = walk->states;
     spans_compact(&walk->reads);
     thread->predicted.count = 0;
@@ -125,17 +77,17 @@ static bool obtain_walk(Python *python, PythonThread *thread, const RuntimeSampl
     if (copied)
         memcpy(walk, sample->copy, sample->copy_size);
     else
-        walk_in_place(python, thread, sample->capture->memory, walk);
-    remember(thread, walk);
+        process_walk(python, thread, sample->capture->memory, walk);
+    remember(python, thread, walk);
     if (lacks_a_state(python, walk, evals) && process_find_states(python, thread)) {
-        walk_in_place(python, thread, sample->capture->memory, walk);
-        remember(thread, walk);
+        process_walk(python, thread, sample->capture->memory, walk);
+        remember(python, thread, walk);
         copied = false;
     }
     if (copied || sample->capture->asleep)
         return true;
     frame_validator_observe(&thread->validator, walk);
-    walk_in_place(python, thread, sample->capture->memory, walk);
+    process_walk(python, thread, sample->capture->memory, walk);
     return false;
 }
 
@@ -218,12 +170,16 @@ static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeSt
     PythonThread *thread = process_find_thread(python, sample->capture->tid);
     size_t evals = placer_count_evals(&python->placer, sample->native);
     thread->ran_since_named = true;
+    python->innermost.count = 0;
     Walk walk;
     DecodedFrame decoded[MAX_RUNTIME_FRAMES];
     bool simultaneous = obtain_walk(python, thread, sample, evals, &walk);
     thread->runs_python |= evals || walk.count;
     code_cache_decode(&python->code, &python->heap, &walk, !sample->capture->asleep, decoded);
     note_outcome(python, &walk, decoded, evals);
+    claims_note_stack(&python->claims, thread->tid, sample->capture->asleep || sample->call);
+    if (simultaneous)
+        innermost_frames_keep(&python->innermost, &walk, decoded);
     find_gil_role(python, sample, &walk, stack);
     if (!python->has_succeeded)
         return;
@@ -270,4 +226,6 @@ const RuntimeOps python_runtime = {
     .copy_frames = python_copy_frames,
     .find_loop = python_find_loop,
     .read_stack = python_read_stack,
+    .find_wait = python_find_wait,
+    .find_holder = python_find_holder,
 };

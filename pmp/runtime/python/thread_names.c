@@ -28,8 +28,8 @@ static void find_active(Threading *threading, const Heap *heap, uint64_t interpr
         threading->active = dict_find(heap, heap_word(heap, module, layout->module_dict), "_active").value;
 }
 
-uint64_t threading_find_thread(Threading *threading, const Heap *heap, uint64_t interpreter,
-                               uint64_t thread_id, uint64_t tick)
+const DictItems *threading_list_threads(Threading *threading, const Heap *heap, uint64_t interpreter,
+                                        uint64_t tick)
 {
     if (threading->read_at != tick) {
         threading->read_at = tick;
@@ -37,7 +37,13 @@ uint64_t threading_find_thread(Threading *threading, const Heap *heap, uint64_t 
             find_active(threading, heap, interpreter);
         dict_read(heap, threading->active, &threading->threads);
     }
-    /* An int of this size is its own hash. */
+    return &threading->threads;
+}
+
+uint64_t threading_find_thread(Threading *threading, const Heap *heap, uint64_t interpreter,
+                               uint64_t thread_id, uint64_t tick)
+{
+    threading_list_threads(threading, heap, interpreter, tick);
     VECTOR_FOR_EACH (item, &threading->threads)
         if (item->hash == thread_id)
             return item->value;

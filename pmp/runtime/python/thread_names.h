@@ -14,7 +14,12 @@ typedef struct {
 
 void threading_deinit(Threading *threading);
 
-/* The Thread object, or 0. Reads the dictionary once for each `tick`, which is never 0. */
+/* Each item's value is a Thread, and its hash the pthread_t, as an int of that size is its own hash. Reads
+ * the dictionary once for each `tick`, which is never 0. */
+const DictItems *threading_list_threads(Threading *threading, const Heap *heap, uint64_t interpreter,
+                                        uint64_t tick);
+
+/* The Thread object, or 0. */
 uint64_t threading_find_thread(Threading *threading, const Heap *heap, uint64_t interpreter,
                                uint64_t thread_id, uint64_t tick);
 

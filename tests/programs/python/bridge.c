@@ -73,6 +73,32 @@ static PyObject *bridge_block_with_gil(PyObject *self, PyObject *nothing)
     Py_RETURN_NONE;
 }
 
+/* Two threads that call one of the next two functions each take the GIL and a mutex in opposite orders. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int mutex_is_held, gil_is_held;
+
+static PyObject *bridge_lock_then_take_gil(PyObject *self, PyObject *nothing)
+{
+    PyThreadState *state = PyEval_SaveThread();
+    pthread_mutex_lock(&mutex);
+    mutex_is_held = 1;
+    while (!gil_is_held)
+        poll(NULL, 0, 1);
+    PyEval_RestoreThread(state);
+    Py_RETURN_NONE;
+}
+
+static PyObject *bridge_lock_with_gil(PyObject *self, PyObject *nothing)
+{
+    PyThreadState *state = PyEval_SaveThread();
+    while (!mutex_is_held)
+        poll(NULL, 0, 1);
+    PyEval_RestoreThread(state);
+    gil_is_held = 1;
+    pthread_mutex_lock(&mutex);
+    Py_RETURN_NONE;
+}
+
 /* Its thread state lasts for one call. */
 static KEEP void *visit_python(void *function)
 {
@@ -118,6 +144,8 @@ static PyMethodDef methods[] = {
     {"spin_without_gil", bridge_spin_without_gil, METH_NOARGS, NULL},
     {"block", bridge_block, METH_NOARGS, NULL},
     {"block_with_gil", bridge_block_with_gil, METH_NOARGS, NULL},
+    {"lock_then_take_gil", bridge_lock_then_take_gil, METH_NOARGS, NULL},
+    {"lock_with_gil", bridge_lock_with_gil, METH_NOARGS, NULL},
     {"start_thread", bridge_start_thread, METH_O, NULL},
     {"run_apart", bridge_run_apart, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},

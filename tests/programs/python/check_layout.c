@@ -125,6 +125,29 @@ static void check_code(void)
 #endif
 }
 
+static void check_variables(void)
+{
+#if SINCE(11)
+    FIELD(frame.globals, _PyInterpreterFrame, f_globals);
+    FIELD(frame.locals, _PyInterpreterFrame, localsplus);
+    FIELD(code.local_count, PyCodeObject, co_nlocalsplus);
+    FIELD(code.exception_table, PyCodeObject, co_exceptiontable);
+#elif SINCE(0)
+    FIELD(frame.globals, PyFrameObject, f_globals);
+    FIELD(frame.locals, PyFrameObject, f_localsplus);
+    FIELD(frame.value_stack, PyFrameObject, f_valuestack);
+    FIELD(frame.block_count, PyFrameObject, f_iblock);
+    FIELD(frame.blocks, PyFrameObject, f_blockstack);
+#endif
+#if SINCE(0)
+    FIELD(code.names, PyCodeObject, co_names);
+    FIELD(code.stack_size, PyCodeObject, co_stacksize);
+    FIELD(tuple_items, PyTupleObject, ob_item);
+    FIELD(bound_self, PyCFunctionObject, m_self);
+    FIELD(bound_self, PyMethodObject, im_self);
+#endif
+}
+
 static void check_objects(void)
 {
     FIELD(object.type, PyObject, ob_type);
@@ -170,6 +193,7 @@ static void check(void)
     check_interpreter();
     check_frames();
     check_code();
+    check_variables();
     check_objects();
     printf("%d fields agree\n", agreed);
 }

@@ -53,10 +53,11 @@ static void count_sample(const Query *query, Work *work, SampleId id, Map *leave
 {
     const Profile *profile = query->profile;
     const SampleKey *key = profile_sample(profile, id, NULL);
-    const Side *side = &query->cache->sides[PROFILE_SIDE];
+    Side *side = &query->cache->sides[PROFILE_SIDE];
     uint64_t count = side->samples.items[id].count, owner = (uint64_t)key->thread << 32;
     ThreadRow *row = work->row;
     tally_count(&row->tally, key, count);
+    row->idle += shape_wait_class(side, id) == WAIT_IDLE ? count : 0;
 
     const Item *items = query->items.items;
     ItemId leaf = shape_path_of(query, side, id)->items[0];

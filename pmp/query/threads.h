@@ -21,6 +21,7 @@ typedef struct {
     Thread thread; /* `thread.serial` is the row's identity */
     Process process;
     Tally tally;                 /* of its selected samples */
+    uint64_t idle;               /* of those */
     ItemId hottest;              /* the leaf that most of them have, or NO_ID */
     StringId wait;               /* what most of those that wait are waiting in, or 0 */
     uint8_t strip[STRIP_LENGTH]; /* its main Activity between marks of time, newest last */

@@ -3,17 +3,28 @@
 #include "base/alloc.h"
 #include "tui/help.h"
 #include "tui/question.h"
+#include "tui/why.h"
 
 enum { WHEEL_STEP = 3 };
 
 static void cycle_states(Explorer *explorer)
 {
-    static const unsigned order[] = {0, 1U << STATE_RUNNING, 1U << STATE_WAITING, 1U << STATE_DISK};
-    unsigned next = 0;
+    static const struct {
+        unsigned states;
+        CpuUse cpu;
+    } order[] = {{0, CPU_UNKNOWN},
+                 {1U << STATE_RUNNING, CPU_UNKNOWN},
+                 {1U << STATE_WAITING, CPU_UNKNOWN},
+                 {1U << STATE_DISK, CPU_UNKNOWN},
+                 {1U << STATE_RUNNING, CPU_HAD},
+                 {1U << STATE_RUNNING, CPU_QUEUED}};
+    Selection *selection = &explorer->selection;
+    size_t next = 0;
     for (size_t i = 0; i + 1 < COUNT_OF(order); i++)
-        if (explorer->selection.states == order[i])
-            next = order[i + 1];
-    explorer->selection.states = next;
+        if (selection->states == order[i].states && selection->cpu == order[i].cpu)
+            next = i + 1;
+    selection->states = order[next].states;
+    selection->cpu = order[next].cpu;
 }
 
 static void cycle_gil(Explorer *explorer)
@@ -36,9 +47,12 @@ static void cycle_window(Explorer *explorer)
 
 static void clear_filters(Explorer *explorer)
 {
-    explorer->selection = (Selection){.splits = explorer->options->report.selection.splits};
+    explorer->selection =
+        (Selection){.splits = explorer->options->report.selection.splits & ~(unsigned)BY_OBJECT};
     explorer->search[0] = '\0';
     explorer->place.library = explorer->place.only_thread = explorer->place.only_process = 0;
+    explorer->place.only_object = 0;
+    place_leave_holders(&explorer->place);
 }
 
 /* Returns whether `action` is one that changes the selection. */
@@ -54,9 +68,22 @@ static bool change_selection(Explorer *explorer, Action action)
         return true;
     case ACTION_FRAMES:
         selection->frames = (selection->frames + 1) % (FRAMES_PYTHON + 1);
+        explorer->place.waiter = (Waiter){0}; /* its frames read differently now */
         return true;
     case ACTION_LINES:
         selection->lines = !selection->lines;
+        explorer->place.waiter = (Waiter){0};
+        return true;
+    case ACTION_IDLE:
+        selection->no_idle = !selection->no_idle;
+        explorer->chose_idle = true;
+        if (explorer->place.view == VIEW_THREADS)
+            explorer_tell(explorer, "The other views now %s idle threads.",
+                          selection->no_idle ? "hide" : "show");
+        return true;
+    case ACTION_BLAME:
+        selection->blame = !explorer->applied.blame;
+        place_leave_holders(&explorer->place);
         return true;
     case ACTION_CLEAR:
         clear_filters(explorer);
@@ -86,12 +113,19 @@ static void control_recording(Explorer *explorer, Action action)
 
 static void escape(Explorer *explorer)
 {
-    Place place = explorer->place;
+    ViewPlace place = explorer->place;
     if (*explorer->search) {
         explorer->search[0] = '\0';
         explorer->rows_are_stale = true;
     } else if (place.library && place.view == VIEW_FUNCTIONS) {
         place.library = 0;
+        explorer_go(explorer, &place);
+    } else if (place.blames) {
+        place.row = place.waiter.path;
+        place_leave_holders(&place);
+        explorer_go(explorer, &place);
+    } else if (place.only_object) {
+        place.only_object = 0;
         explorer_go(explorer, &place);
     } else if (place.only_thread || place.only_process) {
         place.only_thread = place.only_process = 0;
@@ -154,6 +188,9 @@ static void act_everywhere(Explorer *explorer, Action action)
     case ACTION_HELP:
         help_open_keys(explorer);
         break;
+    case ACTION_EXPLAIN:
+        why_open_page(explorer);
+        break;
     case ACTION_NOTES:
         help_open_notes(explorer);
         break;
@@ -176,10 +213,11 @@ static bool act_on_page(Explorer *explorer, Action action)
 {
     if (!action || action == ACTION_LEFT || action == ACTION_RIGHT || pager_act(&explorer->pager, action))
         return true;
+    bool is_explaining = explorer->pager.is_report;
     if (action != ACTION_REDRAW)
         pager_close(&explorer->pager);
     return action == ACTION_ESCAPE || action == ACTION_QUIT || action == ACTION_HELP ||
-           action == ACTION_ENTER;
+           action == ACTION_ENTER || (action == ACTION_EXPLAIN && is_explaining);
 }
 
 static void act(Explorer *explorer, Action action)

@@ -16,6 +16,8 @@ Mark cells_mark(const Tally *tally)
     };
     if (tally->gil[GIL_WAITING] > tally->count / 2)
         return (Mark){"GIL wait", STYLE_GIL};
+    if (tally->queued > tally->count / 2)
+        return (Mark){"queued", STYLE_QUEUED};
     ThreadState most = STATE_UNKNOWN;
     for (ThreadState state = 0; state < STATE_COUNT; state++)
         if (tally->states[state] > tally->states[most])
@@ -31,9 +33,9 @@ void cells_breakdown(const Tally *tally, char text[BREAKDOWN_SIZE])
         const char *word;
         uint64_t count;
     } parts[] = {
-        {"running", tally->states[STATE_RUNNING]}, {"waiting", tally->states[STATE_WAITING]},
-        {"disk", tally->states[STATE_DISK]},       {"GIL held", tally->gil[GIL_HELD]},
-        {"GIL wait", tally->gil[GIL_WAITING]},
+        {"running", tally->states[STATE_RUNNING]}, {"queued", tally->queued},
+        {"waiting", tally->states[STATE_WAITING]}, {"disk", tally->states[STATE_DISK]},
+        {"GIL held", tally->gil[GIL_HELD]},        {"GIL wait", tally->gil[GIL_WAITING]},
     };
     text[0] = '\0';
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -49,6 +51,28 @@ void cells_share(Pen *pen, const Query *query, uint64_t count)
 {
     pen_right(pen, count ? STYLE_PLAIN : STYLE_FAINT, SHARE_WIDTH,
               count ? figure_share(count, query->total.count).text : "-");
+}
+
+void cells_threads(Pen *pen, const Query *query, uint64_t count)
+{
+    if (query->ticks > 0)
+        pen_right(pen, STYLE_FAINT, THREADS_WIDTH,
+                  count ? figure_threads(query_threads(query, count)).text : "");
+}
+
+void cells_threads_title(Pen *pen, const Query *query)
+{
+    if (query->ticks > 0)
+        pen_right(pen, STYLE_FAINT, THREADS_WIDTH, "Thr");
+}
+
+Figure cells_threads_aside(const Query *query, uint64_t count)
+{
+    Figure aside = {""};
+    if (query->ticks > 0 && count)
+        snprintf(aside.text, sizeof aside.text, " (%.24s threads)",
+                 figure_threads(query_threads(query, count)).text);
+    return aside;
 }
 
 void cells_change(Pen *pen, const Query *query, uint64_t count, uint64_t baseline)

@@ -21,6 +21,13 @@ void cells_breakdown(const Tally *tally, char text[BREAKDOWN_SIZE]);
 /* A share of the selected samples; faint if it is none. */
 void cells_share(Pen *pen, const Query *query, uint64_t count);
 
+/* How many threads those samples stand for, on average. Nothing if the profile has no ticks. */
+void cells_threads(Pen *pen, const Query *query, uint64_t count);
+void cells_threads_title(Pen *pen, const Query *query);
+
+/* The same for a sentence: " (7.0 threads)", or "". */
+Figure cells_threads_aside(const Query *query, uint64_t count);
+
 /* Nothing without a baseline. */
 void cells_change(Pen *pen, const Query *query, uint64_t count, uint64_t baseline);
 void cells_change_title(Pen *pen, const Query *query);

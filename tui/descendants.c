@@ -71,6 +71,7 @@ static void draw_row(void *context, Pen *pen, size_t index)
     const TreeNode *node = descendants->nodes.items[index];
     const Item *item = &query->items.items[node->item];
     cells_share(pen, query, node->total.count);
+    cells_threads(pen, query, node->total.count);
     if (query->baseline)
         cells_change(pen, query, node->total.count, node->total.baseline);
     else

@@ -26,7 +26,9 @@ static void release_profile(const Explorer *explorer)
 void explorer_init(Explorer *explorer, const TuiOptions *options, const View *const *views)
 {
     *explorer = (Explorer){
-        .options = options, .views = views, .selection = options->report.selection, .query_is_stale = true};
+        .options = options, .views = views, .selection = options->report.selection, .summary_is_stale = true};
+    explorer->chose_idle = explorer->selection.no_idle;
+    explorer->selection.no_idle = true;
     for (ViewId id = 0; id < VIEW_COUNT; id++)
         explorer->view_states[id] = xcalloc(1, explorer->views[id]->state_size);
 }
@@ -35,7 +37,7 @@ static void drop_query(Explorer *explorer)
 {
     query_destroy(explorer->query);
     explorer->query = NULL;
-    explorer->query_is_stale = true;
+    explorer->summary_is_stale = true;
 }
 
 void explorer_deinit(Explorer *explorer)
@@ -47,6 +49,7 @@ void explorer_deinit(Explorer *explorer)
     explorer_set_frozen(explorer, false);
     drop_query(explorer);
     status_deinit(&explorer->status);
+    summary_deinit(&explorer->summary);
     pager_close(&explorer->pager);
     VECTOR_FREE(&explorer->past);
     VECTOR_FREE(&explorer->future);
@@ -54,13 +57,17 @@ void explorer_deinit(Explorer *explorer)
 
 static Selection selection_on_show(const Explorer *explorer)
 {
-    const Place *place = &explorer->place;
+    const ViewPlace *place = &explorer->place;
     Selection selection = explorer->selection;
     selection.only_thread = place->only_thread;
     selection.only_process = place->only_process;
-    /* Cut stacks would hide callers and give wrong totals. */
-    if (place->view != VIEW_STACKS)
+    selection.only_object = place->only_object;
+    selection.blame |= place->blames;
+    /* Cut stacks would hide callers and give wrong totals, or hide whom a holder holds up. */
+    if (place->view != VIEW_STACKS || place->waiter.depth)
         selection.depth = 0;
+    if (place->view == VIEW_THREADS)
+        selection.no_idle = false;
     if (place->view == VIEW_FUNCTIONS)
         selection.lines = false;
     if (place->view == VIEW_FUNCTIONS && place->row_kind == ROWS_PROCESSES)
@@ -71,26 +78,60 @@ static Selection selection_on_show(const Explorer *explorer)
 static bool differ_by_place(const Selection *a, const Selection *b)
 {
     return a->depth != b->depth || a->lines != b->lines || a->splits != b->splits ||
-           a->only_thread != b->only_thread || a->only_process != b->only_process;
+           a->only_object != b->only_object || a->blame != b->blame || a->no_idle != b->no_idle;
+}
+
+/* Findings go by these, and by no other filter. */
+static bool differ_in_scope(const Selection *a, const Selection *b)
+{
+    return a->only_thread != b->only_thread || a->only_process != b->only_process || a->thread != b->thread ||
+           a->window != b->window;
+}
+
+static void update_query(Explorer *explorer, const Profile *profile, const Selection *selection)
+{
+    if (!explorer->query)
+        explorer->query = query_create(profile, explorer->options->report.baseline);
+    Query *query = explorer->query;
+    query->hurried = true;
+    query_update(query, selection);
+    explorer->applied = *selection;
+    /* Idle threads say more than an empty screen does. */
+    explorer->shows_only_idle = !query->total.count && query->idle && !explorer->chose_idle;
+    if (explorer->shows_only_idle) {
+        explorer->applied.no_idle = false;
+        query_update(query, &explorer->applied);
+    }
+    explorer->generation++;
+    status_read_profile(&explorer->status, profile, query, selection->only_process);
+}
+
+/* A key never waits for it: its screen is sent first. */
+static void update_summary(Explorer *explorer)
+{
+    if (explorer->answer_by) {
+        explorer->unfinished = true;
+        return;
+    }
+    summary_read(&explorer->summary, explorer->query, explorer->status.process_entries > 1);
+    explorer->summary_is_stale = false;
 }
 
 void explorer_sync(Explorer *explorer)
 {
     const View *view = explorer->views[explorer->place.view];
     Selection selection = selection_on_show(explorer);
+    Selection asked = explorer->applied;
+    asked.no_idle |= explorer->shows_only_idle;
+    explorer->summary_is_stale |= differ_in_scope(&selection, &asked);
     /* The profile is read only straight after an update of the query, so that the two agree. */
-    bool requery = explorer->query_is_stale || differ_by_place(&selection, &explorer->applied) ||
-                   (explorer->rows_are_stale && view->reads_profile);
+    bool requery = explorer->summary_is_stale || explorer->query_is_stale ||
+                   differ_by_place(&selection, &asked) || (explorer->rows_are_stale && view->reads_profile);
     status_read_recorder(&explorer->status, explorer->options->recorder);
     if (requery) {
-        const Profile *profile = hold_profile(explorer);
-        if (!explorer->query)
-            explorer->query = query_create(profile, explorer->options->report.baseline);
-        explorer->query->hurried = true;
-        query_update(explorer->query, &selection);
-        status_read_profile(&explorer->status, profile, explorer->query, selection.only_process);
-        explorer->applied = selection;
-        explorer->generation++;
+        update_query(explorer, hold_profile(explorer), &selection);
+        if (explorer->summary_is_stale)
+            update_summary(explorer);
         if (view->reads_profile)
             view->update(explorer->view_states[explorer->place.view], explorer);
         release_profile(explorer);
@@ -142,10 +183,32 @@ void explorer_save(Explorer *explorer, const char *path, const Format *format)
     output_close(output);
 }
 
-/* `place`, with what the user has selected in its view. */
-static Place current_place(const Explorer *explorer, bool even_unused)
+char *explorer_explain(const Explorer *explorer)
 {
-    Place place = explorer->place;
+    const Selection *shown = &explorer->applied;
+    Report report = {.selection = {.thread = shown->thread,
+                                   .frames = shown->frames,
+                                   .lines = shown->lines,
+                                   .raw = shown->raw,
+                                   .window = shown->window,
+                                   .only_thread = shown->only_thread,
+                                   .only_process = shown->only_process}};
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    report.profile = hold_profile(explorer);
+    format_named("why")->write(&report, out, &(Error){0});
+    release_profile(explorer);
+    fclose(out);
+    return text;
+}
+
+/* `place`, with what the user has selected in its view. */
+static ViewPlace current_place(const Explorer *explorer, bool even_unused)
+{
+    ViewPlace place = explorer->place;
     const View *view = explorer->views[place.view];
     Key subject = view->subject ? view->subject(explorer->view_states[place.view], explorer) : 0;
     if (subject && (even_unused || explorer->view_was_used || !place.subject))
@@ -153,7 +216,7 @@ static Place current_place(const Explorer *explorer, bool even_unused)
     return place;
 }
 
-static void arrive(Explorer *explorer, const Place *place)
+static void arrive(Explorer *explorer, const ViewPlace *place)
 {
     explorer->place = *place;
     explorer->view_was_used = false;
@@ -161,6 +224,15 @@ static void arrive(Explorer *explorer, const Place *place)
     const View *view = explorer->views[place->view];
     if (view->arrive)
         view->arrive(explorer->view_states[place->view], explorer);
+    explorer->place.row = 0;
+}
+
+static ViewPlace place_to_return_to(const Explorer *explorer)
+{
+    ViewPlace place = explorer->place;
+    const View *view = explorer->views[place.view];
+    place.row = view->chosen_row ? view->chosen_row(explorer->view_states[place.view]) : 0;
+    return place;
 }
 
 const char *explorer_why_absent(const Explorer *explorer, ViewId view)
@@ -172,7 +244,7 @@ void explorer_show_view(Explorer *explorer, ViewId view)
 {
     if (view == explorer->place.view)
         return;
-    Place place = current_place(explorer, view == VIEW_SOURCE);
+    ViewPlace place = current_place(explorer, view == VIEW_SOURCE);
     if (place.view == VIEW_FUNCTIONS && place.row_kind != ROWS_FUNCTIONS)
         place.subject = 0;
     place.view = view;
@@ -180,18 +252,18 @@ void explorer_show_view(Explorer *explorer, ViewId view)
     arrive(explorer, &place);
 }
 
-void explorer_go(Explorer *explorer, const Place *place)
+void explorer_go(Explorer *explorer, const ViewPlace *place)
 {
     if (explorer->past.count == LONGEST_HISTORY)
-        memmove(explorer->past.items, explorer->past.items + 1, --explorer->past.count * sizeof(Place));
-    VECTOR_PUSH(&explorer->past, explorer->place);
+        memmove(explorer->past.items, explorer->past.items + 1, --explorer->past.count * sizeof(ViewPlace));
+    VECTOR_PUSH(&explorer->past, place_to_return_to(explorer));
     explorer->future.count = 0;
     arrive(explorer, place);
 }
 
 void explorer_open_function(Explorer *explorer, Key function)
 {
-    Place place = explorer->place;
+    ViewPlace place = explorer->place;
     place.view = VIEW_FUNCTIONS;
     place.row_kind = ROWS_FUNCTIONS;
     place.subject = function;
@@ -206,10 +278,10 @@ bool explorer_retrace(Explorer *explorer, bool forward)
     if (!(forward ? explorer->future.count : explorer->past.count))
         return false;
     if (forward) {
-        VECTOR_PUSH(&explorer->past, explorer->place);
+        VECTOR_PUSH(&explorer->past, place_to_return_to(explorer));
         arrive(explorer, &explorer->future.items[--explorer->future.count]);
     } else {
-        VECTOR_PUSH(&explorer->future, explorer->place);
+        VECTOR_PUSH(&explorer->future, place_to_return_to(explorer));
         arrive(explorer, &explorer->past.items[--explorer->past.count]);
     }
     return true;

@@ -10,6 +10,8 @@
 #include "tui/pager.h"
 #include "tui/prompt.h"
 #include "tui/status.h"
+#include "tui/summary.h"
+#include "tui/waiter.h"
 
 enum { LABEL_SIZE = 256 };
 
@@ -21,9 +23,13 @@ typedef struct {
     int row_kind;  /* of Functions: a RowKind */
     int pane;      /* of Functions */
     Key library;   /* Functions lists only what is in it, or 0 */
-    uint64_t only_thread, only_process;
-    char library_label[LABEL_SIZE], only_label[LABEL_SIZE];
-} Place;
+    Key row;       /* for Stacks or Threads to select on arrival, or 0 */
+    Waiter waiter; /* Stacks lists only what holds it up */
+    bool blames;   /* the user came to see holders, so stacks go on into theirs */
+    uint64_t only_thread, only_process, only_object;
+    char library_label[LABEL_SIZE], only_label[LABEL_SIZE], object_label[LABEL_SIZE],
+        waiter_label[LABEL_SIZE];
+} ViewPlace;
 
 typedef struct Explorer Explorer;
 typedef struct Question Question;
@@ -53,12 +59,14 @@ typedef struct {
     /* These may be NULL. */
     void (*arrive)(void *state, Explorer *explorer);             /* the user came here; `update` follows */
     Key (*subject)(const void *state, const Explorer *explorer); /* the selected function, or 0 */
+    Key (*chosen_row)(const void *state);                        /* to come back to, or 0 */
     const char *(*why_absent)(const Explorer *explorer);         /* NULL if the view can be shown */
 } View;
 
 struct Explorer {
     const TuiOptions *options;
     Status status;
+    Summary summary;
     Query *query;
     uint64_t generation; /* counts the query's updates */
     Profile *frozen;     /* the snapshot on show while the display is frozen */
@@ -66,13 +74,16 @@ struct Explorer {
     Selection selection; /* as the user set it; its patterns may point into the arrays below */
     char focus[PROMPT_SIZE], ignore[PROMPT_SIZE], search[PROMPT_SIZE];
     Selection applied;
-    bool query_is_stale, rows_are_stale;
+    bool summary_is_stale, query_is_stale, rows_are_stale; /* each implies those after it */
+
+    bool chose_idle;      /* `selection.no_idle` is the user's wish, and holds even if it leaves nothing */
+    bool shows_only_idle; /* it is not, and was set aside for that reason */
 
     int64_t answer_by; /* while a key is being answered, a CPU time of this thread; or 0 */
     bool unfinished;   /* the view left a part out to answer in time */
 
-    Place place;
-    VECTOR(Place) past, future;
+    ViewPlace place;
+    VECTOR(ViewPlace) past, future;
     const View *const *views; /* by ViewId */
     void *view_states[VIEW_COUNT];
     bool view_was_used; /* since the user came to it */
@@ -102,14 +113,24 @@ void explorer_set_frozen(Explorer *explorer, bool frozen);
 /* Writes the profile on show, and tells the user how that went. */
 void explorer_save(Explorer *explorer, const char *path, const Format *format);
 
+/* The report of --format=why on the threads and the window on show, for the caller to free. */
+char *explorer_explain(const Explorer *explorer);
+
 /* Why the view cannot be shown, or NULL if it can. */
 const char *explorer_why_absent(const Explorer *explorer, ViewId view);
 void explorer_show_view(Explorer *explorer, ViewId view);
 
 /* Goes to `place`, so that `explorer_retrace` can come back. */
-void explorer_go(Explorer *explorer, const Place *place);
+void explorer_go(Explorer *explorer, const ViewPlace *place);
 void explorer_open_function(Explorer *explorer, Key function);
 bool explorer_retrace(Explorer *explorer, bool forward);
+
+/* Goes back to plain stacks from those of holders. */
+static inline void place_leave_holders(ViewPlace *place)
+{
+    place->waiter = (Waiter){0};
+    place->blames = false;
+}
 
 void explorer_tell(Explorer *explorer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void explorer_complain(Explorer *explorer, const Error *error);

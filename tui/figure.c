@@ -38,6 +38,22 @@ Figure figure_share(uint64_t part, uint64_t whole)
     return figure;
 }
 
+Figure figure_threads(double threads)
+{
+    if (threads > 0 && threads < 0.005)
+        return (Figure){"<.01"};
+    Figure figure;
+    if (threads >= 9999.5)
+        snprintf(figure.text, sizeof figure.text, "%.0fk", threads / 1000);
+    else
+        snprintf(figure.text, sizeof figure.text, "%.*f",
+                 threads < 0.995   ? 2
+                 : threads < 99.95 ? 1
+                                   : 0,
+                 threads);
+    return figure;
+}
+
 Figure figure_change(Change change)
 {
     Figure figure;

@@ -7,11 +7,12 @@ typedef struct {
     char text[48];
 } Figure;
 
-enum { SHARE_WIDTH = 6 };
+enum { SHARE_WIDTH = 6, THREADS_WIDTH = 4 };
 
 Figure figure_count(uint64_t count);                /* "12,345" */
 Figure figure_of(uint64_t count, const char *noun); /* "1 tick", "1,200 ticks" */
 Figure figure_share(uint64_t part, uint64_t whole); /* "12.3%"; 0 or 100 only when exactly so */
+Figure figure_threads(double threads);              /* "0.25", "7.0", "120" */
 Figure figure_change(Change change);         /* "+12.3", in points; after a "~" if that is within noise */
 Figure figure_duration(int64_t nanoseconds); /* "12.3 s", "4m05s", "1h02m" */
 

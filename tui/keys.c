@@ -8,12 +8,13 @@
 #define NO_HINT HINT_NONE, NULL
 
 static const Binding stacks[] = {
+    {{'H'}, ACTION_HOLDER, HINT_MAIN, "holder", "list the stacks that hold up the selected one"},
     {{'-'}, ACTION_LESS, HINT_MAIN, "shallower", "collapse the stacks on fewer frames"},
     {{'+', '='}, ACTION_MORE, HINT_MAIN, "deeper", "collapse them on more frames"},
     {{PRESS_ENTER}, ACTION_ENTER, HINT_MAIN, "open", "open the marked function in Functions"},
     {{PRESS_RIGHT, 'l'}, ACTION_RIGHT, NO_HINT, "mark the next caller in the selected stack"},
     {{PRESS_LEFT, 'h'}, ACTION_LEFT, NO_HINT, "mark the next callee"},
-    {{'b'}, ACTION_GROUP, NO_HINT, "split by thread, process or wait"},
+    {{'b'}, ACTION_GROUP, NO_HINT, "split by thread, process, wait or object"},
 };
 
 static const Binding functions[] = {
@@ -38,6 +39,7 @@ static const Binding flame[] = {
 };
 
 static const Binding threads[] = {
+    {{'H'}, ACTION_HOLDER, HINT_MAIN, "holder", "go to the thread that holds up the selected one"},
     {{PRESS_ENTER},
      ACTION_ENTER,
      HINT_MAIN,
@@ -58,13 +60,24 @@ static const Binding calls[] = {
     {{PRESS_ENTER}, ACTION_ENTER, HINT_MAIN, "open", "open the function in Functions"},
 };
 
+static const Binding objects[] = {
+    {{PRESS_ENTER}, ACTION_ENTER, HINT_MAIN, "waiters", "restrict the other views to the waits for it"},
+    {{'H'}, ACTION_HOLDER, HINT_MAIN, "holders", "the same, continued into its holders' stacks"},
+};
+
+static const Binding why[] = {
+    {{'e'}, ACTION_EXPLAIN, HINT_MAIN, "explain", "the findings in full, with evidence and what to try"},
+    {{'I'}, ACTION_IDLE, HINT_EXTRA, "idle", "show or hide the threads that only wait for work"},
+    {{'B'}, ACTION_BLAME, HINT_EXTRA, "blame", "continue each waiter's stack into its holder's, or not"},
+};
+
 static const Binding selecting[] = {
     {{'/'}, ACTION_SEARCH, HINT_MAIN, "search", "search as you type; lists keep the rows that match"},
     {{'n'}, ACTION_NEXT_MATCH, NO_HINT, "next match"},
     {{'N'}, ACTION_PREVIOUS_MATCH, NO_HINT, "previous match"},
     {{'f'}, ACTION_FOCUS, HINT_EXTRA, "filter", "keep the stacks that match a regular expression"},
     {{'x'}, ACTION_IGNORE, NO_HINT, "drop the stacks that match one"},
-    {{'s'}, ACTION_STATE, HINT_MAIN, "state", "all, running, waiting or disk samples"},
+    {{'s'}, ACTION_STATE, HINT_MAIN, "state", "all, running, waiting, disk, on-CPU or queued samples"},
     {{'i'}, ACTION_GIL, NO_HINT, "all samples, or those that hold or wait for the GIL"},
     {{'m'}, ACTION_FRAMES, NO_HINT, "mixed, native or Python frames"},
     {{'L'}, ACTION_LINES, NO_HINT, "line numbers in stacks, on or off"},
@@ -88,7 +101,7 @@ static const Binding moving[] = {
     {{PRESS_PAGE_DOWN, PRESS_CONTROL('F')}, ACTION_PAGE_DOWN, NO_HINT, "a page down"},
     {{PRESS_HOME, 'g'}, ACTION_FIRST, NO_HINT, "to the start"},
     {{PRESS_END, 'G'}, ACTION_LAST, NO_HINT, "to the end"},
-    {{'[', PRESS_BACKSPACE}, ACTION_BACK, HINT_MAIN, "back", "back to where you were before Enter"},
+    {{'[', PRESS_BACKSPACE}, ACTION_BACK, HINT_VITAL, "back", "back to where you were before Enter or H"},
     {{']'}, ACTION_FORWARD, NO_HINT, "forward again"},
 };
 
@@ -100,6 +113,7 @@ static const Binding views[] = {
     {{'5'}, ACTION_SHOW_VIEW + VIEW_SOURCE, NO_HINT, "Source of the selected function"},
     {{'6'}, ACTION_SHOW_VIEW + VIEW_CALLS, NO_HINT, "Calls counted with --count"},
     {{'7'}, ACTION_SHOW_VIEW + VIEW_OUTPUT, NO_HINT, "Output of the launched command"},
+    {{'8'}, ACTION_SHOW_VIEW + VIEW_OBJECTS, NO_HINT, "Objects waited on, with their waiters and holders"},
     {{PRESS_TAB}, ACTION_NEXT_VIEW, NO_HINT, "next view"},
     {{PRESS_BACK_TAB}, ACTION_PREVIOUS_VIEW, NO_HINT, "previous view"},
 };
@@ -124,6 +138,8 @@ static const KeyGroup groups[] = {
     GROUP("Threads", VIEW_THREADS, threads),
     GROUP("Source", VIEW_SOURCE, source),
     GROUP("Calls", VIEW_CALLS, calls),
+    GROUP("Objects", VIEW_OBJECTS, objects),
+    GROUP("Why", KEYS_EVERYWHERE, why),
     GROUP("Search and filters", KEYS_EVERYWHERE, selecting),
     GROUP("Sampling", KEYS_WHILE_LIVE, recording),
     GROUP("Views", KEYS_EVERYWHERE, views),

@@ -48,6 +48,11 @@ void list_choose(List *list, uint64_t key)
     list_settle(list);
 }
 
+uint64_t list_choice(const List *list)
+{
+    return list->has_chosen ? list->chosen : 0;
+}
+
 void list_forget_choice(List *list)
 {
     list->has_chosen = false;

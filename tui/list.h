@@ -30,6 +30,7 @@ void list_settle(List *list);
 const ListRow *list_selected(const List *list); /* NULL if it is empty */
 void list_select(List *list, size_t position);
 void list_choose(List *list, uint64_t key); /* the row may be added later */
+uint64_t list_choice(const List *list);     /* 0 if there is none */
 void list_forget_choice(List *list);
 
 /* Returns whether `action` is a movement. */

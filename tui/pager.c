@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "tui/list.h"
@@ -23,6 +24,12 @@ void pager_add(Pager *pager, const char *term, const char *format, ...)
     VECTOR_PUSH(&pager->entries, (PagerEntry){xstrdup(term), xstrdup(text)});
 }
 
+void pager_add_line(Pager *pager, const char *line)
+{
+    VECTOR_PUSH(&pager->entries, (PagerEntry){NULL, xstrdup(line)});
+    pager->is_report = true;
+}
+
 void pager_close(Pager *pager)
 {
     VECTOR_FOR_EACH (entry, &pager->entries) {
@@ -31,6 +38,13 @@ void pager_close(Pager *pager)
     }
     VECTOR_FREE(&pager->entries);
     *pager = (Pager){0};
+}
+
+static int draw_report_line(Rect column, int skipped, const char *line)
+{
+    int indent = (int)strspn(line, " ");
+    rect_take_left(&column, indent);
+    return larger(1, draw_paragraph(column, skipped, indent ? STYLE_PLAIN : STYLE_STRONG, line + indent));
 }
 
 /* Draws the lines from `top` on, and returns how many there are in all. */
@@ -46,6 +60,10 @@ static int draw_column(const Pager *pager, Rect column, int top)
             line++;
             continue;
         }
+        if (!entry->term) {
+            line += draw_report_line(column, top - line, entry->text);
+            continue;
+        }
         pen_take(&pen, MARGIN);
         pen_text(&pen, STYLE_ACCENT, entry->term);
         Rect text = column;
@@ -58,7 +76,8 @@ static int draw_column(const Pager *pager, Rect column, int top)
 void pager_draw(Pager *pager, Rect area)
 {
     int columns = 1, lines = draw_column(pager, (Rect){.width = area.width}, 0);
-    while (lines > columns * area.height && area.width / (columns + 1) >= LEAST_COLUMN_WIDTH)
+    while (!pager->is_report && lines > columns * area.height &&
+           area.width / (columns + 1) >= LEAST_COLUMN_WIDTH)
         lines = draw_column(pager, (Rect){.width = area.width / ++columns}, 0);
     /* Columns that scroll together are hard to read. */
     if (lines > columns * area.height) {

@@ -7,7 +7,7 @@
 #include "tui/keys.h"
 
 typedef struct {
-    char *term;
+    char *term; /* NULL for a line of a report */
     char *text; /* NULL for a heading */
 } PagerEntry;
 
@@ -15,11 +15,15 @@ typedef struct {
     VECTOR(PagerEntry) entries;
     size_t top, line_count;
     int height;
+    bool is_report; /* so it keeps to one column */
 } Pager;
 
 /* These copy their text. */
 void pager_add_heading(Pager *pager, const char *title);
 void pager_add(Pager *pager, const char *term, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* A line of a report, which keeps its indent when it wraps. One without an indent stands out. */
+void pager_add_line(Pager *pager, const char *line);
 
 void pager_close(Pager *pager);
 void pager_draw(Pager *pager, Rect area);

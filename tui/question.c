@@ -105,7 +105,7 @@ static void reset_recording(Explorer *explorer)
 {
     recorder_reset(explorer->options->recorder);
     explorer_set_frozen(explorer, false);
-    explorer->query_is_stale = true;
+    explorer->summary_is_stale = true;
 }
 
 void question_ask_reset(Explorer *explorer)

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "tui/figure.h"
+#include "tui/filters.h"
 #include "tui/question.h"
+#include "tui/why.h"
 
 enum { LEAST_HEIGHT_FOR_HEADER = 8, GAP = 2, MOST_FILTER_LINES = 3, MOST_MESSAGE_LINES = 4 };
 
@@ -113,57 +115,10 @@ static void draw_header(const Explorer *explorer, Rect *screen)
     draw_population(explorer, &second);
 }
 
-typedef struct {
-    char text[4 * PROMPT_SIZE];
-} Filters;
-
-static void add_filter(Filters *filters, const char *label, const char *value)
-{
-    size_t length = strlen(filters->text);
-    if (value && *value)
-        snprintf(filters->text + length, sizeof filters->text - length, "%s%s%.200s", length ? ", " : "",
-                 label, value);
-}
-
-static void describe_samples(const Explorer *explorer, Filters *filters)
-{
-    static const char *const states[STATE_COUNT] = {"running", "waiting", "disk", "unknown state"};
-    static const char *const roles[GIL_ROLE_COUNT] = {NULL, "holds the GIL", "waits for the GIL"};
-    const Selection *selection = &explorer->applied;
-    char window[32];
-    snprintf(window, sizeof window, "%d s", (int)(selection->window / SECOND));
-    add_filter(filters, "last ", selection->window ? window : NULL);
-    add_filter(filters, "only ",
-               selection->only_thread || selection->only_process ? explorer->place.only_label : NULL);
-    for (int state = 0; state < STATE_COUNT; state++)
-        add_filter(filters, "only ", selection->states & 1U << state ? states[state] : NULL);
-    add_filter(filters, "", roles[selection->gil]);
-    add_filter(filters, "thread ", selection->thread);
-    add_filter(filters, "with ", selection->focus);
-    add_filter(filters, "without ", selection->ignore);
-}
-
-static void describe_shape(const Explorer *explorer, Filters *filters)
-{
-    static const char *const frames[] = {NULL, "native frames", "Python frames"};
-    const Selection *selection = &explorer->applied;
-    add_filter(filters, "", frames[selection->frames]);
-    add_filter(filters, "module ", selection->module);
-    add_filter(filters, "depth ", selection->depth ? figure_count(selection->depth).text : NULL);
-    add_filter(filters, "by ", explorer->selection.splits & BY_PROCESS ? "process" : NULL);
-    add_filter(filters, "by ", explorer->selection.splits & BY_THREAD ? "thread" : NULL);
-    add_filter(filters, "by ", explorer->selection.splits & BY_WAIT ? "wait" : NULL);
-    add_filter(filters, "", selection->lines ? "lines" : NULL);
-    add_filter(filters, "", selection->raw ? "raw" : NULL);
-    add_filter(filters, "/", explorer->search);
-}
-
 /* The active filters go in what is left of the line of `tabs` if they fit, or else below it. */
 static void draw_filters(const Explorer *explorer, Pen *tabs, Rect *screen)
 {
-    Filters filters = {""};
-    describe_samples(explorer, &filters);
-    describe_shape(explorer, &filters);
+    Filters filters = filters_describe(explorer);
     if (draw_width(filters.text) + GAP <= pen_room(tabs)) {
         pen_text_at_end(tabs, STYLE_ALERT, filters.text);
         return;
@@ -215,9 +170,26 @@ static void draw_hint(Pen *pen, const Binding *binding, Hotspots *hotspots)
     pen_take(pen, GAP);
 }
 
+static bool has_use(const Explorer *explorer, Action action)
+{
+    switch (action) {
+    case ACTION_BACK:
+        return explorer->past.count;
+    case ACTION_EXPLAIN:
+        return explorer->summary.findings.count;
+    case ACTION_BLAME:
+        return explorer->summary.knows_holders;
+    case ACTION_HOLDER:
+        return explorer->summary.knows_holders &&
+               !(explorer->place.view == VIEW_STACKS && explorer->applied.blame);
+    default:
+        return true;
+    }
+}
+
 static bool is_hinted(const Explorer *explorer, const KeyGroup *group, const Binding *binding)
 {
-    if (binding->action == ACTION_BACK && !explorer->past.count)
+    if (!has_use(explorer, binding->action))
         return false;
     if (group->scope == KEYS_WHILE_LIVE && !status_is_recording(&explorer->status))
         return false;
@@ -277,6 +249,8 @@ static void draw_why_empty(const Explorer *explorer, Rect area)
     char text[sizeof status->why_empty + 128];
     if (status->live && status->state == RECORDER_PAUSED && !explorer->query->offered)
         advice = "\nThe sampling is paused: p or SIGUSR1 resumes it.";
+    else if (explorer->query->idle)
+        advice = "\nI shows the idle threads, and c clears the filters.";
     else if (explorer->query->offered)
         advice = "\nc clears the filters.";
     snprintf(text, sizeof text, "%s.%s", status->why_empty, advice);
@@ -300,6 +274,8 @@ void screen_draw(Explorer *explorer, Hotspots *hotspots)
     draw_footer(explorer, &screen, hotspots);
     if (paging)
         return;
+    if (explorer->place.view == VIEW_STACKS)
+        VECTOR_PUSH(hotspots, (Hotspot){why_draw_top(explorer, &screen), ACTION_EXPLAIN});
     if (!explorer->query->paths.count && !view->needs_no_samples)
         draw_why_empty(explorer, screen);
     else

@@ -3,7 +3,7 @@
 
 #include "tui/explorer.h"
 
-/* A tab or a hint in the footer, which can be clicked. */
+/* A tab, the findings or a hint in the footer, which can be clicked. */
 typedef struct {
     Rect area;
     Action action;

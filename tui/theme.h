@@ -18,6 +18,7 @@ typedef enum {
     STYLE_MATCH,
     STYLE_ALERT,
     STYLE_RUNNING,
+    STYLE_QUEUED,
     STYLE_WAITING,
     STYLE_DISK,
     STYLE_GIL,

@@ -38,6 +38,8 @@ static int compare_rows(const void *left_row, const void *right_row, void *conte
         order = ORDER_OF(right->tally.states[STATE_RUNNING], left->tally.states[STATE_RUNNING]);
     else if (sort == SORT_BY_NAME)
         order = strverscmp(left->name, right->name);
+    if (!order && sort == SORT_BY_RUNNING)
+        order = ORDER_OF(row_is_idle(left), row_is_idle(right));
     return order ? order : ORDER_OF(left->thread, right->thread);
 }
 

@@ -29,6 +29,13 @@ static inline bool row_is_process(const TableRow *row)
     return row->thread_count > 0;
 }
 
+/* A thread of a pool may wake now and then, and find nothing to do. */
+static inline bool row_is_idle(const TableRow *row)
+{
+    enum { AWAKE_ONE_IN = 20 };
+    return !row_is_process(row) && (row->tally.count - row->thread->idle) * AWAKE_ONE_IN < row->tally.count;
+}
+
 static inline int32_t row_id(const TableRow *row)
 {
     return row_is_process(row) ? row->thread->process.pid : row->thread->thread.tid;

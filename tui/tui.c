@@ -16,7 +16,7 @@ enum { TIME_PER_CPU_TIME = 70 };
 static const View *const views[VIEW_COUNT] = {
     [VIEW_STACKS] = &stacks_view,   [VIEW_FUNCTIONS] = &functions_view, [VIEW_FLAME] = &flame_view,
     [VIEW_THREADS] = &threads_view, [VIEW_SOURCE] = &source_view,       [VIEW_CALLS] = &calls_view,
-    [VIEW_OUTPUT] = &output_view,
+    [VIEW_OUTPUT] = &output_view,   [VIEW_OBJECTS] = &objects_view,
 };
 
 typedef struct {
@@ -63,7 +63,7 @@ static void take_inputs(Loop *loop)
 static void refresh(Loop *loop)
 {
     int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    loop->explorer.query_is_stale |= !loop->explorer.frozen;
+    loop->explorer.summary_is_stale |= !loop->explorer.frozen;
     loop->explorer.rows_are_stale |= loop->explorer.place.view == VIEW_OUTPUT;
     compose(loop);
     terminal_flush();
@@ -84,7 +84,7 @@ static void show(Loop *loop)
                 break;
             if (state == RECORDER_TARGET_GONE) {
                 ended = true;
-                loop->explorer.query_is_stale = true;
+                loop->explorer.summary_is_stale = true;
             }
         }
         /* A launched command can leave children that go on writing. */

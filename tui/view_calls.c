@@ -42,6 +42,7 @@ static void draw_row(void *context, Pen *pen, size_t index)
     if (query->baseline)
         pen_right(pen, STYLE_FAINT, CALLS_WIDTH, figure_count(row->baseline_calls).text);
     cells_share(pen, query, row->samples);
+    cells_threads(pen, query, row->samples);
     pen_right(pen, STYLE_PLAIN, TIME_WIDTH, seconds);
     pen_right(pen, STYLE_PLAIN, TIME_WIDTH, each);
     pen->highlight = calls->explorer->search;
@@ -65,6 +66,7 @@ static void draw(void *state, Explorer *explorer, Rect area)
     if (explorer->query->baseline)
         pen_right(&pen, STYLE_FAINT, CALLS_WIDTH, "Before");
     pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Total");
+    cells_threads_title(&pen, explorer->query);
     pen_right(&pen, STYLE_FAINT, TIME_WIDTH, "Seconds");
     pen_right(&pen, STYLE_FAINT, TIME_WIDTH, "usecs/call");
     pen_text(&pen, STYLE_FAINT, "Function");

@@ -80,7 +80,8 @@ static void draw_details(const Flame *flame, const Query *query, Rect area)
     }
     pen_heading(&heading, STYLE_STRONG, flame_graph_label(query, node));
     cells_breakdown(&node->total, breakdown);
-    pen_format(&pen, STYLE_PLAIN, "  total %s", figure_share(node->total.count, query->total.count).text);
+    pen_format(&pen, STYLE_PLAIN, "  total %s%s", figure_share(node->total.count, query->total.count).text,
+               cells_threads_aside(query, node->total.count).text);
     if (query->baseline)
         pen_format(&pen, STYLE_PLAIN, " (was %s)",
                    figure_share(node->total.baseline, query->total.baseline).text);

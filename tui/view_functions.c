@@ -61,7 +61,7 @@ static void update_panes(Functions *functions, Explorer *explorer, bool data_cha
 
 static bool is_listed(const Explorer *explorer, const Item *item)
 {
-    const Place *place = &explorer->place;
+    const ViewPlace *place = &explorer->place;
     if (place->row_kind == ROWS_FUNCTIONS && place->library && item->module_key != place->library)
         return false;
     /* A function that the user followed stays, though the search would hide it. */
@@ -116,8 +116,10 @@ static void draw_function(void *context, Pen *pen, size_t index)
     bool by_total = functions->order == ORDER_TOTAL, selected = pen->selected;
     pen->selected = false;
     cells_share(pen, query, row->self.count);
+    cells_threads(pen, query, row->self.count);
     cells_change(pen, query, row->self.count, row->self.baseline);
     cells_share(pen, query, row->total);
+    cells_threads(pen, query, row->total);
     cells_change(pen, query, row->total, row->baseline_total);
     pen_bar(pen, by_total ? STYLE_FAINT : cells_mark(&row->self).style, functions->bar_width,
             fraction_of(by_total ? row->total : row->self.count, functions->largest));
@@ -141,7 +143,7 @@ static void draw_title(Pen *pen, const char *title, bool sorted, int width)
 
 static void draw_list(Functions *functions, const Explorer *explorer, Rect area)
 {
-    const Place *place = &explorer->place;
+    const ViewPlace *place = &explorer->place;
     functions->bar_width = explorer->query->baseline ? 0 : cells_bar_width(area.width);
     functions->module_width =
         place->row_kind == ROWS_FUNCTIONS && area.width >= 70 ? smaller(24, area.width / 5) : 0;
@@ -154,8 +156,10 @@ static void draw_list(Functions *functions, const Explorer *explorer, Rect area)
     Pen pen = list_title_pen(rect_take_top(&area, 1));
     Pen module = pen_take_right(&pen, functions->module_width);
     draw_title(&pen, "Self", functions->order == ORDER_SELF, SHARE_WIDTH);
+    cells_threads_title(&pen, explorer->query);
     cells_change_title(&pen, explorer->query);
     draw_title(&pen, "Total", functions->order == ORDER_TOTAL, SHARE_WIDTH);
+    cells_threads_title(&pen, explorer->query);
     cells_change_title(&pen, explorer->query);
     pen_bar(&pen, STYLE_FAINT, functions->bar_width, 0);
     draw_title(&pen, name, functions->order == ORDER_NAME, 0);
@@ -170,6 +174,7 @@ static void draw_caller(void *context, Pen *pen, size_t index)
     const FunctionRow *row = &functions->callers.items[index];
     const Item *item = &query->items.items[row->item];
     cells_share(pen, query, row->total);
+    cells_threads(pen, query, row->total);
     cells_change(pen, query, row->total, row->baseline_total);
     pen->highlight = functions->explorer->search;
     pen_name(pen, theme_language_style(item->language), item->label);
@@ -194,8 +199,10 @@ static void draw_panes(Functions *functions, const Explorer *explorer, Rect call
     Pen none = list_title_pen(callers);
     pen_text(&none, STYLE_FAINT,
              functions->callers.count || !functions->panes_filled ? "" : "None: stacks start here.");
-    draw_pane_heading(functions, &descendants, PANE_DESCENDANTS,
-                      explorer->query->baseline ? "Descendants: total, change" : "Descendants: total, self");
+    char title[64];
+    snprintf(title, sizeof title, "Descendants: total, %s%s", explorer->query->ticks > 0 ? "threads, " : "",
+             explorer->query->baseline ? "change" : "self");
+    draw_pane_heading(functions, &descendants, PANE_DESCENDANTS, title);
     descendants_draw(&functions->descendants, descendants, pane == PANE_DESCENDANTS, explorer->search);
 }
 
@@ -255,7 +262,7 @@ static void hold_selection(Functions *functions, Explorer *explorer)
 static void enter(Functions *functions, Explorer *explorer)
 {
     const Item *item = pointed_item(functions, explorer);
-    Place place = explorer->place;
+    ViewPlace place = explorer->place;
     if (!item)
         return;
     if (place.pane == PANE_LIST && place.row_kind != ROWS_MODULES) {
@@ -277,7 +284,7 @@ static void enter(Functions *functions, Explorer *explorer)
 
 static void change_rows(Functions *functions, Explorer *explorer)
 {
-    Place *place = &explorer->place;
+    ViewPlace *place = &explorer->place;
     place->row_kind = place->row_kind == ROWS_FUNCTIONS ? ROWS_MODULES
                       : place->row_kind == ROWS_MODULES ? ROWS_PROCESSES
                                                         : ROWS_FUNCTIONS;

@@ -171,9 +171,11 @@ static void draw_row(void *context, Pen *pen, size_t number)
     pen->selected = false;
     if (row) {
         cells_share(pen, query, row->total);
+        cells_threads(pen, query, row->total);
         cells_share(pen, query, row->self);
     } else {
         pen_take(pen, 2 * (SHARE_WIDTH + 1));
+        cells_threads(pen, query, 0);
     }
     pen_bar(pen, STYLE_ALERT, view->bar_width, row ? fraction_of(row->total, view->hottest) : 0);
     snprintf(text, sizeof text, "%zu", number);
@@ -254,6 +256,7 @@ static void draw(void *state, Explorer *explorer, Rect area)
     view->bar_width = cells_bar_width(area.width) / 2;
     Pen pen = list_title_pen(rect_take_top(&area, 1));
     pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Total");
+    cells_threads_title(&pen, explorer->query);
     pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Self");
     pen_bar(&pen, STYLE_FAINT, view->bar_width, 0);
     pen_right(&pen, STYLE_FAINT, view->number_width, "Line");
@@ -270,7 +273,7 @@ static bool act(void *state, Explorer *explorer, Action action)
     SourceView *view = state;
     const ListRow *row = list_selected(&view->list);
     if (view->caller != NO_ID && action == ACTION_ENTER) {
-        Place place = explorer->place;
+        ViewPlace place = explorer->place;
         place.subject = explorer->query->items.items[view->caller].function_key;
         explorer_go(explorer, &place);
         return true;

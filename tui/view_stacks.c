@@ -62,6 +62,7 @@ static void update(void *state, Explorer *explorer)
     if (stacks->generation != explorer->generation)
         rank_stacks(query, &stacks->rows);
     stacks->generation = explorer->generation;
+    const Waiter *waiter = &explorer->place.waiter;
     bool *matches = search_items(explorer->search, query);
     list_clear(&stacks->list);
     stacks->deepest = stacks->hottest = 0;
@@ -71,7 +72,8 @@ static void update(void *state, Explorer *explorer)
             stacks->deepest = path->own_depth;
         if (path->tally.count > stacks->hottest)
             stacks->hottest = path->tally.count;
-        if (search_matches_stack(matches, path->items, path->depth))
+        if (search_matches_stack(matches, path->items, path->depth) &&
+            (!waiter->depth || waiter_is_in(waiter, query, path)))
             list_add(&stacks->list, path->label_key, i);
     }
     free(matches);
@@ -91,10 +93,12 @@ static void draw_row(void *context, Pen *pen, size_t index)
         pen_right(pen, STYLE_FAINT, SHARE_WIDTH,
                   figure_share(path->tally.baseline, query->total.baseline).text);
         cells_share(pen, query, path->tally.count);
+        cells_threads(pen, query, path->tally.count);
         cells_change(pen, query, path->tally.count, path->tally.baseline);
     } else {
         pen_right(pen, STYLE_FAINT, stacks->count_width, figure_count(path->tally.count).text);
         cells_share(pen, query, path->tally.count);
+        cells_threads(pen, query, path->tally.count);
         pen_bar(pen, mark.style, stacks->bar_width, fraction_of(path->tally.count, stacks->hottest));
     }
     if (tally_knows_states(&query->total))
@@ -103,6 +107,8 @@ static void draw_row(void *context, Pen *pen, size_t index)
     pen->highlight = stacks->explorer->search;
     if (path->group != NO_ID)
         pen_left(pen, STYLE_FAINT, stacks->group_width, query->items.items[path->group].label);
+    if (stacks->explorer->place.waiter.depth && !waiter_start(query, path))
+        pen_text(pen, STYLE_FAINT, "[no known holder] ");
     cells_stack(pen, query, path->items, path->own_depth);
 }
 
@@ -124,10 +130,12 @@ static void draw_titles(const Stacks *stacks, const Query *query, Pen pen)
     if (query->baseline) {
         pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Before");
         pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Now");
+        cells_threads_title(&pen, query);
         cells_change_title(&pen, query);
     } else {
         pen_right(&pen, STYLE_FAINT, stacks->count_width, "Count");
         pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Share");
+        cells_threads_title(&pen, query);
         pen_bar(&pen, STYLE_FAINT, stacks->bar_width, 0);
     }
     if (tally_knows_states(&query->total))
@@ -141,11 +149,11 @@ static void draw_titles(const Stacks *stacks, const Query *query, Pen pen)
 static void draw_selected(const Stacks *stacks, const Explorer *explorer, Rect pane)
 {
     const Path *path = selected_path(stacks);
-    char breakdown[BREAKDOWN_SIZE], title[BREAKDOWN_SIZE + 4 * sizeof(Figure)];
+    char breakdown[BREAKDOWN_SIZE], title[BREAKDOWN_SIZE + 5 * sizeof(Figure)];
     cells_breakdown(&path->tally, breakdown);
-    snprintf(title, sizeof title, "Stack %s of %s: %s%s", figure_count(stacks->list.cursor + 1).text,
+    snprintf(title, sizeof title, "Stack %s of %s: %s%s%s", figure_count(stacks->list.cursor + 1).text,
              figure_count(stacks->list.rows.count).text, figure_of(path->tally.count, "sample").text,
-             breakdown);
+             cells_threads_aside(explorer->query, path->tally.count).text, breakdown);
     Pen heading = pen_at(rect_take_top(&pane, 1), 0);
     pen_heading(&heading, STYLE_PLAIN, title);
     cells_full_stack(pane, explorer->query, path->items, path->depth, marked_frame(stacks, path),
@@ -157,7 +165,10 @@ static void draw(void *state, Explorer *explorer, Rect area)
     Stacks *stacks = state;
     stacks->explorer = explorer;
     if (!stacks->list.rows.count) {
-        draw_notice(area, "No stack matches the search.");
+        draw_notice(area, !*explorer->search ? "That stack has no selected samples now. Esc lists all stacks."
+                          : explorer->query->idle
+                              ? "No stack matches the search. I shows the idle threads too."
+                              : "No stack matches the search.");
         return;
     }
     const Path *path = selected_path(stacks);
@@ -173,6 +184,10 @@ static void change_depth(Stacks *stacks, Explorer *explorer, bool deeper)
 {
     enum { FIRST_CUT = 8, LAST_CUT = 16 };
     size_t *depth = &explorer->selection.depth;
+    if (explorer->place.waiter.depth) {
+        explorer_tell(explorer, "The stacks of holders are always whole.");
+        return;
+    }
     if (deeper ? !*depth : *depth == 1 || stacks->deepest <= 1) {
         explorer_tell(explorer, deeper ? "The stacks are whole already." : "Only the leaves are left.");
         return;
@@ -193,8 +208,46 @@ static void change_depth(Stacks *stacks, Explorer *explorer, bool deeper)
 static void change_split(Stacks *stacks, Explorer *explorer)
 {
     unsigned *splits = &explorer->selection.splits;
-    *splits = !*splits ? BY_THREAD : *splits == BY_THREAD ? BY_PROCESS : *splits == BY_PROCESS ? BY_WAIT : 0;
+    *splits = !*splits                ? BY_THREAD
+              : *splits == BY_THREAD  ? BY_PROCESS
+              : *splits == BY_PROCESS ? BY_WAIT
+              : *splits == BY_WAIT    ? BY_OBJECT
+                                      : 0;
+    explorer->place.waiter = (Waiter){0};
     remember_kin(stacks, explorer->query);
+}
+
+static void go_to_holders(Stacks *stacks, Explorer *explorer, const Path *path)
+{
+    const Query *query = explorer->query;
+    if (waiter_start(query, path)) {
+        explorer_tell(explorer, "This row starts with its holder's stack already.");
+    } else if (explorer->applied.blame || !explorer->summary.knows_holders ||
+               (!tally_asleep(&path->tally) && !path->tally.gil[GIL_WAITING])) {
+        explorer_tell(explorer, "No thread is known to hold up this stack.");
+    } else {
+        ViewPlace place = explorer->place;
+        const Item *items = query->items.items;
+        place.waiter = waiter_of(query, path, explorer->applied.depth);
+        place.blames = true;
+        snprintf(place.waiter_label, sizeof place.waiter_label, "%s%s%s", items[path->items[0]].label,
+                 path->own_depth > 1 ? ":" : "", path->own_depth > 1 ? items[path->items[1]].label : "");
+        list_select(&stacks->list, stacks->list.cursor);
+        explorer_go(explorer, &place);
+        list_forget_choice(&stacks->list);
+    }
+}
+
+static void arrive(void *state, Explorer *explorer)
+{
+    Stacks *stacks = state;
+    if (explorer->place.row)
+        list_choose(&stacks->list, explorer->place.row);
+}
+
+static Key chosen_row(const void *state)
+{
+    return list_choice(&((const Stacks *)state)->list);
 }
 
 static Key subject(const void *state, const Explorer *explorer)
@@ -217,6 +270,9 @@ static bool act(void *state, Explorer *explorer, Action action)
         size_t marked = marked_frame(stacks, path);
         stacks->marked = action == ACTION_RIGHT ? marked + 1 : marked - (marked > 0);
         list_select(&stacks->list, stacks->list.cursor);
+    } else if (path && action == ACTION_HOLDER) {
+        stacks->marked = 0;
+        go_to_holders(stacks, explorer, path);
     } else if (path && action == ACTION_ENTER) {
         list_select(&stacks->list, stacks->list.cursor);
         explorer_open_function(explorer, subject(stacks, explorer));
@@ -252,5 +308,7 @@ const View stacks_view = {
     .act = act,
     .click = click,
     .deinit = deinit,
+    .arrive = arrive,
     .subject = subject,
+    .chosen_row = chosen_row,
 };

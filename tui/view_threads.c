@@ -14,6 +14,7 @@ typedef struct {
     List list;
     size_t marked;
     int widest_name;
+    int32_t sought; /* the tid of a holder, for the next update to select; or 0 */
 
     /* While drawing. */
     const Explorer *explorer;
@@ -42,6 +43,20 @@ static bool matches_search(const Threads *threads, const TableRow *row, const ch
             search_matches_stack(items, threads->table.stacks.items + row->stack_start, row->depth));
 }
 
+static void select_sought(Threads *threads, Explorer *explorer)
+{
+    int32_t tid = threads->sought;
+    threads->sought = 0;
+    for (size_t position = 0; position < threads->list.rows.count; position++) {
+        const TableRow *row = &threads->table.rows.items[threads->list.rows.items[position].index];
+        if (!row_is_process(row) && row_id(row) == tid) {
+            list_select(&threads->list, position);
+            return;
+        }
+    }
+    explorer_tell(explorer, "Its holder, thread %d, is not sampled or does not pass the filters.", tid);
+}
+
 static void update(void *state, Explorer *explorer)
 {
     Threads *threads = state;
@@ -54,6 +69,8 @@ static void update(void *state, Explorer *explorer)
         threads->widest_name = larger(threads->widest_name, draw_width(row->name) + !row_is_process(row));
         if (row_is_process(row) && explorer->status.process_entries == 1)
             continue;
+        if (explorer->applied.only_object && !row->tally.count)
+            continue;
         if (matches_search(threads, row, explorer->search, items))
             list_add(&threads->list,
                      row_is_process(row) ? PROCESS_KEY | row->thread->process.serial
@@ -62,6 +79,8 @@ static void update(void *state, Explorer *explorer)
     }
     free(items);
     list_settle(&threads->list);
+    if (threads->sought)
+        select_sought(threads, explorer);
 }
 
 static const TableRow *selected_row(const Threads *threads)
@@ -88,6 +107,17 @@ static void draw_strip(const Threads *threads, Pen *pen, const TableRow *row)
     }
 }
 
+static void draw_remark(Pen *pen, const TableRow *row)
+{
+    const Thread *thread = &row->thread->thread;
+    if (thread->holder && !thread->exited)
+        pen_format(pen, STYLE_WAITING, "[behind %d] ", thread->holder);
+    else if (row_is_idle(row))
+        pen_text(pen, STYLE_FAINT, "[idle] ");
+    else if (row->tally.queued > row->tally.count / 2)
+        pen_text(pen, STYLE_QUEUED, "[queued] ");
+}
+
 static void draw_row(void *context, Pen *pen, size_t index)
 {
     const Threads *threads = context;
@@ -112,6 +142,7 @@ static void draw_row(void *context, Pen *pen, size_t index)
     draw_strip(threads, pen, row);
     if (row_is_process(row))
         return;
+    draw_remark(pen, row);
     if (!status_is_recording(&threads->explorer->status))
         cells_stack(pen, query, &row->thread->hottest, row->thread->hottest != NO_ID);
     else if (exited)
@@ -122,7 +153,7 @@ static void draw_row(void *context, Pen *pen, size_t index)
 
 static void draw_titles(Threads *threads, const Explorer *explorer, Pen pen)
 {
-    enum { LEAST_STRIP_WIDTH = 6 };
+    enum { LEAST_STRIP_WIDTH = 6, REMARK_WIDTH = 16 };
     const Tally *total = &explorer->query->total;
     threads->shows_disk = total->states[STATE_DISK] > 0;
     threads->shows_gil = explorer->status.gil.kind == GIL_PRESENT;
@@ -140,7 +171,9 @@ static void draw_titles(Threads *threads, const Explorer *explorer, Pen pen)
         pen_right(&pen, STYLE_FAINT, GIL_COLUMN, "GIL wait");
     }
     threads->strip_width =
-        explorer->status.live ? smaller(larger(LEAST_STRIP_WIDTH, pen_room(&pen) / 3), STRIP_LENGTH) : 0;
+        explorer->status.live
+            ? smaller(larger(LEAST_STRIP_WIDTH, (pen_room(&pen) - REMARK_WIDTH) / 3), STRIP_LENGTH)
+            : 0;
     if (threads->strip_width)
         pen_left(&pen, STYLE_FAINT, threads->strip_width, "Lately");
     pen_text(&pen, STYLE_FAINT, status_is_recording(&explorer->status) ? "Now in" : "Mostly in");
@@ -186,8 +219,10 @@ static void draw(void *state, Explorer *explorer, Rect area)
     Threads *threads = state;
     threads->explorer = explorer;
     if (!threads->list.rows.count) {
-        draw_notice(area, threads->table.rows.count ? "No thread matches the search."
-                                                    : "No thread has been sampled.");
+        draw_notice(area, !*explorer->search && explorer->applied.only_object
+                              ? "No selected thread waited for that."
+                          : threads->table.rows.count ? "No thread matches the search."
+                                                      : "No thread has been sampled.");
         return;
     }
     Rect pane = cells_take_stack_pane(&area, threads->list.rows.count, 0);
@@ -198,7 +233,7 @@ static void draw(void *state, Explorer *explorer, Rect area)
 
 static void toggle_restriction(Explorer *explorer, const TableRow *row)
 {
-    Place place = explorer->place;
+    ViewPlace place = explorer->place;
     uint64_t thread = row_is_process(row) ? 0 : row->thread->thread.serial;
     uint64_t process = row_is_process(row) ? row->thread->process.serial : 0;
     bool undo = place.only_thread == thread && place.only_process == process;
@@ -207,6 +242,34 @@ static void toggle_restriction(Explorer *explorer, const TableRow *row)
     snprintf(place.only_label, sizeof place.only_label, row_id(row) ? "%s %.200s (%d)" : "%s %.200s",
              row_is_process(row) ? "process" : "thread", row->name, row_id(row));
     explorer_go(explorer, &place);
+}
+
+/* Lifts whatever could hide the holder's row. */
+static void go_to_holder(Threads *threads, Explorer *explorer, const TableRow *row)
+{
+    if (row_is_process(row) || !row->thread->thread.holder) {
+        explorer_tell(explorer, "No thread is known to hold it up in its latest sample.");
+        return;
+    }
+    ViewPlace place = explorer->place;
+    place.only_thread = place.only_process = place.only_object = 0;
+    explorer->search[0] = '\0';
+    list_select(&threads->list, threads->list.cursor);
+    threads->sought = row->thread->thread.holder;
+    threads->marked = 0;
+    explorer_go(explorer, &place);
+}
+
+static void arrive(void *state, Explorer *explorer)
+{
+    Threads *threads = state;
+    if (explorer->place.row)
+        list_choose(&threads->list, explorer->place.row);
+}
+
+static Key chosen_row(const void *state)
+{
+    return list_choice(&((const Threads *)state)->list);
 }
 
 static bool act(void *state, Explorer *explorer, Action action)
@@ -222,6 +285,8 @@ static bool act(void *state, Explorer *explorer, Action action)
         threads->marked += threads->marked + 1 < row->depth;
     } else if (row && action == ACTION_LEFT) {
         threads->marked -= threads->marked > 0;
+    } else if (row && action == ACTION_HOLDER) {
+        go_to_holder(threads, explorer, row);
     } else if (row && action == ACTION_ENTER) {
         list_select(&threads->list, threads->list.cursor);
         toggle_restriction(explorer, row);
@@ -253,4 +318,6 @@ const View threads_view = {
     .act = act,
     .click = click,
     .deinit = deinit,
+    .arrive = arrive,
+    .chosen_row = chosen_row,
 };

@@ -19,7 +19,7 @@ def target():
 @pytest.fixture
 def view(target):
     with viewing(target.pid, columns=120) as live:
-        live.wait_for("first_phase")
+        live.press("c", then="first_phase")  # with the idle threads
         yield live
 
 
@@ -31,11 +31,11 @@ def samples(screen):
 def test_the_header_and_the_states(view, target):
     view.wait_for(in_order(rf"phases \({target.pid}\) +[\d.]+ s at [\d.]+ Hz +suspended [\d.]+%", "sampling",
                            "3 threads: 1 running 2 waiting"))
-    view.wait_for(in_order("running +first_phase:spin", "waiting +pause:doze"))
+    view.wait_for(in_order("(running|queued) +first_phase:spin", "waiting +pause:doze"))
     view.press("s", then=in_order("only running", r"100\.0%[^\n]* first_phase"))
     view.press("s", then=in_order("only waiting", r"[45]\d\.\d%[^\n]* pause:doze"))
     view.press("s", then="No selected thread was seen waiting for the disk")
-    view.press("s", "b", then=in_order("by thread", "busy[^\n]* first_phase"))
+    view.press("c", "b", then=in_order("by thread", "busy[^\n]* first_phase"))
     view.press("b", "b", then="by wait")
 
 
@@ -77,7 +77,7 @@ def test_pause_and_an_empty_profile(target):
 
 
 def test_threads_and_restricting_to_one(view):
-    view.press("4", then=in_order(r"busy +100\.0% +- +▆+ first_phase", r"dozer +- +100\.0% +·+ pause:doze"))
+    view.press("4", then=in_order(r"busy +100\.0% +- +▆+ (\[queued\] )?first_phase", r"dozer +- +100\.0% +·+ \[idle\] pause:doze"))
     view.press("o", then=in_order("dozer", "busy"))
     view.press("o", "g", "Enter", then=in_order(r"only thread busy \(\d+\)", "Stack of busy", "0 first_phase"))
     view.press("1", then=r"100\.0%[^\n]* first_phase")
@@ -89,7 +89,7 @@ def test_libraries_and_processes_as_rows(view, target):
     view.press("2", "b", then=in_order("Library", r"libc\.so\.6", "phases"))
     view.press("g", "Enter", then=in_order(r"Function in libc\.so\.6", "pause"))
     view.press("Escape", then=r"first_phase +phases")
-    view.press("b", "b", then=in_order("Process", rf"100\.0% [█ ]+[^\n]*phases[^\n]*{target.pid}", "spin"))
+    view.press("b", "b", then=in_order("Process", rf"100\.0% +[\d.]+ [█ ]+[^\n]*phases[^\n]*{target.pid}", "spin"))
 
 
 def test_the_source_of_a_c_function(view):
@@ -127,7 +127,7 @@ def test_the_gil():
               "threading.Thread(target=burn).start(); print('ready', flush=True); burn()")
     with started(SYSTEM_PYTHON, "-c", script) as python, viewing(python.pid, columns=120) as view:
         view.wait_for(r"GIL held \d\d+\.\d%, [01]\.\d waiters")
-        view.press("i", then=in_order("holds the GIL", r"run\+GIL +burn"))
+        view.press("i", then=in_order("holds the GIL", r"(run\+GIL|queued) +burn"))
         view.press("i", then=in_order("waits for the GIL", "GIL wait [^\n]*take_gil"))
         view.press("i", "4", then=in_order("Waiting GIL held GIL wait", "■", "□"))
 

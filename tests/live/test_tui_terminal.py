@@ -36,7 +36,7 @@ def test_every_view_survives_every_size(tmp_path):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_random_keys_break_nothing(seed):
-    keys = [*"1234567jjjkhlgGnNobsimLcwz+-[]!?", "Enter", "Enter", "Space", "NPage", "PPage", "Tab", "Escape"]
+    keys = [*"12345678jjjkhlgGnNobsimLcwzeHIB+-[]!?", "Enter", "Enter", "Space", "NPage", "PPage", "Tab", "Escape"]
     chance = random.Random(seed)
     with started(build("phases.c")) as target, viewing(target.pid) as view:
         view.wait_for("first_phase")
@@ -141,7 +141,7 @@ def test_ctrl_z_bg_and_fg():
         view.press("C-z", then="Stopped")
         assert view.is_restored() and has_line_editing(view)
         view.press("fg", "Enter", then="q quit")
-        view.press("Down", then="Stack 2 of")
+        view.press("I", "Down", then="Stack 2 of")
         view.press("C-z", then=in_order("Stopped", "Stopped"))
         view.press("bg; sleep 0.5; jobs", "Enter", then="Running")
         view.resize(90, 20)

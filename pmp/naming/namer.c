@@ -78,7 +78,7 @@ void namer_destroy(Namer *namer)
     object_names_deinit(&namer->objects);
     jit_names_deinit(&namer->jit);
     kernel_symbols_deinit(&namer->kernel);
-    map_deinit(&namer->notes.traits);
+    namer_notes_deinit(&namer->notes);
     VECTOR_FREE(&namer->stack);
     VECTOR_FREE(&namer->stack_frames);
     free(namer);
@@ -91,9 +91,7 @@ void namer_forget_profile(Namer *namer)
     VECTOR_FREE(&namer->frame_ids);
     object_names_deinit(&namer->objects);
     namer->objects.addresses_shown = 0;
-    map_deinit(&namer->notes.traits);
-    profile_withdraw_note(namer->profile, namer->notes.missing_symbols);
-    namer->notes.missing_symbols = 0;
+    namer_notes_forget_profile(&namer->notes, namer->profile);
 }
 
 void namer_add_jit_source(Namer *namer, uint64_t jit_source, PerfMapWriter writer)
@@ -110,9 +108,7 @@ void namer_release_module(Namer *namer, Module *module)
 {
     const ModuleIndex *index = symbolizer_find_module(namer->symbolizer, module);
     if (index) {
-        pthread_mutex_lock(namer->profile_lock);
-        namer_notes_add_module(&namer->notes, namer->profile, index);
-        pthread_mutex_unlock(namer->profile_lock);
+        namer_notes_add_module(&namer->notes, index);
         /* Both caches know it by addresses that the next module may get. */
         forget_traces(namer);
         forget_names(namer);

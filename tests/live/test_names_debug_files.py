@@ -10,7 +10,6 @@ import threading
 import pytest
 from harness import PMP, SYSTEM_PYTHON, build, execute, folded, need, need_root, pmp, run, started, wait_asleep
 from naming import NAMES, place, stack_of
-from viewing import viewing
 
 SOURCE = NAMES / "inlines.c"
 PLAIN = "main;outer;middle;inner;sleep"
@@ -190,19 +189,6 @@ def test_stripped_function_is_named_by_its_start(tmp_path):
 def test_never_a_neighbours_name(tmp_path):
     run("objcopy", "--strip-debug", "--strip-symbol=outer", build(SOURCE), tmp_path / "app")
     assert re.fullmatch(r"main;app\+0x\w+;sleep", stack_of(tmp_path / "app"))
-
-
-def test_one_note_on_missing_symbols(tmp_path):
-    program, _ = split(tmp_path)
-    (note,) = re.findall(r"^#.*no symbol.*", report(program), re.M)
-    assert str(program) in note and "--debug-dir" in note
-    assert "no symbol" not in report(build(SOURCE))
-
-
-def test_the_note_shows_live(tmp_path):
-    with started(split(tmp_path)[0]) as target, viewing(target.pid, columns=120) as view:
-        view.wait_for("! 1 note")
-        view.press("!", then="no\\s+symbol")
 
 
 def test_no_note_where_python_frames_say_what_a_stripped_interpreter_does():

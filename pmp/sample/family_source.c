@@ -88,7 +88,9 @@ static void set_sampling(Source *source, bool sampling)
 
 static void flush(Source *source)
 {
-    VECTOR_FOR_EACH (member, &((FamilySource *)source)->family.members) {
+    FamilySource *self = (FamilySource *)source;
+    children_hint_consider(&self->children_hint, &self->family, false);
+    VECTOR_FOR_EACH (member, &self->family.members) {
         write_process_so_far(*member);
         idle_sort_threads(*member);
         brevity_audit(*member);
@@ -119,6 +121,7 @@ static void finish(Source *source)
                            "stacks are unknown or missing. Raise the hard limit on open files (ulimit -Hn).",
                            context->starved);
     harm_sum_up(&self->tick.harm, context->journal);
+    children_hint_consider(&self->children_hint, &self->family, true);
 }
 
 static void destroy(Source *source)

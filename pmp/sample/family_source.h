@@ -1,6 +1,7 @@
 /* Samples every thread of a family of processes on every tick. */
 #pragma once
 
+#include "sample/children_hint.h"
 #include "sample/process_scan.h"
 #include "sample/source.h"
 #include "sample/tick.h"
@@ -10,6 +11,7 @@ typedef struct {
     Family family; /* for the caller to add the targets to */
     ProcessScan scan;
     Tick tick;
+    ChildrenHint children_hint;
 } FamilySource;
 
 /* Forks a command that is to be launched, which then waits. NULL if threads cannot be captured as asked. */

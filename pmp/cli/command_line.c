@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/option_table.h"
 #include "cli/values.h"
+#include "formats/load/load.h"
 
 enum { DEFAULT_FREQUENCY = 100, DEFAULT_TOP = 20, OPERAND = 1, FIRST_LONG_CODE = 256 };
 
@@ -89,9 +90,12 @@ static bool apply_option(const OptionSpec *spec, const char *text, Options *opti
 static bool refuse_operand(const char *word, Error *error)
 {
     error_set(error, "not a process id: '%s'", word);
-    if (!*word || isdigit((unsigned char)*word))
+    bool is_data = access(word, R_OK) == 0 && access(word, X_OK) != 0;
+    if (is_data && text_ends_with(word, ".py"))
+        return error_advise(error, "To run a script: pmp -- python3 %s ...", word);
+    if (!*word || (is_data ? load_foresees_refusal(word, error) : isdigit((unsigned char)*word)))
         return false;
-    if (access(word, R_OK) == 0 && access(word, X_OK) != 0)
+    if (is_data)
         return error_advise(error, "To open a saved profile: pmp --load %s", word);
     return error_advise(error, "To run a command: pmp -- %s ...\nTo sample it where it runs: pmp $(pidof %s)",
                         word, text_base_name(word));

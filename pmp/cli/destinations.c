@@ -28,15 +28,16 @@ static const Format *format_of_file(const Options *options, const char *path, co
 
 static bool is_narrowed(const Selection *selection)
 {
-    return selection->states || selection->gil || selection->thread || selection->module ||
-           selection->focus || selection->ignore || selection->depth;
+    return selection->states || selection->no_idle || selection->gil || selection->thread ||
+           selection->module || selection->focus || selection->ignore || selection->depth;
 }
 
 static bool check_plan(const Destinations *destinations, const Options *options, Error *error)
 {
-    bool compares = false, selects = false;
+    bool compares = false, selects = false, dumps = false;
     VECTOR_FOR_EACH (destination, &destinations->all) {
         compares |= destination->format->compares;
+        dumps |= destination->format == format_named("dump");
         selects |= !is_saved_profile(destination->format);
         if (!destination->pattern && destination->format->binary && isatty(STDOUT_FILENO)) {
             error_set(error, "cannot write %s to a terminal: it is binary", destination->format->name);
@@ -49,6 +50,9 @@ static bool check_plan(const Destinations *destinations, const Options *options,
     if (options->diff && !compares)
         return error_set(error, "--diff: the %s format cannot show a comparison",
                          destinations->all.items[0].format->name);
+    if (options->group && !dumps)
+        return error_set(error, "--group is for the dump, and cannot be used with the %s format",
+                         destinations->all.items[0].format->name);
     if (!selects && is_narrowed(&options->selection))
         message_remark("a saved profile keeps every sample and frame; select when you --load it");
     return true;
@@ -56,9 +60,9 @@ static bool check_plan(const Destinations *destinations, const Options *options,
 
 static const Format *default_format(const Options *options)
 {
-    if (options->counted.count)
+    if (options->counted.count && !options->group)
         return format_named("calls");
-    return format_named(options->recording.max_ticks == 1 ? "dump" : "stacks");
+    return format_named(options->recording.max_ticks == 1 || options->group ? "dump" : "stacks");
 }
 
 bool destinations_plan(Destinations *destinations, const Options *options, bool with_view, Error *error)
@@ -66,6 +70,7 @@ bool destinations_plan(Destinations *destinations, const Options *options, bool 
     *destinations = (Destinations){
         .report = {.selection = options->selection,
                    .top = options->top,
+                   .group = options->group,
                    .sources = {.dirs = options->source_dirs.items, .dir_count = options->source_dirs.count}}};
     VECTOR_FOR_EACH (pid, &options->pids)
         source_search_add_root(&destinations->report.sources, *pid);
@@ -75,7 +80,7 @@ bool destinations_plan(Destinations *destinations, const Options *options, bool 
         add(destinations, *path, format_of_file(options, *path, format));
         format_placed |= destinations->all.items[destinations->all.count - 1].format == format;
     }
-    if (!format_placed && (options->format || !options->outputs.count || with_view))
+    if (!format_placed && (options->format || options->group || !options->outputs.count || with_view))
         add(destinations, NULL, format);
     return check_plan(destinations, options, error);
 }

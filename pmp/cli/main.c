@@ -27,7 +27,8 @@ static bool choose_view(Session *session, Error *error)
     if (options->view == CHOICE_YES)
         return session->with_view = tui_is_possible(error);
     bool asks_for_text = options->view == CHOICE_NO || options->format || options->outputs.count ||
-                         options->interval || options->command || options->recording.max_ticks == 1;
+                         options->interval || options->command || options->group ||
+                         options->recording.max_ticks == 1;
     session->with_view = !asks_for_text && isatty(STDOUT_FILENO) && tui_is_possible(error);
     return true;
 }

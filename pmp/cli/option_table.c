@@ -202,6 +202,11 @@ static bool set_blame(const OptionValue *value)
     return value->options->selection.blame = true;
 }
 
+static bool set_group(const OptionValue *value)
+{
+    return value->options->group = true;
+}
+
 static bool set_lines(const OptionValue *value)
 {
     return value->options->selection.lines = true;
@@ -288,9 +293,9 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 0, "debug-dir", "DIR", "look for debug files here too", add_debug_dir, true},
     {GROUP_SAMPLING, 0, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", set_debuginfod, true},
 
-    {GROUP_SELECTING, 0, "state", "all|running|waiting|disk|cpu|queued", "only samples in this state (all)", set_state, false},
+    {GROUP_SELECTING, 0, "state", "all|running|waiting|disk|cpu|queued", "only this state; running is cpu + queued (all)", set_state, false},
     {GROUP_SELECTING, 0, "no-idle", NULL, "drop threads that only wait for work", set_no_idle, false},
-    {GROUP_SELECTING, 0, "blame", NULL, "continue each wait into the stack that holds it up", set_blame, false},
+    {GROUP_SELECTING, 0, "blame", NULL, "follow each wait into the stack that holds it up", set_blame, false},
     {GROUP_SELECTING, 0, "gil", "held|waiting", "only samples that hold, or wait for, the GIL", set_gil, false},
     {GROUP_SELECTING, 0, "thread", "TID|GLOB", "only these threads", set_thread, false},
     {GROUP_SELECTING, 0, "module", "GLOB", "only this module's frames", set_module, false},
@@ -298,7 +303,7 @@ const OptionSpec option_table[] = {
     {GROUP_SELECTING, 0, "ignore", "REGEX", "drop stacks with a matching frame", set_ignore, false},
     {GROUP_SELECTING, 0, "frames", "mixed|native|python", "which frames to show (mixed)", set_frames, false},
     {GROUP_SELECTING, 0, "depth", "N", "collapse on the N frames nearest the leaf", set_depth, false},
-    {GROUP_SELECTING, 0, "by", "thread|process|wait|object", "split stacks by this", add_split, false},
+    {GROUP_SELECTING, 0, "by", "thread|process|wait|object", "split stacks; object is what is waited on", add_split, false},
     {GROUP_SELECTING, 0, "lines", NULL, "add file and line to each frame", set_lines, false},
     {GROUP_SELECTING, 0, "raw", NULL, "show every frame, under its linker name", set_raw, false},
     {GROUP_SELECTING, 0, "source-dir", "DIR", "look for source files here too", add_source_dir, false},
@@ -307,6 +312,7 @@ const OptionSpec option_table[] = {
     {GROUP_OUTPUT, 'f', "format", "NAME", "see Formats below (stacks)", set_format, false},
     {GROUP_OUTPUT, 'o', "output", "FILE", "write here; the format follows the name", add_output, false},
     {GROUP_OUTPUT, 0, "top", "N", "rows in a report, 0 for all (20)", set_top, false},
+    {GROUP_OUTPUT, 0, "group", NULL, "dump threads that have one stack together", set_group, false},
     {GROUP_OUTPUT, 0, "interval", "TIME", "also report every TIME while sampling", set_interval, true},
     {GROUP_OUTPUT, 0, "text", NULL, "no live view, even on a terminal", set_text, false},
     {GROUP_OUTPUT, 0, "tui", NULL, "the live view, whatever else is asked for", set_tui, false},

@@ -33,6 +33,7 @@ typedef struct {
     const Format *format; /* NULL if none was named */
     WordList outputs;
     size_t top;
+    bool group;
     int64_t interval;
     Choice view;
 } Options;

@@ -6,6 +6,7 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <termios.h>
@@ -15,7 +16,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { MOST_LINKS = 40 };
+enum { MOST_LINKS = 40, USUAL_COLUMNS = 80 };
 
 struct Output {
     const Format *format;
@@ -187,16 +188,27 @@ static ssize_t append_rendered(void *cookie, const char *bytes, size_t size)
     return (ssize_t)size;
 }
 
+/* A serial line does not know its size. */
+static size_t terminal_columns(int fd)
+{
+    struct winsize size;
+    if (fd < 0 || !isatty(fd))
+        return 0;
+    return !ioctl(fd, TIOCGWINSZ, &size) && size.ws_col ? size.ws_col : USUAL_COLUMNS;
+}
+
 bool output_render(Output *output, const Report *report, ReportProgress *progress, Error *error)
 {
     output->rendered.count = 0;
     FILE *out = fopencookie(output, "w", (cookie_io_functions_t){.write = append_rendered});
     if (!out)
         return fail(output, errno, error);
+    Report fitted = *report;
+    fitted.columns = terminal_columns(output->fd);
     /* A file keeps only the last write, so it always gets the whole report. */
     bool written = progress && !output->target
-                       ? format_write_interim(output->format, report, progress, out, error)
-                       : output->format->write(report, out, error);
+                       ? format_write_interim(output->format, &fitted, progress, out, error)
+                       : output->format->write(&fitted, out, error);
     fclose(out);
     return written;
 }

@@ -64,6 +64,23 @@ Census census_of(const Profile *profile, const bool *counted)
     return census;
 }
 
+ProcessId *census_last_entries(const Profile *profile)
+{
+    const Process *all = profile->processes.items;
+    ProcessId *last = xcalloc(profile->processes.count, sizeof *last);
+    Map latest = {0}; /* by identity: a ProcessId + 1 */
+    for (ProcessId id = 0; id < profile->processes.count; id++) {
+        uint64_t *entry = map_insert(&latest, identity_of(&all[id]));
+        if (!*entry || all[id].serial > all[*entry - 1].serial)
+            *entry = id + 1;
+    }
+    for (ProcessId id = 0; id < profile->processes.count; id++)
+        last[id] =
+            all[id].pid && all[id].birth ? (ProcessId)*map_insert(&latest, identity_of(&all[id])) - 1 : id;
+    map_deinit(&latest);
+    return last;
+}
+
 /* Merging those that exited reuses their places, and then the one watched for longest is the best guess. */
 static const Process *first_process(const Profile *profile, const bool *counted)
 {

@@ -18,5 +18,9 @@ typedef struct {
 
 Census census_take(const Profile *profile);
 
+/* By ProcessId: the latest entry of the same process, which is that of its last program. The caller frees it.
+ */
+ProcessId *census_last_entries(const Profile *profile);
+
 /* Of the processes that `counted` marks by ProcessId, with no threads. */
 Census census_of(const Profile *profile, const bool *counted);

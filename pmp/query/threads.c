@@ -191,3 +191,50 @@ GilSummary gil_summarize(const Profile *profile, uint64_t only_process)
         summary.handovers_per_second = (double)summary.handovers / seconds;
     return summary;
 }
+
+static void add_entry(GilProcess *sum, const Profile *profile, ProcessId id)
+{
+    const Process *entry = &profile->processes.items[id];
+    if (!sum->gil.kind || entry->serial > profile->processes.items[sum->id].serial)
+        sum->id = id;
+    sum->pid = entry->pid;
+    sum->ticks += entry->ticks;
+    sum->gil.kind = entry->gil.kind > sum->gil.kind ? entry->gil.kind : sum->gil.kind;
+    if (entry->gil.kind != GIL_PRESENT)
+        return;
+    sum->gil.ticks += entry->gil.ticks;
+    sum->gil.held_ticks += entry->gil.held_ticks;
+}
+
+static bool is_selected_python(const Process *process, uint64_t only_process)
+{
+    return process->gil.kind != GIL_NOT_PYTHON && (!only_process || process->serial == only_process);
+}
+
+GilProcesses gil_list_processes(const Profile *profile, uint64_t only_process)
+{
+    const Process *all = profile->processes.items;
+    ProcessId *last = census_last_entries(profile);
+    GilProcess *sums = xcalloc(profile->processes.count, sizeof *sums);
+    for (ProcessId id = 0; id < profile->processes.count; id++)
+        if (is_selected_python(&all[id], only_process))
+            add_entry(&sums[last[id]], profile, id);
+    for (SampleId id = 0; id < profile_sample_count(profile); id++) {
+        uint64_t count = 0;
+        const SampleKey *key = profile_sample(profile, id, &count);
+        ProcessId process = profile->threads.items[key->thread].process;
+        if (!count || !is_selected_python(&all[process], only_process))
+            continue;
+        GilProcess *sum = &sums[last[process]];
+        sum->running_samples += key->state == STATE_RUNNING ? count : 0;
+        sum->waiting_samples += key->gil == GIL_WAITING ? count : 0;
+        sum->deadlocked |= key->deadlock != DEADLOCK_NONE;
+    }
+    GilProcesses processes = {0};
+    for (ProcessId id = 0; id < profile->processes.count; id++)
+        if (sums[id].gil.kind != GIL_NOT_PYTHON)
+            VECTOR_PUSH(&processes, sums[id]);
+    free(sums);
+    free(last);
+    return processes;
+}

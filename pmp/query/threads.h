@@ -51,3 +51,18 @@ typedef struct {
 
 /* Since the start, for the process with that serial, or with 0 for all. */
 GilSummary gil_summarize(const Profile *profile, uint64_t only_process);
+
+/* One Python process, summed over the programs that it ran. */
+typedef struct {
+    ProcessId id; /* its last entry with Python */
+    int32_t pid;
+    uint64_t ticks;
+    GilFacts gil;                              /* without the handovers */
+    uint64_t running_samples, waiting_samples; /* the latter for the GIL */
+    bool deadlocked;                           /* some thread is in a deadlock, or waits behind one */
+} GilProcess;
+
+typedef VECTOR(GilProcess) GilProcesses;
+
+/* As for gil_summarize, but each process apart. Free it with VECTOR_FREE. */
+GilProcesses gil_list_processes(const Profile *profile, uint64_t only_process);

@@ -37,6 +37,7 @@ def test_the_options_are_those_of_help(shell):
 
 def test_values_files_and_commands(shell):
     for typed, completed in [("--format=flame", "--format=flamegraph"), ("-f speed", "-f speedscope"),
+                             ("--by=ob", "--by=object"), ("--state=qu", "--state=queued"), ("-f wh", "-f why"),
                              ("--stop ne", "--stop never"), ("--durat", "--duration="),
                              ("--load sav", "--load saved.pprof"), ("--diff=sav", "--diff=saved.pprof"),
                              ("-- whoam", "-- whoami"), ("-- cat sav", "-- cat saved.pprof")]:

@@ -11,13 +11,23 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "sketch.h"
 
 #define HEADER                                                                                               \
     "# app (100): 100 ticks at 100 Hz, 2 threads, 200 samples, 0 ticks missed\n"                             \
     "# Target process suspended 0.10% of 1.00 seconds\n"
 
-#define RENDER(format, ...) sketch_render(format, &(Report){.profile = __VA_ARGS__})
+#define RENDER(format, ...) without_findings(sketch_render(format, &(Report){.profile = __VA_ARGS__}))
+
+/* Findings end a report, and have tests of their own. The text lasts until the next call. */
+static const char *without_findings(const char *report)
+{
+    static char *text;
+    const char *findings = strstr(report, "# Findings");
+    free(text);
+    return text = xstrndup(report, findings ? (size_t)(findings - report) : strlen(report));
+}
 
 static void assert_has(const char *text, const char *part)
 {
@@ -91,7 +101,9 @@ static void unknown_is_not_zero(void **state)
     Profile *profile = profile_create();
     profile->run.suspended = -1;
     ThreadId thread = profile_add_thread(profile, profile_add_process(profile, 0, "", ""), 0, "");
-    profile_add_samples(profile, &(SampleKey){sketch_stack(profile, "f"), thread, 0, STATE_UNKNOWN, 0}, 7);
+    profile_add_samples(
+        profile, &(SampleKey){.stack = sketch_stack(profile, "f"), .thread = thread, .state = STATE_UNKNOWN},
+        7);
     assert_has(RENDER("dump", profile), "Thread: state unknown\n");
     profile->threads.items[thread].latest = NO_ID;
     assert_has(RENDER("dump", profile), "does not say where each thread was last");
@@ -338,6 +350,180 @@ static void the_heading_names_the_parent_of_thousands(void **state)
     profile_destroy(profile);
 }
 
+/* One thread that runs with the GIL on `held` of the ticks, and sleeps on the others. */
+static ThreadId add_python(Profile *profile, int32_t pid, uint64_t ticks, uint64_t held)
+{
+    ProcessId id = profile_add_process(profile, pid, "python", "");
+    Process *process = &profile->processes.items[id];
+    process->birth = 1;
+    process->ticks = ticks;
+    process->gil = (GilFacts){.kind = GIL_PRESENT, .ticks = ticks, .held_ticks = held};
+    ThreadId thread = profile_add_thread(profile, id, pid, "main");
+    add_gil_samples(profile, thread, "work#a.py", GIL_HELD, held);
+    sketch_wait(profile, thread, "rest#a.py", "poll", ticks - held);
+    return thread;
+}
+
+static void each_process_gets_its_own_verdict(void **state)
+{
+    (void)state;
+    Profile *profile = profile_create();
+    add_python(profile, 7, 1000, 2);
+    add_python(profile, 8, 1000, 990);
+    add_python(profile, 9, 1000, 200);
+    add_python(profile, 10, 3, 3);
+    assert_has(RENDER("gil", profile), "the mean of 4 processes");
+    assert_has(RENDER("gil", profile), "#   held  waiters    ticks      pid  more threads         name\n"
+                                       "#  99.0%     0.00     1000        8  will not help        python\n"
+                                       "#  20.0%     0.00     1000        9  could help           python\n"
+                                       "# 100.0%     0.00        3       10  too few ticks        python\n"
+                                       "#   0.2%     0.00     1000        7  hardly ran           python\n"
+                                       "# What follows is about process 8\n\nMore threads will not help");
+    profile_destroy(profile);
+
+    profile = profile_create();
+    add_python(profile, 7, 10000, 2000);
+    add_python(profile, 8, 30, 30);
+    assert_has(RENDER("gil", profile), "about process 7\n\nMore threads could help:");
+    profile_destroy(profile);
+}
+
+static void a_program_that_does_not_run_gets_no_advice_on_throughput(void **state)
+{
+    (void)state;
+    for (GilKind kind = GIL_FREE_THREADED; kind <= GIL_PRESENT; kind++) {
+        Profile *profile = profile_create();
+        SampleKey stuck = {.thread = add_python(profile, 7, 1000, 5), .state = STATE_WAITING};
+        profile->processes.items[0].gil.kind = kind;
+        assert_has(RENDER("gil", profile), "\nThe threads hardly ran");
+        assert_null(strcasestr(RENDER("gil", profile), "deadlock"));
+        stuck.stack = sketch_stack(profile, "lock#a.py");
+        stuck.deadlock = DEADLOCK_MEMBER;
+        profile_add_samples(profile, &stuck, 1);
+        assert_has(RENDER("gil", profile), "\nThreads are stuck in a deadlock");
+        assert_null(strstr(RENDER("gil", profile), "help"));
+        profile_destroy(profile);
+    }
+}
+
+static void a_process_that_calls_exec_stays_one(void **state)
+{
+    (void)state;
+    Profile *profile = profile_create();
+    add_python(profile, 7, 100, 10);
+    profile_retire_process(profile, 0);
+    add_python(profile, 7, 300, 290);
+    assert_has(RENDER("gil", profile), "name\n  75.0%   0.0%    7  main\n\n");
+    assert_null(strstr(RENDER("gil", profile), "Each process"));
+    assert_has(RENDER("threads", profile), "# A thread such as 7 has a row for each program");
+    assert_null(strstr(RENDER("dump", profile), "exited"));
+    profile_retire_process(profile, 1);
+    assert_null(strstr(strstr(RENDER("dump", profile), "Thread 7") + 1, "Thread 7"));
+    profile_destroy(profile);
+}
+
+static void add_waiter(Profile *profile, ProcessId process, int32_t tid, const char *name, const char *lock)
+{
+    SampleKey key = {.stack = sketch_stack(profile, "serve;lock"),
+                     .thread = profile_add_thread(profile, process, tid, name),
+                     .state = STATE_WAITING,
+                     .object = profile_add_string(profile, lock),
+                     .object_kind = OBJECT_LOCK};
+    profile_add_samples(profile, &key, 1);
+    profile->threads.items[key.thread].holder = *lock == 'a' ? 100 : 0;
+}
+
+static void a_group_is_true_of_all_its_threads(void **state)
+{
+    (void)state;
+    Profile *profile = sketch_create();
+    sketch_run(profile, 0, "serve;lock", 1);
+    add_waiter(profile, 0, 102, "pool", "a");
+    add_waiter(profile, 0, 103, "pool", "a");
+    assert_has(RENDER("dump", profile, .group = true),
+               "\nProcess 100: app --serve\n\nThread 100 \"main\": running\n    lock\n    serve\n"
+               "\n2 threads: waiting\n#   \"pool\" 102 103\n    lock\n    serve\n"
+               "#   waits on a, blocked by thread 100\n");
+    add_waiter(profile, profile_add_process(profile, 200, "app", ""), 200, "io", "b");
+    assert_has(
+        RENDER("dump", profile, .group = true),
+        "\nProcesses 100 200\n\n3 threads: waiting\n#   \"pool\" 102 103, \"io\" 200\n    lock\n    serve\n"
+        "#   waits on a, blocked by thread 100 (for threads 102 103)\n#   waits on b (for thread 200)\n");
+    assert_null(strstr(RENDER("dump", profile), "--group"));
+    for (int32_t tid = 110; tid < 117; tid++)
+        add_waiter(profile, 0, tid, "pool", "a");
+    assert_has(RENDER("dump", profile), "# 9 of these 11 stacks are repeats; --group");
+    assert_null(strstr(RENDER("dump", profile, .group = true), "--group"));
+    profile_destroy(profile);
+}
+
+/* `outer`, 200 frames of a library, `inner`, as many again, and `leaf`. */
+static StackId deep_stack(Profile *profile, const char *outer, const char *inner, const char *leaf)
+{
+    char frames[20000];
+    int length = sprintf(frames, "%s", outer);
+    for (int i = 0; i < 400; i++)
+        length += sprintf(frames + length, ";%s%sf%d@/usr/lib/libx.so", i == 200 ? inner : "",
+                          i == 200 ? ";" : "", i);
+    sprintf(frames + length, ";%s", leaf);
+    return sketch_stack(profile, frames);
+}
+
+static void assert_rows_fit(const char *report, size_t columns)
+{
+    for (const char *line = report; *line; line = strchr(line, '\n') + 1) {
+        char *row = xstrndup(line, strcspn(line, "\n"));
+        assert_true(*row == '#' || text_width(row) < 2 * columns);
+        free(row);
+    }
+}
+
+static void a_terminal_gets_the_frames_that_matter(void **state)
+{
+    (void)state;
+    Profile *profile = sketch_create();
+    size_t depth = 0;
+    const FrameId *holder =
+        profile_stack(profile, deep_stack(profile, "run", "save", "fsync@libc.so.6"), &depth);
+    FrameId blame[500];
+    memcpy(blame, holder, depth * sizeof *blame);
+    blame[depth] = profile_add_link(profile, LINK_BLOCKED_BY);
+    SampleKey key = {.stack = deep_stack(profile, "main", "commit", "lock@libc.so.6"),
+                     .blame = 1 + profile_add_stack(profile, blame, depth + 1)};
+    profile_add_samples(profile, &key, 2);
+    sketch_run(profile, 1, "main;short", 1);
+    Selection selection = {.blame = true, .splits = BY_THREAD};
+    const char *report = RENDER("stacks", profile, .selection = selection, .columns = 80);
+    assert_has(report, "%  fsync:f399:");
+    assert_has(report, "]:save:[+200]:run:[blocked by]:lock:[+200]:commit:[+200]:main:main\n");
+    assert_has(report, "%  short:main:worker\n# Long stacks are shortened");
+    assert_null(strstr(RENDER("stacks", profile, .selection = selection), "[+"));
+    assert_null(strstr(RENDER("stacks", profile, .selection.depth = 3, .columns = 80), "shortened"));
+
+    char name[901] = "";
+    for (size_t i = 0; i < 300; i++)
+        memcpy(name + 3 * i, "线", sizeof "线");
+    sketch_run(profile, 1, name, 1);
+    assert_has(RENDER("stacks", profile, .columns = 80), "线线...\n");
+    for (size_t columns = 40; columns < 300; columns += 7)
+        assert_rows_fit(
+            RENDER("stacks", profile, .baseline = profile, .selection = selection, .columns = columns),
+            columns);
+    profile_destroy(profile);
+}
+
+static void merged_profiles_do_not_repeat_a_note(void **state)
+{
+    (void)state;
+    Profile *profile = example(0);
+    profile_add_note(profile, "34% are in x.");
+    profile_add_note(profile, "9% are in y.");
+    profile_add_note(profile, "41% are in x.");
+    assert_string_equal(strstr(RENDER("tree", profile), "# Note"),
+                        "# Note: In one of the merged profiles, 34% are in x.\n# Note: 9% are in y.\n");
+    profile_destroy(profile);
+}
+
 static void assert_in_order_of_name(const char *report, int rows)
 {
     for (int i = 0; i < rows; i++) {
@@ -507,6 +693,12 @@ int main(void)
         cmocka_unit_test(calls_are_exact_and_times_sampled),
         cmocka_unit_test(the_heading_counts_each_process_once),
         cmocka_unit_test(the_heading_names_the_parent_of_thousands),
+        cmocka_unit_test(each_process_gets_its_own_verdict),
+        cmocka_unit_test(a_program_that_does_not_run_gets_no_advice_on_throughput),
+        cmocka_unit_test(a_process_that_calls_exec_stays_one),
+        cmocka_unit_test(a_group_is_true_of_all_its_threads),
+        cmocka_unit_test(a_terminal_gets_the_frames_that_matter),
+        cmocka_unit_test(merged_profiles_do_not_repeat_a_note),
         cmocka_unit_test(ties_come_by_name_in_tables_of_any_length),
         cmocka_unit_test(a_part_of_the_time_is_not_divided_by_all_calls),
         cmocka_unit_test(a_chosen_thread_is_compared_with_its_namesake),

@@ -9,13 +9,13 @@ _pmp_offer() {
 _pmp_value() {
     case $1 in
     -f | --format)
-        _pmp_offer -W 'stacks dump functions callers tree lines threads gil calls
+        _pmp_offer -W 'stacks dump why functions callers tree lines threads gil calls
             folded json pprof callgrind dot flamegraph speedscope' ;;
     --stop) _pmp_offer -W 'auto running all never' ;;
     --frames) _pmp_offer -W 'mixed native python' ;;
-    --state) _pmp_offer -W 'all running waiting disk' ;;
+    --state) _pmp_offer -W 'all running waiting disk cpu queued' ;;
     --gil) _pmp_offer -W 'held waiting' ;;
-    --by) _pmp_offer -W 'thread process wait' ;;
+    --by) _pmp_offer -W 'thread process wait object' ;;
     -o | --output | --diff) compopt -o default ;;
     --debug-dir | --source-dir) compopt -o dirnames ;;
     -F | --freq | -n | --max | -d | --duration | --count | --thread | --module | --focus | --ignore | --depth | \
@@ -48,8 +48,9 @@ _pmp() {
         _pmp_offer -W '--all --load --text --tui --help --version
             --freq= --max= --duration= --stop= --children --no-children --paused --frames= --kernel --count=
             --libunwind --framepointer --debug-dir= --debuginfod
-            --state= --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw --source-dir= --diff=
-            --format= --output= --top= --interval='
+            --state= --no-idle --blame --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw
+            --source-dir= --diff=
+            --format= --output= --top= --group --interval='
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
     elif [[ " ${COMP_WORDS[*]} " == *" --load "* ]]; then
         compopt -o default

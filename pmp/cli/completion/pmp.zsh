@@ -32,21 +32,24 @@ _arguments -s \
     '(--libunwind)--framepointer[unwind by frame pointers only]' \
     '*--debug-dir=[another place for debug files]:directory:_files -/' \
     '--debuginfod[fetch debug files from the network]' \
-    '--state=[only samples in this state]:state:(all running waiting disk)' \
+    '--state=[only samples in this state]:state:(all running waiting disk cpu queued)' \
+    '--no-idle[drop threads that only wait for work]' \
+    '--blame[follow each wait into the stack that holds it up]' \
     '--gil=[only samples that hold or wait for the GIL]:relation:(held waiting)' \
     '--thread=[only these threads]:thread id or glob:' \
     '--module=[only the frames of this module]:glob:' \
     '--focus=[keep stacks with a matching frame]:regular expression:' \
     '--ignore=[drop stacks with a matching frame]:regular expression:' \
     '--depth=[collapse on the frames nearest the leaf]:frames:' \
-    '--by=[split stacks]:key:(thread process wait)' \
+    '*--by=[split stacks]:key:(thread process wait object)' \
     '--lines[add file and line]' \
     '--raw[show every frame under its linker name]' \
     '*--source-dir=[where to find sources]:directory:_files -/' \
     '--diff=[compare with a saved baseline]:profile:_files' \
-    '(-f --format)'{-f+,--format=}'[report or file format]:format:(stacks dump functions callers tree lines threads gil
-        calls folded json pprof callgrind dot flamegraph speedscope)' \
+    '(-f --format)'{-f+,--format=}'[report or file format]:format:(stacks dump why functions callers tree lines threads
+        gil calls folded json pprof callgrind dot flamegraph speedscope)' \
     '*'{-o+,--output=}'[write to a file, in the format of its name]:file:_files' \
     '--top=[rows in a report, 0 for all]:rows:' \
+    '--group[dump threads that have one stack together]' \
     '--interval=[also report this often]:time:' \
     $operands

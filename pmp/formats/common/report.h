@@ -10,7 +10,9 @@ typedef struct {
     const Profile *profile;
     const Profile *baseline; /* to compare with, or NULL */
     Selection selection;
-    size_t top; /* rows in a report; 0 is all */
+    size_t top;     /* rows in a report; 0 is all */
+    bool group;     /* in the dump, threads with one stack come once */
+    size_t columns; /* of the terminal that it goes to; 0 for a pipe or a file */
     SourceSearch sources;
 } Report;
 

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "formats/load/readers.h"
 
 enum { HEAD_SIZE = 512 };
@@ -13,14 +15,17 @@ enum { HEAD_SIZE = 512 };
 static const char save_advice[] = "Save a profile with -o FILE.pprof to open it again.";
 static const char unpack_advice[] = "Unpack it first; pmp reads gzip only.";
 
-/* What people try to open by mistake. */
-static const struct {
+typedef struct {
     const char *magic;
     size_t size;
     const char *kind, *advice;
-} unsupported_files[] = {
+} UnsupportedFile;
+
+/* What people try to open by mistake. */
+static const UnsupportedFile unsupported_files[] = {
     {MAGIC("PERFILE2"), "perf's own data", "Fold it first: perf script | stackcollapse-perf.pl"},
-    {MAGIC("\177ELF"), "a program or a core dump", "To profile a program, run pmp -- PROGRAM."},
+    {MAGIC("\177ELF"), "a program or a library", "To profile a program, run pmp -- PROGRAM."},
+    {MAGIC("#!/"), "a script", "To profile it, run pmp -- INTERPRETER SCRIPT."},
     {MAGIC("<?xml"), "an XML or SVG file", save_advice},
     {MAGIC("{\""), "a JSON file", save_advice},
     {MAGIC("{\n"), "a JSON file", save_advice},
@@ -34,6 +39,41 @@ static const struct {
     {MAGIC("\xff\xfe\0\0"), "UTF-32 text", "Save it as UTF-8."},
     {MAGIC("\0\0\xfe\xff"), "UTF-32 text", "Save it as UTF-8."},
 };
+
+static const UnsupportedFile core_dump = {.kind = "a core dump",
+                                          .advice =
+                                              "pmp cannot read core dumps. For the stacks in one, run:\n"
+                                              "gdb -batch -ex 'thread apply all bt' PROGRAM CORE"};
+
+/* NULL if these first bytes may be a profile's. */
+static const UnsupportedFile *find_unsupported(const void *head, size_t size)
+{
+    static const char elf[] = "\177ELF", core_type[] = {4, 0};
+    enum { TYPE_OFFSET = 16 };
+    if (size >= TYPE_OFFSET + sizeof core_type && !memcmp(head, MAGIC(elf)) &&
+        !memcmp((const char *)head + TYPE_OFFSET, core_type, sizeof core_type))
+        return &core_dump;
+    for (size_t i = 0; i < COUNT_OF(unsupported_files); i++)
+        if (size >= unsupported_files[i].size &&
+            !memcmp(head, unsupported_files[i].magic, unsupported_files[i].size))
+            return &unsupported_files[i];
+    return NULL;
+}
+
+bool load_foresees_refusal(const char *path, Error *error)
+{
+    char head[HEAD_SIZE];
+    int fd = file_open_regular(-1, path);
+    if (fd < 0)
+        return false;
+    ssize_t size = read(fd, head, sizeof head);
+    close(fd);
+    bool is_zipped = size >= 2 && !memcmp(head, MAGIC("\x1f\x8b"));
+    const UnsupportedFile *file = size > 0 && !is_zipped ? find_unsupported(head, (size_t)size) : NULL;
+    if (file)
+        error_advise(error, "It is %s. %s", file->kind, file->advice);
+    return file;
+}
 
 static bool begins(const Input *input, const char *magic, size_t size)
 {
@@ -59,12 +99,11 @@ static bool read_by_content(Input *input, Profile *profile, StringId *measure)
         return false;
     if (!input->size)
         return input_fail(input, NULL, 0, "it is empty");
-    for (size_t i = 0; i < COUNT_OF(unsupported_files); i++)
-        if (begins(input, unsupported_files[i].magic, unsupported_files[i].size)) {
-            input_fail(input, NULL, 0, "it is %s, not a pprof file or folded stacks",
-                       unsupported_files[i].kind);
-            return error_advise(input->error, "%s", unsupported_files[i].advice);
-        }
+    const UnsupportedFile *unsupported = find_unsupported(input->bytes, input->size);
+    if (unsupported) {
+        input_fail(input, NULL, 0, "it is %s, not a pprof file or folded stacks", unsupported->kind);
+        return error_advise(input->error, "%s", unsupported->advice);
+    }
     size_t head = input->size < HEAD_SIZE ? input->size : HEAD_SIZE;
     Encoding encoding = detect_encoding(input, head);
     if (encoding == ENCODING_UTF8 && pprof_recognise(input->bytes, head))

@@ -11,3 +11,6 @@ Profile *load_profiles(const char *const *paths, size_t count, Error *error);
 
 /* Reads one profile from a stream that stays the caller's. Errors call it `name`. */
 Profile *load_stream(FILE *file, const char *name, Error *error);
+
+/* Whether the file is of a kind that cannot be loaded. If so, `error` gets advice on what to do with it. */
+bool load_foresees_refusal(const char *path, Error *error);

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "formats/report/page.h"
+#include "formats/report/gil_advice.h"
 #include "formats/report/reports.h"
 #include "query/order.h"
 #include "query/rank.h"
@@ -51,11 +51,40 @@ static void write_figures(const Report *report, const GilSummary *gil, FILE *out
         fputs("Baseline: no record of a GIL\n", out);
 }
 
+/* A process has an entry for each Python that it ran, and its threads a row in each. Leaves one row of each
+ * thread with samples, and gives all rows the ticks of their whole process. */
+static void join_programs(const Report *report, ThreadRows *rows)
+{
+    ProcessId *last = census_last_entries(report->profile);
+    GilProcesses processes = gil_list_processes(report->profile, report->selection.only_process);
+    Map ticks = {0}, places = {0};
+    VECTOR_FOR_EACH (process, &processes)
+        *map_insert(&ticks, last[process->id]) = process->gil.ticks;
+    VECTOR_FOR_EACH (row, rows) {
+        if (row->process.gil.kind != GIL_PRESENT)
+            continue;
+        uint64_t process = last[row->thread.process];
+        row->process.gil.ticks = *map_insert(&ticks, process);
+        uint64_t *place = map_insert(&places, process << 32 | (uint32_t)row->thread.tid);
+        ThreadRow *earlier = *place ? &rows->items[*place - 1] : NULL;
+        if (earlier && row->thread.tid && earlier->thread.process != row->thread.process) {
+            tally_add(&row->tally, &earlier->tally);
+            earlier->tally = (Tally){0};
+        }
+        *place = (uint64_t)(row - rows->items) + 1;
+    }
+    map_deinit(&places);
+    map_deinit(&ticks);
+    VECTOR_FREE(&processes);
+    free(last);
+}
+
 static void write_thread_shares(const Page *page, bool pids)
 {
     const Profile *profile = page->report->profile;
     ThreadRows rows = {0};
     threads_list(page->query, &rows);
+    join_programs(page->report, &rows);
     Ranks ranks = {0};
     size_t listed = 0;
     VECTOR_FOR_EACH (row, &rows) {
@@ -171,24 +200,6 @@ static void write_functions_in_role(const Page *page, GilRole role)
     free(by_item);
 }
 
-static const char *verdict(const GilSummary *gil)
-{
-    if (gil->kind == GIL_FREE_THREADED)
-        return "More threads can help, as far as there are CPUs for them.";
-    if (!gil->ticks)
-        return "This profile cannot tell whether more threads could help.";
-    if (gil->margin > 25)
-        return "There are too few ticks to tell whether more threads could help.";
-    if (gil->held >= 85)
-        return "More threads will not help: the GIL is nearly always held, so use processes, or release it "
-               "in native code.";
-    if (gil->waiters >= 0.5)
-        return "More threads are unlikely to help: the present ones already queue for the GIL.";
-    if (gil->held >= 50)
-        return "More threads could help only a little: the GIL is already held most of the time.";
-    return "More threads could help: the GIL is free most of the time.";
-}
-
 bool write_gil(const Report *report, FILE *out, Error *error __attribute__((unused)))
 {
     GilSummary gil = gil_summarize(report->profile, report->selection.only_process);
@@ -207,8 +218,8 @@ bool write_gil(const Report *report, FILE *out, Error *error __attribute__((unus
         write_functions_in_role(&page, GIL_WAITING);
     }
     page_write_notes(&page);
+    gil_advice_write(&page, &gil);
     page_close(&page);
-    fprintf(out, "\n%s\n", verdict(&gil));
     return true;
 }
 
@@ -246,6 +257,8 @@ void write_gil_load(const Report *report, ReportProgress *progress, FILE *out)
     fprintf(out, "  waiters %.2f  at %.1f s\n",
             ((double)now.waiting_samples - (double)last->waiting_samples) / (double)ticks,
             (double)profile->run.duration / SECOND);
+    if (now.processes > 1)
+        gil_advice_write_busiest(report, out);
     *last = now;
     progress->duration = profile->run.duration;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/hash.h"
 #include "formats/common/words.h"
 #include "query/findings.h"
 
@@ -153,11 +154,29 @@ bool page_write_header(const Page *page)
     return query->paths.count;
 }
 
+/* What is left of a remark without the figure that it starts with; or 0. Each of several merged profiles can
+ * bring its own version of "34% of the samples are in...". */
+static uint64_t gist_of(const Profile *profile, const Note *note)
+{
+    const char *text = profile_string(profile, note->text);
+    size_t digits = strspn(text, "0123456789");
+    return digits && text[digits] == '%' && !note_is_warning(note) ? hash_text(text + digits) | 1 : 0;
+}
+
 void page_write_notes(const Page *page)
 {
     const Profile *profile = page->report->profile;
+    Map versions = {0};
     VECTOR_FOR_EACH (note, &profile->notes)
-        fprintf(page->out, "# Note: %s\n", profile_string(profile, note->text));
+        ++*map_insert(&versions, gist_of(profile, note));
+    VECTOR_FOR_EACH (note, &profile->notes) {
+        uint64_t gist = gist_of(profile, note), *count = map_insert(&versions, gist);
+        if (!gist || *count)
+            fprintf(page->out, "# Note: %s%s\n", gist && *count > 1 ? "In one of the merged profiles, " : "",
+                    profile_string(profile, note->text));
+        *count = 0;
+    }
+    map_deinit(&versions);
 }
 
 bool page_write(const Report *report, FILE *out, void (*body)(const Page *page))

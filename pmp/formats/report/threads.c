@@ -84,6 +84,25 @@ static void add_row(const Page *page, Layout *layout, const ThreadRow *row, Tabl
     table_text(table, page->query->items.items[row->hottest].label);
 }
 
+/* Otherwise one thread would pass for two. */
+static void explain_repeats(const Page *page, const ThreadRow *rows, size_t count)
+{
+    ProcessId *last = census_last_entries(page->report->profile);
+    Map entries = {0};
+    for (const ThreadRow *row = rows; row < rows + count; row++) {
+        uint64_t *entry =
+            map_insert(&entries, (uint64_t)last[row->thread.process] << 32 | (uint32_t)row->thread.tid);
+        if (row->thread.tid && *entry && *entry != row->process.serial) {
+            fprintf(page->out, "# A thread such as %d has a row for each program that it ran\n",
+                    row->thread.tid);
+            break;
+        }
+        *entry = row->process.serial;
+    }
+    map_deinit(&entries);
+    free(last);
+}
+
 static void write_thread_table(const Page *page)
 {
     ThreadRows rows = {0};
@@ -108,6 +127,7 @@ static void write_thread_table(const Page *page)
         add_row(page, &layout, &rows.items[i], &table);
     table_write(&table, page->out);
     page_write_left_out(page, sampled, "thread");
+    explain_repeats(page, rows.items, page_top(page, sampled));
     map_deinit(&layout.baseline_running);
     map_deinit(&layout.baseline_samples);
     VECTOR_FREE(&rows);

@@ -91,7 +91,7 @@ def test_source_comes_from_the_targets_container(tmp_path, furnish, listed, doub
         text = pmp("--max=10", "--format=lines", target.pid).stdout
         with viewing(target.pid) as view:
             view.wait_for("inner")
-            screen = view.press("5", then="Total +Self +Line")
+            screen = view.press("5", then="Self +Line")
     for shown in text, screen:
         assert listed in shown
         assert ("outside the target's container" in shown) == doubted

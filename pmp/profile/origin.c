@@ -14,7 +14,8 @@ static const struct {
     unsigned traits;
 } vocabulary[] = {
     {" lock locks mutex rwlock lwlock rdlock wrlock spinlock flock mdl ", TRAIT_LOCKS | TRAIT_ONLY_WAITS},
-    {" wait timedwait cond condvar futex sem sema semaphore latch park sleep usleep ", TRAIT_ONLY_WAITS},
+    {" wait timedwait cond condvar futex sem sema semaphore latch park ", TRAIT_ONLY_WAITS},
+    {" sleep usleep ", TRAIT_ONLY_WAITS | TRAIT_SLEEPS},
     {" idle take pop dequeue accept park worker listen listener ", TRAIT_SEEKS_WORK},
     {" put push enqueue result acquire getconn checkout connect barrier flush commit sync drain perform "
      "communicate "
@@ -129,7 +130,7 @@ size_t origin_find_own(TraitCache *cache, const Profile *profile, const FrameId 
                        bool waits)
 {
     enum { NAMED_OF_PROGRAM, NAMED_OF_LIBRARY, WRAPPER, UNNAMED, RANKS };
-    size_t best[RANKS] = {depth, depth, depth, depth}, wrappers = 0;
+    size_t best[RANKS] = {depth, depth, depth, depth}, wrappers = 0, last_unnamed = 0;
     for (size_t i = 0; i < depth && best[NAMED_OF_PROGRAM] == depth; i++) {
         unsigned traits = origin_traits(cache, profile, frames[i]);
         if (!(traits & (TRAIT_OF_PROGRAM | TRAIT_OF_LIBRARY)))
@@ -142,6 +143,10 @@ size_t origin_find_own(TraitCache *cache, const Profile *profile, const FrameId 
             rank = WRAPPER;
         if (rank == NAMED_OF_PROGRAM && best[NAMED_OF_LIBRARY] < depth && is_top_level(profile, frames[i]))
             break;
+        /* Beyond functions without names, the next name may be far from the wait. */
+        if (waits && rank == NAMED_OF_PROGRAM && best[WRAPPER] < last_unnamed && last_unnamed < i)
+            return best[WRAPPER];
+        last_unnamed = rank == UNNAMED ? i : last_unnamed;
         if (best[rank] == depth || (rank == WRAPPER && waits))
             best[rank] = i;
     }

@@ -20,6 +20,7 @@ typedef enum {
     TRAIT_SEEKS_WORK = 64,
     TRAIT_IN_MID_WORK = 128,
     TRAIT_PERIODIC = 256,
+    TRAIT_SLEEPS = 512,
 } Trait;
 
 /* By FunctionId. All zeros is an empty cache, which holds until the profile starts over. */

@@ -271,7 +271,7 @@ void profile_reset(Profile *profile)
     tables_drop_slices(profile->tables);
     VECTOR_FOR_EACH (process, &profile->processes) {
         process->ticks = process->gil.ticks = process->gil.held_ticks = process->gil.handovers = 0;
-        process->cpus.periods = process->cpus.throttled = 0;
+        process->cpus = (CpuFacts){.allowed = process->cpus.allowed, .quota = process->cpus.quota};
     }
     VECTOR_FOR_EACH (call, &profile->calls)
         call->calls = 0;

@@ -53,7 +53,7 @@ static ProcessId merge_process(Profile *profile, ProcessId id)
     Process *group = &profile->processes.items[*slot - 1];
     const Process *process = &profile->processes.items[id];
     group->ticks += process->ticks;
-    if (process->cpus.periods >= group->cpus.periods && process->cpus.allowed)
+    if (process->cpus.time >= group->cpus.time && process->cpus.allowed)
         group->cpus = process->cpus;
     if (process->gil.kind > group->gil.kind)
         group->gil.kind = process->gil.kind;

@@ -41,6 +41,7 @@ typedef struct {
     double quota;       /* CPUs' worth that its cgroup may use; 0 if there is no limit, or it is unknown */
     uint64_t periods;   /* of that quota, while pmp watched, */
     uint64_t throttled; /* and those in which it ran out */
+    uint64_t time, idle_time; /* of the allowed CPUs meanwhile, in any one unit */
 } CpuFacts;
 
 typedef struct {

@@ -239,6 +239,34 @@ void causes_deinit(Causes *causes)
     VECTOR_FREE(causes);
 }
 
+Places causes_rest_of_time(Query *query, const Causes *causes, const Cause *cause, uint64_t *samples)
+{
+    Grouping grouping = {
+        .query = query, .side = &query->cache->sides[PROFILE_SIDE], .profile = query->profile};
+    Places places = {0};
+    *samples = 0;
+    VECTOR_FOR_EACH (thread, &cause->thread_ids)
+        map_insert(&grouping.members, *thread);
+    VECTOR_FOR_EACH (other, causes) {
+        if (other == cause || (other->kind == CAUSE_LOCK && cause->kind == CAUSE_LOCK))
+            continue;
+        VECTOR_FOR_EACH (id, &other->sample_ids) {
+            const SampleKey *key = profile_sample(query->profile, *id, NULL);
+            if (!map_find(&grouping.members, key->thread))
+                continue;
+            size_t depth = 0;
+            const FrameId *frames = profile_stack(query->profile, key->stack, &depth);
+            add_place(&grouping, &places, 0, place_of(&grouping, frames, depth, key->state != STATE_RUNNING),
+                      causes_sample_count(query, *id));
+            *samples += causes_sample_count(query, *id);
+        }
+    }
+    map_deinit(&grouping.members);
+    map_deinit(&grouping.places);
+    sort_places(&places);
+    return places;
+}
+
 Place causes_common_caller(Query *query, const Cause *cause)
 {
     typedef struct {

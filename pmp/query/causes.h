@@ -54,6 +54,10 @@ void causes_deinit(Causes *causes);
 /* In the query's window. */
 uint64_t causes_sample_count(const Query *query, SampleId id);
 
+/* Where the cause's threads are when no cause of its kind has them, for the caller to free. Threads that take
+ * turns at something hold it there. Sets how many samples that is. */
+Places causes_rest_of_time(Query *query, const Causes *causes, const Cause *cause, uint64_t *samples);
+
 /* The deepest of the user's functions that most of the cause's samples are in or under, for time that is
  * spread thinly. Its label is "" if there is none. */
 Place causes_common_caller(Query *query, const Cause *cause);

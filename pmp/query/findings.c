@@ -62,7 +62,7 @@ static bool stands_out(const Query *query, const Causes *causes, const Cause *ca
 static void add_finding(Query *query, Findings *findings, const Cause *cause)
 {
     const Cause *cpu = cause->kind == CAUSE_QUEUED ? cpu_beside(query, &findings->causes, cause) : NULL;
-    Sentence sentence = sentences_for_cause(query, cause, cpu ? cpu->threads : 0);
+    Sentence sentence = sentences_for_cause(query, &findings->causes, cause, cpu ? cpu->threads : 0);
     Finding finding = {cause->kind, sentence.text, sentence.advice, .samples = cause->samples,
                        .cause = cause};
     VECTOR_FOR_EACH (id, &cause->thread_ids)

@@ -107,6 +107,8 @@ WaitClass idle_classify(TraitCache *traits, const Profile *profile, const Sample
                        : callers.leaf_name ? callers.leaf_name
                                            : "";
     ObjectKind kind = key->object_kind ? key->object_kind : guess_kind(call, &callers);
+    if (kind == OBJECT_EVENTS && callers.near & TRAIT_SLEEPS)
+        kind = OBJECT_TIME;
     bool may_be_lock = kind == OBJECT_CONDITION || kind == OBJECT_EVENTS || kind == OBJECT_TIME;
     if (!key->holds_up && (kind == OBJECT_LOCK || (may_be_lock && callers.near & TRAIT_LOCKS)))
         return WAIT_LOCK;

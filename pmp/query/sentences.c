@@ -14,6 +14,8 @@ enum {
     NOTEWORTHY_PERCENT = 10,
     NEARLY_ALL_PERCENT = 90,
     MOST_MEMBERS_TOLD = 4,
+    FEWEST_FOR_SHARES = 10,
+    CROWDED_IDLE_PERCENT = 20,
     THROTTLED_ONE_IN = 5
 };
 
@@ -84,11 +86,10 @@ static void write_subject(FILE *out, const Query *query, const Cause *cause, con
         fprintf(out, " %.0f%% of the time", 100 * cause->threads);
 }
 
-/* "slow_flush 80%, encode 20%", or only the name if it has nearly all. Returns the samples told of. */
-static uint64_t write_places(FILE *out, const char *before, const Places *places, uint64_t whole,
-                             const char *of_what)
+/* "slow_flush 80%, encode 20%", or only the name if it has nearly all. */
+static void write_places(FILE *out, const char *before, const Places *places, uint64_t whole,
+                         const char *of_what)
 {
-    uint64_t told = 0;
     size_t shown = 0;
     VECTOR_FOR_EACH (place, places) {
         double percent = share_percent(place->samples, whole);
@@ -98,15 +99,11 @@ static uint64_t write_places(FILE *out, const char *before, const Places *places
             continue;
         fprintf(out, "%s%s", shown ? ", " : before, place->label);
         if (place->through)
-            fprintf(out, ", held up by %s,", place->through);
+            fprintf(out, " (held up by %s)", place->through);
         if (percent < NEARLY_ALL_PERCENT || (*of_what && percent < 99.5))
             fprintf(out, " %.0f%%%s", percent, shown ? "" : of_what);
-        else if (place->through)
-            fputs(" all that time", out);
-        told += place->samples;
         shown++;
     }
-    return told;
 }
 
 static void write_where(FILE *out, Query *query, const Cause *cause)
@@ -120,9 +117,14 @@ static void write_where(FILE *out, Query *query, const Cause *cause)
     write_places(out, *common.label ? "; most in " : ", in ", &cause->places, cause->samples, "");
 }
 
+static bool knows_holder(const Cause *cause)
+{
+    return share_percent(cause->blamed, cause->samples) >= NOTEWORTHY_PERCENT;
+}
+
 static void write_holders(FILE *out, const Cause *cause, const char *who)
 {
-    if (!cause->blamed)
+    if (!knows_holder(cause))
         return;
     fprintf(out, ". %s", who);
     write_places(out, 2 * cause->inferred > cause->blamed ? " seems to be in " : " is in ", &cause->holders,
@@ -132,7 +134,19 @@ static void write_holders(FILE *out, const Cause *cause, const char *who)
         fprintf(out, "; unknown %.0f%%", unknown);
 }
 
-static const char *tell_lock(FILE *out, Query *query, const Cause *cause)
+/* Not a blame, but for threads that mostly wait it is the next best thing. */
+static void write_rest_of_time(FILE *out, Query *query, const Causes *causes, const Cause *cause)
+{
+    if (cause->thread_ids.count < 2 || 2 * cause->threads < (double)cause->thread_ids.count)
+        return;
+    uint64_t samples = 0;
+    Places places = causes_rest_of_time(query, causes, cause, &samples);
+    if (samples >= FEWEST_FOR_SHARES)
+        write_places(out, ". When not waiting, these threads are in ", &places, samples, "");
+    VECTOR_FREE(&places);
+}
+
+static const char *tell_lock(FILE *out, Query *query, const Causes *causes, const Cause *cause)
 {
     bool is_recognised = cause->object_kind == OBJECT_LOCK || cause->object_kind == OBJECT_FILE_LOCK;
     write_subject(out, query, cause, "wait");
@@ -142,10 +156,11 @@ static const char *tell_lock(FILE *out, Query *query, const Cause *cause)
                                                 : "a lock");
     write_where(out, query, cause);
     write_holders(out, cause, "Its holder");
-    if (cause->blamed)
+    if (knows_holder(cause))
         return "Move the holder's slow work out of the lock, or split the lock. --blame shows the holder's "
                "stack under each waiter's.";
     fputs(". Its holder is unknown", out);
+    write_rest_of_time(out, query, causes, cause);
     if (cause->object_kind == OBJECT_FILE_LOCK)
         return "The holder may be a process that is not sampled: lslocks names it. Give pmp both process "
                "ids.";
@@ -166,8 +181,14 @@ static const char *tell_queueing(FILE *out, Query *query, const Cause *cause, do
                 cpus->quota == 1 ? "" : "s", share_percent(cpus->throttled, cpus->periods));
         return "Raise the quota (cpu.max, docker --cpus, a Kubernetes CPU limit), or run fewer busy threads.";
     }
-    if (!cpus->allowed || (cpus->quota > 0 && !cpus->periods))
+    if (!cpus->time)
         return "Sample for longer, to tell a cgroup's quota from a crowded CPU.";
+    double idle = share_percent(cpus->idle_time, cpus->time);
+    if (idle >= CROWDED_IDLE_PERCENT) {
+        fprintf(out, ". Yet the process's CPUs are idle %.0f%% of the time", idle);
+        return "Threads may be pinned to one CPU, wake each other all the time, or be under a quota that pmp "
+               "cannot see.";
+    }
     if (on_cpu >= 0.7 * cpus->allowed) {
         fprintf(out, ". They crowd the %u CPU%s that the process may use", cpus->allowed,
                 plural(cpus->allowed));
@@ -175,7 +196,7 @@ static const char *tell_queueing(FILE *out, Query *query, const Cause *cause, do
     }
     fprintf(out, ". Other work crowds the %u CPU%s that the process may use", cpus->allowed,
             plural(cpus->allowed));
-    return "pmp --all shows what else runs. Threads that are pinned to one CPU can also crowd each other.";
+    return "pmp --all shows what else runs.";
 }
 
 static const char *tell_wait(FILE *out, Query *query, const Cause *cause, const char *otherwise,
@@ -186,21 +207,23 @@ static const char *tell_wait(FILE *out, Query *query, const Cause *cause, const 
         cause->object_kind == OBJECT_CONDITION && strchr(cause->object, ' ') ? "" : cause->object;
     if (cause->object_kind == OBJECT_PIPE && *object && *object != '/')
         fprintf(out, " for a %s", object);
+    else if (cause->object_kind == OBJECT_CONDITION && !*object)
+        fputs(" for another thread", out);
     else if (cause->object_kind == OBJECT_THREAD)
         fputs(" for another thread to end", out);
     else if (cause->object_kind != OBJECT_TIME && (*object || *otherwise))
         fprintf(out, " for %s", *object ? object : otherwise);
     write_where(out, query, cause);
     write_holders(out, cause, holder);
-    return cause->blamed ? "--blame shows the other side's stack under each waiter's." : NULL;
+    return knows_holder(cause) ? "--blame shows the other side's stack under each waiter's." : NULL;
 }
 
-static const char *tell(FILE *out, Query *query, const Cause *cause, double on_cpu)
+static const char *tell(FILE *out, Query *query, const Causes *causes, const Cause *cause, double on_cpu)
 {
     const char *advice = NULL;
     switch (cause->kind) {
     case CAUSE_LOCK:
-        return tell_lock(out, query, cause);
+        return tell_lock(out, query, causes, cause);
     case CAUSE_QUEUED:
         return tell_queueing(out, query, cause, on_cpu);
     case CAUSE_GIL:
@@ -231,14 +254,16 @@ static const char *tell(FILE *out, Query *query, const Cause *cause, double on_c
     default:
         advice = tell_wait(out, query, cause, "",
                            cause->object_kind == OBJECT_THREAD ? "That thread" : "Its waker");
+        if (!advice && cause->object_kind == OBJECT_CONDITION)
+            write_rest_of_time(out, query, causes, cause);
         return advice ? advice : "--format=callers --focus=FUNCTION shows the way there.";
     }
 }
 
-Sentence sentences_for_cause(Query *query, const Cause *cause, double on_cpu)
+Sentence sentences_for_cause(Query *query, const Causes *causes, const Cause *cause, double on_cpu)
 {
     Draft draft;
-    const char *advice = tell(draft_open(&draft), query, cause, on_cpu);
+    const char *advice = tell(draft_open(&draft), query, causes, cause, on_cpu);
     return (Sentence){draft_close(&draft), advice};
 }
 

@@ -9,7 +9,7 @@ typedef struct {
 } Sentence;
 
 /* For CAUSE_QUEUED, `on_cpu` is how many of the same processes' threads have one, on average. */
-Sentence sentences_for_cause(Query *query, const Cause *cause, double on_cpu);
+Sentence sentences_for_cause(Query *query, const Causes *causes, const Cause *cause, double on_cpu);
 
 Sentence sentences_for_deadlock(const Profile *profile, const DeadlockMember *first, size_t victims);
 

@@ -214,8 +214,12 @@ static void add_samples(Profile *profile, Whereabouts *place, uint64_t count)
 
 static void add_cpu_limits(CpuFacts *sum, const CpuFacts *latest)
 {
-    *sum = (CpuFacts){latest->allowed, latest->quota, sum->periods + latest->periods,
-                      sum->throttled + latest->throttled};
+    *sum = (CpuFacts){latest->allowed,
+                      latest->quota,
+                      sum->periods + latest->periods,
+                      sum->throttled + latest->throttled,
+                      sum->time + latest->time,
+                      sum->idle_time + latest->idle_time};
 }
 
 static void remove_thread(Collector *collector, uint64_t key)

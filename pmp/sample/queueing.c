@@ -41,6 +41,11 @@ void queueing_write_share(WatchedThread *thread)
     journal_add(context->journal, EVENT_QUEUED_SHARE, thread->entry.key)->share = queueing->share;
 }
 
+static uint64_t gain(uint64_t before, uint64_t now)
+{
+    return now > before ? now - before : 0;
+}
+
 void queueing_write_limits(WatchedProcess *process)
 {
     SamplerContext *context = process->context;
@@ -53,11 +58,15 @@ void queueing_write_limits(WatchedProcess *process)
     budget_charge(&context->limits_budget, start);
     if (!now.allowed)
         return;
-    bool goes_on = queueing->read_at && now.quota == before.quota && now.periods >= before.periods &&
-                   now.throttled >= before.throttled;
+    if (!queueing->read_at || now.quota != before.quota || now.allowed != before.allowed)
+        before = now;
     journal_add(context->journal, EVENT_CPU_LIMITS, process->entry.key)->cpus =
-        (CpuFacts){now.allowed, now.quota, goes_on ? now.periods - before.periods : 0,
-                   goes_on ? now.throttled - before.throttled : 0};
+        (CpuFacts){now.allowed,
+                   now.quota,
+                   gain(before.periods, now.periods),
+                   gain(before.throttled, now.throttled),
+                   gain(before.time, now.time),
+                   gain(before.idle_time, now.idle_time)};
     queueing->limits = now;
     queueing->read_at = start;
 }

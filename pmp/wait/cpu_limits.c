@@ -67,11 +67,30 @@ static void consider_group(const char *directory, bool is_version_1, CpuLimits *
     limits->throttled = read_number(directory, "cpu.stat", "nr_throttled ");
 }
 
+/* Lines are "cpuN user nice system idle iowait irq softirq steal ...". */
+static void add_cpu_times(const cpu_set_t *cpus, CpuLimits *limits)
+{
+    enum { IDLE = 3, WAITING_FOR_IO = 4, TIMES = 8 };
+    char *text = proc_read(NULL, "/proc/stat");
+    for (char *next = text; next && (next = strstr(next, "\ncpu"));) {
+        size_t cpu = strtoul(next + strlen("\ncpu"), &next, 10);
+        for (int field = 0; field < TIMES && CPU_ISSET(cpu, cpus); field++) {
+            uint64_t time = strtoull(next, &next, 10);
+            limits->time += time;
+            limits->idle_time += field == IDLE || field == WAITING_FOR_IO ? time : 0;
+        }
+    }
+    free(text);
+}
+
 CpuLimits cpu_limits_read(pid_t pid)
 {
     cpu_set_t cpus;
-    CpuLimits limits = {.allowed =
-                            sched_getaffinity(pid, sizeof cpus, &cpus) ? 0 : (uint32_t)CPU_COUNT(&cpus)};
+    CpuLimits limits = {0};
+    if (sched_getaffinity(pid, sizeof cpus, &cpus))
+        return limits;
+    limits.allowed = (uint32_t)CPU_COUNT(&cpus);
+    add_cpu_times(&cpus, &limits);
     char *listing = proc_read(NULL, "/proc/%d/cgroup", pid), directory[PATH_MAX];
     bool is_version_1 = false;
     const char *group = find_group(listing, &is_version_1);

@@ -8,6 +8,7 @@ typedef struct {
     uint32_t allowed;            /* CPUs; 0 if unknown */
     double quota;                /* CPUs' worth; 0 if there is none, or it cannot be read */
     uint64_t periods, throttled; /* the cgroup's counts, since it was made */
+    uint64_t time, idle_time;    /* of the allowed CPUs together since boot, in clock ticks */
 } CpuLimits;
 
 /* The quota is the tightest of those of the cgroup and its ancestors, in either version of cgroups. */

@@ -129,6 +129,8 @@ static void write_process(PprofWriter *writer, const Process *process)
     saved.cpu_quota = process->cpus.quota;
     saved.quota_periods = process->cpus.periods;
     saved.throttled_periods = process->cpus.throttled;
+    saved.cpu_time = process->cpus.time;
+    saved.cpu_idle_time = process->cpus.idle_time;
     PPROF_SINK_ADD(&writer->sink, process, &saved);
     if (!writer->mappings.count) /* pprof takes the first mapping for the program's name */
         pprof_write_mapping(writer, process->name);

@@ -101,9 +101,12 @@ static void read_process(void *context, const void *message)
         .counts_handovers = saved->counts_handovers != 0,
         .handovers = saved->handovers,
     };
-    process->cpus = (CpuFacts){saved->allowed_cpus, isfinite(saved->cpu_quota) ? saved->cpu_quota : 0,
+    process->cpus = (CpuFacts){saved->allowed_cpus,
+                               isfinite(saved->cpu_quota) ? saved->cpu_quota : 0,
                                checked_count(reader, saved->quota_periods),
-                               checked_count(reader, saved->throttled_periods)};
+                               checked_count(reader, saved->throttled_periods),
+                               saved->cpu_time,
+                               saved->cpu_idle_time};
 }
 
 static void read_thread(void *context, const void *message)

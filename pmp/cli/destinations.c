@@ -18,11 +18,13 @@ static void add(Destinations *destinations, const char *pattern, const Format *f
     VECTOR_PUSH(&destinations->all, (Destination){.pattern = is_standard ? NULL : pattern, .format = format});
 }
 
-/* A file's name decides, unless it is *.txt, or --format names an export and this is the only output. */
+/* A file's name decides, unless it is *.txt, or --format names an export and this is the only output. With
+ * --blame a saved profile is never overruled, since no export can be taken apart again. */
 static const Format *format_of_file(const Options *options, const char *path, const Format *fallback)
 {
     const Format *implied = format_for_path(path);
-    bool overruled = options->format && options->format->for_programs && options->outputs.count == 1;
+    bool overruled = options->format && options->format->for_programs && options->outputs.count == 1 &&
+                     !(options->selection.blame && implied && is_saved_profile(implied));
     return implied && implied->for_programs && !overruled ? implied : fallback;
 }
 

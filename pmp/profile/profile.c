@@ -223,6 +223,7 @@ void profile_rename_thread(Profile *profile, ThreadId id, const char *name)
 SampleId tables_add_key(ProfileTables *tables, const SampleKey *key)
 {
     SampleId id = interner_add(&tables->sample_keys, key, sizeof *key);
+    tables->blamed += id == tables->counts.count && key->blame;
     if (id == tables->counts.count)
         VECTOR_PUSH(&tables->counts, (SampleCount){0});
     return id;
@@ -348,6 +349,11 @@ const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *c
 size_t profile_sample_count(const Profile *profile)
 {
     return profile->tables->counts.count;
+}
+
+size_t profile_blamed_count(const Profile *profile)
+{
+    return profile->tables->blamed;
 }
 
 size_t profile_string_count(const Profile *profile)

@@ -104,6 +104,7 @@ const FrameId *profile_stack(const Profile *profile, StackId id, size_t *depth);
 
 /* Distinct keys, numbered from 0. After a reset, a key's count can be 0. */
 size_t profile_sample_count(const Profile *profile);
+size_t profile_blamed_count(const Profile *profile); /* those with a blame */
 const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *count);
 
 /* One past the highest id of each kind. */

@@ -90,6 +90,7 @@ static void move_samples(Profile *profile, const Map *heirs)
     SampleCount *old_counts = tables->counts.items;
     SampleId *renumbered = xcalloc(old_keys.entries.count, sizeof *renumbered);
     tables->sample_keys = (Interner){0};
+    tables->blamed = 0;
     memset(&tables->counts, 0, sizeof tables->counts);
     for (SampleId old = 0; old < old_keys.entries.count; old++) {
         SampleKey key = *(const SampleKey *)interner_bytes(&old_keys, old);

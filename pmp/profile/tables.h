@@ -40,6 +40,7 @@ struct ProfileTables {
     Store *store;
     Interner sample_keys;
     VECTOR(SampleCount) counts; /* by SampleId */
+    size_t blamed;              /* keys that have a blame */
     uint64_t numbering;         /* changes when samples are renumbered */
 
     size_t memory_limit; /* 0 is none */

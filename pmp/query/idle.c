@@ -29,6 +29,9 @@ static Callers survey(TraitCache *cache, const Profile *profile, StackId stack)
         unsigned traits = origin_traits(cache, profile, frames[i]);
         program += traits & TRAIT_OF_PROGRAM && !frame->inlined;
         library += traits & TRAIT_OF_LIBRARY && !frame->inlined;
+        /* Rust's locks are in its own library. In others, each queue's wait has a lock in its name. */
+        if (i < NEAR_FRAMES && function->language == LANGUAGE_RUST && !program)
+            callers.near |= traits & TRAIT_LOCKS;
         if (!callers.leaf_name && frame->readings & READING_MIXED && function->language != LANGUAGE_KERNEL) {
             callers.leaf = traits;
             callers.leaf_name = profile_string(profile, function->name);

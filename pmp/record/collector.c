@@ -6,9 +6,14 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "naming/namer.h"
+#include "profile/origin.h"
 
 /* Samples that were surely queueing can get this far ahead of their share. */
 #define MOST_QUEUED_AHEAD 20.0
+
+/* Each pair of a waiter's sample and a holder's stack is stored. They must not crowd out the stacks
+ * themselves. */
+enum { MOST_WHOLE_PAIRS = 50000, MOST_PAIRS = 200000 };
 
 /* Where a thread is now. */
 typedef struct {
@@ -28,6 +33,7 @@ typedef struct {
     Map processes;     /* key to ProcessId */
     Map threads;       /* key to its Whereabouts, on the heap */
     Map deadlocks;     /* a set, by the hash of their threads' keys */
+    TraitCache traits;
     VECTOR(FrameId) blame;
     Map call_places; /* FunctionId to its index in the profile's calls, + 1 */
 } Collector;
@@ -147,27 +153,40 @@ static void wake_thread(Whereabouts *place)
     place->is_woken = true;
 }
 
-static void push_holder_stack(Collector *collector, uint64_t key)
+static void push_holder_stack(Collector *collector, uint64_t key, bool is_brief)
 {
     Profile *profile = collector->profile;
     size_t depth = 0;
     const FrameId *frames = key ? profile_stack(profile, thread_of(collector, key)->key.stack, &depth) : NULL;
-    for (size_t i = 0; i < depth; i++)
+    size_t own = is_brief ? origin_find_own(&collector->traits, profile, frames, depth, false) : depth;
+    if (own < depth) {
+        const Frame *frame = profile_frame(profile, frames[own]);
+        VECTOR_PUSH(&collector->blame, profile_add_frame(profile, &(Frame){.function = frame->function,
+                                                                           .readings = frame->readings}));
+    }
+    for (size_t i = 0; !is_brief && i < depth; i++)
         VECTOR_PUSH(&collector->blame, frames[i]);
-    if (!key)
+    if (!key || is_brief)
         VECTOR_PUSH(&collector->blame, profile_add_marker(profile, "[truncated]"));
 }
 
 static void blame_thread(Collector *collector, Whereabouts *place, const Blame *blame)
 {
+    Profile *profile = collector->profile;
+    size_t pairs = profile_blamed_count(profile), links = pairs < MOST_PAIRS ? blame->count : 0;
+    if (pairs >= MOST_WHOLE_PAIRS)
+        profile_add_note(
+            profile,
+            pairs < MOST_PAIRS
+                ? "Waiters and holders came in too many combinations: later holders have one frame only."
+                : "Waiters and holders came in too many combinations: later holders are unknown.");
     collector->blame.count = 0;
-    for (size_t i = blame->count; i-- > 0;) {
-        push_holder_stack(collector, blame->links[i].thread);
-        VECTOR_PUSH(&collector->blame, profile_add_link(collector->profile, blame->links[i].kind));
+    for (size_t i = links; i-- > 0;) {
+        push_holder_stack(collector, blame->links[i].thread, pairs >= MOST_WHOLE_PAIRS);
+        VECTOR_PUSH(&collector->blame, profile_add_link(profile, blame->links[i].kind));
     }
-    place->key.blame = blame->count ? 1 + profile_add_stack(collector->profile, collector->blame.items,
-                                                            collector->blame.count)
-                                    : 0;
+    place->key.blame =
+        links ? 1 + profile_add_stack(profile, collector->blame.items, collector->blame.count) : 0;
     place->key.holds_up = blame->holds_up;
     place->key.deadlock = (uint8_t)blame->role;
     place->holder = blame->holder;
@@ -269,6 +288,7 @@ static void start_over(Collector *collector)
     pthread_mutex_lock(collector->profile_lock);
     namer_forget_profile(collector->namer);
     map_deinit(&collector->deadlocks);
+    collector->traits.count = 0;
     profile_start_over(profile, places.items, places.count);
     map_deinit(&collector->call_places);
     for (size_t i = 0; i < profile->calls.count; i++)
@@ -378,6 +398,7 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
     map_deinit(&collector.threads);
     map_deinit(&collector.deadlocks);
     VECTOR_FREE(&collector.blame);
+    VECTOR_FREE(&collector.traits);
     map_deinit(&collector.call_places);
     map_deinit(&collector.processes);
 }

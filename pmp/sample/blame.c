@@ -55,7 +55,8 @@ static void list_waiters(Family *family)
 
 static bool is_held(ObjectKind kind)
 {
-    return kind == OBJECT_LOCK || kind == OBJECT_FILE_LOCK || kind == OBJECT_GIL || kind == OBJECT_PEER;
+    return kind == OBJECT_LOCK || kind == OBJECT_FILE_LOCK || kind == OBJECT_GIL || kind == OBJECT_PEER ||
+           kind == OBJECT_CHILD;
 }
 
 static void find_holders(Family *family)

@@ -10,6 +10,8 @@
  */
 enum { MOST_ASKED_IF_WOKEN = 8 };
 
+#define LONGEST_UNSOUGHT (2 * SECOND)
+
 static Memory memory_of(const WatchedThread *thread)
 {
     return memory_of_thread(thread->probe.tid);
@@ -187,6 +189,12 @@ static bool is_inert(const WatchedThread *thread)
            (!wait->is_shared || wait->kind == OBJECT_THREAD);
 }
 
+static bool waits_for_its_own(const WatchedThread *thread)
+{
+    return thread_is_waiting(thread) &&
+           (thread->wait.on.kind == OBJECT_CONDITION || thread->wait.on.kind == OBJECT_THREAD);
+}
+
 /* A file, a pipe or an exit is the whole process's. Its thread is the only one that is not waiting for the
  * others, or else the one that last waited on that descriptor. */
 static Holder choose_thread(WatchedProcess *process, uint64_t descriptor)
@@ -195,10 +203,8 @@ static Holder choose_thread(WatchedProcess *process, uint64_t descriptor)
     size_t busy_count = 0, user_count = 0, inert_count = 0;
     VECTOR_FOR_EACH (entry, &process->threads) {
         WatchedThread *thread = *entry;
-        ObjectKind kind = thread_is_waiting(thread) ? thread->wait.on.kind : OBJECT_NONE;
         inert_count += is_inert(thread);
-        if (kind == OBJECT_CONDITION || kind == OBJECT_THREAD ||
-            (process->threads.count > 1 && !thread->entry.key))
+        if (waits_for_its_own(thread) || (process->threads.count > 1 && !thread->entry.key))
             continue;
         busy = thread;
         busy_count++;
@@ -318,15 +324,22 @@ static bool held_throughout(WatchedThread *waiter, Holder holder)
            woke_nobody(waiter);
 }
 
-/* One that has not run since the last tick has released nothing. */
-static Holder recall(const Family *family, const WatchedThread *waiter)
+/* Whether the last answer stands. A lock's holder that has not run has released nothing. The other end of a
+ * pipe or socket is costly to find, and is sought ever more rarely as the wait goes on. */
+static bool recall(const Family *family, const WatchedThread *waiter, Holder *holder)
 {
     const ThreadWait *wait = &waiter->wait;
     const WatchedProcess *process = map_find_pointer(&family->pids, (uint64_t)wait->holder_pid);
     WatchedThread *thread = process ? thread_with_id(process, wait->holder_tid) : NULL;
-    bool holds_on = wait->on.source == HOLDER_IN_MEMORY && thread && thread->seen.settled &&
-                    thread->entry.stacks_set == wait->holder_stack;
-    return known(holds_on ? thread : NULL);
+    *holder = (Holder){thread, wait->holder_link, wait->on.source == HOLDER_IN_MEMORY};
+    if (wait->on.source == HOLDER_IN_MEMORY)
+        return thread && thread->seen.settled && thread->entry.stacks_set == wait->holder_stack;
+    int64_t since_sought = family->context->now - wait->sought_at;
+    if (wait->on.source != HOLDER_OTHER_END || wait->on.is_endless || since_sought > LONGEST_UNSOUGHT ||
+        since_sought >= (wait->sought_at - wait->since) / 2)
+        return false;
+    return !thread || (holder->link == LINK_WOKEN_BY ? thread->wait.last_descriptor == wait->on.other_end
+                                                     : !waits_for_its_own(thread));
 }
 
 Holder holders_find(Family *family, WatchedThread *waiter)
@@ -334,19 +347,20 @@ Holder holders_find(Family *family, WatchedThread *waiter)
     ThreadWait *wait = &waiter->wait;
     if (wait->on.source == HOLDER_OF_GIL) /* each stack came with its own thread's part in it */
         return known(find_gil_holder(waiter->process));
-    Holder holder = recall(family, waiter);
-    if (holder.thread)
+    Holder holder;
+    if (recall(family, waiter, &holder))
         return holder;
+    wait->sought_at = family->context->now;
+    wait->holder_pid = 0;
     holder = holders_read(family, waiter);
-    if (!holder.thread && wait->on.word) {
-        wakers_note_need(waiter);
+    if (!holder.thread)
         holder = (Holder){wakers_find(waiter), LINK_WOKEN_BY, false};
-    }
     if (!holder.thread || (wait->on.kind == OBJECT_LOCK && !held_throughout(waiter, holder)) ||
         (wait->on.kind == OBJECT_FILE_LOCK && !has_not_run(holder.thread) &&
          !(awaited_futex(waiter) && has_not_run(waiter))))
         return (Holder){0};
-    wait->holder_pid = holder.link == LINK_BLOCKED_BY ? holder.thread->process->pid : 0;
+    wait->holder_pid = holder.thread->process->pid;
+    wait->holder_link = holder.link;
     wait->holder_tid = holder.thread->probe.tid;
     wait->holder_stack = holder.thread->entry.stacks_set;
     return holder;

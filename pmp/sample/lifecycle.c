@@ -22,7 +22,6 @@ static void destroy_thread(WatchedThread *thread)
     trace_keep(&thread->copies.first_trace, NULL);
     perf_trigger_destroy(thread->copies.trigger);
     switch_watch_stop(&thread->activity.watch);
-    watchpoint_clear(&thread->writes.watchpoint);
     VECTOR_FREE(&thread->wait.trace);
     thread_probe_deinit(&thread->probe);
     free(thread->name);

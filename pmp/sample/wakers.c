@@ -1,181 +1,166 @@
 #include "sample/wakers.h"
 
-#include <errno.h>
+#define OBJECT_REMEMBERED (2 * SECOND)
 
-#include "base/alloc.h"
+enum { SOLE_RUNS_OF_A_WAKER = 3 };
 
-#define LONGEST_LESSON (3 * SECOND)
-#define WAKER_TRUSTED (30 * SECOND)
-#define LOCK_FORGOTTEN (2 * SECOND)
-#define BETWEEN_WATCHPOINTS (200 * MILLISECOND)
-
-/* A thread that has written more lately may be on its way to sleep. */
-#define CONTENDER_SETTLES (100 * MICROSECOND)
-
-enum {
-    MOST_THREADS = 128, /* each needs a watchpoint of its own */
-    MOST_WRITES = 2000, /* a second, of some microseconds each */
-    NEEDS_BEFORE_WATCH = 3,
-    WAKES_OF_A_LESSON = 4,
-};
-
-static WatchedWord *find_word(WatchedProcess *process, uint64_t address)
+static WakerGuess *find_guess(WatchedProcess *process, uint64_t object)
 {
-    for (size_t i = 0; i < COUNT_OF(process->wakers.words); i++)
-        if (process->wakers.words[i].address == address)
-            return &process->wakers.words[i];
+    for (WakerGuess *guess = process->wakers.guesses; guess < process->wakers.guesses + MOST_GUESSES; guess++)
+        if (guess->object == object)
+            return guess;
     return NULL;
 }
 
-void wakers_note_need(const WatchedThread *thread)
+/* A lock may take a condition's place. NULL if there is no room. */
+static WakerGuess *guess_for(WatchedProcess *process, uint64_t object, bool is_lock)
 {
-    WatchedProcess *process = thread->process;
-    const SamplerContext *context = process->context;
+    WakerGuess *guesses = process->wakers.guesses, *spare = NULL, *known = find_guess(process, object);
+    if (known)
+        return known;
+    for (WakerGuess *guess = guesses; guess < guesses + MOST_GUESSES; guess++)
+        if ((process->context->now - guess->woke_at > OBJECT_REMEMBERED || is_lock > guess->is_lock) &&
+            (!spare || guess->woke_at < spare->woke_at))
+            spare = guess;
+    if (spare)
+        *spare = (WakerGuess){.object = object, .is_lock = is_lock};
+    return spare;
+}
+
+/* A timeout or another process may end a wait on a condition, and then none of these threads has. */
+static uint64_t followed_object(const WatchedThread *thread)
+{
     const Wait *wait = &thread->wait.on;
-    bool is_lock = wait->kind == OBJECT_LOCK;
-    /* A condition with a timeout is mostly a timer. --count may need all the debug registers. */
-    if (!wait->word || wait->source == HOLDER_IN_MEMORY || (!is_lock && wait->has_timeout) ||
-        !context->has_copies || context->options->counted_count || process->threads.count > MOST_THREADS)
+    bool is_followed = wait->kind == OBJECT_LOCK || (!wait->has_timeout && !wait->is_shared);
+    return thread_is_waiting(thread) && wait->is_inferable && is_followed ? wait->identity : 0;
+}
+
+static void note_wake(WatchedThread *thread, bool sleeps_again)
+{
+    const ThreadWakes *wakes = &thread->wakes;
+    int64_t now = thread->process->context->now;
+    WakerGuess *guess = guess_for(thread->process, wakes->object, wakes->is_lock);
+    if (!guess)
         return;
-    WatchedWord *word = find_word(process, wait->word);
-    for (WatchedWord *spare = process->wakers.words;
-         !word && spare < process->wakers.words + MOST_WATCHED_WORDS; spare++)
-        if (spare != process->wakers.watched && context->now >= spare->settled_until &&
-            context->now - spare->needed_at > LOCK_FORGOTTEN)
-            *(word = spare) = (WatchedWord){.address = wait->word, .is_lock = is_lock};
-    if (word) {
-        word->needs++;
-        word->needed_at = context->now;
-        process->wakers.is_needed = true;
+    bool is_first = guess->woke_at != now;
+    if (is_first || wakes->since >= guess->last_since) {
+        bool is_in_doubt =
+            sleeps_again || wakes->has_timeout || (!is_first && wakes->since == guess->last_since);
+        guess->last_woken = is_in_doubt ? 0 : thread->probe.tid;
+        guess->last_since = wakes->since;
     }
+    guess->woke_at = now;
 }
 
-static void stop_watching(WatchedProcess *process, int64_t settled_for)
+static void follow_thread(WatchedThread *thread)
 {
-    ProcessWakers *wakers = &process->wakers;
-    VECTOR_FOR_EACH (thread, &process->threads)
-        watchpoint_clear(&(*thread)->writes.watchpoint);
-    wakers->watched->settled_until = process->context->now + settled_for;
-    wakers->watched->needs = 0;
-    wakers->watched = NULL;
-    wakers->since = process->context->now;
+    ThreadWakes *wakes = &thread->wakes;
+    uint64_t object = followed_object(thread);
+    if (wakes->is_asleep && (object != wakes->object || thread->wait.since != wakes->since))
+        note_wake(thread, object == wakes->object);
+    wakes->is_asleep = object;
+    if (object)
+        *wakes = (ThreadWakes){object, thread->wait.since, true, thread->wait.on.kind == OBJECT_LOCK,
+                               thread->wait.on.has_timeout};
 }
 
-/* A watchpoint also adds to each context switch, so threads that switch all the time are spared. */
-static bool watch_every_thread(WatchedProcess *process)
+static bool sleeps_on(const WatchedThread *thread, const WakerGuess *guess)
 {
-    bool any_new = false;
-    VECTOR_FOR_EACH (entry, &process->threads) {
-        WatchedThread *thread = *entry;
-        if (thread->brevity.runs_briefly)
-            return false;
-        if (thread->writes.watchpoint.ring.control)
-            continue;
-        if (watchpoint_set(&thread->writes.watchpoint, thread->probe.tid, process->wakers.watched->address))
-            any_new = true;
-        else if (errno != ESRCH)
-            return false;
-    }
-    /* A newcomer may have written unseen. */
-    for (size_t i = 0; any_new && i < process->threads.count; i++) {
-        process->threads.items[i]->writes.last = 0;
-        process->threads.items[i]->writes.count = 0;
-    }
-    return process->threads.count <= MOST_THREADS;
+    return thread->wakes.is_asleep && thread->wakes.object == guess->object;
 }
 
-static bool collect_writes(WatchedProcess *process)
+static bool has_run_since(const WatchedThread *thread, int64_t tick)
 {
-    ProcessWakers *wakers = &process->wakers;
+    return thread->activity.moved_at >= tick || thread->seen.is_queued;
+}
+
+/* One that has slept through shows that every release since has woken somebody. */
+static bool has_lasting_sleeper(const WatchedProcess *process, const WakerGuess *guess)
+{
+    VECTOR_FOR_EACH (thread, &process->waits.listed)
+        if (sleeps_on(*thread, guess) && (*thread)->wakes.since < process->context->now)
+            return true;
+    return false;
+}
+
+static pid_t guess_holder(const WatchedProcess *process, const WakerGuess *guess)
+{
     int64_t now = process->context->now;
-    VECTOR_FOR_EACH (entry, &process->threads) {
-        ThreadWrites *writes = &(*entry)->writes;
-        int count =
-            writes->watchpoint.ring.control ? watchpoint_collect(&writes->watchpoint, &writes->last) : 0;
-        if (count < 0)
-            return false;
-        writes->count += (unsigned)count;
-        wakers->paid_at = (wakers->paid_at > now ? wakers->paid_at : now) + count * (SECOND / MOST_WRITES);
-        if ((*entry)->wait.on.word == wakers->watched->address)
-            writes->awaited_word = wakers->watched->address;
-    }
-    return wakers->paid_at - now < SECOND / 4;
-}
-
-/* Returns whether the lesson is over. */
-static bool learn_waker(WatchedProcess *process)
-{
-    WatchedWord *word = process->wakers.watched;
-    const WatchedThread *waker = NULL;
-    size_t writers = 0;
-    VECTOR_FOR_EACH (entry, &process->threads) {
-        if ((*entry)->writes.count && (*entry)->writes.awaited_word != word->address) {
-            waker = *entry;
-            writers++;
+    const WatchedThread *before = map_find_pointer(&process->tids, (uint64_t)guess->thread);
+    if (before && !sleeps_on(before, guess) && !has_run_since(before, now) && !guess->last_woken)
+        return guess->thread; /* it was a signal that woke the sleeper */
+    if (guess->last_woken && has_lasting_sleeper(process, guess))
+        return guess->last_woken;
+    size_t runners = 0, users = 0;
+    pid_t runner = 0, user = 0;
+    VECTOR_FOR_EACH (entry, &process->active) {
+        const WatchedThread *thread = *entry;
+        if (sleeps_on(thread, guess) || !has_run_since(thread, now))
+            continue;
+        runners++;
+        runner = thread->probe.tid;
+        if (thread->wakes.object == guess->object || thread == before) {
+            users++;
+            user = runner;
         }
     }
-    word->waker = writers == 1 && waker->writes.count >= WAKES_OF_A_LESSON ? waker->probe.tid : 0;
-    return word->waker || process->context->now - process->wakers.since > LONGEST_LESSON;
+    return runners == 1 ? runner : users == 1 ? user : 0;
 }
 
-static WatchedWord *most_needed(WatchedProcess *process)
+/* A sleeper may be seen to wake a tick after its waker is seen to run. */
+static void guess_waker(const WatchedProcess *process, WakerGuess *guess)
 {
-    int64_t now = process->context->now;
-    WatchedWord *best = NULL;
-    for (WatchedWord *word = process->wakers.words; word < process->wakers.words + MOST_WATCHED_WORDS; word++)
-        if (word->needs >= NEEDS_BEFORE_WATCH && now >= word->settled_until &&
-            now - word->needed_at < LOCK_FORGOTTEN &&
-            (!best || word->is_lock > best->is_lock ||
-             (word->is_lock == best->is_lock && word->needs > best->needs)))
-            best = word;
-    return best;
+    size_t runners = 0;
+    pid_t runner = 0;
+    bool has_run = false;
+    VECTOR_FOR_EACH (entry, &process->active) {
+        const WatchedThread *thread = *entry;
+        if (thread->wakes.object == guess->object || !has_run_since(thread, process->wakers.last_tick))
+            continue;
+        runners++;
+        runner = thread->probe.tid;
+        has_run |= runner == guess->thread;
+    }
+    if (!has_run && runners) {
+        guess->thread = runners == 1 ? runner : 0;
+        guess->sole_runs = 0;
+    }
+    guess->sole_runs += runners == 1;
 }
 
 bool wakers_follow(WatchedProcess *process)
 {
-    ProcessWakers *wakers = &process->wakers;
     int64_t now = process->context->now;
-    if (!wakers->is_needed)
+    bool has_news = false;
+    if (process->context->options->stop == STOP_ALL || process->threads.count < 2) /* pmp wakes them all */
         return false;
-    WatchedWord *best = most_needed(process);
-    if (wakers->watched && best != wakers->watched &&
-        (wakers->watched->is_lock ? !best || best->needs > 2 * wakers->watched->needs
-                                  : best && best->is_lock))
-        stop_watching(process, 0);
-    if (!wakers->watched && best && now - wakers->since > BETWEEN_WATCHPOINTS) {
-        wakers->watched = best;
-        wakers->since = now;
-        wakers->paid_at = 0;
+    VECTOR_FOR_EACH (thread, &process->active)
+        follow_thread(*thread);
+    for (WakerGuess *guess = process->wakers.guesses; guess < process->wakers.guesses + MOST_GUESSES;
+         guess++) {
+        if (guess->woke_at != now)
+            continue;
+        unsigned before = guess->sole_runs;
+        if (guess->is_lock)
+            guess->thread = guess_holder(process, guess);
+        else
+            guess_waker(process, guess);
+        has_news |= before < SOLE_RUNS_OF_A_WAKER && guess->sole_runs == SOLE_RUNS_OF_A_WAKER;
     }
-    WatchedWord *word = wakers->watched;
-    wakers->is_needed = word || best;
-    if (!word)
-        return false;
-    if (!collect_writes(process) || !watch_every_thread(process) || (!word->is_lock && learn_waker(process)))
-        stop_watching(process, WAKER_TRUSTED);
-    return word->waker;
-}
-
-static WatchedThread *last_writer(const WatchedProcess *process, uint64_t address)
-{
-    WatchedThread *last = NULL;
-    VECTOR_FOR_EACH (entry, &process->threads) {
-        WatchedThread *thread = *entry;
-        bool contends = thread->wait.on.word == address && thread->wait.stack == thread->entry.stacks_set;
-        if (!contends && thread->writes.last > (last ? last->writes.last : 0))
-            last = thread;
-    }
-    return last && last->writes.last < process->context->now - CONTENDER_SETTLES ? last : NULL;
+    /* While nobody sleeps on a lock, it changes hands unseen. */
+    for (WakerGuess *guess = process->wakers.guesses; guess < process->wakers.guesses + MOST_GUESSES; guess++)
+        if (guess->is_lock && guess->thread && guess->woke_at != now && !has_lasting_sleeper(process, guess))
+            guess->thread = 0;
+    process->wakers.last_tick = now;
+    return has_news;
 }
 
 WatchedThread *wakers_find(const WatchedThread *waiter)
 {
-    WatchedProcess *process = waiter->process;
-    const WatchedWord *word = waiter->wait.on.word ? find_word(process, waiter->wait.on.word) : NULL;
-    if (!word)
+    uint64_t object = followed_object(waiter);
+    const WakerGuess *guess = object ? find_guess(waiter->process, object) : NULL;
+    if (!guess || (!guess->is_lock && guess->sole_runs < SOLE_RUNS_OF_A_WAKER))
         return NULL;
-    if (word->is_lock)
-        return word == process->wakers.watched ? last_writer(process, word->address) : NULL;
-    WatchedThread *waker = map_find_pointer(&process->tids, (uint64_t)word->waker);
-    return waker != waiter && process->context->now < word->settled_until + LONGEST_LESSON ? waker : NULL;
+    WatchedThread *thread = map_find_pointer(&waiter->process->tids, (uint64_t)guess->thread);
+    return thread && !sleeps_on(thread, guess) ? thread : NULL;
 }

@@ -1,14 +1,14 @@
-/* Infers who holds up a futex's waiters where no owner is recorded, from who writes to the futex.
+/* Infers who holds up a futex's waiters where no owner is recorded, from who ran when one of them was woken.
  *
- * A lock's holder is the last thread to write that is not waiting for it. A condition's waker is the one
- * thread that writes to it and never waits on it. Each process has one futex at a time under a watchpoint: a
- * lock for as long as it is contended, a condition until its waker is known. */
+ * Each release of a lock wakes one sleeper, the earliest. So the last that was woken holds it, unless it has
+ * gone back to sleep: then the lock was taken by a thread that ran just then. A condition's waker is a thread
+ * that was the only one to run at some of its wake-ups, and that ran at all of them.
+ *
+ * A hardware watchpoint on the futex would tell more. But while one is set, some CPUs copy memory 25 times
+ * more slowly. */
 #pragma once
 
 #include "sample/watched.h"
-
-/* For a thread that has been woken from its last wait, or that waits for a lock of unknown holder. */
-void wakers_note_need(const WatchedThread *thread);
 
 /* Once a tick, after its stacks are read. True if a condition's waker has just become known. */
 bool wakers_follow(WatchedProcess *process);

@@ -13,7 +13,6 @@
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
 #include "target/switch_watch.h"
-#include "target/watchpoint.h"
 #include "wait/budget.h"
 #include "wait/cpu_limits.h"
 #include "wait/decoder.h"
@@ -158,6 +157,8 @@ typedef struct {
     pid_t inner_tid, joined;
     pid_t holder_pid, holder_tid;
     uint64_t holder_stack;
+    LinkKind holder_link;
+    int64_t sought_at; /* 0 to look for the holder afresh */
 } ThreadWait;
 
 /* blame.c and deadlock.c, within one tick. */
@@ -172,11 +173,11 @@ typedef struct {
 
 /* wakers.c */
 typedef struct {
-    Watchpoint watchpoint;
-    int64_t last;
-    unsigned count;
-    uint64_t awaited_word;
-} ThreadWrites;
+    uint64_t object; /* that it last slept on, */
+    int64_t since;
+    bool is_asleep; /* as it still did on the last tick */
+    bool is_lock, has_timeout;
+} ThreadWakes;
 
 /* queueing.c */
 typedef struct {
@@ -202,7 +203,7 @@ struct WatchedThread {
     ThreadQueueing queueing;
     ThreadWait wait;
     ThreadBlame blame;
-    ThreadWrites writes;
+    ThreadWakes wakes;
 };
 
 /* journal_writer.c */
@@ -270,22 +271,22 @@ typedef struct {
     uint64_t prepared_at_stack;
 } ProcessWaits;
 
-enum { MOST_WATCHED_WORDS = 8 };
+enum { MOST_GUESSES = 8 };
 
 typedef struct {
-    uint64_t address;
+    uint64_t object;
     bool is_lock;
-    unsigned needs;
-    int64_t needed_at, settled_until;
-    pid_t waker; /* of a condition */
-} WatchedWord;
+    pid_t thread;       /* its holder or waker; or 0 */
+    unsigned sole_runs; /* of that waker */
+    int64_t woke_at;    /* the last tick that saw a sleeper woken */
+    pid_t last_woken;   /* on that tick, if it has stayed awake, */
+    int64_t last_since; /* and since when it had slept */
+} WakerGuess;
 
 /* wakers.c */
 typedef struct {
-    bool is_needed;
-    WatchedWord *watched;
-    int64_t since, paid_at;
-    WatchedWord words[MOST_WATCHED_WORDS];
+    int64_t last_tick;
+    WakerGuess guesses[MOST_GUESSES];
 } ProcessWakers;
 
 /* queueing.c */

@@ -58,7 +58,7 @@ static const char *decode_futex(WaitDecoder *decoder, const Sleeper *sleeper, Wa
         wait->kind = wait->runtime.kind;
         wait->source = wait->kind == OBJECT_CONDITION ? HOLDER_UNRECORDED : HOLDER_IN_RUNTIME;
         wait->identity = wait->runtime.address;
-        wait->word = wait->runtime.word;
+        wait->is_inferable = wait->kind == OBJECT_LOCK;
         label = wait->runtime.type;
     } else {
         label = futex_wait_decode(lock_call_find(&decoder->lock_calls, sample->native), sample->call,

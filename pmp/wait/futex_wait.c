@@ -35,7 +35,6 @@ bool futex_wait_from_call(const Syscall *call, Wait *wait)
         call->arguments[0] == ARGUMENT_LOST)
         return false;
     wait->identity = wait->futex = call->arguments[0];
-    wait->word = wait->futex & ~UINT64_C(7);
     wait->expected = (uint32_t)call->arguments[2];
     wait->has_timeout = call->arguments[3];
     wait->is_shared = !(call->arguments[1] & FUTEX_PRIVATE_FLAG);
@@ -48,6 +47,7 @@ static const char *set_lock(Wait *wait, uint64_t start, uint64_t owner_address)
     wait->identity = start;
     wait->owner_address = owner_address;
     wait->source = owner_address ? HOLDER_IN_MEMORY : HOLDER_UNRECORDED;
+    wait->is_inferable = !owner_address;
     return "lock";
 }
 
@@ -64,15 +64,17 @@ static const char *decode_mutex(LibcKind libc, Memory memory, Wait *wait)
  * writers' one, and for readers on the phase. A reader waits on the phase, or on the count of readers. */
 static const char *decode_rwlock(LockCall lock, unsigned word_size, Wait *wait)
 {
-    if (lock.libc != LIBC_GNU)
-        return set_lock(wait, wait->futex, 0);
+    if (lock.libc != LIBC_GNU) {
+        const char *label = set_lock(wait, wait->futex, 0);
+        wait->is_inferable = false; /* it may have many readers */
+        return label;
+    }
     bool behind_writer = wait->expected == GNU_HELD_AND_AWAITED;
     uint64_t start = wait->futex - GNU_PHASE;
     if (lock.function == IN_WRITE_LOCK && behind_writer)
         start = wait->futex - GNU_WRITERS;
     else if (wait->expected > GNU_HELD_AND_AWAITED)
         start = wait->futex;
-    wait->word = 0; /* readers are many, and the last to write says nothing of the others */
     return set_lock(wait, start, start + (word_size == 8 ? GNU_WRITER_64 : GNU_WRITER_32));
 }
 
@@ -84,6 +86,7 @@ const char *futex_wait_decode(LockCall lock, const Syscall *call, unsigned word_
         return set_lock(wait, wait->futex - (lock.libc == LIBC_MUSL ? MUSL_MUTEX_FUTEX : 0), wait->futex);
     }
     wait->kind = OBJECT_CONDITION;
+    wait->is_inferable = true;
     switch (lock.function) {
     case IN_MUTEX_LOCK:
         return decode_mutex(lock.libc, memory, wait);
@@ -97,12 +100,12 @@ const char *futex_wait_decode(LockCall lock, const Syscall *call, unsigned word_
         if (lock.libc == LIBC_GNU && operation_of(call) == FUTEX_WAIT && wait->expected == GNU_CONTENDED &&
             wait->futex % word_size == 0)
             return decode_mutex(lock.libc, memory, wait);
-        wait->identity = wait->word; /* it alternates between two futexes there */
+        wait->identity &= ~UINT64_C(7); /* it alternates between two futexes there */
         return "condition";
     case IN_JOIN:
         wait->kind = OBJECT_THREAD;
         wait->source = lock.libc == LIBC_GNU ? HOLDER_JOINED : HOLDER_UNRECORDED;
-        wait->word = 0;
+        wait->is_inferable = false;
         return "join";
     case IN_SEMAPHORE_WAIT:
         return "semaphore";

@@ -113,8 +113,6 @@ static LockFunction function_called(ModuleCalls *module, uint64_t return_address
     LockFunction function = callee.import ? function_named(callee.import) : IN_UNKNOWN;
     if (callee.address && module->libc)
         function = function_at(module, callee.address);
-    else if (callee.import && !strcmp(callee.import, "syscall"))
-        function = function_at(module, return_address - 1);
     *known = function + 1;
     return function;
 }
@@ -129,8 +127,12 @@ LockCall lock_call_find(LockCalls *calls, const NativeStack *stack)
         ModuleCalls *module = calls_of(calls, frame->module);
         if (i)
             call.function = function_called(module, frame->address);
-        if (!module->is_c_library && i && frame->module != stack->frames[i - 1].module)
+        if (!module->is_c_library && i && frame->module != stack->frames[i - 1].module) {
+            /* The program's own lock, whose layout is no C library's. */
+            if (!call.function && function_at(module, frame->address - 1) == IN_PLAIN_LOCK)
+                call.function = IN_PLAIN_LOCK;
             break;
+        }
         if (!call.function)
             call.function = function_at(module, frame->address - frame->is_return);
         call.libc = module->libc ? module->libc : call.libc;

@@ -28,7 +28,8 @@ typedef struct {
     bool has_timeout;
     bool is_shared; /* maybe with other processes */
     uint64_t owner_address;
-    uint64_t word; /* 8 bytes that its waker writes to; or 0 */
+    bool
+        is_inferable; /* one thread at a time holds it up, though none may be recorded: see sample/wakers.h */
     RuntimeWait runtime;
 
     uint64_t other_end; /* as `identity` */

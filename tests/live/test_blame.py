@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import (build, build_or_skip, count, execute, folded, need, need_free_ptrace, parse_folded, pmp,
                      read_line, run, spawned, started, total, wait_asleep)
-from perf_events import STOP_MODES, need_feature, plain_user, pmp_in_mode
+from perf_events import STOP_MODES, plain_user, pmp_in_mode
 from victim import UNSUPPORTED
 
 BLOCKED, WOKEN = r";\[blocked by\];", r";\[woken by\];"
@@ -124,7 +124,6 @@ def test_finding_holders_wakes_no_sleeper():
     (lambda: build("locks.c", flags="-O2"), ["producer"], "^consumer;pthread_cond_wait")],
     ids=["rust", "musl", "condition"])
 def test_where_no_owner_is_recorded_it_is_inferred(program, arguments, waiter):
-    need_feature("watchpoint", "hardware watchpoints")
     with started(program(), *arguments) as target:
         stacks = folded("--blame", "--freq=200", "--max=300", target.pid)
     assert blamed(stacks, waiter, ".*slow_disk", WOKEN) > 25 and not count(stacks, f"{BLOCKED}|{INNOCENT}"), stacks

@@ -38,7 +38,8 @@ def test_a_convoy_is_named_with_no_options(tmp_path):
     with locks("convoy") as target:
         report = pmp(*QUICKLY, "-f", "stacks", "-o", saved, target.pid).stdout
     first = re.search(r"^# Findings.*\n#  1\. (.*)", report, re.M)[1]
-    assert re.match(r"[345]\.\d of 6 threads wait for ledger_lock, in post_entry\. Its holder is in slow_disk", first)
+    assert re.fullmatch(r"[345]\.\d of 6 threads wait for ledger_lock, in take\. Its holder is in slow_disk.*",
+                        first)
     assert re.search(r"^#  \d more threads are idle: 4 in next_job", report, re.M)
     assert "deadlock" not in report.lower() and pmp("--load", saved).stdout == report
     finding = findings("--load", saved)[0]

@@ -1,6 +1,6 @@
 /* Tries a feature of the kernel on itself, so that no test need take pmp's word that it is missing.
  *
- *   can sample|sample-kernel|breakpoint|watchpoint|uprobe
+ *   can sample|sample-kernel|breakpoint|uprobe
  *
  * Exits with 0 if it works, or prints what refused and exits with 77.
  */
@@ -50,11 +50,9 @@ static void sample(int in_kernel)
     check(ring == MAP_FAILED ? -1 : 0, "mapping a perf event");
 }
 
-static volatile uint64_t written;
-
 __attribute__((noinline)) static void probed(void)
 {
-    written++;
+    __asm__ volatile("nop");
 }
 
 /* Some hypervisors accept a breakpoint and never fire it. */
@@ -81,16 +79,6 @@ static void breakpoint(void)
                                                      .bp_len = LENGTH,
                                                      .inherit = 1,
                                                      .inherit_thread = 1,
-                                                     .exclude_kernel = 1,
-                                                     .exclude_hv = 1}));
-}
-
-static void watchpoint(void)
-{
-    expect_a_hit(open_event((struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
-                                                     .bp_type = HW_BREAKPOINT_W,
-                                                     .bp_addr = (uintptr_t)&written,
-                                                     .bp_len = sizeof written,
                                                      .exclude_kernel = 1,
                                                      .exclude_hv = 1}));
 }
@@ -126,8 +114,6 @@ int main(int argc, char **argv)
         sample(1);
     else if (!strcmp(feature, "breakpoint"))
         breakpoint();
-    else if (!strcmp(feature, "watchpoint"))
-        watchpoint();
     else if (!strcmp(feature, "uprobe"))
         uprobe();
     else

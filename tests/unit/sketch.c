@@ -62,8 +62,10 @@ void sketch_run(Profile *profile, ThreadId thread, const char *frames, uint64_t 
 
 void sketch_wait(Profile *profile, ThreadId thread, const char *frames, const char *wait, uint64_t count)
 {
-    SampleKey key = {sketch_stack(profile, frames), thread, profile_add_string(profile, wait), STATE_WAITING,
-                     GIL_UNRELATED};
+    SampleKey key = {.stack = sketch_stack(profile, frames),
+                     .thread = thread,
+                     .wait = profile_add_string(profile, wait),
+                     .state = STATE_WAITING};
     profile_add_samples(profile, &key, count);
 }
 

@@ -35,9 +35,19 @@ static void tick(World *world, WatchedProcess *process)
         world->samples += (*thread)->entry.has_stack;
 }
 
+static void wait_for_any(World *world, WatchedThread *thread)
+{
+    const ThreadList *threads = &thread->process->threads;
+    const WatchedThread *holder = threads->items[pick(world, threads->count)];
+    write_stack(thread, STATE_WAITING, GIL_UNRELATED, "futex");
+    write_object(thread, &(TraceObject){.kind = OBJECT_LOCK, .label = "lock", .address = 8});
+    BlameLink link = {thread_has_present_stack(holder) ? holder->entry.key : 0, LINK_BLOCKED_BY};
+    write_blame(thread, &(Blame){.links = &link, .count = 1}, 1);
+}
+
 static void act_on_thread(World *world, WatchedThread *thread)
 {
-    switch (pick(world, 6)) {
+    switch (pick(world, 7)) {
     case 0:
         write_stack(thread, STATE_WAITING, GIL_UNRELATED, "futex");
         break;
@@ -51,6 +61,9 @@ static void act_on_thread(World *world, WatchedThread *thread)
     case 3:
         if (thread->entry.has_stack)
             write_woken(thread, pick(world, 5));
+        break;
+    case 5:
+        wait_for_any(world, thread);
         break;
     case 4:
         write_kernel_name(thread, pick(world, 2) ? "worker" : "helper");

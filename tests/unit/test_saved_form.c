@@ -36,6 +36,9 @@ static const Selection selections[] = {
     {.frames = FRAMES_NATIVE, .states = 1U << STATE_RUNNING, .depth = 3},
     {.splits = BY_PROCESS | BY_WAIT, .focus = "main|spin", .ignore = "script"},
     {.gil = GIL_HELD, .module = "lib*"},
+    {.blame = true, .splits = BY_OBJECT, .no_idle = true},
+    {.blame = true, .lines = true, .splits = BY_OBJECT | BY_WAIT | BY_THREAD | BY_PROCESS},
+    {.states = 1U << STATE_RUNNING, .cpu = CPU_QUEUED},
 };
 
 static uint64_t random_state;
@@ -82,26 +85,56 @@ static void add_random_threads(Profile *profile)
         process->gil.held_ticks = below(50);
         process->gil.counts_handovers = below(2);
         process->gil.handovers = below(1000);
+        process->cpus = (CpuFacts){.allowed = 2, .quota = 0.5, .periods = 10, .time = 100};
+        process->cpus.throttled = below(5);
+        process->cpus.idle_time = below(50);
     }
     for (uint32_t left = 1 + below(MOST_THREADS); left--;) {
         ProcessId process = below(profile->processes.count);
         int32_t tid = (int32_t)below(4);
         ThreadId id = profile_add_thread(profile, process, tid, ANY_OF(names));
         profile->threads.items[id].exited = !below(4);
+        profile->threads.items[id].holder = (int32_t)below(3);
     }
+}
+
+static StackId random_stack(Profile *profile, const FrameId *frames, bool is_blame)
+{
+    FrameId stack[MOST_DEPTH];
+    size_t depth = below(MOST_DEPTH);
+    for (size_t i = 0; i < depth; i++)
+        stack[i] = is_blame && (i + 1 == depth || !below(4))
+                       ? profile_add_link(profile, LINK_BLOCKED_BY + below(2))
+                       : frames[below(FRAMES)];
+    return profile_add_stack(profile, stack, depth);
+}
+
+static void add_random_deadlock(Profile *profile, const FrameId *frames)
+{
+    DeadlockMember members[6];
+    size_t count = 1 + below(COUNT_OF(members));
+    for (size_t i = 0; i < count; i++) {
+        members[i] =
+            (DeadlockMember){.pid = 1, .tid = (int32_t)i, .stack = random_stack(profile, frames, false)};
+        members[i].name = profile_add_string(profile, ANY_OF(names));
+        members[i].object = profile_add_string(profile, ANY_OF(names));
+    }
+    profile_add_deadlock(profile, members, count);
 }
 
 static void add_random_samples(Profile *profile, const FrameId *frames)
 {
     for (uint32_t left = below(40); left--;) {
-        FrameId stack[MOST_DEPTH];
-        size_t depth = below(MOST_DEPTH);
-        for (size_t i = 0; i < depth; i++)
-            stack[i] = frames[below(FRAMES)];
-        SampleKey key = {.stack = profile_add_stack(profile, stack, depth)};
+        SampleKey key = {.stack = random_stack(profile, frames, false)};
+        key.blame = below(2) ? 1 + random_stack(profile, frames, true) : 0;
+        key.object = profile_add_string(profile, ANY_OF(names));
+        key.object_kind = (uint8_t)below(OBJECT_KIND_COUNT);
+        key.holds_up = (uint8_t)below(2);
+        key.deadlock = below(4) ? DEADLOCK_NONE : (uint8_t)(DEADLOCK_MEMBER + below(2));
         key.thread = below(profile->threads.count);
         key.wait = profile_add_string(profile, ANY_OF(names));
         key.state = (uint16_t)below(STATE_COUNT);
+        key.cpu = key.state == STATE_RUNNING ? (uint8_t)below(CPU_USE_COUNT) : CPU_UNKNOWN;
         key.gil = (uint16_t)below(GIL_ROLE_COUNT);
         profile_add_samples(profile, &key, below(20) ? 1 + below(3) : UINT64_C(1) << 40);
     }
@@ -142,6 +175,8 @@ static Profile *random_profile(uint64_t seed)
     if (!below(4))
         profile_reset(profile);
     add_random_samples(profile, frames);
+    for (uint32_t left = below(3); left--;)
+        add_random_deadlock(profile, frames);
     add_random_run(profile);
     return profile;
 }

@@ -52,16 +52,18 @@ static bool has_several_processes(const Profile *profile)
     return false;
 }
 
+/* Whether its threads came and went, so that their number says little. */
 static bool has_turnover(const Profile *profile, const Cause *cause)
 {
-    size_t exited = 0;
+    size_t count = cause->thread_ids.count, exited = 0;
     VECTOR_FOR_EACH (id, &cause->thread_ids) {
         const Thread *thread = &profile->threads.items[*id];
-        exited += thread->exited && (double)cause->thread_ids.count > 4 * (cause->threads + 1);
-        if (!thread->tid)
+        exited += thread->exited;
+        if (!thread->tid ||
+            (count > 1 && 4 * profile->processes.items[thread->process].ticks < 3 * profile->run.ticks))
             return true;
     }
-    return exited;
+    return exited && count > 1 && (exited < count || (double)count > 4 * (cause->threads + 1));
 }
 
 /* "7.0 of 8 threads wait", "1 thread waits 40% of the time". The verb is given in the plural. */

@@ -30,8 +30,8 @@ typedef struct {
     uint64_t count;
     uint64_t states[STATE_COUNT];
     uint64_t gil[GIL_ROLE_COUNT];
-    uint64_t queued;   /* of those that are running */
-    uint64_t baseline; /* the count in the baseline, which is in none of the above */
+    uint64_t on_cpu, queued; /* of those that are running, where that is known */
+    uint64_t baseline;       /* the count in the baseline, which is in none of the above */
 } Tally;
 
 /* A sample that has no frame in the chosen reading gets a marker, so `depth` is never 0. */
@@ -78,6 +78,7 @@ static inline void tally_count(Tally *tally, const SampleKey *key, uint64_t coun
     tally->count += count;
     tally->states[key->state] += count;
     tally->gil[key->gil] += count;
+    tally->on_cpu += key->cpu == CPU_HAD ? count : 0;
     tally->queued += key->cpu == CPU_QUEUED ? count : 0;
 }
 
@@ -98,6 +99,7 @@ static inline void tally_add(Tally *sum, const Tally *more)
         sum->states[state] += more->states[state];
     for (int role = 0; role < GIL_ROLE_COUNT; role++)
         sum->gil[role] += more->gil[role];
+    sum->on_cpu += more->on_cpu;
     sum->queued += more->queued;
     sum->baseline += more->baseline;
 }

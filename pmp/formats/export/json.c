@@ -36,7 +36,10 @@ static json_t *with_tally(json_t *object, const Tally *tally)
     json_object_set_new(object, "samples", count_of(tally->count));
     json_object_set_new(object, "states", states);
     json_object_set_new(object, "gil", gil);
-    json_object_set_new(object, "queued", count_of(tally->queued));
+    json_object_set_new(object, "queued",
+                        tally->on_cpu + tally->queued == tally->states[STATE_RUNNING]
+                            ? count_of(tally->queued)
+                            : json_null());
     return object;
 }
 

@@ -213,11 +213,10 @@ static bool act_on_page(Explorer *explorer, Action action)
 {
     if (!action || action == ACTION_LEFT || action == ACTION_RIGHT || pager_act(&explorer->pager, action))
         return true;
-    bool is_explaining = explorer->pager.is_report;
+    Action opener = explorer->pager.is_report ? ACTION_EXPLAIN : ACTION_HELP;
     if (action != ACTION_REDRAW)
         pager_close(&explorer->pager);
-    return action == ACTION_ESCAPE || action == ACTION_QUIT || action == ACTION_HELP ||
-           action == ACTION_ENTER || (action == ACTION_EXPLAIN && is_explaining);
+    return action == ACTION_ESCAPE || action == ACTION_QUIT || action == ACTION_ENTER || action == opener;
 }
 
 static void act(Explorer *explorer, Action action)

@@ -33,9 +33,12 @@ void cells_breakdown(const Tally *tally, char text[BREAKDOWN_SIZE])
         const char *word;
         uint64_t count;
     } parts[] = {
-        {"running", tally->states[STATE_RUNNING]}, {"queued", tally->queued},
-        {"waiting", tally->states[STATE_WAITING]}, {"disk", tally->states[STATE_DISK]},
-        {"GIL held", tally->gil[GIL_HELD]},        {"GIL wait", tally->gil[GIL_WAITING]},
+        {"running", tally->states[STATE_RUNNING] - tally->queued},
+        {"queued", tally->queued},
+        {"waiting", tally->states[STATE_WAITING]},
+        {"disk", tally->states[STATE_DISK]},
+        {"GIL held", tally->gil[GIL_HELD]},
+        {"GIL wait", tally->gil[GIL_WAITING]},
     };
     text[0] = '\0';
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

@@ -225,6 +225,7 @@ static void arrive(Explorer *explorer, const ViewPlace *place)
     if (view->arrive)
         view->arrive(explorer->view_states[place->view], explorer);
     explorer->place.row = 0;
+    explorer->place.starts_at_top = false;
 }
 
 static ViewPlace place_to_return_to(const Explorer *explorer)

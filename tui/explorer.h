@@ -18,14 +18,15 @@ enum { LABEL_SIZE = 256 };
 /* What back and forward return to. */
 typedef struct {
     ViewId view;
-    Key subject;   /* the function that Functions and Source show, or 0 */
-    bool followed; /* the user came to `subject` by Enter */
-    int row_kind;  /* of Functions: a RowKind */
-    int pane;      /* of Functions */
-    Key library;   /* Functions lists only what is in it, or 0 */
-    Key row;       /* for Stacks or Threads to select on arrival, or 0 */
-    Waiter waiter; /* Stacks lists only what holds it up */
-    bool blames;   /* the user came to see holders, so stacks go on into theirs */
+    Key subject;        /* the function that Functions and Source show, or 0 */
+    bool followed;      /* the user came to `subject` by Enter */
+    int row_kind;       /* of Functions: a RowKind */
+    int pane;           /* of Functions */
+    Key library;        /* Functions lists only what is in it, or 0 */
+    Key row;            /* for Stacks or Threads to select on arrival, or 0 */
+    bool starts_at_top; /* or for Stacks to forget its selection on arrival */
+    Waiter waiter;      /* Stacks lists only what holds it up */
+    bool blames;        /* the user came to see holders, so stacks go on into theirs */
     uint64_t only_thread, only_process, only_object;
     char library_label[LABEL_SIZE], only_label[LABEL_SIZE], object_label[LABEL_SIZE],
         waiter_label[LABEL_SIZE];

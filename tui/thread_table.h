@@ -32,7 +32,7 @@ static inline bool row_is_process(const TableRow *row)
 /* A thread of a pool may wake now and then, and find nothing to do. */
 static inline bool row_is_idle(const TableRow *row)
 {
-    enum { AWAKE_ONE_IN = 20 };
+    enum { AWAKE_ONE_IN = 10 };
     return !row_is_process(row) && (row->tally.count - row->thread->idle) * AWAKE_ONE_IN < row->tally.count;
 }
 

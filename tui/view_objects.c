@@ -3,7 +3,7 @@
 #include "tui/search.h"
 #include "tui/views.h"
 
-enum { AVERAGE_WIDTH = 7, COUNT_WIDTH = 5, KIND_WIDTH = 8, WIDTH_FOR_WAITERS = 70 };
+enum { AVERAGE_WIDTH = 7, COUNT_WIDTH = 5, KIND_WIDTH = 8, WIDTH_FOR_KIND = 50, WIDTH_FOR_WAITERS = 70 };
 
 typedef struct {
     List list;
@@ -12,6 +12,7 @@ typedef struct {
     const Explorer *explorer;
     uint64_t most_samples;
     int bar_width, name_width, waiter_width;
+    bool is_narrow;
 } Objects;
 
 static bool any_matches(const char *search, const WhereaboutsList *places)
@@ -49,9 +50,11 @@ static void draw_row(void *context, Pen *pen, size_t index)
     bool selected = pen->selected;
     pen->selected = false;
     pen_right(pen, STYLE_PLAIN, AVERAGE_WIDTH, figure_threads(object->threads).text);
-    pen_right(pen, STYLE_FAINT, COUNT_WIDTH, figure_count(object->thread_count).text);
-    pen_bar(pen, STYLE_WAITING, objects->bar_width, fraction_of(object->samples, objects->most_samples));
-    pen_left(pen, STYLE_WAITING, KIND_WIDTH, object->kind);
+    if (!objects->is_narrow) {
+        pen_right(pen, STYLE_FAINT, COUNT_WIDTH, figure_count(object->thread_count).text);
+        pen_bar(pen, STYLE_WAITING, objects->bar_width, fraction_of(object->samples, objects->most_samples));
+        pen_left(pen, STYLE_WAITING, KIND_WIDTH, object->kind);
+    }
     pen->selected = selected;
     pen->highlight = objects->explorer->search;
     pen_left(pen, STYLE_STRONG, objects->name_width, object->name);
@@ -75,9 +78,12 @@ static void draw_titles(Objects *objects, Pen pen)
     objects->most_samples = object_in(objects->explorer, objects->list.rows.items)->samples;
     objects->bar_width = cells_bar_width(width);
     pen_right(&pen, STYLE_FAINT, AVERAGE_WIDTH, "Threads");
-    pen_right(&pen, STYLE_FAINT, COUNT_WIDTH, "Of");
-    pen_bar(&pen, STYLE_FAINT, objects->bar_width, 0);
-    pen_left(&pen, STYLE_FAINT, KIND_WIDTH, "Kind");
+    objects->is_narrow = width < WIDTH_FOR_KIND;
+    if (!objects->is_narrow) {
+        pen_right(&pen, STYLE_FAINT, COUNT_WIDTH, "Of");
+        pen_bar(&pen, STYLE_FAINT, objects->bar_width, 0);
+        pen_left(&pen, STYLE_FAINT, KIND_WIDTH, "Kind");
+    }
     objects->name_width = smaller(names + 1, pen_room(&pen) / 2);
     pen_left(&pen, STYLE_FAINT, objects->name_width, "Object");
     objects->waiter_width = width < WIDTH_FOR_WAITERS ? 0 : smaller(waiters + 1, pen_room(&pen) / 2);
@@ -154,6 +160,7 @@ static void open_object(Explorer *explorer, const WaitedObject *object, bool to_
         place.view = VIEW_STACKS;
         place.only_object = object->only_object;
         place.blames = to_holders;
+        place.starts_at_top = true;
         place.waiter = (Waiter){0};
         snprintf(place.object_label, sizeof place.object_label, "%s", object->name);
         explorer_go(explorer, &place);

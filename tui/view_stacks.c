@@ -116,7 +116,7 @@ static void measure(Stacks *stacks, const Query *query, int width)
 {
     enum { ROWS_MEASURED = 200 };
     stacks->count_width = larger(draw_width("Count"), draw_width(figure_count(stacks->hottest).text));
-    stacks->bar_width = cells_bar_width(width);
+    stacks->bar_width = cells_bar_width(query->ticks > 0 ? width - THREADS_WIDTH : width);
     stacks->group_width = 0;
     for (size_t i = 0; i < stacks->rows.count && i < ROWS_MEASURED; i++)
         if (stacks->rows.items[i].group != NO_ID)
@@ -222,6 +222,8 @@ static void go_to_holders(Stacks *stacks, Explorer *explorer, const Path *path)
     const Query *query = explorer->query;
     if (waiter_start(query, path)) {
         explorer_tell(explorer, "This row starts with its holder's stack already.");
+    } else if (explorer->applied.module) {
+        explorer_tell(explorer, "The module filter hides where a holder's stack starts; c clears it.");
     } else if (explorer->applied.blame || !explorer->summary.knows_holders ||
                (!tally_asleep(&path->tally) && !path->tally.gil[GIL_WAITING])) {
         explorer_tell(explorer, "No thread is known to hold up this stack.");
@@ -229,12 +231,11 @@ static void go_to_holders(Stacks *stacks, Explorer *explorer, const Path *path)
         ViewPlace place = explorer->place;
         const Item *items = query->items.items;
         place.waiter = waiter_of(query, path, explorer->applied.depth);
-        place.blames = true;
+        place.blames = place.starts_at_top = true;
         snprintf(place.waiter_label, sizeof place.waiter_label, "%s%s%s", items[path->items[0]].label,
                  path->own_depth > 1 ? ":" : "", path->own_depth > 1 ? items[path->items[1]].label : "");
         list_select(&stacks->list, stacks->list.cursor);
         explorer_go(explorer, &place);
-        list_forget_choice(&stacks->list);
     }
 }
 
@@ -243,6 +244,8 @@ static void arrive(void *state, Explorer *explorer)
     Stacks *stacks = state;
     if (explorer->place.row)
         list_choose(&stacks->list, explorer->place.row);
+    else if (explorer->place.starts_at_top)
+        list_forget_choice(&stacks->list);
 }
 
 static Key chosen_row(const void *state)

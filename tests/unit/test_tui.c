@@ -79,6 +79,11 @@ static void figures_never_round_to_none_or_all(void **state)
     assert_string_equal(figure_share(1, 100000).text, "<0.1%");
     assert_string_equal(figure_share(99999, 100000).text, ">99.9%");
     assert_string_equal(figure_share(7, 7).text, "100.0%");
+    assert_string_equal(figure_threads(0.001).text, "<.01");
+    assert_string_equal(figure_threads(0.25).text, "0.25");
+    assert_string_equal(figure_threads(0.999).text, "1.0");
+    assert_string_equal(figure_threads(99.99).text, "100");
+    assert_string_equal(figure_threads(20000).text, "20k");
     assert_string_equal(figure_count(999).text, "999");
     assert_string_equal(figure_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
     assert_string_equal(figure_duration(1500 * MILLISECOND).text, "1.5 s");

@@ -164,6 +164,7 @@ static bool render(const Explorer *explorer, Output *output, const Format *forma
     report.top = 0;
     /* The saved form has every sample, and is filtered when it is opened. */
     report.selection = format == format_named("pprof") ? (Selection){0} : explorer->applied;
+    report.selection.no_idle &= explorer->query->idle > 0; /* or the report would name a filter not on show */
     if (!format->compares)
         report.baseline = NULL;
     report.profile = hold_profile(explorer);

@@ -77,7 +77,8 @@ def test_pause_and_an_empty_profile(target):
 
 
 def test_threads_and_restricting_to_one(view):
-    view.press("4", then=in_order(r"busy +100\.0% +- +▆+ (\[queued\] )?first_phase", r"dozer +- +100\.0% +·+ \[idle\] pause:doze"))
+    view.press("4", then=in_order(r"busy +100\.0% +- +▆+ (\[queued\] )?first_phase",
+                                  r"dozer +- +100\.0% +·+ \[idle\] pause:doze"))
     view.press("o", then=in_order("dozer", "busy"))
     view.press("o", "g", "Enter", then=in_order(r"only thread busy \(\d+\)", "Stack of busy", "0 first_phase"))
     view.press("1", then=r"100\.0%[^\n]* first_phase")

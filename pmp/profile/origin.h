@@ -27,7 +27,7 @@ typedef enum {
 typedef VECTOR(uint16_t) TraitCache;
 
 /* A set of Trait; only TRAIT_KNOWN for a frame that the mixed reading hides. */
-unsigned origin_traits(TraitCache *cache, const Profile *profile, FrameId frame);
+unsigned origin_traits(TraitCache *cache, const Profile *profile, FrameId id);
 
 /* The index of the frame, among these from the leaf, that tells a user best where the thread is: the
  * innermost that is the program's, else a library's. For a wait it passes over wrappers. `depth` if there is

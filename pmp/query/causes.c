@@ -61,7 +61,7 @@ static Key label_key_of(const Grouping *grouping, Place place)
 static void add_place(Grouping *grouping, Places *places, Key key, Place place, uint64_t count)
 {
     uint64_t *index = map_insert(&grouping->places, key_extend(key, label_key_of(grouping, place)));
-    if (!*index) {
+    if (!*index || *index > places->count) {
         VECTOR_PUSH(places, place);
         *index = places->count;
     }

@@ -155,7 +155,8 @@ bool capture_ptrace_retake(Stopper *stopper, WatchedThread *thread, GilRole *gil
     WantedList alone = {.items = &(Wanted){.thread = thread, .condition.memory = thread->copies.same_call},
                         .count = 1};
     StopSlot *slot = NULL;
-    fill_slots(stopper, &alone, &slot);
+    if (!fill_slots(stopper, &alone, &slot))
+        return false;
     *held += stopper_run(stopper, patience_for(thread->process->context->options));
     if (slot->late)
         late_slot_drop(slot->late);

@@ -120,14 +120,15 @@ static WatchedThread *thread_with_id(const WatchedProcess *process, pid_t tid)
 
 static WatchedThread *thread_with_inner_id(const WatchedProcess *process, pid_t tid)
 {
-    WatchedThread *same = thread_with_id(process, tid),
-                  *any = process->threads.count ? process->threads.items[0] : NULL;
+    WatchedThread *same = thread_with_id(process, tid);
     if (same && inner_tid(same) == tid)
         return same;
-    if (any && inner_tid(any) != any->probe.tid)
-        VECTOR_FOR_EACH (thread, &process->threads)
-            if (inner_tid(*thread) == tid)
-                return *thread;
+    VECTOR_FOR_EACH (thread, &process->threads) {
+        if (inner_tid(*thread) == tid)
+            return *thread;
+        if (inner_tid(*thread) == (*thread)->probe.tid) /* it is in pmp's own namespace */
+            break;
+    }
     return NULL;
 }
 
@@ -145,25 +146,20 @@ static WatchedThread *find_owner(const Family *family, WatchedThread *waiter, pi
     return NULL;
 }
 
+/* Most versions of glibc wait on the tid itself, but not the newest. */
 static WatchedThread *find_joined(WatchedThread *waiter)
 {
-    const Wait *wait = &waiter->wait.on;
-    WatchedThread *likely = thread_with_inner_id(waiter->process, (pid_t)wait->expected);
+    ThreadWait *wait = &waiter->wait;
+    const WatchedProcess *process = waiter->process;
+    WatchedThread *likely = wait->joined ? NULL : thread_with_inner_id(process, (pid_t)wait->on.expected);
     if (likely &&
-        (likely->wait.inner_tid == waiter->wait.joined || futex_wait_joins(wait, likely->probe.tid) ||
-         space_word_size(waiter->process->space) != sizeof(void *)))
-        return likely;
-    /* The newest glibc waits on a state, and not on the tid. */
-    if (waiter->wait.joined)
-        return thread_with_inner_id(waiter->process, waiter->wait.joined);
-    waiter->wait.joined = -1;
-    VECTOR_FOR_EACH (thread, &waiter->process->threads) {
-        if (futex_wait_joins(wait, (*thread)->probe.tid)) {
-            waiter->wait.joined = inner_tid(*thread);
-            return *thread;
-        }
-    }
-    return NULL;
+        (space_word_size(process->space) != sizeof(void *) || futex_wait_joins(&wait->on, likely->probe.tid)))
+        wait->joined = likely->probe.tid;
+    for (size_t i = 0; !wait->joined && i < process->threads.count; i++)
+        if (futex_wait_joins(&wait->on, process->threads.items[i]->probe.tid))
+            wait->joined = process->threads.items[i]->probe.tid;
+    wait->joined = wait->joined ? wait->joined : -1;
+    return thread_with_id(process, wait->joined);
 }
 
 /* Two threads can each hold it at their own moment of one tick. */

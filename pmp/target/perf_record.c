@@ -102,7 +102,7 @@ static void take_sample(Cursor *body, unsigned misc, bool has_count, PerfRecord 
     *sample = (PerfSample){.time = record->time,
                            .in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
                            .count = has_count ? cursor_unsigned(body, WORD) : 0,
-                           .capture = {record->tid, memory_of_thread(record->tid)}};
+                           .capture = {.tid = record->tid, .memory = memory_of_thread(record->tid)}};
     uint64_t depth = cursor_unsigned(body, WORD);
     size_t size = depth <= body->left ? depth * WORD : SIZE_MAX;
     sample->callchain = cursor_over(cursor_take(body, size), size);

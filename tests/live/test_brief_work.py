@@ -1,10 +1,11 @@
-"""Brief work gets its true time, or a note. The margins are wide; tests/bench gives the exact figures."""
+"""Brief work gets its true time, or a note. The margins are wide, for a loaded machine."""
 import re
 import subprocess
 
 import pytest
 
-from harness import PATIENCE, build, count, need_free_ptrace, parse_folded, read_line, share, spawned, started, wait_until
+from harness import (PATIENCE, build, count, need_free_ptrace, parse_folded, read_line, share, spawned, started,
+                     wait_until)
 from perf_events import need_kernel_sight, pmp_in_mode
 
 
@@ -26,7 +27,8 @@ def measure(stop, arguments, folder):
 
 
 @pytest.mark.parametrize("stop", ["auto", "never"])
-@pytest.mark.parametrize("arguments", ["wakers 4 800", "threads 2 3000", "processes 2 3000", "handover 2 300", "fork 2"])
+@pytest.mark.parametrize("arguments",
+                         ["wakers 4 800", "threads 2 3000", "processes 2 3000", "handover 2 300", "fork 2"])
 def test_brief_work_gets_its_time(arguments, stop, tmp_path):
     sampled, true, stacks, _ = measure(stop, arguments, tmp_path)
     assert sampled == pytest.approx(true, rel=0.35)

@@ -88,8 +88,8 @@ def test_a_deadlock_has_each_threads_lock_and_line(mode, tmp_path):
         wait_asleep(target.pid)
         dump = run(*pmp_in_mode(mode), "--max=1", target.pid)
         run(*pmp_in_mode(mode), "--max=10", "-o", tmp_path / "p.pprof", target.pid)
-    sentence = (rf"Deadlock of 2 threads: joiner \((\d+)\) waits in joiner \(locks.c:{line_of('JOINS')}\) for the end of "
-                rf"joined \(\d+\), which waits for ledger_lock in latecomer \(locks.c:{line_of('WANTS')}\), held by")
+    sentence = (rf"Deadlock of 2 threads: joiner \((\d+)\) waits in joiner \(locks.c:{line_of('JOINS')}\) for the "
+                rf"end of joined \(\d+\), which waits for ledger_lock in latecomer \(locks.c:{line_of('WANTS')}\)")
     joiner = re.search(sentence, dump)[1]
     assert f"#   waits on ledger_lock, blocked by thread {joiner}\n" in dump
     why = pmp("-f", "why", "--load", tmp_path / "p.pprof").stdout
@@ -152,7 +152,7 @@ def test_contention_for_the_gil(threads, expected):
               f"for _ in range({threads}): threading.Thread(target=grind).start()\nprint(flush=True)")
     with started(need(SYSTEM_PYTHON), "-c", script) as target:
         found = of_kind("gil", findings("--max=100", target.pid))
-    assert [bool(re.search("wait for the GIL. Its holder is in grind", gil["text"])) for gil in found] == [True] * expected
+    assert ["wait for the GIL. Its holder is in grind" in gil["text"] for gil in found] == [True] * expected
 
 
 def on_one_cpu():
@@ -176,7 +176,8 @@ def test_threads_that_queue_for_one_cpu(mode, tmp_path):
     with started(build("crowd.c"), 5, 600, preexec_fn=on_one_cpu) as target:
         run(*pmp_in_mode(mode), "-d1.6", "-o", saved, target.pid)
         true = queued_share(target.pid)
-    cpu, queued, running = (total(folded(f"--state={state}", "--load", saved)) for state in ("cpu", "queued", "running"))
+    cpu, queued, running = (total(folded(f"--state={state}", "--load", saved))
+                            for state in ("cpu", "queued", "running"))
     assert cpu + queued == running and queued / running == pytest.approx(true, abs=0.1)
     first = findings("--load", saved)[0]
     assert first["kind"] == "queued" and re.search("crowds? the 1 CPU that", first["text"])

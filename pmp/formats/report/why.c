@@ -8,14 +8,7 @@
 #include "query/findings.h"
 #include "query/order.h"
 
-enum { MOST_THREADS = 8, MOST_STACKS = 2, MOST_FRAMES = 30 };
-
-typedef struct {
-    char *text;
-    uint64_t samples;
-} Evidence;
-
-typedef VECTOR(Evidence) Evidences;
+enum { MOST_THREADS = 8, MOST_STACKS = 2, MOST_FRAMES = 30, NOTEWORTHY_PERCENT = 5 };
 
 static void write_frame(FILE *out, const Page *page, const Frame *frame, bool with_line)
 {
@@ -56,57 +49,64 @@ static void write_stack(FILE *out, const Page *page, StackId stack, bool with_li
     }
 }
 
-static int compare_evidence(const void *left_evidence, const void *right_evidence)
+/* Of what the frame reads as, so that no order depends on ids; 1 if it is hidden. */
+static uint64_t hash_frame(const Page *page, FrameId id)
 {
-    const Evidence *left = left_evidence, *right = right_evidence;
-    return left->samples != right->samples ? ORDER_OF(right->samples, left->samples)
-                                           : strcmp(left->text, right->text);
+    const Profile *profile = page->report->profile;
+    const Selection *selection = &page->report->selection;
+    const Frame *frame = profile_frame(profile, id);
+    const Function *function = profile_function(profile, frame->function);
+    if (!selection_shows_frame(selection, profile, frame))
+        return 1;
+    uint64_t hash = hash_text(profile_string(profile, function->name));
+    hash += function->language == LANGUAGE_PYTHON ? hash_text(profile_string(profile, function->file)) : 0;
+    return hash_number(hash + (selection->lines ? frame->line : 0)) | 2;
 }
 
-/* Stacks that read the same are one. */
-static Evidences gather(const Page *page, const Cause *cause, bool of_holders)
+/* Stacks that read the same are one. Each rank's row is one of them. */
+static Ranks rank_stacks_of(const Page *page, const Cause *cause, bool of_holders)
 {
-    Evidences all = {0};
-    Map by_stack = {0}, by_text = {0};
+    const Profile *profile = page->report->profile;
+    uint64_t *frame_hashes = xcalloc(profile_frame_count(profile), sizeof *frame_hashes);
+    Ranks ranks = {0};
+    Map samples = {0};
     VECTOR_FOR_EACH (id, &cause->sample_ids) {
-        const SampleKey *key = profile_sample(page->report->profile, *id, NULL);
+        const SampleKey *key = profile_sample(profile, *id, NULL);
         if (of_holders && !key->blame)
             continue;
         StackId stack = of_holders ? key->blame - 1 : key->stack;
-        uint64_t *place = map_insert(&by_stack, stack);
-        Evidence fresh = {0};
-        FILE *out = *place ? NULL : open_memstream(&fresh.text, &(size_t){0});
-        if (out) {
-            write_stack(out, page, stack, page->report->selection.lines);
-            fclose(out);
-            uint64_t *twin = map_insert(&by_text, hash_text(fresh.text));
-            if (*twin)
-                free(fresh.text);
-            else
-                VECTOR_PUSH(&all, fresh);
-            *place = *twin = *twin ? *twin : all.count;
+        size_t depth = 0;
+        const FrameId *frames = profile_stack(profile, stack, &depth);
+        uint64_t hash = 0;
+        for (size_t i = 0; i < depth; i++) {
+            uint64_t *known = &frame_hashes[frames[i]];
+            *known = *known ? *known : hash_frame(page, frames[i]);
+            hash = *known == 1 ? hash : hash_number(hash + *known);
         }
-        if (*place)
-            all.items[*place - 1].samples += causes_sample_count(page->query, *id);
+        if (!map_find(&samples, hash))
+            VECTOR_PUSH(&ranks, (Rank){.tie = hash, .row = stack});
+        *map_insert(&samples, hash) += causes_sample_count(page->query, *id);
     }
-    map_deinit(&by_stack);
-    map_deinit(&by_text);
-    if (all.count)
-        qsort(all.items, all.count, sizeof *all.items, compare_evidence);
-    return all;
+    VECTOR_FOR_EACH (rank, &ranks)
+        rank->first = *map_insert(&samples, rank->tie);
+    order_ranks(&ranks);
+    map_deinit(&samples);
+    free(frame_hashes);
+    return ranks;
 }
 
 static void write_evidence(const Page *page, const Cause *cause, bool of_holders)
 {
-    Evidences all = gather(page, cause, of_holders);
-    for (size_t i = 0; i < all.count; i++) {
-        double percent = share_percent(all.items[i].samples, cause->samples);
-        if (!i || (i < MOST_STACKS && percent >= 5))
-            fprintf(page->out, "\n    %s, in %.0f%% of these samples:\n%s",
-                    of_holders ? "Held up by" : "Stack", percent, all.items[i].text);
-        free(all.items[i].text);
+    Ranks ranks = rank_stacks_of(page, cause, of_holders);
+    for (size_t i = 0; i < ranks.count && i < MOST_STACKS; i++) {
+        double percent = share_percent(ranks.items[i].first, cause->samples);
+        if (i && percent < NOTEWORTHY_PERCENT)
+            break;
+        fprintf(page->out, "\n    %s, in %.0f%% of these samples:\n", of_holders ? "Held up by" : "Stack",
+                percent);
+        write_stack(page->out, page, ranks.items[i].row, page->report->selection.lines);
     }
-    VECTOR_FREE(&all);
+    VECTOR_FREE(&ranks);
 }
 
 static void write_cause(const Page *page, const Cause *cause)

@@ -57,10 +57,8 @@ typedef struct {
 typedef struct {
     ObjectKind kind;  /* OBJECT_LOCK, OBJECT_THREAD, or OBJECT_CONDITION for what nobody holds */
     uint64_t address; /* of the object: the same for all its waiters */
-    uint64_t word;    /* of a lock: 8-byte aligned memory that whoever takes it writes to; or 0 */
     const char *type; /* a constant, such as "RLock" */
     char name[64];    /* what the program calls it; or empty */
-    unsigned form;    /* the runtime's own */
 } RuntimeWait;
 
 /* Plain bytes that tell the tracer, which is another process, what to copy from a paused thread. */

@@ -324,8 +324,8 @@ static void only_a_sole_and_current_claim_counts(void **state)
     (void)state;
     enum { LOCK = 0x1000 };
     Claims claims = {0};
-    claims_add(&claims, (Claim){LOCK, .tid = 1, .last_tick = 5});
-    claims_add(&claims, (Claim){LOCK, .tid = 2, .last_tick = 5});
+    VECTOR_PUSH(&claims.all, (Claim){LOCK, .tid = 1, .last_tick = 5});
+    VECTOR_PUSH(&claims.all, (Claim){LOCK, .tid = 2, .last_tick = 5});
     assert_int_equal(claims_find(&claims, LOCK, 5), 0);
     claims_forget_thread(&claims, 2);
     assert_int_equal(claims_find(&claims, LOCK, 5), 1);

@@ -1,20 +1,9 @@
 #include "runtime/python/claims.h"
 
-enum { MOST_REMEMBERED = 4096 };
-
 void claims_deinit(Claims *claims)
 {
     map_deinit(&claims->changed);
-    map_deinit(&claims->ever_claimed);
     VECTOR_FREE(&claims->all);
-}
-
-void claims_add(Claims *claims, Claim claim)
-{
-    if (claims->ever_claimed.count == MOST_REMEMBERED)
-        map_deinit(&claims->ever_claimed);
-    map_insert(&claims->ever_claimed, claim.lock);
-    VECTOR_PUSH(&claims->all, claim);
 }
 
 void claims_note_stack(Claims *claims, pid_t tid, bool is_at_rest)

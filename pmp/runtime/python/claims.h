@@ -16,11 +16,9 @@ typedef struct {
 typedef struct {
     Map changed; /* from a tid to whether the thread was at rest */
     VECTOR(Claim) all;
-    Map ever_claimed; /* a set of locks */
 } Claims;
 
 void claims_deinit(Claims *claims);
-void claims_add(Claims *claims, Claim claim);
 void claims_note_stack(Claims *claims, pid_t tid, bool is_at_rest);
 void claims_forget_thread(Claims *claims, pid_t tid);
 

@@ -85,8 +85,8 @@ static void add_claims(Python *python, pid_t tid, bool is_at_rest)
     for (size_t i = 0; i < first.count; i++)
         for (size_t j = 0; j < second.count; j++)
             if (first.addresses[i] == second.addresses[j])
-                claims_add(&python->claims,
-                           (Claim){first.addresses[i], tid, is_at_rest ? UINT64_MAX : python->tick});
+                VECTOR_PUSH(&python->claims.all,
+                            (Claim){first.addresses[i], tid, is_at_rest ? UINT64_MAX : python->tick});
 }
 
 static pid_t find_claimant(Python *python, uint64_t lock)

@@ -95,10 +95,6 @@ static void describe_lock(Python *python, const Object *lock, RuntimeWait *wait)
 {
     *wait = (RuntimeWait){
         .kind = OBJECT_LOCK, .address = lock->address, .type = type_is_rlock(lock->kind) ? "RLock" : "Lock"};
-    /* The last writer is no guide to a PyMutex, whose releaser hands it to a waiter that writes nothing. Nor
-     * is it to a lock whose holder can be read, and so is unknown only during a handover. */
-    if (lock->kind == TYPE_SEMAPHORE_LOCK && !map_find(&python->claims.ever_claimed, lock->address))
-        wait->word = lock->state;
     lock_names_find(&python->lock_names, &python->heap, &python->innermost, lock->address, wait->name,
                     sizeof wait->name);
 }

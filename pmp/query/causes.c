@@ -43,14 +43,50 @@ static CauseKind kind_of(Side *side, SampleId id, const SampleKey *key)
     return key->object_kind == OBJECT_CHILD ? CAUSE_CHILD : CAUSE_WAIT;
 }
 
-static Place place_of(Grouping *grouping, const FrameId *frames, size_t depth, bool waits)
+static Place place_at(Grouping *grouping, const FrameId *frames, size_t depth, size_t own)
 {
-    size_t own = origin_find_own(&grouping->side->traits, grouping->profile, frames, depth, waits);
     if (own == depth)
         return (Place){.item = NO_ID, .label = ""};
     ItemId item = items_for_function(grouping->query, grouping->side,
                                      profile_frame(grouping->profile, frames[own])->function);
     return (Place){.item = item, .label = grouping->query->items.items[item].label};
+}
+
+static Place place_of(Grouping *grouping, const FrameId *frames, size_t depth, bool waits)
+{
+    return place_at(grouping, frames, depth,
+                    origin_find_own(&grouping->side->traits, grouping->profile, frames, depth, waits));
+}
+
+/* The index of the callee that is the program's or a library's; SIZE_MAX if there is none. */
+static size_t next_callee(Grouping *grouping, const FrameId *frames, size_t index)
+{
+    while (index-- > 0) {
+        unsigned traits = origin_traits(&grouping->side->traits, grouping->profile, frames[index]);
+        if (traits & (TRAIT_OF_PROGRAM | TRAIT_OF_LIBRARY) && !(traits & TRAIT_NO_SYMBOL))
+            break;
+    }
+    return index;
+}
+
+/* Where a library takes the lock, the holder and its waiter have the same own function. The holder is then in
+ * the first function that the waiter is not. */
+static Place place_of_holder(Grouping *grouping, const FrameId *frames, size_t depth, bool waits,
+                             StackId waiter)
+{
+    const Profile *profile = grouping->profile;
+    size_t waiters_depth = 0;
+    const FrameId *waiters = profile_stack(profile, waiter, &waiters_depth);
+    size_t own = origin_find_own(&grouping->side->traits, profile, frames, depth, waits), index = own;
+    size_t other = origin_find_own(&grouping->side->traits, profile, waiters, waiters_depth, true);
+    while (index < depth && other < waiters_depth &&
+           profile_frame(profile, frames[index])->function ==
+               profile_frame(profile, waiters[other])->function) {
+        index = next_callee(grouping, frames, index);
+        other = next_callee(grouping, waiters, other);
+    }
+    return place_at(grouping, frames, depth,
+                    index < depth && !profile_frame(profile, frames[index])->inlined ? index : own);
 }
 
 static Key label_key_of(const Grouping *grouping, Place place)
@@ -69,17 +105,18 @@ static void add_place(Grouping *grouping, Places *places, Key key, Place place, 
 }
 
 /* From its leaf, a blame has the end of the chain first and the thread's own holder last. */
-static void add_holder(Grouping *grouping, Cause *cause, StackId blame, uint64_t count)
+static void add_holder(Grouping *grouping, Cause *cause, const SampleKey *sample, uint64_t count)
 {
     size_t depth = 0, first_link = 0, start = 0;
-    const FrameId *frames = profile_stack(grouping->profile, blame, &depth);
+    const FrameId *frames = profile_stack(grouping->profile, sample->blame - 1, &depth);
     if (!depth)
         return;
     while (first_link < depth - 1 && !profile_link_of(grouping->profile, frames[first_link]))
         first_link++;
     for (size_t i = first_link; i < depth - 1; i++)
         start = profile_link_of(grouping->profile, frames[i]) ? i + 1 : start;
-    Place holder = place_of(grouping, frames + start, depth - 1 - start, start), end = holder;
+    Place holder = place_of_holder(grouping, frames + start, depth - 1 - start, start, sample->stack),
+          end = holder;
     if (holder.item == NO_ID)
         return;
     if (start)
@@ -157,7 +194,7 @@ static void add_sample(Grouping *grouping, SampleId id, CauseKind kind, uint64_t
         VECTOR_PUSH(&cause->thread_ids, sample->thread);
     add_place(grouping, &cause->places, key, place, count);
     if (sample->blame)
-        add_holder(grouping, cause, sample->blame - 1, count);
+        add_holder(grouping, cause, sample, count);
 }
 
 static int compare_places(const void *left_place, const void *right_place)

@@ -207,7 +207,8 @@ static const char *tell_wait(FILE *out, Query *query, const Cause *cause, const 
     write_subject(out, query, cause, cause->object_kind == OBJECT_TIME ? "sleep" : "wait");
     const char *object =
         cause->object_kind == OBJECT_CONDITION && strchr(cause->object, ' ') ? "" : cause->object;
-    if (cause->object_kind == OBJECT_PIPE && *object && *object != '/')
+    if ((cause->object_kind == OBJECT_PIPE || cause->object_kind == OBJECT_SOCKET) && *object &&
+        *object != '/')
         fprintf(out, " for a %s", object);
     else if (cause->object_kind == OBJECT_CONDITION && !*object)
         fputs(" for another thread", out);

@@ -94,7 +94,8 @@ Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error 
     context->journal = journal;
     context->modules = module_cache_create();
     context->unwinder = unwinder_create(options->unwind, &options->search);
-    context->wait_decoder = wait_decoder_create();
+    context->wait_decoder =
+        wait_decoder_create(options->pid_count > 1 || options->children || options->everyone);
     runtimes_init(context);
     context->now = clock_now();
     if (!attach(sampler, error)) {

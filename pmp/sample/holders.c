@@ -140,7 +140,7 @@ static WatchedThread *find_owner(const Family *family, WatchedThread *waiter, pi
         return found;
     VECTOR_FOR_EACH (member, &family->members) {
         found = thread_with_inner_id(*member, owner);
-        if (found && proc_share_pid_namespace(waiter->probe.tid, found->probe.tid))
+        if (found && proc_share_namespace(waiter->probe.tid, found->probe.tid, "pid"))
             return found;
     }
     return NULL;

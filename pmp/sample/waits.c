@@ -47,10 +47,6 @@ void waits_begin(WatchedThread *thread, const DecodedWait *decoded)
     wait->retry_at = context->now + FIRST_RETRY + (context->now - wait->since);
     wait->holder_pid = wait->joined = 0;
     wait->sought_at = 0;
-    bool is_only_process = context->options->pid_count == 1 && !context->options->children;
-    if (is_only_process &&
-        (on->source == HOLDER_OTHER_END || on->source == HOLDER_OF_FILE || on->source == HOLDER_CHILD))
-        wait->on.source = HOLDER_UNRECORDED;
     wait->is_deadlocked = false;
     if (!on->kind)
         return;
@@ -65,7 +61,7 @@ void waits_begin(WatchedThread *thread, const DecodedWait *decoded)
     wait->trace.count = 0;
     for (size_t i = 0; on->is_endless && i < context->trace.count; i++)
         VECTOR_PUSH(&wait->trace, context->trace.items[i]);
-    if (wait->on.source != HOLDER_UNRECORDED || on->kind == OBJECT_LOCK || on->is_provisional ||
+    if (on->source != HOLDER_UNRECORDED || on->kind == OBJECT_LOCK || on->is_provisional ||
         wakers_find(thread))
         thread_list_for_blame(thread);
 }

@@ -183,15 +183,15 @@ int proc_runnable_count(void)
     return blank ? (int)strtol(blank, NULL, 10) : -1;
 }
 
-static ino_t pid_namespace(pid_t id)
+static ino_t namespace_of(pid_t id, const char *kind)
 {
     char path[48];
-    snprintf(path, sizeof path, "/proc/%d/ns/pid", id);
+    snprintf(path, sizeof path, "/proc/%d/ns/%s", id, kind);
     struct stat status;
     return stat(path, &status) ? 0 : status.st_ino;
 }
 
-bool proc_share_pid_namespace(pid_t one, pid_t other)
+bool proc_share_namespace(pid_t one, pid_t other, const char *kind)
 {
-    return pid_namespace(one) == pid_namespace(other);
+    return namespace_of(one, kind) == namespace_of(other, kind);
 }

@@ -44,7 +44,7 @@ int proc_setting(const char *path, int if_missing);
 
 /* A process's or thread's id as it sees it, in its own PID namespace. */
 pid_t proc_inner_id(pid_t id);
-bool proc_share_pid_namespace(pid_t one, pid_t other);
+bool proc_share_namespace(pid_t one, pid_t other, const char *kind); /* such as "pid" */
 
 /* These replace the list's contents. False if the process is gone. */
 bool proc_list_threads(pid_t pid, PidList *threads);

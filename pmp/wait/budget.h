@@ -1,4 +1,4 @@
-/* Keeps a costly listing to a fiftieth of the time, after a first burst. All zeros is a full budget. */
+/* Keeps a costly listing to 4% of the time, after a first burst. All zeros is a full budget. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,7 @@ static inline bool budget_allows(const Budget *budget)
 
 static inline void budget_charge(Budget *budget, int64_t since)
 {
-    enum { TIME_SHARE = 50 };
+    enum { TIME_SHARE = 25 };
     budget->paid_at =
         (budget->paid_at > since ? budget->paid_at : since) + TIME_SHARE * (clock_now() - since);
 }

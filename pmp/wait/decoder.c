@@ -17,9 +17,11 @@ struct WaitDecoder {
     PidList children;
 };
 
-WaitDecoder *wait_decoder_create(void)
+WaitDecoder *wait_decoder_create(bool has_others)
 {
-    return xcalloc(1, sizeof(WaitDecoder));
+    WaitDecoder *decoder = xcalloc(1, sizeof *decoder);
+    decoder->sockets.seeks_peers = has_others;
+    return decoder;
 }
 
 void wait_decoder_destroy(WaitDecoder *decoder)
@@ -170,4 +172,6 @@ void wait_decode(WaitDecoder *decoder, const Sleeper *sleeper, Wait *wait, WaitL
     else if (strstr(name, "sleep") || (strstr(name, "select") && !first) ||
              (syscall_traits(call->number, sleeper->word_size) & SYSCALL_POLLS && !call->arguments[1]))
         wait->kind = OBJECT_TIME;
+    if (!wait->futex && !decoder->sockets.seeks_peers)
+        wait->source = HOLDER_UNRECORDED;
 }

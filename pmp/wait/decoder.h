@@ -5,7 +5,8 @@
 
 typedef struct WaitDecoder WaitDecoder;
 
-WaitDecoder *wait_decoder_create(void);
+/* Unless other processes are sampled too, no holder is sought among them. */
+WaitDecoder *wait_decoder_create(bool has_others);
 void wait_decoder_destroy(WaitDecoder *decoder);
 void wait_decoder_forget_module(WaitDecoder *decoder, const Module *module);
 

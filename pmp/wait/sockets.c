@@ -5,29 +5,14 @@
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "target/proc.h"
+#include "wait/connections.h"
 
 enum { MOST_KNOWN = 1 << 18, UNIX_NAME_SIZE = 112 };
-
-/* An IPv4 address is kept in its mapped form, as a server on both protocols sees it. */
-typedef struct {
-    struct in6_addr address;
-    uint32_t port;
-} End;
-
-typedef struct {
-    End local, remote;
-    uint64_t inode;
-    bool listens;
-} Connection;
-
-typedef VECTOR(Connection) Connections;
 
 static void remember(Sockets *sockets, uint64_t inode, Socket socket)
 {
@@ -38,39 +23,6 @@ static void remember(Sockets *sockets, uint64_t inode, Socket socket)
         *place = sockets->known.count;
     }
     sockets->known.items[*place - 1] = socket;
-}
-
-/* "0100007F:1538": the address as 32-bit words in the CPU's order, then the port. */
-static bool parse_end(const char *text, End *end)
-{
-    size_t words = strcspn(text, ":") / 8;
-    if ((words != 1 && words != 4) || text[8 * words] != ':')
-        return false;
-    *end = (End){.address.s6_addr32[2] = htonl(0xffff),
-                 .port = (uint32_t)strtoul(text + 8 * words + 1, NULL, 16)};
-    for (size_t i = 0; i < words; i++) {
-        char word[9] = "";
-        memcpy(word, text + 8 * i, 8);
-        end->address.s6_addr32[4 - words + i] = (uint32_t)strtoul(word, NULL, 16);
-    }
-    return true;
-}
-
-/* The thread's own view in /proc is of its network namespace, which sock_diag from outside would not see. */
-static void list_connections(pid_t tid, const char *table, Connections *connections)
-{
-    char *text = proc_read(NULL, "/proc/%d/net/%s", tid, table), *rest = text;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        char local[48], remote[48], state[4], inode[24];
-        Connection connection;
-        if (sscanf(line, "%*s %47s %47s %3s %*s %*s %*s %*s %*s %23s", local, remote, state, inode) != 4 ||
-            !parse_end(local, &connection.local) || !parse_end(remote, &connection.remote))
-            continue;
-        connection.listens = strtol(state, NULL, 16) == TCP_LISTEN || !connection.remote.port;
-        connection.inode = strtoull(inode, NULL, 10);
-        VECTOR_PUSH(connections, connection);
-    }
-    free(text);
 }
 
 static uint64_t hash_ends(End from, End to)
@@ -98,11 +50,13 @@ static Socket describe_connection(const Connection *connection, bool is_accepted
                     .label = label};
 }
 
-static void learn_internet(Sockets *sockets, pid_t tid, bool is_tcp)
+static void learn_internet(Sockets *sockets, pid_t tid, const char *protocol)
 {
     Connections connections = {0};
-    list_connections(tid, is_tcp ? "tcp" : "udp", &connections);
-    list_connections(tid, is_tcp ? "tcp6" : "udp6", &connections);
+    bool is_tcp = *protocol == 'T', is_ipv6 = text_ends_with(protocol, "v6");
+    connections_list(tid, is_tcp, is_ipv6, &connections);
+    if (sockets->seeks_peers) /* an IPv6 socket can be the other end of an IPv4 one */
+        connections_list(tid, is_tcp, !is_ipv6, &connections);
     Map listeners = {0}, inodes = {0};
     VECTOR_FOR_EACH (connection, &connections) {
         if (connection->listens)
@@ -116,7 +70,8 @@ static void learn_internet(Sockets *sockets, pid_t tid, bool is_tcp)
                                             sizeof label);
         const uint64_t *peer = map_find(&inodes, hash_ends(connection->remote, connection->local));
         socket.peer = peer ? *peer : 0;
-        socket.is_provisional = peer && !*peer; /* the other side has yet to accept it */
+        socket.is_provisional =
+            peer && !*peer && sockets->seeks_peers; /* the other side has yet to accept it */
         if (connection->inode)
             remember(sockets, connection->inode, socket);
     }
@@ -202,7 +157,7 @@ Socket sockets_describe(Sockets *sockets, pid_t tid, uint64_t inode, const char 
     if (text_starts_with(protocol, "UNIX"))
         learn_unix(sockets, inode);
     else if (text_starts_with(protocol, "TCP") || text_starts_with(protocol, "UDP"))
-        learn_internet(sockets, tid, *protocol == 'T');
+        learn_internet(sockets, tid, protocol);
     if (!find(sockets, inode))
         remember(sockets, inode, (Socket){OBJECT_SOCKET, "socket", 0, false});
     budget_charge(&sockets->budget, start);

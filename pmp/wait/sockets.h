@@ -21,6 +21,7 @@ typedef struct {
     VECTOR(Socket) known;
     Interner labels;
     Budget budget;
+    bool seeks_peers; /* the caller's to set */
 } Sockets;
 
 /* `protocol` is the kernel's name for it, such as "TCPv6". */

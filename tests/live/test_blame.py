@@ -142,6 +142,16 @@ def test_another_process(kind, tmp_path):
     assert blamed(both, waiter, "slow_answer") > 60 and not count(both, f"{BLOCKED}.*other_range"), both
 
 
+def test_a_peer_in_another_network_namespace(tmp_path):
+    need_free_ptrace()
+    isolated = [need("unshare"), "--net", "sh", "-c", f'{need("ip")} link set lo up && exec "$@"', "sh"]
+    if execute(*isolated, "true").returncode:
+        pytest.skip("may not make a network namespace")
+    with started(*isolated, build("peers.c", flags="-O1"), "tcp", tmp_path) as target:
+        stacks = folded(*QUICKLY, "--max=80", "--by=object", "--children", target.pid)
+    assert blamed(stacks, rf"^\[{target.ready.strip()}\];main;.*ask", "slow_answer") > 60
+
+
 def test_blame_is_saved_whether_or_not_it_was_asked_for(tmp_path):
     asked, unasked = tmp_path / "asked.pprof", tmp_path / "unasked.pprof"
     with started(build("locks.c", flags="-O2"), "chain") as target:

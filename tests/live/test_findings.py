@@ -228,3 +228,16 @@ def test_a_first_release_profile_does_not_pretend_to_know_who_queued():
     old = ROOT / "tests/live/version1/app.pprof"
     assert "does not tell threads on a CPU" in pmp("--state=cpu", "--load", old).stdout
     assert folded("--blame", "--load", old) == folded("--load", old)
+
+
+def test_a_holder_inside_a_library_is_named_by_where_it_parts_from_its_waiters():
+    script = """import logging, os, threading
+logging.basicConfig(stream=open(os.pipe()[1], "w"))
+def handle():
+    while True: logging.warning("x" * 4000)
+for _ in range(4): threading.Thread(target=handle).start()
+print(flush=True)"""
+    with started(need(SYSTEM_PYTHON), "-c", script) as target:
+        wait_until(lambda: of_kind("peer", findings("--max=10", target.pid)), "the pipe to fill")
+        (found,) = of_kind("lock", findings("--max=10", target.pid))
+    assert re.fullmatch(r"3 threads wait for .*, in handle \(<string>\)\. Its holder is in .*emit .*", found["text"])

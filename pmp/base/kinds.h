@@ -16,6 +16,7 @@ typedef enum { CPU_UNKNOWN, CPU_HAD, CPU_QUEUED, CPU_USE_COUNT } CpuUse;
 typedef enum {
     OBJECT_NONE, /* a signal, several things at once, or unknown */
     OBJECT_TIME,
+    OBJECT_CONTINUE, /* the process is stopped, by a signal or a debugger */
     OBJECT_LOCK,
     OBJECT_FILE_LOCK,
     OBJECT_GIL,
@@ -35,7 +36,12 @@ typedef enum {
 /* How a waiter is tied to the thread that holds it up. */
 typedef enum { LINK_NONE, LINK_BLOCKED_BY, LINK_WOKEN_BY } LinkKind;
 
-typedef enum { DEADLOCK_NONE, DEADLOCK_MEMBER, DEADLOCK_VICTIM /* it waits behind one */ } DeadlockRole;
+typedef enum {
+    DEADLOCK_NONE,
+    DEADLOCK_MEMBER,
+    DEADLOCK_VICTIM,    /* it waits behind one */
+    DEADLOCK_ABANDONED, /* no cycle, but as endless: its lock's owner is gone */
+} DeadlockRole;
 
 typedef enum {
     GIL_UNRELATED, /* neither holds nor wants it, or there is none */

@@ -13,9 +13,11 @@ static const struct {
     const char *words; /* each between spaces */
     unsigned traits;
 } vocabulary[] = {
-    {" lock locks mutex rwlock lwlock rdlock wrlock spinlock flock mdl ", TRAIT_LOCKS | TRAIT_ONLY_WAITS},
+    {" lock locks mutex rwlock lwlock rdlock wrlock spinlock flock mdl critical ",
+     TRAIT_LOCKS | TRAIT_ONLY_WAITS},
     {" wait timedwait cond condvar futex sem sema semaphore latch park ", TRAIT_ONLY_WAITS},
     {" sleep usleep ", TRAIT_ONLY_WAITS | TRAIT_SLEEPS},
+    {" future async ", TRAIT_OF_TASK},
     {" idle take pop dequeue accept park worker listen listener ", TRAIT_SEEKS_WORK},
     {" put push enqueue result acquire getconn checkout connect barrier flush commit sync drain perform "
      "communicate "

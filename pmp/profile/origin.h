@@ -21,6 +21,7 @@ typedef enum {
     TRAIT_IN_MID_WORK = 128,
     TRAIT_PERIODIC = 256,
     TRAIT_SLEEPS = 512,
+    TRAIT_OF_TASK = 1024,
 } Trait;
 
 /* By FunctionId. All zeros is an empty cache, which holds until the profile starts over. */

@@ -26,7 +26,9 @@ uint64_t causes_sample_count(const Query *query, SampleId id)
 
 static CauseKind kind_of(Side *side, SampleId id, const SampleKey *key)
 {
-    if (key->deadlock)
+    if (key->object_kind == OBJECT_CONTINUE)
+        return CAUSE_STOPPED;
+    if (key->deadlock == DEADLOCK_MEMBER || key->deadlock == DEADLOCK_VICTIM)
         return CAUSE_DEADLOCK;
     if (key->gil == GIL_WAITING)
         return CAUSE_GIL;
@@ -139,7 +141,7 @@ static Key object_key(const Profile *profile, CauseKind kind, const SampleKey *k
     const Process *process = &profile->processes.items[process_of(profile, key)];
     if (kind == CAUSE_CPU || kind == CAUSE_QUEUED)
         return key_extend(kind, hash_text(profile_string(profile, process->name)));
-    if (kind == CAUSE_DEADLOCK)
+    if (kind == CAUSE_DEADLOCK || kind == CAUSE_STOPPED)
         return key_extend(kind, 0);
     Key own = key_extend(kind, kind == CAUSE_GIL || key->object_kind == OBJECT_LOCK ? process->serial : 0);
     return kind == CAUSE_GIL ? own : key_extend(own, hash_text(profile_string(profile, key->object)));
@@ -189,6 +191,7 @@ static void add_sample(Grouping *grouping, SampleId id, CauseKind kind, uint64_t
         key = key_extend(key_extend(kind, sample->holds_up), label_key_of(grouping, place));
     Cause *cause = cause_for(grouping, kind, key, sample);
     cause->samples += count;
+    cause->abandoned += sample->deadlock == DEADLOCK_ABANDONED ? count : 0;
     VECTOR_PUSH(&cause->sample_ids, id);
     if (!(*map_insert(&grouping->members, key_extend(key, sample->thread)))++)
         VECTOR_PUSH(&cause->thread_ids, sample->thread);

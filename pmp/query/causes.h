@@ -9,6 +9,7 @@
 
 typedef enum {
     CAUSE_DEADLOCK, /* its threads, and those that wait behind them */
+    CAUSE_STOPPED,
     CAUSE_LOCK,
     CAUSE_GIL,
     CAUSE_QUEUED,
@@ -44,6 +45,7 @@ typedef struct {
     Places places;             /* where they are */
     Places holders;            /* where their holder is, for the samples in which that is known */
     uint64_t blamed, inferred; /* those samples; and those of them that are "[woken by]" */
+    uint64_t abandoned;        /* samples in which the lock's owner is gone */
 } Cause;
 
 typedef VECTOR(Cause) Causes; /* most samples first */

@@ -15,8 +15,8 @@ enum { QUEUED_ONE_IN = 3, FEWEST_TICKS_FOR_QUEUEING = 10 };
 
 const char *findings_kind_word(CauseKind kind)
 {
-    static const char *const words[CAUSE_KIND_COUNT] = {"deadlock", "lock",  "gil", "queued", "disk",
-                                                        "peer",     "child", "cpu", "wait",   "idle"};
+    static const char *const words[CAUSE_KIND_COUNT] = {
+        "deadlock", "stopped", "lock", "gil", "queued", "disk", "peer", "child", "cpu", "wait", "idle"};
     return words[kind];
 }
 

@@ -14,6 +14,7 @@ enum {
 typedef struct {
     size_t depth;       /* in frames of the program, or else of libraries */
     unsigned near, all; /* the traits of the nearest callers, less the outermost; and with those */
+    size_t whole_depth; /* in both */
     unsigned leaf;
     const char *leaf_name;
 } Callers;
@@ -32,12 +33,16 @@ static Callers survey(TraitCache *cache, const Profile *profile, StackId stack)
         /* Rust's locks are in its own library. In others, each queue's wait has a lock in its name. */
         if (i < NEAR_FRAMES && function->language == LANGUAGE_RUST && !program)
             callers.near |= traits & TRAIT_LOCKS;
+        /* A C++ task is under way both in std::async's thread and in the one that waits for its future. */
+        if (function->language == LANGUAGE_CPP && traits & TRAIT_OF_TASK)
+            callers.near |= TRAIT_IN_MID_WORK;
         if (!callers.leaf_name && frame->readings & READING_MIXED && function->language != LANGUAGE_KERNEL) {
             callers.leaf = traits;
             callers.leaf_name = profile_string(profile, function->name);
         }
     }
     callers.depth = program ? program : library;
+    callers.whole_depth = program + library;
     for (size_t i = 0, left = program + library; i < depth && seen < NEAR_FRAMES; i++) {
         unsigned traits = origin_traits(cache, profile, frames[i]);
         if (!(traits & (TRAIT_OF_PROGRAM | TRAIT_OF_LIBRARY)))
@@ -83,10 +88,10 @@ static bool waits_for_work(ObjectKind kind, const char *call, const Callers *cal
     case OBJECT_EVENTS:
         return !is_in_mid_work;
     case OBJECT_TIME:
-        return callers->depth <= SHALLOW_SLEEP ||
+        return (callers->whole_depth <= SHALLOW_SLEEP && !is_in_mid_work) ||
                (callers->all & TRAIT_PERIODIC && callers->depth <= SHALLOW_QUEUE && !is_in_mid_work);
     case OBJECT_THREAD:
-        return callers->depth <= THREAD_FRAMES;
+        return callers->depth <= THREAD_FRAMES && !is_in_mid_work;
     case OBJECT_PIPE:
     case OBJECT_SOCKET:
     case OBJECT_CONDITION:
@@ -103,7 +108,8 @@ WaitClass idle_classify(TraitCache *traits, const Profile *profile, const Sample
         return WAIT_NONE;
     if (key->object_kind == OBJECT_LOCK || key->object_kind == OBJECT_FILE_LOCK)
         return WAIT_LOCK;
-    if (key->state == STATE_DISK || key->gil == GIL_WAITING || key->deadlock)
+    if (key->state == STATE_DISK || key->gil == GIL_WAITING || key->deadlock ||
+        key->object_kind == OBJECT_CONTINUE)
         return WAIT_OTHER;
     Callers callers = survey(traits, profile, key->stack);
     const char *call = key->wait           ? profile_string(profile, key->wait)

@@ -161,10 +161,16 @@ static const char *tell_lock(FILE *out, Query *query, const Causes *causes, cons
     if (knows_holder(cause))
         return "Move the holder's slow work out of the lock, or split the lock. --blame shows the holder's "
                "stack under each waiter's.";
+    if (2 * cause->abandoned > cause->samples) {
+        fputs(". Its owner is no thread of the process", out);
+        return "A thread has exited with the lock held, or a fork has copied it while another thread held "
+               "it. This wait will not end.";
+    }
     fputs(". Its holder is unknown", out);
     write_rest_of_time(out, query, causes, cause);
     if (cause->object_kind == OBJECT_FILE_LOCK)
-        return "The holder may be a process that is not sampled: lslocks names it. Give pmp both process "
+        return "The holder may be another thread, or a process that is not sampled: lslocks names it. Give "
+               "pmp both process "
                "ids.";
     return is_recognised ? "The lock records no owner, or changes hands too fast to follow. --no-idle shows "
                            "what the other threads do meanwhile."
@@ -229,6 +235,11 @@ static const char *tell(FILE *out, Query *query, const Causes *causes, const Cau
         return tell_lock(out, query, causes, cause);
     case CAUSE_QUEUED:
         return tell_queueing(out, query, cause, on_cpu);
+    case CAUSE_STOPPED:
+        write_subject(out, query, cause, "stand");
+        fputs(" stopped, by a signal or a debugger", out);
+        return "kill -CONT resumes a process that SIGSTOP or Ctrl-Z has stopped. What it waits for is known "
+               "only then.";
     case CAUSE_GIL:
         write_subject(out, query, cause, "wait");
         fputs(" for the GIL", out);
@@ -297,6 +308,17 @@ static void write_members_wait(FILE *out, const Profile *profile, const Deadlock
     fputs(joins ? " for the end of " : text_starts_with(object, "child ") ? ", that is " : ", held by ", out);
 }
 
+static const char *advice_on_deadlock(const Profile *profile, const DeadlockMember *first)
+{
+    for (const DeadlockMember *member = first; member < first + first->length; member++)
+        if (!strcmp(profile_string(profile, member->object), "pipe"))
+            return "The pipe is full. Read all of a child's output before waiting for it to exit.";
+    return first->length == 1 ? "The thread takes a lock that it holds already. Release it first, or make it "
+                                "a recursive one."
+                              : "Have every thread take these locks in one order, and wait for no other "
+                                "thread while holding one.";
+}
+
 Sentence sentences_for_deadlock(const Profile *profile, const DeadlockMember *first, size_t victims)
 {
     Draft draft;
@@ -319,8 +341,7 @@ Sentence sentences_for_deadlock(const Profile *profile, const DeadlockMember *fi
         fprintf(out, ". %zu more thread%s wait%s behind %s", victims, plural(victims),
                 victims == 1 ? "s" : "", length == 1 ? "it" : "them");
     VECTOR_FREE(&traits);
-    return (Sentence){draft_close(&draft), "It will not end by itself. Have every thread take these locks in "
-                                           "one order, and wait for no other thread while holding one."};
+    return (Sentence){draft_close(&draft), advice_on_deadlock(profile, first)};
 }
 
 char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_others)
@@ -328,7 +349,7 @@ char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_
     uint64_t samples = 0;
     VECTOR_FOR_EACH (cause, causes)
         samples += cause->kind == CAUSE_IDLE ? cause->samples : 0;
-    long threads = lround(query_threads(query, samples)), shown = 0;
+    long threads = lround(query_threads(query, samples)), left = threads, shown = 0;
     if (!threads)
         return NULL;
     Draft draft;
@@ -336,11 +357,12 @@ char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_
     fprintf(out, "%ld %sthread%s idle", threads, follows_others ? "more " : "",
             threads == 1 ? " is" : "s are");
     VECTOR_FOR_EACH (cause, causes) {
-        long count = lround(cause->threads);
+        long count = lround(fmin(cause->threads, (double)left));
         if (cause->kind != CAUSE_IDLE || !count || !*cause->places.items[0].label || shown == MOST_PLACES)
             continue;
+        left -= count;
         if (count == threads)
-            fprintf(out, "%sin %s", shown++ ? " and " : ", ", cause->places.items[0].label);
+            fprintf(out, ", in %s", cause->places.items[0].label);
         else
             fprintf(out, "%s%ld in %s", shown++ ? ", " : ": ", count, cause->places.items[0].label);
     }

@@ -228,7 +228,7 @@ GilProcesses gil_list_processes(const Profile *profile, uint64_t only_process)
         GilProcess *sum = &sums[last[process]];
         sum->running_samples += key->state == STATE_RUNNING ? count : 0;
         sum->waiting_samples += key->gil == GIL_WAITING ? count : 0;
-        sum->deadlocked |= key->deadlock != DEADLOCK_NONE;
+        sum->deadlocked |= key->deadlock == DEADLOCK_MEMBER || key->deadlock == DEADLOCK_VICTIM;
     }
     GilProcesses processes = {0};
     for (ProcessId id = 0; id < profile->processes.count; id++)

@@ -62,6 +62,7 @@ static bool is_held(ObjectKind kind)
 static void find_holders(Family *family)
 {
     Holder holder = {0};
+    family->proofs = 0;
     for (size_t i = 0; i < family->waiters.count; i++) {
         WatchedThread *waiter = family->waiters.items[i];
         if (!i || compare_objects(family->waiters.items[i - 1], waiter))
@@ -69,6 +70,7 @@ static void find_holders(Family *family)
         waiter->blame.holder = holder.thread;
         waiter->blame.link = holder.link;
         waiter->blame.is_sole = holder.is_sole;
+        waiter->blame.role = holder.is_gone ? DEADLOCK_ABANDONED : DEADLOCK_NONE;
         if (!holder.thread)
             continue;
         if (!holder.thread->wait.is_listed)

@@ -103,7 +103,9 @@ static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
     if (!trace_capture(thread, slot, last_try, &gil))
         return false;
     write_stack(thread, wanted->state, gil, wanted->wait);
-    if (wanted->state != STATE_RUNNING && slot->call.number != SYSCALL_NONE)
+    if (!strcmp(wanted->wait, WAIT_REASON_STOPPED))
+        waits_begin(thread, &(DecodedWait){.wait.kind = OBJECT_CONTINUE});
+    else if (wanted->state != STATE_RUNNING && slot->call.number != SYSCALL_NONE)
         begin_wait(thread, slot, gil);
     thread->pauses.paused_asleep = wanted->state != STATE_RUNNING;
     brevity_note_newborn(thread, true);

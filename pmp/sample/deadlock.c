@@ -1,5 +1,6 @@
 #include "sample/deadlock.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "sample/holders.h"
@@ -50,8 +51,17 @@ static bool has_slept_on(WatchedThread *thread)
             progress_equal(progress, thread->blame.progress));
 }
 
+/* A wait for a file's lock, a child or a pipe takes no timeout, so programs set an alarm. */
+static bool may_have_alarm(const WatchedThread *thread)
+{
+    return !thread->wait.on.futex && proc_status_number(thread->probe.tid, "SigCgt", 16) >> (SIGALRM - 1) & 1;
+}
+
 static bool is_confirmed(Family *family, const ThreadList *cycle)
 {
+    VECTOR_FOR_EACH (member, cycle)
+        if (may_have_alarm(*member))
+            return false;
     int64_t deadline = clock_now() + LONGEST_STIR;
     VECTOR_FOR_EACH (member, cycle)
         if ((*member)->wait.on.kind != OBJECT_GIL && !is_in_its_wait(*member, deadline))
@@ -103,7 +113,9 @@ void deadlock_find(Family *family, const ThreadList *waiters)
             end->blame.walk = walk;
         if (next_of(end) && end->blame.walk == walk)
             judge_cycle(family, end);
-        for (WatchedThread *thread = start; end->blame.role && thread != end; thread = next_of(thread))
+        for (WatchedThread *thread = start;
+             end->blame.role && end->blame.role != DEADLOCK_ABANDONED && thread != end;
+             thread = next_of(thread))
             thread->blame.role = DEADLOCK_VICTIM;
     }
 }

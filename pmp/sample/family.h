@@ -22,6 +22,7 @@ typedef struct {
     /* blame.c, with holders.c */
     ThreadList waiters;
     OpenFiles open_files;
+    size_t proofs;
     uint64_t blamed_at_stack;
     int64_t blamed_at;
 } Family;

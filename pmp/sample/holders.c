@@ -10,6 +10,8 @@
  */
 enum { MOST_ASKED_IF_WOKEN = 8 };
 
+enum { MOST_PROOFS = 64 }; /* on one tick, for holders that have run since the last */
+
 #define LONGEST_UNSOUGHT (2 * SECOND)
 
 static Memory memory_of(const WatchedThread *thread)
@@ -45,11 +47,13 @@ static uint64_t awaited_futex(WatchedThread *thread)
                : 0;
 }
 
-static void note_sleep_before(WatchedThread *thread)
+/* To take a sleeper that has woken for one that has not can only spoil a proof. */
+static void note_sleep_before(WatchedThread *thread, bool may_assume)
 {
     ThreadWait *wait = &thread->wait;
     wait->progress_before = thread->seen.progress;
-    if (thread_is_waiting(thread) && thread->seen.settled && switch_watch_is_quiet(&thread->activity.watch))
+    if (thread_is_waiting(thread) && thread->seen.settled &&
+        (may_assume || switch_watch_is_quiet(&thread->activity.watch)))
         wait->futex_before = wait->on.futex;
     else
         wait->futex_before =
@@ -58,11 +62,11 @@ static void note_sleep_before(WatchedThread *thread)
 
 void holders_prepare(WatchedProcess *process)
 {
-    enum { MOST_FOR_FIRST_TICK = 1000 };
+    enum { MOST_FOR_FIRST_TICK = 1000, MOST_ASKED = 64 };
     process->waits.reading_count = 0;
     if (!process->ticks && process->threads.count > 1 && process->threads.count <= MOST_FOR_FIRST_TICK)
         VECTOR_FOR_EACH (thread, &process->threads)
-            note_sleep_before(*thread);
+            note_sleep_before(*thread, false);
     if (process->context->stacks_written == process->waits.prepared_at_stack)
         return; /* all is at a standstill, and the last notes hold */
     process->waits.prepared_at_stack = process->context->stacks_written;
@@ -71,7 +75,7 @@ void holders_prepare(WatchedProcess *process)
         thread->wait.futex_before = 0;
         if (!thread->wait.contended_at)
             continue;
-        note_sleep_before(thread);
+        note_sleep_before(thread, entry - process->waits.listed.items > MOST_ASKED);
         if (thread->wait.on.kind == OBJECT_LOCK && thread->wait.futex_before == thread->wait.on.futex)
             read_lock_before(thread);
     }
@@ -193,7 +197,7 @@ static bool waits_for_its_own(const WatchedThread *thread)
 
 /* A file, a pipe or an exit is the whole process's. Its thread is the only one that is not waiting for the
  * others, or else the one that last waited on that descriptor. */
-static Holder choose_thread(WatchedProcess *process, uint64_t descriptor)
+static Holder choose_thread(WatchedProcess *process, ObjectKind kind, uint64_t descriptor)
 {
     WatchedThread *busy = NULL, *user = NULL;
     size_t busy_count = 0, user_count = 0, inert_count = 0;
@@ -210,19 +214,21 @@ static Holder choose_thread(WatchedProcess *process, uint64_t descriptor)
         }
     }
     if (process->threads.count == 1)
-        return (Holder){process->threads.items[0], LINK_BLOCKED_BY, true};
-    if (busy_count == 1)
-        return (Holder){busy, LINK_BLOCKED_BY, inert_count - is_inert(busy) + 1 == process->threads.count};
-    return user_count == 1 ? (Holder){user, LINK_WOKEN_BY, false} : (Holder){0};
+        return (Holder){process->threads.items[0], LINK_BLOCKED_BY, true, false};
+    if (busy_count == 1 && inert_count - is_inert(busy) + 1 == process->threads.count)
+        return (Holder){busy, LINK_BLOCKED_BY, true, false};
+    if (user_count == 1)
+        return (Holder){user, busy_count == 1 ? LINK_BLOCKED_BY : LINK_WOKEN_BY, false, false};
+    /* A thread that rests until a timeout may well hold a file's lock. */
+    return busy_count == 1 && kind != OBJECT_FILE_LOCK ? (Holder){busy, LINK_WOKEN_BY, false, false}
+                                                       : (Holder){0};
 }
 
 static bool stands_in_the_way(const WatchedThread *waiter, const OpenFile *file)
 {
     const Wait *wait = &waiter->wait.on;
-    if (file->pid == waiter->process->pid)
-        return false;
     if (wait->source == HOLDER_OF_FILE)
-        return file_lock_is_held(file->pid, file->fd, &wait->file_lock);
+        return file->pid != waiter->process->pid && file_lock_is_held(file->pid, file->fd, &wait->file_lock);
     return open_file_is_there(file, wait->writes ? S_IRUSR : S_IWUSR);
 }
 
@@ -241,10 +247,12 @@ static Holder search_open_files(const Family *family, const WatchedThread *waite
     *is_open = holders;
     WatchedProcess *process = map_find_pointer(&family->pids, (uint64_t)pid);
     bool is_alone = holders == 1 && count <= MOST_CHECKED;
-    if (!process || (!is_alone && wait->source != HOLDER_OF_FILE))
+    if (!process || process == waiter->process || (!is_alone && wait->source != HOLDER_OF_FILE))
         return (Holder){0};
-    Holder holder = choose_thread(process, wait->other_end);
+    Holder holder = choose_thread(process, wait->kind, wait->other_end);
     holder.is_sole &= is_alone;
+    if (holder.thread && wait->is_named_pipe)
+        holder.link = LINK_WOKEN_BY;
     return holder;
 }
 
@@ -267,7 +275,7 @@ static Holder find_through_descriptor(Family *family, WatchedThread *waiter)
 
 static Holder known(WatchedThread *thread)
 {
-    return thread ? (Holder){thread, LINK_BLOCKED_BY, true} : (Holder){0};
+    return thread ? (Holder){thread, LINK_BLOCKED_BY, true, false} : (Holder){0};
 }
 
 Holder holders_read(Family *family, WatchedThread *waiter)
@@ -291,7 +299,7 @@ Holder holders_read(Family *family, WatchedThread *waiter)
     }
     case HOLDER_CHILD: {
         WatchedProcess *child = map_find_pointer(&family->pids, (uint64_t)wait->child);
-        return child ? choose_thread(child, 0) : (Holder){0};
+        return child ? choose_thread(child, wait->kind, 0) : (Holder){0};
     }
     case HOLDER_OTHER_END:
     case HOLDER_OF_FILE:
@@ -301,11 +309,14 @@ Holder holders_read(Family *family, WatchedThread *waiter)
     }
 }
 
-static bool held_throughout(WatchedThread *waiter, Holder holder)
+static bool held_throughout(Family *family, WatchedThread *waiter, Holder holder)
 {
     const Wait *wait = &waiter->wait.on;
-    if (holder.link == LINK_BLOCKED_BY && has_not_run(holder.thread))
+    waiter->wait.needs_proof = holder.link != LINK_BLOCKED_BY || !has_not_run(holder.thread);
+    if (!waiter->wait.needs_proof)
         return true;
+    if (family->context->options->stop != STOP_ALL && family->proofs++ >= MOST_PROOFS)
+        return false;
     if (thread_is_waiting(holder.thread) && holder.thread->wait.on.identity == wait->identity &&
         holder.thread != waiter)
         return false; /* it has only just got the lock */
@@ -327,7 +338,7 @@ static bool recall(const Family *family, const WatchedThread *waiter, Holder *ho
     const ThreadWait *wait = &waiter->wait;
     const WatchedProcess *process = map_find_pointer(&family->pids, (uint64_t)wait->holder_pid);
     WatchedThread *thread = process ? thread_with_id(process, wait->holder_tid) : NULL;
-    *holder = (Holder){thread, wait->holder_link, wait->on.source == HOLDER_IN_MEMORY};
+    *holder = (Holder){thread, wait->holder_link, wait->on.source == HOLDER_IN_MEMORY, false};
     if (wait->on.source == HOLDER_IN_MEMORY)
         return thread && thread->seen.settled && thread->entry.stacks_set == wait->holder_stack;
     int64_t since_sought = family->context->now - wait->sought_at;
@@ -338,6 +349,24 @@ static bool recall(const Family *family, const WatchedThread *waiter, Holder *ho
                                                      : !waits_for_its_own(thread));
 }
 
+/* Its owner has exited, or was left behind by a fork. A thread that is just born is not listed yet. */
+static bool is_abandoned(WatchedThread *waiter)
+{
+    const Wait *wait = &waiter->wait.on;
+    WatchedProcess *process = waiter->process;
+    if (wait->source != HOLDER_IN_MEMORY || wait->is_shared)
+        return false;
+    bool is_contended = false;
+    pid_t owner = futex_wait_read_owner(wait, memory_of(waiter), &is_contended);
+    if (!owner || !is_contended || thread_with_inner_id(process, owner))
+        return false;
+    bool was_so = waiter->wait.lost_owner == owner;
+    waiter->wait.lost_owner = owner;
+    return (was_so || (inner_tid(waiter) == waiter->probe.tid &&
+                       proc_status_number(owner, "Tgid", 10) != (uint64_t)process->pid)) &&
+           futex_wait_read_owner(wait, memory_of(waiter), &is_contended) == owner;
+}
+
 Holder holders_find(Family *family, WatchedThread *waiter)
 {
     ThreadWait *wait = &waiter->wait;
@@ -346,12 +375,19 @@ Holder holders_find(Family *family, WatchedThread *waiter)
     Holder holder;
     if (recall(family, waiter, &holder))
         return holder;
+    /* Each proof takes some system calls. One thread may hold thousands of locks. */
+    if (wait->needs_proof && family->proofs >= MOST_PROOFS)
+        return (Holder){0};
     wait->sought_at = family->context->now;
     wait->holder_pid = 0;
     holder = holders_read(family, waiter);
+    if (holder.thread && wait->on.source == HOLDER_IN_RUNTIME)
+        wakers_note_recorded(waiter);
+    if (!holder.thread && is_abandoned(waiter))
+        return (Holder){.is_gone = true};
     if (!holder.thread)
-        holder = (Holder){wakers_find(waiter), LINK_WOKEN_BY, false};
-    if (!holder.thread || (wait->on.kind == OBJECT_LOCK && !held_throughout(waiter, holder)) ||
+        holder = (Holder){wakers_find(waiter), LINK_WOKEN_BY, false, false};
+    if (!holder.thread || (wait->on.kind == OBJECT_LOCK && !held_throughout(family, waiter, holder)) ||
         (wait->on.kind == OBJECT_FILE_LOCK && !has_not_run(holder.thread) &&
          !(awaited_futex(waiter) && has_not_run(waiter))))
         return (Holder){0};

@@ -221,14 +221,16 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
     RuntimeSample sample = {.capture = &capture, .call = call};
     GilRole gil = trace_add_user_stack(thread, sample);
     DecodedWait decoded;
-    bool is_stopped = status.state == 'T' || status.state == 't';
-    if (!is_stopped)
+    if (status.state == 'T' || status.state == 't') {
+        decoded.wait = (Wait){.kind = OBJECT_CONTINUE};
+        *decoded.label = '\0';
+    } else {
         waits_decode(thread, sample, gil, &descriptor, &decoded);
+    }
     if (!inspect_stayed_put(thread))
         return false;
     write_stack(thread, state, gil, wait);
-    if (!is_stopped)
-        waits_begin(thread, &decoded);
+    waits_begin(thread, &decoded);
     thread->seen.settled = true;
     thread->pauses.paused_asleep = false;
     return true;

@@ -47,7 +47,7 @@ void waits_begin(WatchedThread *thread, const DecodedWait *decoded)
     wait->retry_at = context->now + FIRST_RETRY + (context->now - wait->since);
     wait->holder_pid = wait->joined = 0;
     wait->sought_at = 0;
-    wait->is_deadlocked = false;
+    wait->is_deadlocked = wait->needs_proof = false;
     if (!on->kind)
         return;
     write_awaited(thread, decoded);

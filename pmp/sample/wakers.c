@@ -155,11 +155,18 @@ bool wakers_follow(WatchedProcess *process)
     return has_news;
 }
 
+void wakers_note_recorded(const WatchedThread *waiter)
+{
+    WakerGuess *guess = find_guess(waiter->process, waiter->wait.on.identity);
+    if (guess)
+        guess->is_recorded = true;
+}
+
 WatchedThread *wakers_find(const WatchedThread *waiter)
 {
     uint64_t object = followed_object(waiter);
     const WakerGuess *guess = object ? find_guess(waiter->process, object) : NULL;
-    if (!guess || (!guess->is_lock && guess->sole_runs < SOLE_RUNS_OF_A_WAKER))
+    if (!guess || guess->is_recorded || (!guess->is_lock && guess->sole_runs < SOLE_RUNS_OF_A_WAKER))
         return NULL;
     WatchedThread *thread = map_find_pointer(&waiter->process->tids, (uint64_t)guess->thread);
     return thread && !sleeps_on(thread, guess) ? thread : NULL;

@@ -13,5 +13,8 @@
 /* Once a tick, after its stacks are read. True if a condition's waker has just become known. */
 bool wakers_follow(WatchedProcess *process);
 
+/* Says that the holder of this lock has been found without a guess. */
+void wakers_note_recorded(const WatchedThread *waiter);
+
 /* NULL if unknown. */
 WatchedThread *wakers_find(const WatchedThread *waiter);

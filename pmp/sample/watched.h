@@ -154,10 +154,11 @@ typedef struct {
     /* holders.c */
     uint64_t futex_before; /* that it slept on as the tick began */
     Progress progress_before;
-    pid_t inner_tid, joined;
+    pid_t inner_tid, joined, lost_owner;
     pid_t holder_pid, holder_tid;
     uint64_t holder_stack;
     LinkKind holder_link;
+    bool needs_proof;  /* its holder was running, the last time */
     int64_t sought_at; /* 0 to look for the holder afresh */
 } ThreadWait;
 
@@ -277,6 +278,7 @@ typedef struct {
     uint64_t object;
     bool is_lock;
     pid_t thread;       /* its holder or waker; or 0 */
+    bool is_recorded;   /* its holders have been read, so that a guess would only do worse */
     unsigned sole_runs; /* of that waker */
     int64_t woke_at;    /* the last tick that saw a sleeper woken */
     pid_t last_woken;   /* on that tick, if it has stayed awake, */

@@ -61,7 +61,7 @@ void wait_reason_describe(char state, const Syscall *call, unsigned word_size,
 {
     const char *name = arch_syscall_name(call->number, word_size);
     if (state == 'T' || state == 't')
-        snprintf(reason, WAIT_REASON_SIZE, "stopped");
+        snprintf(reason, WAIT_REASON_SIZE, WAIT_REASON_STOPPED);
     else if (call->number == SYSCALL_NONE)
         snprintf(reason, WAIT_REASON_SIZE, "no system call");
     else if (!name)

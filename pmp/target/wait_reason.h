@@ -5,6 +5,8 @@
 
 enum { WAIT_REASON_SIZE = 320, DESCRIPTOR_LINK_SIZE = 256 };
 
+#define WAIT_REASON_STOPPED "stopped"
+
 typedef struct {
     int fd;
     bool reads, writes;

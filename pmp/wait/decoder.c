@@ -146,7 +146,9 @@ static void decode_descriptor(WaitDecoder *decoder, const Sleeper *sleeper, cons
     if (type == S_IFIFO) {
         wait->kind = OBJECT_PIPE;
         wait->source = descriptor->reads != descriptor->writes ? HOLDER_OTHER_END : HOLDER_UNRECORDED;
-        wait->is_endless = text_starts_with(name, "write"); /* a reader may well be waiting for work */
+        wait->is_named_pipe = *descriptor->link == '/';
+        /* A reader may well be waiting for work. */
+        wait->is_endless = text_starts_with(name, "write") && !wait->is_named_pipe;
     } else {
         wait->kind = !type || (type == S_IFCHR && !wait->writes) ? OBJECT_EVENTS : OBJECT_FILE;
     }

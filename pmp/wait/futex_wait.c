@@ -124,7 +124,9 @@ pid_t futex_wait_read_owner(const Wait *wait, Memory memory, bool *is_contended)
     if (memory_read_ranges(memory, ranges, wait->owner_address ? 2 : 1) == 0)
         return *is_contended = false;
     bool holds_tid = wait->owner_address == wait->futex;
-    *is_contended = holds_tid ? value & FUTEX_WAITERS : value == wait->expected;
+    /* Where the futex has a bit for its waiters, the rest changes with the owner. */
+    *is_contended =
+        holds_tid || wait->expected & FUTEX_WAITERS ? value & FUTEX_WAITERS : value == wait->expected;
     return holds_tid ? (pid_t)(owner & FUTEX_TID_MASK) : owner <= FUTEX_TID_MASK ? (pid_t)owner : 0;
 }
 

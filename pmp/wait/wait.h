@@ -34,6 +34,7 @@ typedef struct {
 
     uint64_t other_end; /* as `identity` */
     bool writes;
+    bool is_named_pipe; /* so that any process may have opened it */
     FileLock file_lock;
     pid_t child;
 } Wait;

@@ -3,11 +3,12 @@ import contextlib
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
 from harness import (PMP, PROGRAMS, ROOT, SYSTEM_PYTHON, build, count, folded, need, need_free_ptrace, pmp, run, share,
-                     started, total, wait_asleep, wait_until)
+                     started, status_field, total, wait_asleep, wait_until)
 from perf_events import STOP_MODES, pmp_in_mode
 from victim import unharmed
 
@@ -241,3 +242,41 @@ print(flush=True)"""
         wait_until(lambda: of_kind("peer", findings("--max=10", target.pid)), "the pipe to fill")
         (found,) = of_kind("lock", findings("--max=10", target.pid))
     assert re.fullmatch(r"3 threads wait for .*, in handle \(<string>\)\. Its holder is in .*emit .*", found["text"])
+
+
+def test_a_lock_whose_owner_has_exited():
+    with locks("owner", 0) as target:
+        wait_asleep(target.pid)
+        for ticks in 1, 20:
+            (found,) = findings(f"--max={ticks}", target.pid)
+            assert found["kind"] == "lock" and found["text"].endswith("Its owner is no thread of the process")
+
+
+def test_a_stopped_process_is_said_to_be_so():
+    with locks("convoy") as target:
+        assert not of_kind("stopped", findings("--max=20", target.pid))
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: all(status_field(tid, "State")[0] == "T" for tid in os.listdir(f"/proc/{target.pid}/task")),
+                   "the target to stop")
+        (found,) = findings("--max=5", target.pid)
+    assert (found["kind"], found["text"]) == ("stopped", "12 threads stand stopped, by a signal or a debugger")
+
+
+@pytest.mark.parametrize("script", [
+    "flock lock flock -w 1 lock true",
+    "mkfifo fifo; exec 3<>fifo; timeout 1 head -c 1M /dev/zero >fifo"], ids=["alarm", "named pipe"])
+def test_a_cycle_that_something_else_can_end_is_no_deadlock(script, tmp_path):
+    need("flock")
+    report = pmp("--", "sh", "-c", script, cwd=tmp_path, status=None).stdout
+    assert "Findings" in report and "deadlock" not in report.lower()
+
+
+def test_a_pools_running_task_is_not_idle():
+    script = """import concurrent.futures, time
+def fetch(): print(flush=True); time.sleep(60)
+concurrent.futures.ThreadPoolExecutor().submit(fetch)
+time.sleep(60)"""
+    with started(need(SYSTEM_PYTHON), "-c", script) as target:
+        wait_asleep(target.pid)
+        stacks = folded("--no-idle", "--max=5", target.pid)
+    assert count(stacks, "fetch") == 5

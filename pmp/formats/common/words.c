@@ -13,16 +13,19 @@ const char *const cpu_use_words[] = {
     [CPU_UNKNOWN] = "unknown", [CPU_HAD] = "cpu", [CPU_QUEUED] = "queued", NULL};
 
 const char *const object_kind_words[] = {
-    [OBJECT_NONE] = "none",           [OBJECT_TIME] = "time",   [OBJECT_LOCK] = "lock",
-    [OBJECT_FILE_LOCK] = "file-lock", [OBJECT_GIL] = "gil",     [OBJECT_THREAD] = "thread",
-    [OBJECT_CONDITION] = "condition", [OBJECT_CHILD] = "child", [OBJECT_CHILDREN] = "children",
-    [OBJECT_PIPE] = "pipe",           [OBJECT_PEER] = "peer",   [OBJECT_CLIENT] = "client",
-    [OBJECT_SOCKET] = "socket",       [OBJECT_FILE] = "file",   [OBJECT_EVENTS] = "events",
-    [OBJECT_KIND_COUNT] = NULL,
+    [OBJECT_NONE] = "none",         [OBJECT_TIME] = "time",           [OBJECT_CONTINUE] = "continue",
+    [OBJECT_LOCK] = "lock",         [OBJECT_FILE_LOCK] = "file-lock", [OBJECT_GIL] = "gil",
+    [OBJECT_THREAD] = "thread",     [OBJECT_CONDITION] = "condition", [OBJECT_CHILD] = "child",
+    [OBJECT_CHILDREN] = "children", [OBJECT_PIPE] = "pipe",           [OBJECT_PEER] = "peer",
+    [OBJECT_CLIENT] = "client",     [OBJECT_SOCKET] = "socket",       [OBJECT_FILE] = "file",
+    [OBJECT_EVENTS] = "events",     [OBJECT_KIND_COUNT] = NULL,
 };
 
-const char *const deadlock_role_words[] = {
-    [DEADLOCK_NONE] = "none", [DEADLOCK_MEMBER] = "member", [DEADLOCK_VICTIM] = "victim", NULL};
+const char *const deadlock_role_words[] = {[DEADLOCK_NONE] = "none",
+                                           [DEADLOCK_MEMBER] = "member",
+                                           [DEADLOCK_VICTIM] = "victim",
+                                           [DEADLOCK_ABANDONED] = "abandoned",
+                                           NULL};
 
 const char *const gil_role_words[] = {
     [GIL_UNRELATED] = "unrelated",

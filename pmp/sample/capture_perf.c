@@ -30,7 +30,8 @@ enum { MOST_SPARE_TRIGGERS = 256 };
 enum { COLD_STARTS_BEFORE_STOCKING = 16, MOST_STOCKED = 2048 };
 #define LONGEST_STOCKING (300 * MICROSECOND) /* of one tick's time */
 
-enum { MOST_RETAKES = 8 };
+/* On a crowded machine most tries fail. More are safe while the thread is proved to be in the same call. */
+enum { MOST_RETAKES = 8, MOST_RETAKES_IN_ONE_CALL = 64 };
 
 struct PerfCapturer {
     Family *family;
@@ -155,7 +156,9 @@ static void pay(WatchedThread *thread, bool waits_for_gil)
 
 static bool may_retake(const PerfCapturer *capturer, WatchedThread *thread, bool in_call)
 {
-    return !in_call && capturer->stopper && thread->copies.retakes < MOST_RETAKES &&
+    return !in_call && capturer->stopper &&
+           thread->copies.retakes <
+               (thread->copies.same_call.size ? MOST_RETAKES_IN_ONE_CALL : MOST_RETAKES) &&
            pause_policy_allows_retake(thread);
 }
 

@@ -1,10 +1,9 @@
-/* Names what is displayed: functions, lines, modules, markers and the roots that splits add. */
+#include "query/items.h"
+
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "query/query.h"
-#include "query/shape.h"
 
 static Key key_with_text(Key key, const char *text)
 {

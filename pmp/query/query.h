@@ -16,9 +16,6 @@ void query_destroy(Query *query);
 /* Reads the profile, and keeps no pointer into `selection`. A malformed pattern matches nothing. */
 void query_update(Query *query, const Selection *selection);
 
-/* The item of a function, line, module or process; NO_ID if the query has not met it. */
-ItemId query_find_item(const Query *query, Key key);
-
 /* Whether the item matches the selection's `focus`; false if there is none. */
 bool query_item_is_focused(const Query *query, ItemId id);
 

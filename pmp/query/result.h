@@ -61,6 +61,9 @@ typedef struct {
     QueryCache *cache;
 } Query;
 
+/* The item of a function, line, module or process; NO_ID if the query has not met it. */
+ItemId query_find_item(const Query *query, Key key);
+
 /* How many threads that many samples stand for, on average; 0 if unknown. */
 static inline double query_threads(const Query *query, uint64_t samples)
 {

@@ -7,13 +7,6 @@
 
 #include "sample/family.h"
 
-typedef struct {
-    WatchedThread *thread; /* NULL if unknown */
-    LinkKind link;
-    bool is_sole; /* no other thread or process could end the wait */
-    bool is_gone; /* there is no thread, since the recorded owner is none of the process's */
-} Holder;
-
 /* Before any stack of the tick is read: notes which of the process's contenders sleep, and on what. */
 void holders_prepare(WatchedProcess *process);
 

@@ -162,6 +162,13 @@ typedef struct {
     int64_t sought_at; /* 0 to look for the holder afresh */
 } ThreadWait;
 
+typedef struct {
+    WatchedThread *thread; /* NULL if unknown */
+    LinkKind link;
+    bool is_sole; /* no other thread or process could end the wait */
+    bool is_gone; /* there is no thread, since the recorded owner is none of the process's */
+} Holder;
+
 /* blame.c and deadlock.c, within one tick. */
 typedef struct {
     WatchedThread *holder;

@@ -1,4 +1,5 @@
-/* Reading other tools' pprof files, from the standard fields alone. */
+#include "formats/load/pprof_foreign.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -6,7 +7,6 @@
 #include "base/alloc.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "formats/load/pprof_reader.h"
 #include "formats/load/readers.h"
 
 typedef struct {

@@ -1,10 +1,10 @@
-/* Reading the pprof files that pmp wrote: its own fields restore the profile exactly. */
+#include "formats/load/pprof_own.h"
+
 #include <math.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "formats/common/words.h"
-#include "formats/load/pprof_reader.h"
 
 typedef struct {
     PprofReader *common;

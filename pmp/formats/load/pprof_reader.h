@@ -25,9 +25,6 @@ typedef struct {
     uint64_t samples, frames; /* so far */
 } PprofReader;
 
-void pprof_read_own(PprofReader *common);
-void pprof_read_foreign(PprofReader *common, StringId *measure);
-
 /* Gives a location the frames from `start` to the end of `location_frames`. */
 void pprof_define_location(PprofReader *reader, uint64_t id, size_t start);
 

@@ -273,7 +273,7 @@ bool tick_init(Tick *tick, Family *family, Error *error)
         tick->capturer = perf_capturer_create(family, tick->stopper, &tick->harm, &tick->harm.refusal);
     if (!tick->capturer && options->kernel)
         journal_note(family->context->journal, "Only sleeping threads have kernel frames: running ones need "
-                                               "perf events, and --stop=auto or never.");
+                                               "perf events, and --stop=auto or --stop=never.");
     return tick->stopper;
 }
 

@@ -136,6 +136,7 @@ def test_more_processes_than_the_descriptor_limit():
     assert total(parse_folded(done.stdout)) == 101 * 10 and "descriptors" not in done.stderr
 
 
+@pytest.mark.unsanitized  # the sanitizers need descriptors of their own
 def test_looks_that_find_no_descriptor_are_counted():
     with started(build("gauge.c"), 300, 3, 600) as target, spawned(
             PMP, "--stop=all", "--interval=50ms", target.pid, stderr=subprocess.PIPE,

@@ -156,7 +156,8 @@ def test_a_contended_gil_brings_a_caution():
 
 
 def test_ticks_that_the_kernel_sampled_through_count_towards_the_limit():
-    done = inside(f"{PMP} --all --max=300 & await_ticks; kill -STOP $!; sleep 1.5; kill -CONT $!; wait $!")
+    done = inside(f"start {build('chain.c')} spin\n"
+                  f"{PMP} --all --max=300 & await_ticks; kill -STOP $!; sleep 1.5; kill -CONT $!; wait $!")
     assert 300 <= header_ticks(done.stdout) < 400
 
 

@@ -163,6 +163,11 @@ static bool is_trusted(const CodeTrust *trust, uint64_t address)
            index_of(trust->suspects, MOST_SUSPECTS, address) == MOST_SUSPECTS;
 }
 
+bool code_is_trusted(const CodeTrust *trust, const RawFrame *frame)
+{
+    return !frame->fingerprint && is_trusted(trust, frame->code);
+}
+
 /* The innermost come first, since they are the first to end. */
 static void fingerprint_untrusted(const Heap *heap, const CodeTrust *trust, Walk *walk)
 {

@@ -47,6 +47,9 @@ typedef struct {
     uint32_t fingerprint; /* of a code object that is not trusted; otherwise 0 */
 } RawFrame;
 
+/* Neither when the frame was walked nor now has its code been new, or lately replaced. */
+bool code_is_trusted(const CodeTrust *trust, const RawFrame *frame);
+
 typedef struct {
     uint64_t thread_id; /* 0 if no state was found */
     StateList states;

@@ -39,9 +39,8 @@ typedef struct {
 typedef struct {
     uint32_t shape; /* NO_ID until shaped; SHAPE_REJECTED if the patterns leave it out */
     ItemId group;
-    uint64_t count;          /* selected in this update */
-    uint64_t offered : 61;   /* in the window, selected or not */
-    uint64_t wait_class : 3; /* 1 + a WaitClass; 0 until worked out */
+    uint64_t count;   /* selected in this update */
+    uint64_t offered; /* in the window, selected or not */
 } SampleState;
 
 typedef struct {
@@ -57,7 +56,8 @@ typedef struct {
     VECTOR(ItemId) function_items;
     VECTOR(uint32_t) frame_codes; /* by FrameId */
     TraitCache traits;
-    VECTOR(FrameId) blamed; /* see shape_frames */
+    VECTOR(uint8_t) wait_classes; /* by SampleId: 1 + a WaitClass; 0 until worked out */
+    VECTOR(FrameId) blamed;       /* see shape_frames */
     VECTOR(SampleState) samples;
     VECTOR(ThreadChoice) threads; /* these two last for one update, since names change */
     Map groups;

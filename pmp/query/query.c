@@ -29,6 +29,7 @@ void query_destroy(Query *query)
         VECTOR_FREE(&side->function_items);
         VECTOR_FREE(&side->frame_codes);
         VECTOR_FREE(&side->traits);
+        VECTOR_FREE(&side->wait_classes);
         VECTOR_FREE(&side->blamed);
         VECTOR_FREE(&side->samples);
         VECTOR_FREE(&side->threads);
@@ -80,7 +81,7 @@ static void forget(Query *query, Staleness stale)
         if (stale >= STALE_CODES)
             side->frame_codes.count = 0;
         if (stale >= STALE_FUNCTIONS)
-            side->function_items.count = side->traits.count = 0;
+            side->function_items.count = side->traits.count = side->wait_classes.count = 0;
     }
     shape_forget(cache);
     if (stale == STALE_ITEMS)

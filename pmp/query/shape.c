@@ -16,6 +16,7 @@ void shape_prepare(Side *side)
     VECTOR_RESERVE(&side->samples, samples);
     EXTEND(&side->function_items, functions, NO_ID);
     EXTEND(&side->frame_codes, frames, 0);
+    EXTEND(&side->wait_classes, samples, 0);
     EXTEND(&side->samples, samples, (SampleState){.shape = NO_ID});
 }
 
@@ -36,11 +37,11 @@ bool shape_admits(const Query *query, const Side *side, const SampleKey *key)
 
 WaitClass shape_wait_class(Side *side, SampleId id)
 {
-    SampleState *sample = &side->samples.items[id];
-    if (!sample->wait_class)
-        sample->wait_class =
-            1 + idle_classify(&side->traits, side->profile, profile_sample(side->profile, id, NULL));
-    return (WaitClass)(sample->wait_class - 1);
+    uint8_t *class = &side->wait_classes.items[id];
+    if (!*class)
+        *class = (uint8_t)(1 + idle_classify(&side->traits, side->profile,
+                                             profile_sample(side->profile, id, NULL)));
+    return (WaitClass)(*class - 1);
 }
 
 bool shape_hides_idle(const Query *query, Side *side, SampleId id)

@@ -15,7 +15,7 @@
 #define LONGEST_WATCHING (2 * MILLISECOND) /* of one tick's time */
 
 enum { FEWEST_WORTH_VOUCHING_FOR = 8, FEWEST_FOR_SLOW_CLOCK = 128, MEASUREMENTS = 3 };
-enum { THREADS_OF_A_QUICK_PASS = 100 };
+enum { THREADS_OF_A_QUICK_PASS = 100, MOST_ASKED_BESIDE_WATCHES = 128 };
 
 /* Too high, never too low, if an active thread is accounted meanwhile. -1 if it cannot be told. */
 static int64_t measure_idle_cpu_time(const WatchedProcess *process)
@@ -118,7 +118,6 @@ static bool start_watch(WatchedThread *thread)
     Progress progress;
     if (!thread_probe_progress(&thread->probe, &progress) || !progress_equal(progress, thread->seen.progress))
         watch->was_off_cpu = false;
-    thread->process->activity.has_watches = true;
     return true;
 }
 
@@ -127,7 +126,14 @@ void idle_watch_threads(WatchedProcess *process)
     SamplerContext *context = process->context;
     if (context->now < process->activity.watches_due)
         return;
-    int64_t limit = clock_now() + LONGEST_WATCHING;
+    size_t unwatched = 0;
+    VECTOR_FOR_EACH (thread, &process->threads)
+        unwatched += (*thread)->activity.is_idle && !(*thread)->activity.watch.control;
+    process->activity.has_watches = unwatched < MOST_ASKED_BESIDE_WATCHES;
+    /* A tick that is slow for want of watches may take as long again to make them. */
+    int64_t start = clock_now(), spent = start - context->now;
+    int64_t limit =
+        start + (spent > LONGEST_WATCHING && !process->activity.has_watches ? spent : LONGEST_WATCHING);
     VECTOR_FOR_EACH (entry, &process->threads) {
         WatchedThread *thread = *entry;
         if (!thread->activity.watched_from)

@@ -2,10 +2,10 @@
  *
  * With perf events, each thread has a switch watch, which is exact.
  *
- * Without them, the process's CPU clock vouches for all its idle threads at once: less the run times of its
- * active threads, it moves only if an idle one has run. But it moves once that run is accounted, which can be
- * some milliseconds late. So a thread counts as idle only if it has not run for long, and when one does wake,
- * all are looked at one by one for as long again. */
+ * Until most threads have one, the process's CPU clock vouches for all its idle threads at once: less the run
+ * times of its active threads, it moves only if an idle one has run. But it moves once that run is accounted,
+ * which can be some milliseconds late. So a thread counts as idle only if it has not run for long, and when
+ * one does wake, all are looked at one by one for as long again. */
 #pragma once
 
 #include "sample/watched.h"

@@ -140,8 +140,10 @@ static bool validate(Python *python, PythonThread *thread, const RuntimeSample *
 {
     size_t count = walk->count;
     frame_validator_filter(&thread->validator, &python->placer, sample, walk, decoded);
-    /* Only the frame's address was proved, and new code may have taken that over since the sample. */
-    if (walk->count && !decoded[0].line && !code_is_trusted(&python->code.trust, &walk->frames[0]))
+    /* Only addresses were proved, and new code may have taken those over since the sample. That is likely
+     * where the line is in doubt too, or where code has lately come and gone. */
+    if (walk->count && (!decoded[0].line || python->code.trust.suspects[0]) &&
+        !code_is_trusted(&python->code.trust, &walk->frames[0]))
         decoded[0].function = &python_unknown_function;
     return !count ||
            (walk->count == count && decoded[0].line && decoded[0].function != &python_unknown_function);

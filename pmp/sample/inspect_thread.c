@@ -248,7 +248,8 @@ static bool read_if_queued(WatchedThread *thread)
         return false;
     unwinder_walk(context->unwinder, process->space, &capture, &context->native);
     trace_begin(context);
-    trace_add_kernel_stack(thread);
+    if (arch_may_be_in_syscall(&capture.registers)) /* else they show only the interrupt that took its CPU */
+        trace_add_kernel_stack(thread);
     GilRole gil = trace_add_user_stack(thread, (RuntimeSample){.capture = &capture});
     if (!switch_watch_is_quiet(&thread->activity.watch))
         return false;

@@ -1,6 +1,7 @@
 """--stop=never: running threads are sampled through perf events, and nothing is paused."""
 import json
 import os
+import platform
 import signal
 
 import pytest
@@ -93,6 +94,15 @@ def test_time_in_the_kernel_goes_to_its_caller():
     assert share(plain, "^main;in_kernel;read$") > 25
     assert share(traced, r"^main;in_kernel;read;(\S+_\[k\];){2}") > 25
     assert share(traced, "^main;in_user$") > 10
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only these registers tell a call from an interrupt")
+def test_the_interrupt_that_took_a_threads_cpu_is_not_time_in_the_kernel():
+    need_kernel_sight()
+    one_cpu = [need("taskset"), "-c", min(os.sched_getaffinity(0))]
+    with started(*one_cpu, build("two_sides.c")) as target, started(*one_cpu, build("crowd.c"), 3, 600):
+        stacks = folded(NEVER, "--freq=300", "--max=600", "--kernel", target.pid)
+    assert count(stacks, "^main;in_user$") > 3 * count(stacks, r"^main;in_user;[^;]*_\[k\]")
 
 
 def test_a_hidden_kernel_is_neither_dropped_nor_blamed_on_other_code():

@@ -1,4 +1,4 @@
-"""Brief work gets its true time, or a note. The margins are wide, for a loaded machine."""
+"""Brief work gets its true time, or a note."""
 import re
 import subprocess
 
@@ -7,6 +7,8 @@ import pytest
 from harness import (PATIENCE, build, count, need_free_ptrace, parse_folded, read_line, share, spawned, started,
                      wait_until)
 from perf_events import need_kernel_sight, pmp_in_mode
+
+pytestmark = pytest.mark.alone
 
 
 def measure(stop, arguments, folder):

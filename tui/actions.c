@@ -37,12 +37,12 @@ static void cycle_gil(Explorer *explorer)
 
 static void cycle_window(Explorer *explorer)
 {
-    static const int64_t order[] = {3 * SECOND, 10 * SECOND, LONGEST_WINDOW};
+    static const int64_t order[] = {3 * SECOND, 10 * SECOND, 30 * SECOND};
     int64_t next = 0;
     for (size_t i = COUNT_OF(order); i--;)
-        if (order[i] > explorer->selection.window)
+        if (order[i] > -explorer->selection.range.since)
             next = order[i];
-    explorer->selection.window = next;
+    explorer->selection.range = (TimeRange){.since = -next};
 }
 
 static void clear_filters(Explorer *explorer)

@@ -85,7 +85,7 @@ static bool differ_by_place(const Selection *a, const Selection *b)
 static bool differ_in_scope(const Selection *a, const Selection *b)
 {
     return a->only_thread != b->only_thread || a->only_process != b->only_process || a->thread != b->thread ||
-           a->window != b->window;
+           a->range.since != b->range.since || a->range.until != b->range.until;
 }
 
 static void update_query(Explorer *explorer, const Profile *profile, const Selection *selection)
@@ -191,7 +191,7 @@ char *explorer_explain(const Explorer *explorer)
                                    .frames = shown->frames,
                                    .lines = shown->lines,
                                    .raw = shown->raw,
-                                   .window = shown->window,
+                                   .range = shown->range,
                                    .only_thread = shown->only_thread,
                                    .only_process = shown->only_process}};
     char *text = NULL;

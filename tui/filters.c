@@ -19,8 +19,8 @@ static void describe_samples(const Explorer *explorer, Filters *filters)
     static const char *const roles[GIL_ROLE_COUNT] = {NULL, "holds the GIL", "waits for the GIL"};
     const Selection *selection = &explorer->applied;
     char window[32];
-    snprintf(window, sizeof window, "%d s", (int)(selection->window / SECOND));
-    add_filter(filters, "last ", selection->window ? window : NULL);
+    snprintf(window, sizeof window, "%d s", (int)(-selection->range.since / SECOND));
+    add_filter(filters, "last ", selection->range.since < 0 ? window : NULL);
     add_filter(filters, "only ",
                selection->only_thread || selection->only_process ? explorer->place.only_label : NULL);
     add_filter(filters, "only waits for ", selection->only_object ? explorer->place.object_label : NULL);

@@ -15,8 +15,25 @@ enum { DEFAULT_FREQUENCY = 100, DEFAULT_TOP = 20, OPERAND = 1, FIRST_LONG_CODE =
 
 typedef struct {
     char letters[3 * MOST_OPTIONS];
-    struct option names[MOST_OPTIONS];
+    struct option names[2 * MOST_OPTIONS];
 } GetoptTables;
+
+/* Scripts may use these abbreviations, which were unique until later options began alike. */
+static const struct {
+    const char *start, *name;
+} abbreviations[] = {{"b", "by"},          {"g", "gil"},          {"k", "kernel"},        {"ke", "kernel"},
+                     {"n", "no-children"}, {"no", "no-children"}, {"no-", "no-children"}, {"r", "raw"}};
+
+static void add_abbreviations(GetoptTables *tables)
+{
+    struct option *next = &tables->names[option_count];
+    for (size_t i = 0; i < COUNT_OF(abbreviations); i++)
+        for (size_t j = 0; j < option_count; j++)
+            if (!strcmp(tables->names[j].name, abbreviations[i].name)) {
+                *next = tables->names[j];
+                next++->name = abbreviations[i].start;
+            }
+}
 
 static void build_getopt_tables(GetoptTables *tables)
 {
@@ -32,6 +49,7 @@ static void build_getopt_tables(GetoptTables *tables)
         if (spec->letter && spec->value)
             *letter++ = ':';
     }
+    add_abbreviations(tables);
 }
 
 static const OptionSpec *spec_for(int code)
@@ -154,6 +172,18 @@ static bool choose_action(Options *options, Error *error)
     return true;
 }
 
+/* Where only one end counts from the profile's end, its length decides. */
+static bool check_range(const Options *options, Error *error)
+{
+    TimeRange range = options->selection.range;
+    int64_t duration = options->recording.paused ? 0 : options->recording.duration;
+    if (range.since && range.until && (range.since < 0) == (range.until < 0) && range.since >= range.until)
+        return error_set(error, "the range is %s: --since must be before --until",
+                         range.since == range.until ? "empty" : "reversed");
+    return !duration || (range.since < duration && -range.until < duration) ||
+           error_set(error, "the range is empty: it lies outside --duration");
+}
+
 static char *join_words(int count, char **words)
 {
     char *line = xstrdup("pmp");
@@ -206,7 +236,7 @@ bool options_parse(int argc, char **argv, Options *options, Error *error)
         valid = true;
     } else if (valid) {
         valid = read_operands(&operands, options, error) && choose_action(options, error) &&
-                selection_check(&options->selection, error);
+                selection_check(&options->selection, error) && check_range(options, error);
     } else if (operands.count && !options->loads.count && !value_pids(operands.items[0], &options->pids)) {
         /* In `pmp python3 -m x`, the missing "--" is the mistake, and not the -m. */
         refuse_operand(operands.items[0], error);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "cli/messages.h"
+#include "profile/excerpt.h"
 
 static bool is_saved_profile(const Format *format)
 {
@@ -173,6 +174,21 @@ static void print_notes(const Destinations *destinations, const Profile *profile
             message_remark("%s", profile_string(profile, note->text));
 }
 
+/* Gives the report just its range, as an excerpt for the caller to destroy. A saved one starts at 0. */
+static bool narrow(Report *report, const Format *format, Profile **excerpt, Error *error)
+{
+    if (!range_is_set(report->selection.range))
+        return true;
+    if (!(*excerpt = excerpt_of_range(report->profile, report->selection.range, error)))
+        return false;
+    if (is_saved_profile(format))
+        profile_move_start(*excerpt, timeline_extent(&(*excerpt)->timeline).start);
+    report->profile = *excerpt;
+    report->is_excerpt = true;
+    report->selection.range = (TimeRange){0};
+    return true;
+}
+
 static void write_one(const Destinations *destinations, Destination *destination, WriteOccasion occasion,
                       Recorder *recorder)
 {
@@ -182,10 +198,19 @@ static void write_one(const Destinations *destinations, Destination *destination
         report.baseline = NULL;
     if (recorder)
         report.profile = recorder_lock(recorder);
-    bool rendered = output_render(destination->output, &report,
-                                  occasion == WRITE_INTERIM ? &destination->progress : NULL, &error);
+    /* The load that a repeated report shows is a difference of two totals. */
+    bool is_load = occasion == WRITE_INTERIM && destination->format->write_interim &&
+                   !output_is_replaceable(destination->output);
+    Profile *excerpt = NULL;
+    bool has_range = is_load || narrow(&report, destination->format, &excerpt, &error);
+    bool rendered =
+        has_range && output_render(destination->output, &report,
+                                   occasion == WRITE_INTERIM ? &destination->progress : NULL, &error);
+    profile_destroy(excerpt);
     if (recorder)
         recorder_unlock(recorder);
+    if (!has_range && occasion < WRITE_FILES) /* it may be yet to come */
+        return;
     Delivery delivery = rendered ? output_deliver(destination->output, &error) : DELIVERY_FAILED;
     if (delivery == DELIVERY_FAILED && (!destination->failed || occasion >= WRITE_FILES))
         message_error(&error);

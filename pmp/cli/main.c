@@ -12,6 +12,7 @@
 #include "cli/messages.h"
 #include "cli/signals.h"
 #include "formats/load/load.h"
+#include "profile/excerpt.h"
 #include "target/access.h"
 #include "tui/tui.h"
 
@@ -44,6 +45,11 @@ static int run_saved(Session *session)
     Profile *profile = load_profiles(session->options->loads.items, session->options->loads.count, &error);
     if (!profile)
         return fail(&error, EXIT_FAILURE);
+    if (session->options->chose_range &&
+        !excerpt_check_range(profile, session->options->selection.range, &error)) {
+        profile_destroy(profile);
+        return fail(&error, EXIT_FAILURE);
+    }
     session->destinations.report.profile = profile;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -167,6 +167,20 @@ static bool set_diff(const OptionValue *value)
     return set_once(value, &value->options->diff);
 }
 
+static bool set_since(const OptionValue *value)
+{
+    value->options->chose_range = true;
+    return value_offset(value->text, &value->options->selection.range.since, value->error);
+}
+
+static bool set_until(const OptionValue *value)
+{
+    int64_t *until = &value->options->selection.range.until;
+    value->options->chose_range = true;
+    return value_offset(value->text, until, value->error) &&
+           (*until || error_set(value->error, "the range is empty: it ends where the profile starts"));
+}
+
 static bool set_size(const OptionValue *value, size_t *size)
 {
     uint64_t count = 0;
@@ -301,6 +315,8 @@ const OptionSpec option_table[] = {
     {GROUP_SELECTING, 0, "module", "GLOB", "only this module's frames", set_module, false},
     {GROUP_SELECTING, 0, "focus", "REGEX", "keep stacks with a matching frame", set_focus, false},
     {GROUP_SELECTING, 0, "ignore", "REGEX", "drop stacks with a matching frame", set_ignore, false},
+    {GROUP_SELECTING, 0, "since", "TIME", "only from TIME on; -5s counts from the end", set_since, false},
+    {GROUP_SELECTING, 0, "until", "TIME", "only up to TIME", set_until, false},
     {GROUP_SELECTING, 0, "frames", "mixed|native|python", "which frames to show (mixed)", set_frames, false},
     {GROUP_SELECTING, 0, "depth", "N", "collapse on the N frames nearest the leaf", set_depth, false},
     {GROUP_SELECTING, 0, "by", "thread|process|wait|object", "split stacks; object is what is waited on", add_split, false},

@@ -23,7 +23,7 @@ typedef struct {
 
     RecorderOptions recording;
     Choice children;
-    bool chose_stop, chose_state;
+    bool chose_stop, chose_state, chose_range;
     WordList counted, debug_dirs, source_dirs;
     const char *sampling_option; /* the first given of those that make no sense with --load */
 

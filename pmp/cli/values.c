@@ -48,7 +48,7 @@ bool value_frequency(const char *text, double *hertz, Error *error)
            error_set(error, "the rate must be from 0.01 to 10000 ticks a second");
 }
 
-bool value_time(const char *text, int64_t *nanoseconds, Error *error)
+static bool read_time(const char *text, bool may_be_zero, int64_t *nanoseconds, Error *error)
 {
     static const struct {
         const char *name;
@@ -60,12 +60,25 @@ bool value_time(const char *text, int64_t *nanoseconds, Error *error)
         if (strcmp(unit, units[i].name) != 0)
             continue;
         double time = number * (double)units[i].length;
-        if (!(time >= MILLISECOND && time <= (double)LONGEST_TIME))
+        if (!((time >= MILLISECOND || (may_be_zero && time == 0)) && time <= (double)LONGEST_TIME))
             return error_set(error, "the time must be from 1 ms to 10 years");
         *nanoseconds = (int64_t)time;
         return true;
     }
     return error_set(error, "not a time such as 10, 1.5s, 500ms, 2m or 1h");
+}
+
+bool value_time(const char *text, int64_t *nanoseconds, Error *error)
+{
+    return read_time(text, false, nanoseconds, error);
+}
+
+bool value_offset(const char *text, int64_t *nanoseconds, Error *error)
+{
+    if (!read_time(text + (*text == '-'), *text != '-', nanoseconds, error))
+        return false;
+    *nanoseconds *= *text == '-' ? -1 : 1;
+    return true;
 }
 
 bool value_choice(const char *text, const char *words, unsigned *index, Error *error)

@@ -10,6 +10,9 @@ bool value_count(const char *text, uint64_t *count, Error *error);
 bool value_frequency(const char *text, double *hertz, Error *error);
 bool value_time(const char *text, int64_t *nanoseconds, Error *error);
 
+/* Also 0, or a time with "-" before it. */
+bool value_offset(const char *text, int64_t *nanoseconds, Error *error);
+
 /* `words` is such as "all|running|waiting"; `index` becomes the place of `text` in it. */
 bool value_choice(const char *text, const char *words, unsigned *index, Error *error);
 

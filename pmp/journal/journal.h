@@ -29,6 +29,8 @@ typedef enum {
     EVENT_QUEUED_SHARE, /* of the thread's running time from now on; negative if unknown */
     EVENT_CPU_LIMITS,   /* of the process, with counts since the last such event */
     EVENT_SAMPLES,      /* of the thread, there */
+    EVENT_START,        /* the first event of the ticks, from which their times count */
+    EVENT_TICK_TIME,    /* of a tick that does not come one period after the last */
     EVENT_RUN,          /* ticks and times since the last such event */
     EVENT_CALLS,        /* of one function, since the last such event */
     EVENT_NOTE,
@@ -109,7 +111,11 @@ typedef struct {
         } deadlock;
         double share;
         CpuFacts cpus;
-        uint64_t samples;
+        struct {
+            uint64_t tick, count; /* one on each tick from that one on */
+        } samples;
+        int64_t start_time; /* since 1970 */
+        TickMark tick_time; /* `missed` counts from the last such event */
         RunCounts run;
         const char *text; /* a thread's name */
     };

@@ -47,8 +47,10 @@ static void scale_run(RunFacts *run, double factor)
 static void scale_profile(Profile *profile, double factor)
 {
     Scale scale = {.factor = factor};
-    VECTOR_FOR_EACH (sample, &profile->tables->counts)
-        sample->count = scale_next(&scale, sample->count);
+    VECTOR_FOR_EACH (count, &profile->tables->counts)
+        *count = scale_next(&scale, *count);
+    VECTOR_FOR_EACH (clock, &profile->timeline.clocks)
+        clock->weight = fmin(clock->weight * factor, HEAVIEST_SAMPLE);
     VECTOR_FOR_EACH (process, &profile->processes)
         scale_process(process, factor);
     scale_run(&profile->run, factor);
@@ -140,26 +142,90 @@ static void copy_deadlocks(Profile *into, const Profile *from, const StackId *st
     }
 }
 
-static void copy_samples(Profile *into, const Profile *from, double factor)
+static SampleKey copy_key(Profile *into, const Profile *from, SampleKey key, const StackId *stacks,
+                          const ThreadId *threads)
 {
+    key.stack = stacks[key.stack];
+    key.blame = key.blame ? 1 + stacks[key.blame - 1] : 0;
+    key.thread = threads[key.thread];
+    key.wait = tables_copy_string(into, from, key.wait);
+    key.object = tables_copy_string(into, from, key.object);
+    return key;
+}
+
+static const Process *process_of(const Profile *profile, const Stall *stall)
+{
+    return &profile->processes.items[profile->threads.items[stall->key.thread].process];
+}
+
+/* A stall that reaches across two pieces of one recording is in both. */
+static void merge_stall(Profile *into, size_t old_count, Stall stall)
+{
+    for (size_t i = 0; i < old_count && i < into->stalls.count; i++) {
+        Stall *old = &into->stalls.items[i];
+        if (old->tid != stall.tid || old->time.start >= stall.time.end || stall.time.start >= old->time.end ||
+            process_of(into, old)->birth != process_of(into, &stall)->birth)
+            continue;
+        int64_t start = old->time.start < stall.time.start ? old->time.start : stall.time.start;
+        if (stall.time.end > old->time.end)
+            *old = stall;
+        old->time.start = start;
+        return;
+    }
+    profile_add_stall(into, &stall);
+}
+
+/* `later` is by how much `from` starts after `into`. */
+static void copy_timeline(Profile *into, const Profile *from, int64_t later, double factor,
+                          const ThreadId *threads, const SampleId *samples)
+{
+    size_t first = into->timeline.clocks.count;
+    Window all = timeline_window(&from->timeline, (TimeRange){0});
+    tables_copy_timeline(&into->timeline, &from->timeline, &all, threads, samples);
+    window_deinit(&all);
+    for (size_t i = first; i < into->timeline.clocks.count; i++) {
+        TickClock *clock = &into->timeline.clocks.items[i];
+        clock->weight = fmin(clock->weight * factor, HEAVIEST_SAMPLE);
+        VECTOR_FOR_EACH (mark, &clock->marks)
+            mark->time += later;
+    }
+}
+
+static void copy_stalls(Profile *into, const Profile *from, int64_t later, const StackId *stacks,
+                        const ThreadId *threads)
+{
+    size_t old_count = into->stalls.count;
+    VECTOR_FOR_EACH (stall, &from->stalls) {
+        Stall copy = *stall;
+        copy.time = (TimeSpan){stall->time.start + later, stall->time.end + later};
+        copy.key = copy_key(into, from, stall->key, stacks, threads);
+        copy.function = stall->function == NO_ID ? NO_ID : tables_copy_function(into, from, stall->function);
+        merge_stall(into, old_count, copy);
+    }
+}
+
+static void copy_samples(Profile *into, const Profile *from, double factor, bool with_timeline)
+{
+    SampleId *samples = xcalloc(profile_sample_count(from), sizeof *samples);
     StackId *stacks = copy_stacks(into, from);
     ThreadId *threads = copy_threads(into, from, factor);
     Scale scale = {.factor = factor};
     for (SampleId id = 0; id < profile_sample_count(from); id++) {
         uint64_t count = 0;
         const SampleKey *key = profile_sample(from, id, &count);
-        SampleKey copy = *key;
-        copy.stack = stacks[key->stack];
-        copy.blame = key->blame ? 1 + stacks[key->blame - 1] : 0;
-        copy.thread = threads[key->thread];
-        copy.wait = tables_copy_string(into, from, key->wait);
-        copy.object = tables_copy_string(into, from, key->object);
-        SampleId added = tables_add_key(into->tables, &copy);
-        into->tables->counts.items[added].count += scale_next(&scale, count);
+        SampleKey copy = copy_key(into, from, *key, stacks, threads);
+        SampleId added = samples[id] = tables_add_key(into->tables, &copy);
+        into->tables->counts.items[added] += scale_next(&scale, count);
         if (from->threads.items[key->thread].latest == id)
             into->threads.items[copy.thread].latest = added;
     }
     copy_deadlocks(into, from, stacks);
+    if (with_timeline) {
+        int64_t later = from->run.start_time - into->run.start_time;
+        copy_timeline(into, from, later, factor, threads, samples);
+        copy_stalls(into, from, later, stacks, threads);
+    }
+    free(samples);
     free(threads);
     free(stacks);
 }
@@ -224,19 +290,39 @@ static double equalize_rates(Profile *into, const Profile *from, RunFacts *run)
     return factor;
 }
 
+/* Returns whether the result can have a timeline. If so, it starts when the earlier of the two does. */
+static bool line_up(Profile *into, const Profile *from)
+{
+    int64_t own = into->run.start_time, other = from->run.start_time;
+    if (timeline_exists(&into->timeline) && timeline_exists(&from->timeline) && own > 0 && other > 0 &&
+        timeline_extent(&into->timeline).end < LONGEST_TIMELINE - (own - other > 0 ? own - other : 0) &&
+        timeline_extent(&from->timeline).end < LONGEST_TIMELINE - (other - own > 0 ? other - own : 0)) {
+        profile_move_start(into, other < own ? other - own : 0);
+        return true;
+    }
+    if (into->stalls.count || from->stalls.count)
+        profile_add_note(into, "not all merged profiles have a timeline, so their stalls are left out");
+    timeline_deinit(&into->timeline);
+    into->stalls.count = 0;
+    return false;
+}
+
 void profile_merge(Profile *into, const Profile *from)
 {
     RunFacts run = from->run;
     run.host = tables_copy_string(into, from, run.host);
     run.command = tables_copy_string(into, from, run.command);
     double factor = 1;
+    bool with_timeline = true;
     if (!into->processes.count && !into->run.ticks) {
         into->run = run;
+        timeline_deinit(&into->timeline);
     } else {
+        with_timeline = line_up(into, from);
         factor = equalize_rates(into, from, &run);
         add_run(&into->run, &run);
     }
-    copy_samples(into, from, factor);
+    copy_samples(into, from, factor, with_timeline);
     copy_calls(into, from);
     VECTOR_FOR_EACH (note, &from->notes)
         profile_add_typed_note(into, note->kind, profile_string(from, note->text));

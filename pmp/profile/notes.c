@@ -62,3 +62,10 @@ void profile_withdraw_note(Profile *profile, StringId text)
             profile->notes.items[kept++] = *note;
     profile->notes.count = kept;
 }
+
+uint64_t note_gist(const Profile *profile, const Note *note)
+{
+    const char *text = profile_string(profile, note->text);
+    size_t digits = strspn(text, "0123456789");
+    return digits && text[digits] == '%' && !note_is_warning(note) ? hash_text(text + digits) | 1 : 0;
+}

@@ -63,13 +63,14 @@ void profile_destroy(Profile *profile)
     VECTOR_FREE(&tables->counts);
     turnover_deinit(&tables->threads);
     turnover_deinit(&tables->processes);
-    tables_drop_slices(tables);
     map_deinit(&tables->listed_notes);
     free(tables);
     VECTOR_FREE(&profile->processes);
     VECTOR_FREE(&profile->threads);
     VECTOR_FREE(&profile->calls);
     VECTOR_FREE(&profile->deadlocked);
+    VECTOR_FREE(&profile->stalls);
+    timeline_deinit(&profile->timeline);
     VECTOR_FREE(&profile->notes);
     free(profile);
 }
@@ -79,7 +80,7 @@ static bool is_full(const ProfileTables *tables)
     return tables->memory_limit &&
            tables->store->strings.memory + interner_memory(&tables->store->functions) +
                    interner_memory(&tables->store->frames) + interner_memory(&tables->store->stacks) +
-                   interner_memory(&tables->sample_keys) + tables->counts.capacity * sizeof(SampleCount) >
+                   interner_memory(&tables->sample_keys) + tables->counts.capacity * sizeof(uint64_t) >
                tables->memory_limit;
 }
 
@@ -225,7 +226,7 @@ SampleId tables_add_key(ProfileTables *tables, const SampleKey *key)
     SampleId id = interner_add(&tables->sample_keys, key, sizeof *key);
     tables->blamed += id == tables->counts.count && key->blame;
     if (id == tables->counts.count)
-        VECTOR_PUSH(&tables->counts, (SampleCount){0});
+        VECTOR_PUSH(&tables->counts, 0);
     return id;
 }
 
@@ -247,19 +248,49 @@ static SampleId sample_for(Profile *profile, const SampleKey *key)
 
 void profile_add_samples(Profile *profile, const SampleKey *key, uint64_t count)
 {
-    ProfileTables *tables = profile->tables;
     SampleId id = sample_for(profile, key);
-    SampleCount *sample = &tables->counts.items[id];
-    if (tables->slices.count && count && sample->count == sample->marked)
-        VECTOR_PUSH(&tables->unmarked, id);
-    sample->count += count;
+    profile->tables->counts.items[id] += count;
     profile->threads.items[key->thread].latest = id;
+}
+
+void profile_add_run(Profile *profile, const SampleKey *key, uint64_t tick, uint64_t count)
+{
+    profile_add_samples(profile, key, count);
+    timeline_add(&profile->timeline, key->thread, tick, count, profile->threads.items[key->thread].latest);
+}
+
+static int compare_lengths(const void *left_stall, const void *right_stall)
+{
+    const TimeSpan *left = &((const Stall *)left_stall)->time, *right = &((const Stall *)right_stall)->time;
+    return (left->end - left->start < right->end - right->start) -
+           (left->end - left->start > right->end - right->start);
+}
+
+void profile_add_stall(Profile *profile, const Stall *stall)
+{
+    enum { MOST_STALLS = 10000 };
+    if (profile->stalls.count >= MOST_STALLS) {
+        qsort(profile->stalls.items, profile->stalls.count, sizeof *stall, compare_lengths);
+        profile->stalls.count = MOST_STALLS / 2;
+        profile_add_note(profile, "There were over 10000 stalls, so the shorter ones are left out.");
+    }
+    VECTOR_PUSH(&profile->stalls, *stall);
+}
+
+void profile_move_start(Profile *profile, int64_t time)
+{
+    timeline_shift(&profile->timeline, -time);
+    VECTOR_FOR_EACH (stall, &profile->stalls)
+        stall->time = (TimeSpan){stall->time.start - time, stall->time.end - time};
+    if (__builtin_add_overflow(profile->run.start_time, profile->run.start_time ? time : 0,
+                               &profile->run.start_time))
+        profile->run.start_time = 0;
 }
 
 bool profile_was_sampled(const Profile *profile)
 {
-    VECTOR_FOR_EACH (sample, &profile->tables->counts)
-        if (sample->count)
+    VECTOR_FOR_EACH (count, &profile->tables->counts)
+        if (*count)
             return true;
     return profile->forgot_samples;
 }
@@ -267,9 +298,11 @@ bool profile_was_sampled(const Profile *profile)
 void profile_reset(Profile *profile)
 {
     profile->forgot_samples = profile_was_sampled(profile);
-    VECTOR_FOR_EACH (sample, &profile->tables->counts)
-        *sample = (SampleCount){0};
-    tables_drop_slices(profile->tables);
+    VECTOR_FOR_EACH (count, &profile->tables->counts)
+        *count = 0;
+    profile->stalls.count = 0;
+    timeline_clear(&profile->timeline);
+    profile_move_start(profile, timeline_extent(&profile->timeline).start);
     VECTOR_FOR_EACH (process, &profile->processes) {
         process->ticks = process->gil.ticks = process->gil.held_ticks = process->gil.handovers = 0;
         process->cpus = (CpuFacts){.allowed = process->cpus.allowed, .quota = process->cpus.quota};
@@ -342,7 +375,7 @@ const FrameId *profile_stack(const Profile *profile, StackId id, size_t *depth)
 const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *count)
 {
     if (count)
-        *count = profile->tables->counts.items[id].count;
+        *count = profile->tables->counts.items[id];
     return interner_bytes(&profile->tables->sample_keys, id);
 }
 

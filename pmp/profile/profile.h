@@ -1,6 +1,6 @@
 /* A profile: how often each thread was seen in each stack. Stacks are stored unfiltered, with the frames of
- * every reading, and queries select and fold them. The order of samples is not kept, and memory is bounded:
- * see profile_limit_memory, profile_retire_thread and profile_add_typed_note.
+ * every reading, and queries select and fold them. timeline.h has the order of samples. Memory is bounded:
+ * see profile_limit_memory, profile_retire_thread, profile_add_typed_note and timeline_bound.
  *
  * Tables refer to each other by id. Ids stay valid until profile_start_over, except those that are retired.
  * Strings are stored printable (see text_printable), and id 0 is the empty string. Nothing here locks. */
@@ -35,6 +35,10 @@ static inline bool note_is_warning(const Note *note)
     return note->kind != NOTE_REMARK;
 }
 
+/* For a remark such as "34% of the samples are in...", which holds only for the run that it was made of: a
+ * hash of what follows the figure. 0 for any other note. */
+uint64_t note_gist(const Profile *profile, const Note *note);
+
 /* Each call makes a new one. */
 ProcessId profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command);
 ThreadId profile_add_thread(Profile *profile, ProcessId process, int32_t tid, const char *name);
@@ -50,6 +54,15 @@ void profile_retire_process(Profile *profile, ProcessId id);
 /* Counts samples, and makes them their thread's latest. */
 void profile_add_samples(Profile *profile, const SampleKey *key, uint64_t count);
 
+/* The same, and puts them in the timeline, one on each tick from that one on. */
+void profile_add_run(Profile *profile, const SampleKey *key, uint64_t tick, uint64_t count);
+
+/* Past 10,000, the shorter half are dropped, with a note. */
+void profile_add_stall(Profile *profile, const Stall *stall);
+
+/* Makes that time the start of the profile. */
+void profile_move_start(Profile *profile, int64_t time);
+
 /* A frame that is no code, such as "[truncated]". */
 FrameId profile_add_marker(Profile *profile, const char *name);
 
@@ -63,13 +76,7 @@ void profile_add_deadlock(Profile *profile, const DeadlockMember *members, size_
 /* Bounds a recording's memory: past `bytes`, new stacks are counted under one marker, "[overflow]". */
 void profile_limit_memory(Profile *profile, size_t bytes);
 
-#define LONGEST_WINDOW (30 * SECOND)
-
-/* Says that the samples added since the last call were taken up to `run.duration`. Only a profile that gets
- * these calls keeps the counts of the last LONGEST_WINDOW apart, for the live view. */
-void profile_mark_time(Profile *profile);
-
-/* Forgets every count, and the run's ticks and times. Ids stay valid. */
+/* Forgets every count, the timeline, and the run's ticks and times. Ids stay valid. */
 void profile_reset(Profile *profile);
 
 /* A reset that also frees the memory of the stacks and all that they refer to, and so ends an overflow. Of
@@ -81,7 +88,7 @@ void profile_start_over(Profile *profile, SampleKey *const *kept, size_t count);
 Profile *profile_snapshot(const Profile *profile);
 
 /* Adds all of `from`. Where the rates differ, counts are scaled to the higher one, so that a second weighs
- * the same in both. */
+ * the same in both. Timelines are lined up by their start times, and dropped unless both have one. */
 void profile_merge(Profile *into, const Profile *from);
 
 /* The time that one sample stands for, missed ticks allowed for; 0 if unknown. */

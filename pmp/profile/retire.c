@@ -87,7 +87,7 @@ static void move_samples(Profile *profile, const Map *heirs)
 {
     ProfileTables *tables = profile->tables;
     Interner old_keys = tables->sample_keys;
-    SampleCount *old_counts = tables->counts.items;
+    uint64_t *old_counts = tables->counts.items;
     SampleId *renumbered = xcalloc(old_keys.entries.count, sizeof *renumbered);
     tables->sample_keys = (Interner){0};
     tables->blamed = 0;
@@ -100,23 +100,33 @@ static void move_samples(Profile *profile, const Map *heirs)
             profile->threads.items[key.thread].latest = old;
         }
         SampleId id = renumbered[old] = tables_add_key(tables, &key);
-        tables->counts.items[id].count += old_counts[old].count;
-        tables->counts.items[id].marked += old_counts[old].marked;
+        tables->counts.items[id] += old_counts[old];
     }
     VECTOR_FOR_EACH (thread, &profile->threads)
         if (thread->latest != NO_ID)
             thread->latest = renumbered[thread->latest];
-    VECTOR_FOR_EACH (slice, &tables->slices)
-        VECTOR_FOR_EACH (gain, &slice->gains)
-            gain->sample = renumbered[gain->sample];
-    tables->unmarked.count = 0;
-    for (SampleId id = 0; tables->slices.count && id < tables->counts.count; id++)
-        if (tables->counts.items[id].count > tables->counts.items[id].marked)
-            VECTOR_PUSH(&tables->unmarked, id);
+    VECTOR_FOR_EACH (lane, &profile->timeline.lanes)
+        VECTOR_FOR_EACH (run, &lane->runs)
+            run->sample = renumbered[run->sample];
     tables->numbering++;
     free(renumbered);
     free(old_counts);
     interner_deinit(&old_keys);
+}
+
+/* Earliest first, so that most runs go to the end of their heir's lane. */
+static void move_history(Profile *profile, const Map *heirs)
+{
+    VECTOR_FOR_EACH (id, &profile->tables->threads.retired)
+        if (map_find(heirs, *id))
+            timeline_move_lane(&profile->timeline, *id, (ThreadId)*map_find(heirs, *id));
+    for (size_t i = 0; i < heirs->capacity; i++)
+        if (heirs->slots[i].used)
+            timeline_move_lane(&profile->timeline, (ThreadId)heirs->slots[i].key,
+                               (ThreadId)heirs->slots[i].value);
+    VECTOR_FOR_EACH (stall, &profile->stalls)
+        if (map_find(heirs, stall->key.thread))
+            stall->key.thread = (ThreadId)*map_find(heirs, stall->key.thread);
 }
 
 static void vacate_thread(Profile *profile, ThreadId id)
@@ -172,6 +182,8 @@ static void merge_earliest(Profile *profile)
             *map_insert(&thread_heirs, id) = merge_thread(profile, id, profile->threads.items[id].process);
     }
     move_samples(profile, &thread_heirs);
+    if (timeline_exists(&profile->timeline))
+        move_history(profile, &thread_heirs);
     vacate_merged(profile, threads, &thread_heirs, vacate_thread);
     vacate_merged(profile, processes, &process_heirs, vacate_process);
     map_deinit(&thread_heirs);

@@ -1,4 +1,4 @@
-/* The two operations of the live view that copy tables: freezing the counts, and starting over. */
+/* Copying a profile's tables: to freeze the live view's counts, and to start over. */
 #include "base/alloc.h"
 #include "profile/profile.h"
 #include "profile/tables.h"
@@ -18,19 +18,7 @@ static void hold_names(Profile *copy)
         strings_acquire(strings, profile_string(copy, thread->name));
 }
 
-static void copy_samples(ProfileTables *copy, const ProfileTables *tables)
-{
-    for (SampleId id = 0; id < tables->counts.count; id++)
-        interner_add(&copy->sample_keys, interner_bytes(&tables->sample_keys, id), sizeof(SampleKey));
-    COPY_ITEMS(&copy->counts, &tables->counts);
-    VECTOR_FOR_EACH (slice, &tables->slices) {
-        Slice twin = {.start = slice->start, .end = slice->end};
-        COPY_ITEMS(&twin.gains, &slice->gains);
-        VECTOR_PUSH(&copy->slices, twin);
-    }
-}
-
-Profile *profile_snapshot(const Profile *profile)
+Profile *tables_copy_facts(const Profile *profile)
 {
     Profile *copy = xcalloc(1, sizeof *copy);
     copy->tables = xcalloc(1, sizeof *copy->tables);
@@ -41,10 +29,57 @@ Profile *profile_snapshot(const Profile *profile)
     COPY_ITEMS(&copy->threads, &profile->threads);
     COPY_ITEMS(&copy->calls, &profile->calls);
     COPY_ITEMS(&copy->deadlocked, &profile->deadlocked);
-    COPY_ITEMS(&copy->notes, &profile->notes);
     copy->note_kinds = profile->note_kinds;
     hold_names(copy);
-    copy_samples(copy->tables, profile->tables);
+    return copy;
+}
+
+static void copy_clock(Timeline *into, const TickClock *clock, TickSpan ticks)
+{
+    uint64_t from = ticks.from > clock->marks.items[0].tick ? ticks.from : clock->marks.items[0].tick;
+    uint64_t to = ticks.to < from ? from : ticks.to < clock->end ? ticks.to : clock->end;
+    TickClock copy = {.period = clock->period, .weight = clock->weight, .end = to};
+    for (size_t i = 0; i < clock->buckets; i++)
+        copy.buckets += clock->marks.items[i].tick >= from && clock->marks.items[i].tick < to;
+    clock_add_mark(&copy, (TickMark){from, clock_time_of(clock, (TickSpan){from, from}).start,
+                                     clock_missed_before(clock, from)});
+    VECTOR_FOR_EACH (mark, &clock->marks)
+        if (mark->tick > from && (mark->tick < to || copy.marks.count <= copy.buckets))
+            clock_add_mark(&copy, *mark);
+    VECTOR_PUSH(&into->clocks, copy);
+}
+
+void tables_copy_timeline(Timeline *into, const Timeline *from, const Window *window, const ThreadId *threads,
+                          const SampleId *samples)
+{
+    uint32_t *clocks = xcalloc(from->clocks.count, sizeof *clocks);
+    for (size_t i = 0; i < from->clocks.count; i++) {
+        clocks[i] = (uint32_t)into->clocks.count;
+        if (window->ticks.items[i].to > window->ticks.items[i].from || from->clocks.count == 1)
+            copy_clock(into, &from->clocks.items[i], window->ticks.items[i]);
+    }
+    for (ThreadId id = 0; id < from->lanes.count; id++) {
+        RunCursor cursor = timeline_runs_in(from, id, window);
+        for (Run run; run_cursor_next(&cursor, &run);) {
+            ThreadId thread = threads ? threads[id] : id;
+            timeline_lane(into, thread)->clock = clocks[from->lanes.items[id].clock];
+            timeline_add(into, thread, run.tick, run.count, samples ? samples[run.sample] : run.sample);
+        }
+    }
+    free(clocks);
+}
+
+Profile *profile_snapshot(const Profile *profile)
+{
+    Profile *copy = tables_copy_facts(profile);
+    COPY_ITEMS(&copy->notes, &profile->notes);
+    COPY_ITEMS(&copy->stalls, &profile->stalls);
+    for (SampleId id = 0; id < profile_sample_count(profile); id++)
+        interner_add(&copy->tables->sample_keys, profile_sample(profile, id, NULL), sizeof(SampleKey));
+    COPY_ITEMS(&copy->tables->counts, &profile->tables->counts);
+    Window all = timeline_window(&profile->timeline, (TimeRange){0});
+    tables_copy_timeline(&copy->timeline, &profile->timeline, &all, NULL, NULL);
+    window_deinit(&all);
     return copy;
 }
 

@@ -4,22 +4,6 @@
 #include "base/interner.h"
 #include "profile/string_table.h"
 
-typedef struct {
-    uint64_t count;
-    uint64_t marked; /* the count at the last mark of time */
-} SampleCount;
-
-typedef struct {
-    SampleId sample;
-    uint32_t count;
-} Gain;
-
-/* The samples between two marks of time. */
-typedef struct {
-    int64_t start, end; /* values of `run.duration` */
-    VECTOR(Gain) gains;
-} Slice;
-
 typedef VECTOR(uint32_t) Ids;
 
 /* Threads, or processes, that come and go. */
@@ -39,9 +23,9 @@ typedef struct {
 struct ProfileTables {
     Store *store;
     Interner sample_keys;
-    VECTOR(SampleCount) counts; /* by SampleId */
-    size_t blamed;              /* keys that have a blame */
-    uint64_t numbering;         /* changes when samples are renumbered */
+    VECTOR(uint64_t) counts; /* by SampleId */
+    size_t blamed;           /* keys that have a blame */
+    uint64_t numbering;      /* changes when samples are renumbered */
 
     size_t memory_limit; /* 0 is none */
     StringId overflow_name;
@@ -53,9 +37,6 @@ struct ProfileTables {
 
     uint64_t last_serial;
     Turnover threads, processes;
-
-    VECTOR(Slice) slices; /* oldest first */
-    Ids unmarked;         /* samples that gained since the last mark, once there has been one */
 };
 
 Store *store_create(void);
@@ -69,11 +50,10 @@ FrameId tables_copy_frame(Profile *into, const Profile *from, FrameId id);
 /* The id of a key, which starts with a count of 0 if it is new. */
 SampleId tables_add_key(ProfileTables *tables, const SampleKey *key);
 
-/* Each sample's count in the last `window` nanoseconds, for the caller to free. */
-uint64_t *tables_recent_counts(const ProfileTables *tables, int64_t window);
+/* A copy of all but the samples, stalls, notes and timeline, which shares the stacks and strings. */
+Profile *tables_copy_facts(const Profile *profile);
 
-/* The time that those counts cover. */
-int64_t tables_recent_time(const ProfileTables *tables, int64_t window);
-
-/* Forgets the recent past. */
-void tables_drop_slices(ProfileTables *tables);
+/* Adds the part of `from` that is in the window. `threads` and `samples` give the new ids, or are NULL to
+ * keep them. */
+void tables_copy_timeline(Timeline *into, const Timeline *from, const Window *window, const ThreadId *threads,
+                          const SampleId *samples);

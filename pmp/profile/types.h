@@ -6,8 +6,9 @@
 
 #include "base/kinds.h"
 #include "base/vector.h"
+#include "profile/timeline.h"
 
-typedef uint32_t StringId, FunctionId, FrameId, StackId, ProcessId, ThreadId, SampleId;
+typedef uint32_t StringId, FunctionId, FrameId, StackId, ProcessId;
 
 #define NO_ID UINT32_MAX
 
@@ -88,6 +89,15 @@ typedef struct {
     StackId stack; /* with lines */
 } DeadlockMember;
 
+/* A time that a usually responsive thread stayed away from its loop. */
+typedef struct {
+    TimeSpan time;
+    SampleKey key;       /* the most common of its samples */
+    FunctionId function; /* the innermost of the user's functions that it stayed in; or NO_ID */
+    int32_t tid;         /* kept even if its thread is merged with others */
+    bool unfinished;     /* the thread was not seen to come back */
+} Stall;
+
 typedef struct {
     FunctionId function;
     uint64_t calls;
@@ -119,6 +129,8 @@ typedef struct {
     VECTOR(Thread) threads;    /* by id */
     VECTOR(CallCount) calls;
     VECTOR(DeadlockMember) deadlocked; /* one cycle after another */
+    VECTOR(Stall) stalls;              /* in no order */
+    Timeline timeline;
     VECTOR(Note) notes;
     unsigned note_kinds; /* a bit for each NoteKind ever added, listed or not */
     bool forgot_samples; /* in a reset */

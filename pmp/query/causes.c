@@ -106,28 +106,51 @@ static void add_place(Grouping *grouping, Places *places, Key key, Place place, 
     places->items[*index - 1].samples += count;
 }
 
+typedef struct {
+    Place place;
+    Key chain; /* tells apart the ends of chains through one holder */
+    bool is_inferred;
+} Holder;
+
 /* From its leaf, a blame has the end of the chain first and the thread's own holder last. */
-static void add_holder(Grouping *grouping, Cause *cause, const SampleKey *sample, uint64_t count)
+static Holder holder_of(Grouping *grouping, const SampleKey *sample)
 {
     size_t depth = 0, first_link = 0, start = 0;
-    const FrameId *frames = profile_stack(grouping->profile, sample->blame - 1, &depth);
+    const FrameId *frames =
+        sample->blame ? profile_stack(grouping->profile, sample->blame - 1, &depth) : NULL;
     if (!depth)
-        return;
+        return (Holder){.place = {.item = NO_ID, .label = ""}};
     while (first_link < depth - 1 && !profile_link_of(grouping->profile, frames[first_link]))
         first_link++;
     for (size_t i = first_link; i < depth - 1; i++)
         start = profile_link_of(grouping->profile, frames[i]) ? i + 1 : start;
-    Place holder = place_of_holder(grouping, frames + start, depth - 1 - start, start, sample->stack),
-          end = holder;
-    if (holder.item == NO_ID)
+    Holder holder = {place_of_holder(grouping, frames + start, depth - 1 - start, start, sample->stack), 2,
+                     profile_link_of(grouping->profile, frames[depth - 1]) == LINK_WOKEN_BY};
+    if (start) {
+        Place end = place_of(grouping, frames, first_link, false);
+        holder.place.through = end.item != NO_ID ? end.label : NULL;
+        holder.chain = label_key_of(grouping, end);
+    }
+    return holder;
+}
+
+Place causes_holder_of(Query *query, const SampleKey *sample, bool *is_inferred)
+{
+    Grouping grouping = {
+        .query = query, .side = &query->cache->sides[PROFILE_SIDE], .profile = query->profile};
+    Holder holder = holder_of(&grouping, sample);
+    *is_inferred = holder.is_inferred;
+    return holder.place;
+}
+
+static void add_holder(Grouping *grouping, Cause *cause, const SampleKey *sample, uint64_t count)
+{
+    Holder holder = holder_of(grouping, sample);
+    if (holder.place.item == NO_ID)
         return;
-    if (start)
-        end = place_of(grouping, frames, first_link, false);
-    holder.through = start && end.item != NO_ID ? end.label : NULL;
-    add_place(grouping, &cause->holders, key_extend(cause->key, start ? label_key_of(grouping, end) : 2),
-              holder, count);
+    add_place(grouping, &cause->holders, key_extend(cause->key, holder.chain), holder.place, count);
     cause->blamed += count;
-    cause->inferred += profile_link_of(grouping->profile, frames[depth - 1]) == LINK_WOKEN_BY ? count : 0;
+    cause->inferred += holder.is_inferred ? count : 0;
 }
 
 static ProcessId process_of(const Profile *profile, const SampleKey *key)

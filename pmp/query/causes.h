@@ -53,6 +53,9 @@ typedef VECTOR(Cause) Causes; /* most samples first */
 Causes causes_list(Query *query);
 void causes_deinit(Causes *causes);
 
+/* Where the thread is that holds this sample up. */
+Place causes_holder_of(Query *query, const SampleKey *sample, bool *is_inferred);
+
 /* In the query's window. */
 uint64_t causes_sample_count(const Query *query, SampleId id);
 

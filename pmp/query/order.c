@@ -47,31 +47,31 @@ static uint64_t differing_bits(const Rank *ranks, size_t count, unsigned word)
 typedef struct {
     size_t start, count;
     unsigned word;
-} Run;
+} Stretch;
 
-typedef VECTOR(Run) Runs;
+typedef VECTOR(Stretch) Stretches;
 
-/* One step of a radix sort, on the highest bits in which the run's ranks differ. */
-static void split_run(Rank *all, Rank *spare, Run run, Runs *runs)
+/* One step of a radix sort, on the highest bits in which the stretch's ranks differ. */
+static void split_stretch(Rank *all, Rank *spare, Stretch stretch, Stretches *stretches)
 {
-    Rank *ranks = all + run.start;
+    Rank *ranks = all + stretch.start;
     uint64_t bits = 0;
-    while (run.word < RANK_WORDS && !(bits = differing_bits(ranks, run.count, run.word)))
-        run.word++;
+    while (stretch.word < RANK_WORDS && !(bits = differing_bits(ranks, stretch.count, stretch.word)))
+        stretch.word++;
     if (!bits)
         return;
     int length = 64 - __builtin_clzll(bits), shift = length > DIGIT_BITS ? length - DIGIT_BITS : 0;
     uint32_t ends[DIGITS + 1] = {0};
-    for (size_t i = 0; i < run.count; i++)
-        ends[(word_of(&ranks[i], run.word) >> shift) % DIGITS + 1]++;
+    for (size_t i = 0; i < stretch.count; i++)
+        ends[(word_of(&ranks[i], stretch.word) >> shift) % DIGITS + 1]++;
     for (size_t digit = 0; digit < DIGITS; digit++) {
         if (ends[digit + 1] > 1)
-            VECTOR_PUSH(runs, (Run){run.start + ends[digit], ends[digit + 1], run.word});
+            VECTOR_PUSH(stretches, (Stretch){stretch.start + ends[digit], ends[digit + 1], stretch.word});
         ends[digit + 1] += ends[digit];
     }
-    for (size_t i = 0; i < run.count; i++)
-        spare[ends[(word_of(&ranks[i], run.word) >> shift) % DIGITS]++] = ranks[i];
-    memcpy(ranks, spare, run.count * sizeof *ranks);
+    for (size_t i = 0; i < stretch.count; i++)
+        spare[ends[(word_of(&ranks[i], stretch.word) >> shift) % DIGITS]++] = ranks[i];
+    memcpy(ranks, spare, stretch.count * sizeof *ranks);
 }
 
 /* The live view sorts every row for each key, and qsort alone would take longer than a key may. */
@@ -82,16 +82,16 @@ void order_ranks(Ranks *ranks)
         return;
     }
     Rank *spare = xreallocarray(NULL, ranks->count, sizeof *spare);
-    Runs runs = {0};
-    VECTOR_PUSH(&runs, (Run){.count = ranks->count});
-    while (runs.count) {
-        Run run = runs.items[--runs.count];
-        if (run.count <= FEW)
-            insertion_sort(ranks->items + run.start, run.count);
+    Stretches stretches = {0};
+    VECTOR_PUSH(&stretches, (Stretch){.count = ranks->count});
+    while (stretches.count) {
+        Stretch stretch = stretches.items[--stretches.count];
+        if (stretch.count <= FEW)
+            insertion_sort(ranks->items + stretch.start, stretch.count);
         else
-            split_run(ranks->items, spare, run, &runs);
+            split_stretch(ranks->items, spare, stretch, &stretches);
     }
-    VECTOR_FREE(&runs);
+    VECTOR_FREE(&stretches);
     free(spare);
 }
 

@@ -44,6 +44,7 @@ void query_destroy(Query *query)
     free(cache->shape_slots);
     VECTOR_FREE(&cache->processes);
     VECTOR_FREE(&query->paths);
+    window_deinit(&query->window);
     free(cache);
     free(query);
 }
@@ -168,19 +169,25 @@ static void count_in(Tally *tally, const SampleKey *key, uint64_t count, bool is
         tally_count(tally, key, count);
 }
 
+static bool has_range(const Query *query)
+{
+    return range_is_set(query->cache->selection.range) && timeline_exists(&query->profile->timeline);
+}
+
 /* Sets the count of each sample that passes the tests of state, GIL and thread, and shapes those that need
  * it. */
 static void admit_samples(Query *query, Side *side, bool is_baseline)
 {
     const ProfileTables *tables = side->profile->tables;
-    int64_t window = query->cache->selection.window;
-    uint64_t *recent = window && tables->slices.count ? tables_recent_counts(tables, window) : NULL;
+    uint64_t *ranged = is_baseline || !has_range(query)
+                           ? NULL
+                           : timeline_counts(&side->profile->timeline, &query->window, side->samples.count);
     SampleId batch[SHAPE_BATCH];
     size_t waiting = 0;
     for (SampleId id = 0; id < side->samples.count; id++) {
         SampleState *sample = &side->samples.items[id];
         const SampleKey *key = interner_bytes(&tables->sample_keys, id);
-        uint64_t count = recent ? recent[id] : tables->counts.items[id].count;
+        uint64_t count = ranged ? ranged[id] : tables->counts.items[id];
         bool is_admitted = count && shape_admits(query, side, key),
              is_idle = is_admitted && shape_hides_idle(query, side, id);
         sample->offered = count;
@@ -203,7 +210,7 @@ static void admit_samples(Query *query, Side *side, bool is_baseline)
     }
     if (waiting)
         shape_samples(query, side, batch, waiting);
-    free(recent);
+    free(ranged);
 }
 
 static void count_samples(Query *query, Side *side, bool is_baseline, Map *process_places)
@@ -225,15 +232,6 @@ static void count_samples(Query *query, Side *side, bool is_baseline, Map *proce
     }
 }
 
-static double ticks_in_window(const Profile *profile, int64_t window)
-{
-    double ticks = (double)profile->run.ticks;
-    int64_t covered = window ? tables_recent_time(profile->tables, window) : 0;
-    return covered && covered < profile->run.duration
-               ? ticks * (double)covered / (double)profile->run.duration
-               : ticks;
-}
-
 void query_update(Query *query, const Selection *selection)
 {
     QueryCache *cache = query->cache;
@@ -242,7 +240,9 @@ void query_update(Query *query, const Selection *selection)
         shape->path = NO_ID;
     query->paths.count = cache->processes.count = 0;
     query->offered = query->idle = cache->admitted = 0;
-    query->ticks = ticks_in_window(query->profile, selection->window);
+    window_deinit(&query->window);
+    query->window = timeline_window(&query->profile->timeline, selection->range);
+    query->ticks = has_range(query) ? query->window.tick_count : (double)query->profile->run.ticks;
     query->total = (Tally){0};
 
     Map process_places = {0};
@@ -256,6 +256,11 @@ void query_update(Query *query, const Selection *selection)
     VECTOR_FOR_EACH (shape, &cache->shapes) /* the pool has stopped moving */
         if (shape->path != NO_ID)
             query->paths.items[shape->path].items = cache->pool.items + shape->offset;
+}
+
+const Path *query_path_of(const Query *query, SampleId id)
+{
+    return shape_path_of(query, &query->cache->sides[PROFILE_SIDE], id);
 }
 
 bool query_item_is_focused(const Query *query, ItemId id)
@@ -318,8 +323,7 @@ const char *query_why_empty(const Query *query)
     if (!query->offered) {
         if (!query->profile->run.ticks)
             return "No samples were taken";
-        return query->cache->selection.window ? "No thread was sampled in the last seconds"
-                                              : "No thread was sampled on any tick";
+        return has_range(query) ? "No thread was sampled in that time" : "No thread was sampled on any tick";
     }
     if (!query->cache->admitted)
         return why_none_admitted(query);

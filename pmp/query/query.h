@@ -16,6 +16,9 @@ void query_destroy(Query *query);
 /* Reads the profile, and keeps no pointer into `selection`. A malformed pattern matches nothing. */
 void query_update(Query *query, const Selection *selection);
 
+/* What the sample is shown as; NULL if it is not selected. */
+const Path *query_path_of(const Query *query, SampleId id);
+
 /* Whether the item matches the selection's `focus`; false if there is none. */
 bool query_item_is_focused(const Query *query, ItemId id);
 

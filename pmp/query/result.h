@@ -57,6 +57,7 @@ typedef struct {
     uint64_t offered;   /* samples in the window, selected or not */
     uint64_t idle;      /* of those, the ones that only `no_idle` leaves out */
     double ticks;       /* in the window; 0 if unknown */
+    Window window;      /* what the range comes to; all zeros without a timeline */
     bool hurried;       /* set by the live view, where a key press waits: see order_by_heat */
     QueryCache *cache;
 } Query;

@@ -22,7 +22,7 @@ typedef struct {
     unsigned splits;            /* a set of Split */
     FrameChoice frames;
     bool lines, raw;
-    int64_t window;                     /* only the last nanoseconds, up to LONGEST_WINDOW; 0 is all */
+    TimeRange range;                    /* of the profile, and not of a baseline */
     uint64_t only_thread, only_process; /* a serial; 0 is all */
 } Selection;
 

@@ -4,12 +4,11 @@
 
 #include "base/alloc.h"
 #include "profile/census.h"
-#include "profile/tables.h"
 #include "query/order.h"
 #include "query/shape.h"
 #include "query/share.h"
 
-static Activity activity_of(const SampleKey *key)
+Activity activity_of(const SampleKey *key)
 {
     if (key->gil != GIL_UNRELATED)
         return key->gil == GIL_HELD ? ACTIVITY_HOLDS_GIL : ACTIVITY_WANTS_GIL;
@@ -21,32 +20,37 @@ static Activity activity_of(const SampleKey *key)
 typedef struct {
     ThreadRow *row; /* NULL for a thread that is not listed */
     uint64_t hottest_count, wait_count;
-    uint64_t activities[ACTIVITY_COUNT]; /* in one slice */
 } Work;
 
-static void fill_strip_column(const Profile *profile, const Slice *slice, size_t column, Work *by_thread)
+/* Each column shows what most of its samples do. */
+static void fill_strip(const Profile *profile, const Window *recent, int64_t end, ThreadRow *row)
 {
-    VECTOR_FOR_EACH (gain, &slice->gains) {
-        const SampleKey *key = profile_sample(profile, gain->sample, NULL);
-        Work *work = &by_thread[key->thread];
-        if (!work->row)
-            continue;
-        uint8_t *shown = &work->row->strip[column];
-        if (*shown == ACTIVITY_NONE)
-            memset(work->activities, 0, sizeof work->activities);
-        Activity activity = activity_of(key);
-        uint64_t count = work->activities[activity] += gain->count;
-        if (count > work->activities[*shown] || (count == work->activities[*shown] && activity < *shown))
-            *shown = (uint8_t)activity;
+    uint32_t counts[STRIP_LENGTH][ACTIVITY_COUNT] = {0};
+    int64_t start = end - STRIP_LENGTH * STRIP_STEP;
+    RunCursor cursor = timeline_runs_in(&profile->timeline, row->id, recent);
+    for (Run run; run_cursor_next(&cursor, &run);) {
+        TimeSpan time = clock_time_of_run(cursor.clock, run);
+        Activity activity = activity_of(profile_sample(profile, run.sample, NULL));
+        for (int64_t from = time.start > start ? time.start : start, to = 0; from < time.end && from < end;
+             from = to) {
+            int64_t column = (from - start) / STRIP_STEP;
+            to = start + (column + 1) * STRIP_STEP < time.end ? start + (column + 1) * STRIP_STEP : time.end;
+            uint32_t count = counts[column][activity] += (uint32_t)((to - from) / MICROSECOND);
+            uint8_t *shown = &row->strip[column];
+            if (count > counts[column][*shown] || (count == counts[column][*shown] && activity < *shown))
+                *shown = (uint8_t)activity;
+        }
     }
 }
 
-static void fill_strips(const Profile *profile, Work *by_thread)
+static void fill_strips(const Query *query, ThreadRows *rows)
 {
-    size_t slices = profile->tables->slices.count;
-    for (size_t age = 1; age <= slices && age <= STRIP_LENGTH; age++)
-        fill_strip_column(profile, &profile->tables->slices.items[slices - age], STRIP_LENGTH - age,
-                          by_thread);
+    const Timeline *timeline = &query->profile->timeline;
+    int64_t end = timeline_extent(timeline).end;
+    Window recent = timeline_window(timeline, (TimeRange){.since = -STRIP_LENGTH * STRIP_STEP});
+    VECTOR_FOR_EACH (row, rows)
+        fill_strip(query->profile, &recent, end, row);
+    window_deinit(&recent);
 }
 
 static void count_sample(const Query *query, Work *work, SampleId id, Map *leaves, Map *waits)
@@ -124,7 +128,7 @@ void threads_list(const Query *query, ThreadRows *rows)
         if (work->row && side->samples.items[id].count)
             count_sample(query, work, id, &leaves, &waits);
     }
-    fill_strips(profile, by_thread);
+    fill_strips(query, rows);
     map_deinit(&leaves);
     map_deinit(&waits);
     free(by_thread);

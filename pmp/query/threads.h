@@ -14,7 +14,10 @@ typedef enum {
     ACTIVITY_COUNT
 } Activity;
 
+Activity activity_of(const SampleKey *key);
+
 enum { STRIP_LENGTH = 128 };
+#define STRIP_STEP (200 * MILLISECOND)
 
 typedef struct {
     ThreadId id;
@@ -24,7 +27,7 @@ typedef struct {
     uint64_t idle;               /* of those */
     ItemId hottest;              /* the leaf that most of them have, or NO_ID */
     StringId wait;               /* what most of those that wait are waiting in, or 0 */
-    uint8_t strip[STRIP_LENGTH]; /* its main Activity between marks of time, newest last */
+    uint8_t strip[STRIP_LENGTH]; /* its main Activity in each STRIP_STEP, newest last */
 } ThreadRow;
 
 typedef VECTOR(ThreadRow) ThreadRows;

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "naming/namer.h"
+#include "profile/excerpt.h"
 #include "profile/origin.h"
 
 /* Samples that were surely queueing can get this far ahead of their share. */
@@ -14,6 +15,11 @@
 /* Each pair of a waiter's sample and a holder's stack is stored. They must not crowd out the stacks
  * themselves. */
 enum { MOST_WHOLE_PAIRS = 50000, MOST_PAIRS = 200000 };
+
+/* The first holds an hour of 8 threads that move on every tick, at 100 Hz. The second is enough for what has
+ * already been saved in pieces. */
+#define LARGEST_TIMELINE ((size_t)36 << 20)
+#define SPARE_TIMELINE ((size_t)1 << 20)
 
 /* Where a thread is now. */
 typedef struct {
@@ -118,8 +124,7 @@ static void add_run_counts(Collector *collector, const RunCounts *counts)
     run->lost_records += counts->lost_records;
     run->duration += counts->duration;
     run->suspended += counts->suspended;
-    if (collector->options->watched)
-        profile_mark_time(collector->profile);
+    collector->profile->timeline.clocks.items[0].end += counts->ticks;
 }
 
 static void add_thread(Collector *collector, const Event *event)
@@ -212,7 +217,7 @@ static void add_deadlock(Collector *collector, const Event *event)
 
 /* A running thread's samples are split by its share of queueing. One that is only woken is surely queueing.
  */
-static void add_samples(Profile *profile, Whereabouts *place, uint64_t count)
+static void add_samples(Profile *profile, Whereabouts *place, uint64_t tick, uint64_t count)
 {
     SampleKey key = place->key;
     profile->threads.items[key.thread].holder = place->holder;
@@ -223,12 +228,13 @@ static void add_samples(Profile *profile, Whereabouts *place, uint64_t count)
         place->queued_due = fmax(place->queued_due - (double)queued, -MOST_QUEUED_AHEAD);
         key.cpu = CPU_QUEUED;
         if (queued)
-            profile_add_samples(profile, &key, queued);
+            profile_add_run(profile, &key, tick, queued);
         key.cpu = CPU_HAD;
+        tick += queued;
         count -= queued;
     }
     if (count)
-        profile_add_samples(profile, &key, count);
+        profile_add_run(profile, &key, tick, count);
 }
 
 static void add_cpu_limits(CpuFacts *sum, const CpuFacts *latest)
@@ -353,7 +359,14 @@ static void apply(Collector *collector, const Event *event)
         add_cpu_limits(&profile->processes.items[process_of(collector, event->key)].cpus, &event->cpus);
         break;
     case EVENT_SAMPLES:
-        add_samples(profile, thread_of(collector, event->key), event->samples);
+        add_samples(profile, thread_of(collector, event->key), event->samples.tick, event->samples.count);
+        break;
+    case EVENT_START:
+        profile->run.start_time = event->start_time;
+        break;
+    case EVENT_TICK_TIME:
+        timeline_mark(&profile->timeline, SECOND / collector->options->frequency, event->tick_time.tick,
+                      event->tick_time.time, event->tick_time.missed);
         break;
     case EVENT_RUN:
         add_run_counts(collector, &event->run);
@@ -386,6 +399,9 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
         pthread_mutex_lock(profile_lock);
         VECTOR_FOR_EACH (event, &batch->events)
             apply(&collector, event);
+        if (timeline_bound(&profile->timeline, options->saves_pieces ? SPARE_TIMELINE : LARGEST_TIMELINE,
+                           LARGEST_TIMELINE))
+            profile_add_note(profile, COARSE_NOTE);
         pthread_mutex_unlock(profile_lock);
         if (options->watched)
             namer_refresh_notes(collector.namer);

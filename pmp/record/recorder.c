@@ -68,6 +68,8 @@ static Profile *create_profile(const RecorderOptions *options)
     profile->run.frequency = options->frequency;
     profile->run.start_time = clock_read(CLOCK_REALTIME);
     profile->run.suspended = 0;
+    timeline_mark(&profile->timeline, SECOND / options->frequency, 0, 0, 0);
+    profile->timeline.wanted = options->saves_pieces ? 0 : UINT64_MAX;
     return profile;
 }
 

@@ -25,9 +25,11 @@ typedef struct {
     Schedule schedule;
     bool sampling;
     RunCounts unsent;
-    int64_t timed_to, sent_at;
-    uint64_t ticks;   /* towards the limits, */
-    int64_t duration; /* which a reset does not move */
+    int64_t started_at, timed_to, sent_at;
+    uint64_t next_slot; /* the one after the last tick's, */
+    bool is_in_step;    /* if this schedule has had a tick */
+    uint64_t ticks;     /* towards the limits, */
+    int64_t duration;   /* which a reset does not move */
 } Ticker;
 
 static void account_time(Ticker *ticker, int64_t now)
@@ -90,6 +92,7 @@ static void obey_controls(Ticker *ticker, int64_t now)
         send(ticker);
         return;
     }
+    ticker->is_in_step = false;
     schedule_start(&ticker->schedule, ticker->options->frequency, now, (uint64_t)now ^ (uint64_t)getpid());
     /* A region or command shorter than a period must be sampled with a chance in proportion to its length. */
     if (ticker->options->paused || ticker->options->launch || ticker->ticks)
@@ -99,6 +102,19 @@ static void obey_controls(Ticker *ticker, int64_t now)
 static bool has_room(const Ticker *ticker)
 {
     return ticker->journal->backlog < LARGEST_BACKLOG;
+}
+
+/* Of the ticks that were just taken, the last is in the schedule's present slot. */
+static void note_time(Ticker *ticker, uint64_t ticks)
+{
+    const Schedule *schedule = &ticker->schedule;
+    uint64_t slot = schedule->slot + 1 > ticks ? schedule->slot + 1 - ticks : 0;
+    if (!ticker->is_in_step || slot > ticker->next_slot)
+        journal_add(ticker->journal, EVENT_TICK_TIME, 0)->tick_time = (TickMark){
+            ticker->ticks, schedule->origin + (int64_t)((double)slot * schedule->period) - ticker->started_at,
+            slot - (ticker->is_in_step ? ticker->next_slot : 0)};
+    ticker->is_in_step = true;
+    ticker->next_slot = schedule->slot + 1;
 }
 
 /* Returns for how long the target hindered the tick. */
@@ -112,6 +128,7 @@ static int64_t take_tick(Ticker *ticker)
         repeats = most - ticker->ticks - 1;
     if (repeats)
         ticker->source->repeat_tick(ticker->source, repeats);
+    note_time(ticker, ticks + repeats);
     ticker->unsent.ticks += ticks + repeats;
     ticker->ticks += ticks + repeats;
     return hindered;
@@ -166,6 +183,8 @@ bool ticker_run(Sampler *sampler, Journal *journal, Controls *controls, const Re
                      .controls = controls,
                      .options = options,
                      .sent_at = clock_now()};
+    ticker.started_at = ticker.sent_at;
+    journal_add(journal, EVENT_START, 0)->start_time = clock_read(CLOCK_REALTIME);
     bool is_target_gone = false;
     for (;; sleep_until_needed(&ticker)) {
         int64_t now = clock_now();

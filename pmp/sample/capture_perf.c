@@ -144,10 +144,11 @@ static void pay(WatchedThread *thread, bool waits_for_gil)
     thread->copies.same_call.size = 0;
     uint64_t with_gil = waits_for_gil ? 0 : thread->copies.owed_with_gil;
     if (with_gil)
-        write_running_samples(thread, GIL_HELD, with_gil);
+        write_running_samples(thread, GIL_HELD, with_gil,
+                              thread->copies.owed_before - (thread->copies.owed - with_gil));
     if (thread->copies.owed > with_gil)
         write_running_samples(thread, waits_for_gil ? GIL_WAITING : GIL_UNRELATED,
-                              thread->copies.owed - with_gil);
+                              thread->copies.owed - with_gil, thread->copies.owed_before);
     thread->copies.owed = thread->copies.owed_with_gil = thread->copies.retakes = 0;
     /* It may have gone to sleep meanwhile, and that stack has just been replaced. */
     thread->seen.settled = thread->seen.is_queued = false;
@@ -343,7 +344,7 @@ void capture_perf_expect(PerfCapturer *capturer, const Wanted *wanted)
     write_no_stack(thread);
     thread->copies.owed++;
     thread->copies.owed_with_gil += thread->copies.held_gil = wanted->holds_gil;
-    thread->copies.copied_on_tick = thread->process->ticks + 1;
+    thread->copies.copied_on_tick = thread->copies.owed_before = thread->process->ticks + 1;
     VECTOR_PUSH(&capturer->awaited, thread);
 }
 
@@ -371,6 +372,7 @@ void capture_perf_repeat(WatchedThread *thread, uint64_t ticks)
         return;
     }
     thread->copies.owed += ticks;
+    thread->copies.owed_before += ticks;
     thread->copies.owed_with_gil += thread->copies.held_gil ? ticks : 0;
 }
 

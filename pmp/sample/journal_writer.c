@@ -67,14 +67,22 @@ static void write_new_thread(WatchedThread *thread)
     event->thread.name = journal_copy_text(journal, thread->name ? thread->name : "");
 }
 
+/* The last of them is of the tick before that one of the process's. */
+static void write_count(WatchedThread *thread, uint64_t count, uint64_t before_tick)
+{
+    const WatchedProcess *process = thread->process;
+    uint64_t end = process->context->ticks + before_tick - process->ticks;
+    Event *event = journal_add(process->context->journal, EVENT_SAMPLES, thread->entry.key);
+    event->samples.tick = end > count ? end - count : 0;
+    event->samples.count = count;
+}
+
 static void write_samples_up_to(WatchedThread *thread, uint64_t tick)
 {
-    WatchedProcess *process = thread->process;
     if (thread->entry.awaited)
         return;
     if (thread->entry.has_stack && tick > thread->entry.counted_to)
-        journal_add(process->context->journal, EVENT_SAMPLES, thread->entry.key)->samples =
-            tick - thread->entry.counted_to;
+        write_count(thread, tick - thread->entry.counted_to, tick);
     if (tick > thread->entry.counted_to)
         thread->entry.counted_to = tick;
 }
@@ -158,7 +166,7 @@ void write_no_stack(WatchedThread *thread)
     thread->entry.has_stack = thread->entry.awaited = false;
 }
 
-void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count)
+void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count, uint64_t before_tick)
 {
     SamplerContext *context = thread->process->context;
     if (thread->entry.key && context->now - thread->entry.named_at >= NAME_LIFE) {
@@ -166,14 +174,14 @@ void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count)
         thread->entry.named_at = context->now;
     }
     write_stack(thread, STATE_RUNNING, gil, "");
-    journal_add(context->journal, EVENT_SAMPLES, thread->entry.key)->samples = count;
+    write_count(thread, count, before_tick);
     thread->entry.has_stack = false;
 }
 
 void write_more_samples(WatchedThread *thread, uint64_t count)
 {
     if (thread->entry.key)
-        journal_add(thread->process->context->journal, EVENT_SAMPLES, thread->entry.key)->samples = count;
+        write_count(thread, count, thread->process->ticks);
 }
 
 void write_woken(WatchedThread *thread, uint64_t ticks_ago)

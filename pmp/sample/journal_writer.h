@@ -23,10 +23,11 @@ void write_stack_awaited(WatchedThread *thread);
 /* It gives no more samples, not even those held back, until it is given a stack again. */
 void write_no_stack(WatchedThread *thread);
 
-/* Counts samples in the context's trace at once, apart from any tick, and leaves it without a stack. */
-void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count);
+/* Counts samples in the context's trace at once, on the last ticks before that one of its process's, and
+ * leaves it without a stack. */
+void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count, uint64_t before_tick);
 
-/* Counts more where those were. */
+/* Counts more where those were, on the latest ticks. */
 void write_more_samples(WatchedThread *thread, uint64_t count);
 
 /* A name that the runtime has outranks this one. */

@@ -33,7 +33,9 @@ typedef struct {
     DebugSearch search;
     bool paused, kernel;
     bool wants_lines;
-    bool watched; /* someone looks at the profile as it grows: keep it fresh, and keep its recent past */
+    bool watched;               /* someone looks at the profile as it grows: keep it fresh */
+    bool saves_pieces;          /* so the order of older samples is worth little memory */
+    int64_t shortest_stall;     /* that a trigger waits for; or 0 */
     const char *const *counted; /* each GLOB[@MODULE] */
     size_t counted_count;
     const char *command_line;

@@ -237,6 +237,7 @@ int64_t tick_take(Tick *tick, RunCounts *counts)
     choose_newcomers(tick);
     sample_chosen_threads(tick, counts);
     blame_end_tick(tick->family);
+    tick->family->context->ticks++;
     VECTOR_FOR_EACH (member, &tick->family->members) {
         if (++(*member)->ticks == 1)
             idle_sort_threads(*member);
@@ -250,6 +251,7 @@ int64_t tick_take(Tick *tick, RunCounts *counts)
 
 void tick_repeat(Tick *tick, uint64_t ticks)
 {
+    tick->family->context->ticks += ticks;
     VECTOR_FOR_EACH (member, &tick->family->members) {
         exec_watch_repeat_tick(*member, ticks);
         (*member)->ticks += ticks;

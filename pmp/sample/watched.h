@@ -29,6 +29,7 @@ typedef struct {
     bool samples_only_cpus;  /* so that no sample is of a queueing thread */
     Budget limits_budget;    /* see queueing.c */
     int64_t now;             /* when this tick began */
+    uint64_t ticks;          /* before this one */
     uint64_t last_key, random;
     int64_t titles_paid_to;        /* see identity.c */
     uint64_t starved;              /* times that there was no descriptor to look at a thread with */
@@ -112,6 +113,7 @@ typedef struct {
     bool armed_ahead; /* by tick.c, for this tick, before it was looked at, */
     bool seen_ahead;  /* and found runnable then */
     uint64_t owed, owed_with_gil;
+    uint64_t owed_before;    /* the tick after the last of those that are owed */
     uint64_t copied_on_tick; /* the last one, counted from 1, */
     bool held_gil;           /* and whether it held the GIL then */
     int64_t retaken_until;

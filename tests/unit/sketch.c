@@ -54,10 +54,38 @@ StackId sketch_stack(Profile *profile, const char *frames)
     return id;
 }
 
+void sketch_start_clock(Profile *profile)
+{
+    profile->run.ticks = 0;
+    profile->run.duration = 0;
+    profile->run.start_time = 1700000000 * SECOND;
+    timeline_mark(&profile->timeline, SECOND / profile->run.frequency, 0, 0, 0);
+}
+
+void sketch_add_at(Profile *profile, const SampleKey *key, uint64_t tick, uint64_t count)
+{
+    TickClock *clock = profile->timeline.clocks.items;
+    profile_add_run(profile, key, tick, count);
+    uint64_t more = tick + count > clock->end ? tick + count - clock->end : 0;
+    clock->end += more;
+    profile->run.ticks += more;
+    profile->run.duration += (int64_t)((double)more * clock->period);
+}
+
+void sketch_add(Profile *profile, const SampleKey *key, uint64_t count)
+{
+    if (!timeline_exists(&profile->timeline)) {
+        profile_add_samples(profile, key, count);
+        return;
+    }
+    const Lane *lane = timeline_lane(&profile->timeline, key->thread);
+    uint64_t tick = lane->runs.count ? run_end(lane->runs.items[lane->runs.count - 1]) : 0;
+    sketch_add_at(profile, key, tick > profile->timeline.sealed ? tick : profile->timeline.sealed, count);
+}
+
 void sketch_run(Profile *profile, ThreadId thread, const char *frames, uint64_t count)
 {
-    profile_add_samples(profile, &(SampleKey){.stack = sketch_stack(profile, frames), .thread = thread},
-                        count);
+    sketch_add(profile, &(SampleKey){.stack = sketch_stack(profile, frames), .thread = thread}, count);
 }
 
 void sketch_wait(Profile *profile, ThreadId thread, const char *frames, const char *wait, uint64_t count)
@@ -66,7 +94,7 @@ void sketch_wait(Profile *profile, ThreadId thread, const char *frames, const ch
                      .thread = thread,
                      .wait = profile_add_string(profile, wait),
                      .state = STATE_WAITING};
-    profile_add_samples(profile, &key, count);
+    sketch_add(profile, &key, count);
 }
 
 const char *sketch_render(const char *format, const Report *report)

@@ -14,6 +14,12 @@ StackId sketch_stack(Profile *profile, const char *frames);
 void sketch_run(Profile *profile, ThreadId thread, const char *frames, uint64_t count);
 void sketch_wait(Profile *profile, ThreadId thread, const char *frames, const char *wait, uint64_t count);
 
+/* Gives the profile a clock at its rate, with no ticks yet. From then on, samples follow each other in their
+ * thread's lane, and the clock runs as far as the longest. */
+void sketch_start_clock(Profile *profile);
+void sketch_add(Profile *profile, const SampleKey *key, uint64_t count);
+void sketch_add_at(Profile *profile, const SampleKey *key, uint64_t tick, uint64_t count);
+
 /* What the format writes; it lasts until the next call. */
 const char *sketch_render(const char *format, const Report *report);
 const char *sketch_folded(const Profile *profile, Selection selection);

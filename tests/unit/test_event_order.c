@@ -52,7 +52,7 @@ static void act_on_thread(World *world, WatchedThread *thread)
         write_stack(thread, STATE_WAITING, GIL_UNRELATED, "futex");
         break;
     case 1: /* as a copy that arrives late does */
-        write_running_samples(thread, GIL_UNRELATED, 2);
+        write_running_samples(thread, GIL_UNRELATED, 2, thread->process->ticks);
         world->samples += 2;
         break;
     case 2:
@@ -144,6 +144,7 @@ static void every_sample_is_counted_once(void **state)
         journal_close(&journal);
 
         Profile *profile = profile_create();
+        timeline_mark(&profile->timeline, MILLISECOND, 0, 0, 0);
         pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
         collector_run(&journal, profile, &lock, &(RecorderOptions){0});
         Query *query = query_create(profile, NULL);

@@ -180,7 +180,7 @@ static uint64_t samples_in(Place wanted)
         else if (event->kind == EVENT_STACK)
             place = event->stack.depth == 1 ? PLACED : HIDDEN_KERNEL;
         else if (event->kind == EVENT_SAMPLES && place == wanted)
-            samples += event->samples;
+            samples += event->samples.count;
     }
     return samples;
 }

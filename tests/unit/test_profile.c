@@ -22,12 +22,6 @@ static uint64_t total_of(const Profile *profile, Selection selection)
     return total;
 }
 
-static void pass_time(Profile *profile, int64_t time)
-{
-    profile->run.duration += time;
-    profile_mark_time(profile);
-}
-
 static void equal_things_are_stored_once(void **state)
 {
     (void)state;
@@ -105,17 +99,18 @@ static void threads_that_come_and_go_keep_the_size_flat(void **state)
     (void)state;
     enum { THREADS = 30000 };
     Profile *profile = sketch_create();
+    sketch_start_clock(profile);
     Query *watcher = query_create(profile, NULL);
     sketch_run(profile, 0, "main", 1);
     for (int i = 0; i < THREADS; i++) {
         char name[32];
         snprintf(name, sizeof name, i % 2 ? "pool" : "Thread-%d (job)", i);
         ThreadId thread = profile_add_thread(profile, 0, 1000 + i, name);
-        sketch_run(profile, thread, "job", 1);
+        sketch_add_at(profile, &(SampleKey){.stack = sketch_stack(profile, "job"), .thread = thread},
+                      (uint64_t)i / 25, 1);
         profile_retire_thread(profile, thread);
         if (i % 500 == 499) {
-            pass_time(profile, 200 * MILLISECOND);
-            query_update(watcher, &(Selection){.splits = BY_THREAD, .window = LONGEST_WINDOW});
+            query_update(watcher, &(Selection){.splits = BY_THREAD, .range.since = -30 * SECOND});
             assert_int_equal(watcher->total.count, i + 2);
         }
     }
@@ -163,17 +158,13 @@ static void a_window_has_only_the_recent_past(void **state)
 {
     (void)state;
     Profile *profile = sketch_create();
-    profile->run.duration = 0;
-    for (int slice = 0; slice < 500; slice++) {
-        if (slice < 495)
-            sketch_run(profile, 0, "old", 20);
-        else
-            sketch_wait(profile, 0, "new", "poll", 20);
-        pass_time(profile, 200 * MILLISECOND);
-    }
-    assert_string_equal(sketch_folded(profile, (Selection){.window = SECOND}), "new 100\n");
-    assert_string_equal(sketch_folded(profile, (Selection){.window = 3 * SECOND}), "old 200\nnew 100\n");
-    assert_int_equal(total_of(profile, (Selection){.window = 1000 * SECOND}), 100 * LONGEST_WINDOW / SECOND);
+    sketch_start_clock(profile);
+    sketch_run(profile, 0, "old", 9900);
+    sketch_wait(profile, 0, "new", "poll", 100);
+    assert_string_equal(sketch_folded(profile, (Selection){.range.since = -SECOND}), "new 100\n");
+    assert_string_equal(sketch_folded(profile, (Selection){.range.since = -3 * SECOND}),
+                        "old 200\nnew 100\n");
+    assert_int_equal(total_of(profile, (Selection){.range.since = -1000 * SECOND}), 10000);
 
     Query *query = query_create(profile, NULL);
     query_update(query, &(Selection){0});
@@ -188,8 +179,7 @@ static void a_window_has_only_the_recent_past(void **state)
     profile_reset(profile);
     assert_string_equal(sketch_folded(profile, (Selection){0}), "");
     sketch_run(profile, 0, "old", 3);
-    pass_time(profile, 200 * MILLISECOND);
-    assert_string_equal(sketch_folded(profile, (Selection){.window = SECOND}), "old 3\n");
+    assert_string_equal(sketch_folded(profile, (Selection){.range.since = -SECOND}), "old 3\n");
     profile_destroy(profile);
 }
 

@@ -32,7 +32,7 @@ static void sample(Journal *journal, uint64_t thread, const RuntimeFunction *fun
     event->stack.frames = journal_copy(journal, &frame, sizeof frame);
     event->stack.depth = 1;
     event->stack.wait = "";
-    journal_add(journal, EVENT_SAMPLES, thread)->samples = 1;
+    journal_add(journal, EVENT_SAMPLES, thread)->samples.count = 1;
 }
 
 static void count_calls(Journal *journal, uint64_t count)
@@ -64,12 +64,13 @@ static Profile *record(bool resets)
         journal_add(&journal, EVENT_RESET, 0);
     sample(&journal, BUSY, &work, FLOOD);
     sample(&journal, BUSY, &work, FLOOD + 1);
-    journal_add(&journal, EVENT_SAMPLES, SLEEPER)->samples = 3;
+    journal_add(&journal, EVENT_SAMPLES, SLEEPER)->samples.count = 3;
     count_calls(&journal, 7);
     journal_send(&journal);
     journal_close(&journal);
 
     Profile *profile = profile_create();
+    timeline_mark(&profile->timeline, MILLISECOND, 0, 0, 0);
     profile_limit_memory(profile, 200000);
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     collector_run(&journal, profile, &lock, &(RecorderOptions){0});

@@ -51,7 +51,7 @@ static uint64_t samples_in(const char *wait)
         if (event->kind == EVENT_STACK)
             is_there = !strcmp(event->stack.wait, wait);
         else if (event->kind == EVENT_SAMPLES && is_there)
-            samples += event->samples;
+            samples += event->samples.count;
     }
     return samples;
 }

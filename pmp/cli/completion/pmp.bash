@@ -19,7 +19,7 @@ _pmp_value() {
     -o | --output | --diff) compopt -o default ;;
     --debug-dir | --source-dir) compopt -o dirnames ;;
     -F | --freq | -n | --max | -d | --duration | --count | --thread | --module | --focus | --ignore | --depth | \
-        --top | --interval) ;;
+        --since | --until | --top | --interval) ;;
     *) return 1 ;;
     esac
 }
@@ -49,7 +49,7 @@ _pmp() {
             --freq= --max= --duration= --stop= --children --no-children --paused --frames= --kernel --count=
             --libunwind --framepointer --debug-dir= --debuginfod
             --state= --no-idle --blame --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw
-            --source-dir= --diff=
+            --since= --until= --source-dir= --diff=
             --format= --output= --top= --group --interval='
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
     elif [[ " ${COMP_WORDS[*]} " == *" --load "* ]]; then

@@ -40,6 +40,8 @@ _arguments -s \
     '--module=[only the frames of this module]:glob:' \
     '--focus=[keep stacks with a matching frame]:regular expression:' \
     '--ignore=[drop stacks with a matching frame]:regular expression:' \
+    '--since=[only from this time on, or with - from the end]:time:' \
+    '--until=[only up to this time]:time:' \
     '--depth=[collapse on the frames nearest the leaf]:frames:' \
     '*--by=[split stacks]:key:(thread process wait object)' \
     '--lines[add file and line]' \

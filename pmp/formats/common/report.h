@@ -10,9 +10,10 @@ typedef struct {
     const Profile *profile;
     const Profile *baseline; /* to compare with, or NULL */
     Selection selection;
-    size_t top;     /* rows in a report; 0 is all */
-    bool group;     /* in the dump, threads with one stack come once */
-    size_t columns; /* of the terminal that it goes to; 0 for a pipe or a file */
+    bool is_excerpt; /* `profile` is just the range that was asked for */
+    size_t top;      /* rows in a report; 0 is all */
+    bool group;      /* in the dump, threads with one stack come once */
+    size_t columns;  /* of the terminal that it goes to; 0 for a pipe or a file */
     SourceSearch sources;
 } Report;
 

@@ -3,8 +3,8 @@
 
 #include "formats/common/report.h"
 
-/* Saves the whole profile. Of the selection, only `frames` and `raw` count: they pick the frames that other
- * tools see. */
+/* Saves the whole of the profile that it is given. Of the selection, only `frames` and `raw` count: they pick
+ * the frames that other tools see. */
 bool write_pprof(const Report *report, FILE *out, Error *error);
 
 bool write_folded(const Report *report, FILE *out, Error *error);

@@ -186,8 +186,14 @@ static void write_stacks(PprofWriter *writer, const SampleKey *key, Pprof__Sampl
     sample->n_location_id = writer->stack.count - sample->n_blame;
 }
 
-static void write_sample(PprofWriter *writer, const SampleContext *context, const SampleKey *key,
-                         uint64_t count)
+/* A message, and what it points to until the next stack is written. */
+typedef struct {
+    Pprof__Sample message;
+    Pprof__Label labels[LABEL_COUNT], *pointers[LABEL_COUNT];
+} SavedSample;
+
+static void describe_sample(PprofWriter *writer, const SampleContext *context, const SampleKey *key,
+                            SavedSample *saved)
 {
     const Thread *thread = &writer->profile->threads.items[key->thread];
     const Process *process = &writer->profile->processes.items[thread->process];
@@ -202,24 +208,49 @@ static void write_sample(PprofWriter *writer, const SampleContext *context, cons
         [LABEL_OBJECT] = pprof_write_string(writer, key->object),
         [LABEL_CPU] = write_word(writer, cpu_use_words, key->cpu),
     };
-    Pprof__Label labels[LABEL_COUNT], *pointers[LABEL_COUNT];
+    Pprof__Label *labels = saved->labels;
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.label = pointers;
+    sample.label = saved->pointers;
     for (int i = 0; i < LABEL_COUNT; i++) {
         labels[i] = (Pprof__Label)PPROF__LABEL__INIT;
         labels[i].key = context->keys[i];
         *(i == LABEL_PID || i == LABEL_TID ? &labels[i].num : &labels[i].str) = values[i];
         if (values[i])
-            pointers[sample.n_label++] = &labels[i];
+            sample.label[sample.n_label++] = &labels[i];
     }
     write_stacks(writer, key, &sample);
     sample.object_kind = write_word(writer, object_kind_words, key->object_kind);
     sample.holds_up = key->holds_up;
     sample.deadlock = write_word(writer, deadlock_role_words, key->deadlock);
-    sample.value = (int64_t[]){(int64_t)count, llround(fmin((double)count * context->nanoseconds, 0x1p62))};
-    sample.n_value = context->nanoseconds > 0 ? 2 : 1;
     sample.thread = context->threads[key->thread];
-    PPROF_SINK_ADD(&writer->sink, sample, &sample);
+    saved->message = sample;
+}
+
+static void write_sample(PprofWriter *writer, const SampleContext *context, const SampleKey *key,
+                         uint64_t count)
+{
+    SavedSample saved;
+    describe_sample(writer, context, key, &saved);
+    saved.message.value =
+        (int64_t[]){(int64_t)count, llround(fmin((double)count * context->nanoseconds, 0x1p62))};
+    saved.message.n_value = context->nanoseconds > 0 ? 2 : 1;
+    PPROF_SINK_ADD(&writer->sink, sample, &saved.message);
+}
+
+static void write_stalls(PprofWriter *writer, const SampleContext *context)
+{
+    VECTOR_FOR_EACH (stall, &writer->profile->stalls) {
+        Pprof__Stall saved = PPROF__STALL__INIT;
+        SavedSample sample;
+        describe_sample(writer, context, &stall->key, &sample);
+        saved.start_nanos = stall->time.start;
+        saved.duration_nanos = (uint64_t)(stall->time.end - stall->time.start);
+        saved.sample = &sample.message;
+        saved.symbol = stall->function == NO_ID ? 0 : 1 + pprof_write_symbol(writer, stall->function);
+        saved.tid = stall->tid;
+        saved.unfinished = stall->unfinished;
+        PPROF_SINK_ADD(&writer->sink, stall, &saved);
+    }
 }
 
 static SampleContext prepare_samples(PprofWriter *writer, double nanoseconds)
@@ -241,23 +272,28 @@ static SampleContext prepare_samples(PprofWriter *writer, double nanoseconds)
     return context;
 }
 
-/* The `latest_sample` of each thread, for the caller to free. */
+/* And their timeline. Returns the `latest_sample` of each thread, for the caller to free. */
 static uint64_t *write_samples(PprofWriter *writer, double nanoseconds)
 {
     const Profile *profile = writer->profile;
     SampleContext context = prepare_samples(writer, nanoseconds);
+    bool is_weighted = profile->timeline.clocks.count > 1; /* a run's count can then round to 0 */
     uint64_t *latest = xcalloc(profile->threads.count, sizeof *latest), written = 0;
+    uint32_t *numbers = xcalloc(profile_sample_count(profile), sizeof *numbers);
     for (SampleId id = 0; id < profile_sample_count(profile); id++) {
         uint64_t count = 0;
         const SampleKey *key = profile_sample(profile, id, &count);
         bool is_latest = profile->threads.items[key->thread].latest == id;
-        if (!count && !is_latest)
+        if (!count && !is_latest && !is_weighted)
             continue;
         write_sample(writer, &context, key, count);
-        written++;
+        numbers[id] = (uint32_t)written++;
         if (is_latest)
             latest[key->thread] = written;
     }
+    pprof_write_timeline(writer, context.threads, numbers);
+    write_stalls(writer, &context);
+    free(numbers);
     free(context.threads);
     return latest;
 }

@@ -1,4 +1,4 @@
-/* The two halves of saving a profile: its stacks, and everything else. */
+/* The parts of saving a profile: its stacks, its timeline, and everything else. */
 #pragma once
 
 #include "base/hash.h"
@@ -28,3 +28,6 @@ uint64_t pprof_write_mapping(PprofWriter *writer, StringId path);
 /* Appends its locations to `writer->stack`. With `for_others` they lack pmp's own field, so that every pmp
  * passes over them. */
 void pprof_write_stack(PprofWriter *writer, StackId id, bool for_others);
+
+/* Takes the numbers in the file, by ThreadId and SampleId. */
+void pprof_write_timeline(PprofWriter *writer, const uint64_t *threads, const uint32_t *samples);

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "formats/common/words.h"
+#include "formats/load/pprof_timeline.h"
 
 typedef struct {
     PprofReader *common;
@@ -131,14 +132,11 @@ static void read_calls(void *context, const void *message)
                     (CallCount){reader->symbols.items[saved->symbol], checked_count(reader, saved->calls)});
 }
 
-static void read_sample(void *context, const void *message)
+/* All but its stack. */
+static SampleKey key_of(Reader *reader, const Pprof__Sample *sample)
 {
-    Reader *reader = context;
-    const Pprof__Sample *sample = message;
-    if (!pprof_file_has(reader->file, "thread", sample->thread, reader->profile->threads.count))
-        return;
     SampleLabels labels = pprof_sample_labels(reader->common, sample);
-    SampleKey key = {
+    return (SampleKey){
         .thread = (ThreadId)sample->thread,
         .wait = labels.wait,
         .state = labels.state,
@@ -151,8 +149,39 @@ static void read_sample(void *context, const void *message)
         .holds_up = sample->holds_up != 0,
         .deadlock = (uint8_t)word_index(deadlock_role_words, pprof_file_text(reader->file, sample->deadlock),
                                         DEADLOCK_NONE)};
+}
+
+static void read_sample(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Sample *sample = message;
+    if (!pprof_file_has(reader->file, "thread", sample->thread, reader->profile->threads.count))
+        return;
+    SampleKey key = key_of(reader, sample);
     pprof_add_sample(reader->common, sample, key, pprof_sample_value(reader->common, sample, 0));
     VECTOR_PUSH(&reader->samples, reader->profile->threads.items[key.thread].latest);
+}
+
+static void read_stall(void *context, const void *message)
+{
+    Reader *reader = context;
+    const Pprof__Stall *saved = message;
+    if (!saved->sample || !timeline_exists(&reader->profile->timeline) ||
+        saved->duration_nanos > LONGEST_TIMELINE || saved->start_nanos < -LONGEST_TIMELINE ||
+        saved->start_nanos > LONGEST_TIMELINE - (int64_t)saved->duration_nanos)
+        pprof_file_fail(reader->file, "a stall lacks its stack or its timeline, or has an impossible time");
+    if (reader->file->failed || !saved->sample ||
+        !pprof_file_has(reader->file, "thread", saved->sample->thread, reader->profile->threads.count) ||
+        (saved->symbol && !pprof_file_has(reader->file, "symbol", saved->symbol - 1, reader->symbols.count)))
+        return;
+    Stall stall = {{saved->start_nanos, saved->start_nanos + (int64_t)saved->duration_nanos},
+                   key_of(reader, saved->sample),
+                   saved->symbol ? reader->symbols.items[saved->symbol - 1] : NO_ID,
+                   saved->tid,
+                   saved->unfinished != 0};
+    stall.key.stack =
+        pprof_add_stack(reader->common, saved->sample->location_id, saved->sample->n_location_id);
+    profile_add_stall(reader->profile, &stall);
 }
 
 static void read_deadlocked(void *context, const void *message)
@@ -250,6 +279,8 @@ void pprof_read_own(PprofReader *common)
         read_notes(file, file->header->run);
     pprof_file_visit(file, "sample", read_sample, &reader);
     restore_latest(&reader);
+    pprof_read_timeline(file, reader.samples.items, reader.samples.count);
+    pprof_file_visit(file, "stall", read_stall, &reader);
     pprof_file_visit(file, "deadlocked", read_deadlocked, &reader);
     check_deadlocks(&reader);
     VECTOR_FREE(&reader.symbols);

@@ -107,12 +107,14 @@ static void write_selection(const Page *page)
     FILE *out = page->out;
     if (!selection->states && !selection->no_idle && !selection->only_object &&
         selection->gil == GIL_UNRELATED && !selection->thread && !selection->module && !selection->focus &&
-        !selection->ignore && !selection->window && !selection->only_thread && !selection->only_process)
+        !selection->ignore && !range_is_set(selection->range) && !selection->only_thread &&
+        !selection->only_process)
         return;
     fprintf(out, "# Selected %" PRIu64 " of %" PRIu64 " sample%s", query->total.count, query->offered,
             plural(query->offered));
-    if (selection->window)
-        fprintf(out, " in the last %g seconds", (double)selection->window / SECOND);
+    if (range_is_set(selection->range))
+        fprintf(out, " from %.2f to %.2f s", (double)query->window.time.start / SECOND,
+                (double)query->window.time.end / SECOND);
     fputc(':', out);
     const char *before = " --state=";
     for (unsigned state = 0; state < STATE_COUNT; state++) {
@@ -141,6 +143,9 @@ bool page_write_header(const Page *page)
     const Query *query = page->query;
     write_run(query->profile, "# ", page->out);
     write_costs(query->profile, page->out);
+    if (page->report->is_excerpt)
+        fprintf(page->out, "# Only the time from %.2f to %.2f s\n", (double)query->window.time.start / SECOND,
+                (double)query->window.time.end / SECOND);
     write_selection(page);
     if (query->baseline) {
         write_run(query->baseline, "# Baseline: ", page->out);
@@ -154,23 +159,14 @@ bool page_write_header(const Page *page)
     return query->paths.count;
 }
 
-/* What is left of a remark without the figure that it starts with; or 0. Each of several merged profiles can
- * bring its own version of "34% of the samples are in...". */
-static uint64_t gist_of(const Profile *profile, const Note *note)
-{
-    const char *text = profile_string(profile, note->text);
-    size_t digits = strspn(text, "0123456789");
-    return digits && text[digits] == '%' && !note_is_warning(note) ? hash_text(text + digits) | 1 : 0;
-}
-
 void page_write_notes(const Page *page)
 {
     const Profile *profile = page->report->profile;
     Map versions = {0};
     VECTOR_FOR_EACH (note, &profile->notes)
-        ++*map_insert(&versions, gist_of(profile, note));
+        ++*map_insert(&versions, note_gist(profile, note));
     VECTOR_FOR_EACH (note, &profile->notes) {
-        uint64_t gist = gist_of(profile, note), *count = map_insert(&versions, gist);
+        uint64_t gist = note_gist(profile, note), *count = map_insert(&versions, gist);
         if (!gist || *count)
             fprintf(page->out, "# Note: %s%s\n", gist && *count > 1 ? "In one of the merged profiles, " : "",
                     profile_string(profile, note->text));

@@ -19,7 +19,7 @@ static void place_nowhere(CpuTime *time, Task *task, int64_t span, bool in_kerne
         trace_set_hidden_kernel(time->population->context);
     else
         trace_set_unknown(time->population->context);
-    write_running_samples(thread, GIL_UNRELATED, samples);
+    write_running_samples(thread, GIL_UNRELATED, samples, thread->process->ticks);
 }
 
 /* A thread has a timer on each CPU, and each may be nearly due. Beyond that, samples are missing. */
@@ -70,7 +70,8 @@ static void read_sample(CpuTime *time, size_t cpu, const PerfRecord *record)
     if (!samples)
         return;
     WatchedThread *thread = population_watch(time->population, task);
-    write_running_samples(thread, trace_from_perf_sample(thread, &record->sample, true), samples);
+    write_running_samples(thread, trace_from_perf_sample(thread, &record->sample, true), samples,
+                          thread->process->ticks);
 }
 
 void cpu_time_end_task(CpuTime *time, Task *task, int64_t now)

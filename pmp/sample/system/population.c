@@ -273,6 +273,7 @@ WatchedThread *population_watch(Population *population, Task *task)
 void population_tick(Population *population, uint64_t ticks)
 {
     population->ticks += ticks;
+    population->context->ticks += ticks;
     VECTOR_FOR_EACH (entry, &population->residents) {
         Resident *resident = *entry;
         if (!resident->watched || population->context->now - resident->sampled_at > RAN_LATELY)

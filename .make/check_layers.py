@@ -13,7 +13,8 @@ from pathlib import Path
 BELOW = {
     "cli": ["tui"],
     "tui": ["record", "formats"],
-    "record": ["count", "naming"],
+    "record": ["count", "naming", "stall"],
+    "stall": ["query"],
     "count": ["sample"],
     "sample": ["journal", "wait"],
     "wait": ["runtime"],

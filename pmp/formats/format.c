@@ -12,6 +12,7 @@ static const Format formats[] = {
     {"stacks", "the hottest stacks", .compares = true, .write = write_stacks},
     {"dump", "every thread's state and frames", .write = write_dump},
     {"why", "what holds the threads up, with the evidence", .write = write_why},
+    {"stalls", "each time that a thread stayed away from its loop", .write = write_stalls},
     {"functions", "self and total time by function", .compares = true, .write = write_functions},
     {"callers", "callers and callees of what --focus matches", .compares = true, .write = write_callers},
     {"tree", "the call tree", .compares = true, .write = write_tree},

@@ -384,6 +384,11 @@ size_t profile_sample_count(const Profile *profile)
     return profile->tables->counts.count;
 }
 
+uint64_t profile_numbering(const Profile *profile)
+{
+    return profile->tables->numbering;
+}
+
 size_t profile_blamed_count(const Profile *profile)
 {
     return profile->tables->blamed;

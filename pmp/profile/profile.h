@@ -114,6 +114,9 @@ size_t profile_sample_count(const Profile *profile);
 size_t profile_blamed_count(const Profile *profile); /* those with a blame */
 const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *count);
 
+/* Changes whenever samples get new ids. */
+uint64_t profile_numbering(const Profile *profile);
+
 /* One past the highest id of each kind. */
 size_t profile_string_count(const Profile *profile);
 size_t profile_function_count(const Profile *profile);

@@ -143,6 +143,7 @@ uint64_t *timeline_counts(const Timeline *timeline, const Window *window, size_t
 TimeSpan clock_time_of(const TickClock *clock, TickSpan ticks);
 uint64_t clock_tick_at(const TickClock *clock, int64_t time);
 uint64_t clock_missed_before(const TickClock *clock, uint64_t tick);
+uint64_t clock_gap_after(const TickClock *clock, uint64_t tick); /* UINT64_MAX if there is none */
 
 /* Goes through a thread's runs, cut to some ticks and at the clock's gaps. */
 typedef struct {

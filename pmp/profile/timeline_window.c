@@ -161,7 +161,7 @@ RunCursor timeline_runs_in(const Timeline *timeline, ThreadId thread, const Wind
                : (RunCursor){0};
 }
 
-static uint64_t gap_after(const TickClock *clock, uint64_t tick)
+uint64_t clock_gap_after(const TickClock *clock, uint64_t tick)
 {
     size_t low = 0, high = clock->gaps.count;
     while (low < high) {
@@ -190,7 +190,7 @@ bool run_cursor_next(RunCursor *cursor, Run *run)
         uint64_t to = run_end(*run) < cursor->ticks.to ? run_end(*run) : cursor->ticks.to;
         if (from >= to)
             continue;
-        uint64_t gap = to - from > 1 ? gap_after(cursor->clock, from) : UINT64_MAX;
+        uint64_t gap = to - from > 1 ? clock_gap_after(cursor->clock, from) : UINT64_MAX;
         cursor->resume = gap < to ? gap : 0;
         cursor->next += gap >= to;
         *run = (Run){from, (gap < to ? gap : to) - from, run->sample};

@@ -19,6 +19,7 @@ typedef enum {
     CAUSE_CPU,
     CAUSE_WAIT, /* any other that is not idle */
     CAUSE_IDLE,
+    CAUSE_STALL, /* only of a finding: its samples have causes of their own */
     CAUSE_KIND_COUNT
 } CauseKind;
 

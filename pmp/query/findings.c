@@ -1,6 +1,9 @@
 #include "query/findings.h"
 
+#include <math.h>
+
 #include "base/alloc.h"
+#include "query/order.h"
 #include "query/sentences.h"
 #include "query/shape.h"
 
@@ -8,6 +11,7 @@
  */
 #define FEWEST_THREADS 0.25
 enum { BUSY_ONE_IN = 10, FEWEST_SAMPLES = 5, MOST_FINDINGS = 10, MOST_DEADLOCKS = 5 };
+enum { MOST_STALL_FINDINGS = 3, LAST_PLACE_OF_A_STALL = 2 };
 
 /* Some queueing is the lot of any thread, and a little is pmp's own doing. */
 #define FEWEST_QUEUED 0.5
@@ -15,8 +19,9 @@ enum { QUEUED_ONE_IN = 3, FEWEST_TICKS_FOR_QUEUEING = 10 };
 
 const char *findings_kind_word(CauseKind kind)
 {
-    static const char *const words[CAUSE_KIND_COUNT] = {
-        "deadlock", "stopped", "lock", "gil", "queued", "disk", "peer", "child", "cpu", "wait", "idle"};
+    static const char *const words[CAUSE_KIND_COUNT] = {"deadlock", "stopped", "lock", "gil",
+                                                        "queued",   "disk",    "peer", "child",
+                                                        "cpu",      "wait",    "idle", "stall"};
     return words[kind];
 }
 
@@ -102,6 +107,75 @@ static bool add_deadlock(Query *query, Findings *findings, const DeadlockMember 
     return finding.text;
 }
 
+/* By function, the longest first in each. */
+static int compare_stalls(const void *left_row, const void *right_row)
+{
+    const StallRow *left = left_row, *right = right_row;
+    int order = strcmp(left->function, right->function);
+    order = order ? order : ORDER_OF(stall_seconds(&right->stall), stall_seconds(&left->stall));
+    order = order ? order : ORDER_OF(left->stall.time.start, right->stall.time.start);
+    return order ? order : ORDER_OF(left->stall.tid, right->stall.tid);
+}
+
+static Finding describe_stalls(const Query *query, const StallRow *rows, size_t count)
+{
+    Finding finding = {.kind = CAUSE_STALL, .stall = &rows->stall};
+    Map tids = {0};
+    double seconds = 0;
+    for (size_t i = 0; i < count; i++) {
+        seconds += stall_seconds(&rows[i].stall);
+        if (!(*map_insert(&tids, (uint64_t)rows[i].stall.tid))++)
+            VECTOR_PUSH(&finding.tids, rows[i].stall.tid);
+    }
+    map_deinit(&tids);
+    double sample_seconds = profile_sample_seconds(query->profile);
+    finding.samples = sample_seconds > 0 ? (uint64_t)fmin(round(seconds / sample_seconds), 0x1p53) : 0;
+    Sentence sentence = sentences_for_stalls(query->profile, rows, count, finding.tids.count);
+    finding.text = sentence.text;
+    finding.advice = sentence.advice;
+    return finding;
+}
+
+/* A stall is too brief to rank by its samples. It follows lasting trouble, but is among the first few. */
+static void insert_stalls(Findings *findings, Finding finding, size_t earlier_stalls)
+{
+    size_t at = 0;
+    while (at < findings->all.count && findings->all.items[at].kind != CAUSE_CPU &&
+           findings->all.items[at].kind != CAUSE_WAIT &&
+           (at < LAST_PLACE_OF_A_STALL + earlier_stalls || findings->all.items[at].kind == CAUSE_DEADLOCK))
+        at++;
+    VECTOR_PUSH(&findings->all, finding);
+    memmove(findings->all.items + at + 1, findings->all.items + at,
+            (findings->all.count - 1 - at) * sizeof finding);
+    findings->all.items[at] = finding;
+}
+
+/* One finding for each of the functions that have the most time in stalls. */
+static void add_stalls(Query *query, Findings *findings)
+{
+    findings->stalls = stalls_list(query);
+    const StallRow *rows = findings->stalls.items;
+    size_t count = findings->stalls.count;
+    if (!count)
+        return;
+    qsort(findings->stalls.items, count, sizeof *rows, compare_stalls);
+    Ranks groups = {0};
+    size_t *ends = xcalloc(count, sizeof *ends);
+    for (size_t first = 0, end = 0; first < count; ends[first] = end, first = end) {
+        uint64_t time = 0;
+        for (; end < count && !strcmp(rows[end].function, rows[first].function); end++)
+            time += (uint64_t)((rows[end].stall.time.end - rows[end].stall.time.start) / MILLISECOND);
+        VECTOR_PUSH(&groups, (Rank){.first = time, .tie = first, .row = (uint32_t)first});
+    }
+    order_ranks(&groups);
+    for (size_t i = 0; i < groups.count && i < MOST_STALL_FINDINGS; i++) {
+        size_t first = groups.items[i].row;
+        insert_stalls(findings, describe_stalls(query, rows + first, ends[first] - first), i);
+    }
+    free(ends);
+    VECTOR_FREE(&groups);
+}
+
 Findings findings_list(Query *query)
 {
     const Profile *profile = query->profile;
@@ -123,6 +197,7 @@ Findings findings_list(Query *query)
             if ((cause->kind == CAUSE_WAIT && !cause->blamed) == vague &&
                 findings.all.count < MOST_FINDINGS && stands_out(query, &findings.causes, cause, busy))
                 add_finding(query, &findings, cause);
+    add_stalls(query, &findings);
     findings.idle = sentences_for_idle(query, &findings.causes, findings.all.count);
     return findings;
 }
@@ -136,4 +211,5 @@ void findings_deinit(Findings *findings)
     VECTOR_FREE(&findings->all);
     free(findings->idle);
     causes_deinit(&findings->causes);
+    VECTOR_FREE(&findings->stalls);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/causes.h"
+#include "query/stalls.h"
 
 typedef struct {
     CauseKind kind;
@@ -9,14 +10,17 @@ typedef struct {
     const char *advice; /* what to try */
     VECTOR(int32_t) tids;
     uint64_t samples;
-    const Cause *cause;             /* or, for a deadlock, */
+    /* It has one of these three. */
+    const Cause *cause;
     const DeadlockMember *deadlock; /* its first member in the profile */
+    const Stall *stall;             /* the longest of those in one function */
 } Finding;
 
 typedef struct {
     VECTOR(Finding) all; /* most important first */
     char *idle;          /* a sentence on the idle threads, or NULL */
     Causes causes;
+    StallRows stalls;
 } Findings;
 
 /* See causes.h for what it reads. */

@@ -344,6 +344,59 @@ Sentence sentences_for_deadlock(const Profile *profile, const DeadlockMember *fi
     return (Sentence){draft_close(&draft), advice_on_deadlock(profile, first)};
 }
 
+static void write_length(FILE *out, const Stall *stall)
+{
+    double seconds = stall_seconds(stall);
+    fprintf(out, seconds < 1 ? "%.0f ms" : "%.1f s", seconds < 1 ? seconds * 1000 : seconds);
+}
+
+static void write_stalls_wait(FILE *out, const Profile *profile, const StallRow *row)
+{
+    const SampleKey *key = &row->stall.key;
+    if (key->gil == GIL_WAITING)
+        fputs(". It waited for the GIL", out);
+    else if (key->object &&
+             (*row->holder || key->object_kind == OBJECT_LOCK || key->object_kind == OBJECT_PEER ||
+              key->object_kind == OBJECT_FILE_LOCK || key->state == STATE_DISK))
+        fprintf(out, ". It waited for %s", profile_string(profile, key->object));
+    else if (*row->holder)
+        fputs(". It waited", out);
+    else if (key->cpu == CPU_QUEUED)
+        fputs(". It was mostly queueing for a CPU", out);
+    if (*row->holder)
+        fprintf(out, ", %sheld up by a thread in %s", row->is_inferred ? "probably " : "", row->holder);
+}
+
+Sentence sentences_for_stalls(const Profile *profile, const StallRow *rows, size_t count, size_t threads)
+{
+    Draft draft;
+    FILE *out = draft_open(&draft);
+    const Stall *longest = &rows->stall;
+    const char *name = profile_string(profile, profile->threads.items[longest->key.thread].name);
+    if (threads > 1)
+        fprintf(out, "%zu threads stalled", threads);
+    else
+        fprintf(out, "Thread %d%s%s%s stalled", longest->tid, *name ? " (" : "", name, *name ? ")" : "");
+    if (count > 1)
+        fprintf(out, " %zu times", count);
+    if (*rows->function)
+        fprintf(out, " in %s", rows->function);
+    fprintf(out, "%s for %s",
+            count > 1         ? ", the longest"
+            : *rows->function ? ","
+                              : "",
+            longest->unfinished ? "at least " : "");
+    write_length(out, longest);
+    double start = (double)longest->time.start / SECOND;
+    fprintf(out, start < 0 ? " from %.1f s before the start" : " at %.1f s", fabs(start));
+    write_stalls_wait(out, profile, rows);
+    return (Sentence){draft_close(&draft),
+                      *rows->holder ? "Shorten what the holder does, or have the loop not wait for it. "
+                                      "--format=stalls lists each stall."
+                                    : "The thread serves nothing else meanwhile. Move that call to another "
+                                      "thread, or do it in parts. --format=stalls lists each stall."};
+}
+
 char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_others)
 {
     uint64_t samples = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/causes.h"
+#include "query/stalls.h"
 
 typedef struct {
     char *text;
@@ -12,6 +13,9 @@ typedef struct {
 Sentence sentences_for_cause(Query *query, const Causes *causes, const Cause *cause, double on_cpu);
 
 Sentence sentences_for_deadlock(const Profile *profile, const DeadlockMember *first, size_t victims);
+
+/* For stalls in one function, the longest first. */
+Sentence sentences_for_stalls(const Profile *profile, const StallRow *rows, size_t count, size_t threads);
 
 /* NULL if no thread is idle. */
 char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_others);

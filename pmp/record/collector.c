@@ -8,6 +8,7 @@
 #include "naming/namer.h"
 #include "profile/excerpt.h"
 #include "profile/origin.h"
+#include "stall/watch.h"
 
 /* Samples that were surely queueing can get this far ahead of their share. */
 #define MOST_QUEUED_AHEAD 20.0
@@ -20,6 +21,10 @@ enum { MOST_WHOLE_PAIRS = 50000, MOST_PAIRS = 200000 };
  * already been saved in pieces. */
 #define LARGEST_TIMELINE ((size_t)36 << 20)
 #define SPARE_TIMELINE ((size_t)1 << 20)
+
+/* How often stalls are looked for. */
+#define SEARCH_PERIOD (2500 * MILLISECOND)
+#define PROMPT_SEARCH_PERIOD (400 * MILLISECOND)
 
 /* Where a thread is now. */
 typedef struct {
@@ -39,6 +44,8 @@ typedef struct {
     Map processes;     /* key to ProcessId */
     Map threads;       /* key to its Whereabouts, on the heap */
     Map deadlocks;     /* a set, by the hash of their threads' keys */
+    StallWatch *stalls;
+    int64_t stalls_due; /* a value of `run.duration` */
     TraitCache traits;
     VECTOR(FrameId) blame;
     Map call_places; /* FunctionId to its index in the profile's calls, + 1 */
@@ -139,6 +146,8 @@ static void add_thread(Collector *collector, const Event *event)
 static void move_thread(Collector *collector, const Event *event)
 {
     Whereabouts *place = thread_of(collector, event->key);
+    if (event->stack.named == place->key.stack && event->stack.state != STATE_RUNNING)
+        stall_watch_note_wakeup(collector->stalls, place->key.thread);
     place->key = (SampleKey){.stack = event->stack.named,
                              .thread = place->key.thread,
                              .wait = profile_add_string(collector->profile, event->stack.wait),
@@ -283,6 +292,29 @@ static bool has_reset(const Batch *batch)
     return false;
 }
 
+static void restart_stall_watch(Collector *collector)
+{
+    stall_watch_destroy(collector->stalls);
+    collector->stalls = stall_watch_create(collector->profile, collector->options->shortest_stall);
+    collector->stalls_due = 0;
+}
+
+/* Stalls are found while the order of their samples is still known. */
+static void tend_timeline(Collector *collector)
+{
+    Profile *profile = collector->profile;
+    const RecorderOptions *options = collector->options;
+    if (profile->run.duration >= collector->stalls_due) {
+        stall_watch_update(collector->stalls);
+        collector->stalls_due =
+            profile->run.duration +
+            (options->watched || options->saves_pieces ? PROMPT_SEARCH_PERIOD : SEARCH_PERIOD);
+    }
+    if (timeline_bound(&profile->timeline, options->saves_pieces ? SPARE_TIMELINE : LARGEST_TIMELINE,
+                       LARGEST_TIMELINE))
+        profile_add_note(profile, COARSE_NOTE);
+}
+
 /* It voids ids, so it comes before any of the batch's stacks is named. */
 static void start_over(Collector *collector)
 {
@@ -296,6 +328,7 @@ static void start_over(Collector *collector)
     map_deinit(&collector->deadlocks);
     collector->traits.count = 0;
     profile_start_over(profile, places.items, places.count);
+    restart_stall_watch(collector);
     map_deinit(&collector->call_places);
     for (size_t i = 0; i < profile->calls.count; i++)
         *map_insert(&collector->call_places, profile->calls.items[i].function) = i + 1;
@@ -379,6 +412,7 @@ static void apply(Collector *collector, const Event *event)
         break;
     case EVENT_RESET:
         profile_reset(profile);
+        restart_stall_watch(collector);
         break;
     }
 }
@@ -387,6 +421,7 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
                    const RecorderOptions *options)
 {
     Collector collector = {.profile = profile,
+                           .stalls = stall_watch_create(profile, options->shortest_stall),
                            .profile_lock = profile_lock,
                            .options = options,
                            .namer =
@@ -399,13 +434,15 @@ void collector_run(Journal *journal, Profile *profile, pthread_mutex_t *profile_
         pthread_mutex_lock(profile_lock);
         VECTOR_FOR_EACH (event, &batch->events)
             apply(&collector, event);
-        if (timeline_bound(&profile->timeline, options->saves_pieces ? SPARE_TIMELINE : LARGEST_TIMELINE,
-                           LARGEST_TIMELINE))
-            profile_add_note(profile, COARSE_NOTE);
+        tend_timeline(&collector);
         pthread_mutex_unlock(profile_lock);
         if (options->watched)
             namer_refresh_notes(collector.namer);
     }
+    pthread_mutex_lock(profile_lock);
+    stall_watch_update(collector.stalls);
+    pthread_mutex_unlock(profile_lock);
+    stall_watch_destroy(collector.stalls);
     namer_add_notes(collector.namer);
     namer_destroy(collector.namer);
     for (size_t i = 0; i < collector.threads.capacity; i++)

@@ -9,7 +9,7 @@ _pmp_offer() {
 _pmp_value() {
     case $1 in
     -f | --format)
-        _pmp_offer -W 'stacks dump why functions callers tree lines threads gil calls
+        _pmp_offer -W 'stacks dump why stalls functions callers tree lines threads gil calls
             folded json pprof callgrind dot flamegraph speedscope' ;;
     --stop) _pmp_offer -W 'auto running all never' ;;
     --frames) _pmp_offer -W 'mixed native python' ;;

@@ -48,8 +48,8 @@ _arguments -s \
     '--raw[show every frame under its linker name]' \
     '*--source-dir=[where to find sources]:directory:_files -/' \
     '--diff=[compare with a saved baseline]:profile:_files' \
-    '(-f --format)'{-f+,--format=}'[report or file format]:format:(stacks dump why functions callers tree lines threads
-        gil calls folded json pprof callgrind dot flamegraph speedscope)' \
+    '(-f --format)'{-f+,--format=}'[report or file format]:format:(stacks dump why stalls functions callers tree lines
+        threads gil calls folded json pprof callgrind dot flamegraph speedscope)' \
     '*'{-o+,--output=}'[write to a file, in the format of its name]:file:_files' \
     '--top=[rows in a report, 0 for all]:rows:' \
     '--group[dump threads that have one stack together]' \

@@ -50,6 +50,20 @@ static json_t *describe_accuracy(const Query *query)
     return query->profile->calls.count ? json_string(words[calls_accuracy(query)]) : json_null();
 }
 
+static json_t *describe_timeline(const Query *query)
+{
+    const Timeline *timeline = &query->profile->timeline;
+    if (!timeline_exists(timeline))
+        return json_null();
+    int64_t coarse_until = 0;
+    VECTOR_FOR_EACH (clock, &timeline->clocks)
+        if (clock->buckets && clock->marks.items[clock->buckets].time > coarse_until)
+            coarse_until = clock->marks.items[clock->buckets].time;
+    return json_pack("{sf sf so}", "since", (double)query->window.time.start / SECOND, "until",
+                     (double)query->window.time.end / SECOND, "coarse_until",
+                     known_real((double)coarse_until / SECOND));
+}
+
 static json_t *describe_run(const Query *query)
 {
     const Profile *profile = query->profile;
@@ -74,6 +88,7 @@ static json_t *describe_run(const Query *query)
     }
     json_object_set_new(object, "notes", notes);
     json_object_set_new(object, "note_kinds", kinds);
+    json_object_set_new(object, "timeline", describe_timeline(query));
     json_object_set_new(object, "calls_accuracy", describe_accuracy(query));
     return object;
 }
@@ -142,6 +157,44 @@ static void write_findings(Query *query, FILE *out)
     findings_deinit(&findings);
 }
 
+/* Those of its stack from the root; or, from the first link on, those of its holders. */
+static json_t *labels_of(Query *query, const Stall *stall, bool of_holder)
+{
+    Stall part = *stall;
+    if (of_holder) {
+        part.key.stack = stall->key.blame - 1;
+        part.key.blame = 0;
+    }
+    ItemIds stack = {0};
+    stalls_stack(query, &part, &stack);
+    json_t *labels = json_array();
+    for (size_t i = stack.count; i-- > 0;)
+        json_array_append_new(labels, json_string(query->items.items[stack.items[i]].label));
+    VECTOR_FREE(&stack);
+    return labels;
+}
+
+static void write_stalls(Query *query, FILE *out)
+{
+    const Profile *profile = query->profile;
+    StallRows rows = stalls_list(query);
+    size_t written = 0;
+    VECTOR_FOR_EACH (row, &rows) {
+        const Stall *stall = &row->stall;
+        if (!row->is_selected)
+            continue;
+        json_t *object =
+            json_pack("{si sf sf sb}", "tid", stall->tid, "start", (double)stall->time.start / SECOND,
+                      "seconds", stall_seconds(stall), "unfinished", stall->unfinished);
+        json_object_set_new(object, "function", json_known_string(row->function));
+        json_object_set_new(object, "frames", labels_of(query, stall, false));
+        json_object_set_new(object, "object", string_of(profile, stall->key.object));
+        json_object_set_new(object, "holder", stall->key.blame ? labels_of(query, stall, true) : json_null());
+        json_stream_element(out, written++, object);
+    }
+    VECTOR_FREE(&rows);
+}
+
 static json_t *describe_frame(const Item *item, const ItemCount *count)
 {
     json_t *frame = json_pack("{ss ss}", "label", item->label, "name", item->name);
@@ -193,6 +246,8 @@ bool write_json(const Report *report, FILE *out, Error *error __attribute__((unu
     write_stacks(query, &items, out);
     fputs("],\n\"findings\":[", out);
     write_findings(query, out);
+    fputs("],\n\"stalls\":[", out);
+    write_stalls(query, out);
     fputs("]}\n", out);
     item_list_deinit(&items);
     query_destroy(query);

@@ -6,6 +6,7 @@
 bool write_stacks(const Report *report, FILE *out, Error *error);
 bool write_dump(const Report *report, FILE *out, Error *error);
 bool write_why(const Report *report, FILE *out, Error *error);
+bool write_stalls(const Report *report, FILE *out, Error *error);
 bool write_functions(const Report *report, FILE *out, Error *error);
 bool write_callers(const Report *report, FILE *out, Error *error);
 bool write_tree(const Report *report, FILE *out, Error *error);

@@ -140,6 +140,16 @@ static void write_deadlock(const Page *page, const DeadlockMember *first)
     page_write_left_out(page, first->length, "thread");
 }
 
+static void write_stall(const Page *page, const Stall *stall)
+{
+    fputs("\n    Its most common stack:\n", page->out);
+    write_stack(page->out, page, stall->key.stack, page->report->selection.lines);
+    if (!stall->key.blame)
+        return;
+    fputs("\n    Held up by:\n", page->out);
+    write_stack(page->out, page, stall->key.blame - 1, page->report->selection.lines);
+}
+
 static void write_findings(const Page *page)
 {
     Findings findings = findings_list(page->query);
@@ -151,6 +161,8 @@ static void write_findings(const Page *page)
         fprintf(page->out, "\n%td. %s.\n", finding - findings.all.items + 1, finding->text);
         if (finding->deadlock)
             write_deadlock(page, finding->deadlock);
+        else if (finding->stall)
+            write_stall(page, finding->stall);
         else
             write_cause(page, finding->cause);
         fprintf(page->out, "\n    What to try: %s\n", finding->advice);

@@ -1,0 +1,137 @@
+#include "stall/history.h"
+
+enum {
+    LONGEST_HOLE = 2,  /* ticks without a sample */
+    LONGEST_VAGUE = 2, /* a run with unknown frames that is no longer is taken to be where the last one was */
+    RARE_ONE_IN = 4,
+};
+
+/* A place in which the thread waits for work or sleeps. */
+typedef struct {
+    SampleFacts facts;
+    ObjectKind kind;
+    uint32_t depth;
+    uint64_t visits, samples;
+} Haunt;
+
+typedef VECTOR(Haunt) Haunts;
+
+bool history_is_at(CallPaths *paths, SampleId id, uint64_t place)
+{
+    SampleFacts facts = call_paths_facts(paths, id);
+    return facts.place == place && (facts.signs & (SIGN_IDLE | SIGN_TIMER) ||
+                                    profile_sample(paths->profile, id, NULL)->state == STATE_RUNNING);
+}
+
+static void note_haunt(CallPaths *paths, Haunts *haunts, Map *places, Run run, bool has_arrived)
+{
+    uint64_t *index = map_insert(places, call_paths_facts(paths, run.sample).place);
+    if (!*index || *index > haunts->count) {
+        NodeId node = call_paths_node(paths, run.sample);
+        VECTOR_PUSH(haunts, (Haunt){call_paths_facts(paths, run.sample),
+                                    profile_sample(paths->profile, run.sample, NULL)->object_kind,
+                                    .depth = paths->nodes.items[node].depth});
+        *index = haunts->count;
+    }
+    haunts->items[*index - 1].visits += has_arrived;
+    haunts->items[*index - 1].samples += run.count;
+}
+
+static Haunts read_steps(History *history, CallPaths *paths, ThreadId thread, uint64_t from_tick)
+{
+    Haunts haunts = {0};
+    Map places = {0};
+    uint64_t in_loop = 0, last_place = 0;
+    RunCursor cursor = timeline_runs(&paths->profile->timeline, thread, (TickSpan){from_tick, UINT64_MAX});
+    for (Run run, last = {0}; run_cursor_next(&cursor, &run); last = run) {
+        SampleFacts facts = call_paths_facts(paths, run.sample);
+        bool follows_gap = !history->steps.count || run.tick > run_end(last) + LONGEST_HOLE ||
+                           clock_gap_after(cursor.clock, last.tick) <= run.tick;
+        VECTOR_PUSH(&history->steps, (Step){run, history->samples, .follows_gap = follows_gap});
+        history->samples += run.count;
+        in_loop += facts.signs & SIGN_IN_LOOP ? run.count : 0;
+        if (facts.signs & (SIGN_IDLE | SIGN_TIMER))
+            note_haunt(paths, &haunts, &places, run, facts.place != last_place);
+        last_place = facts.place;
+    }
+    history->is_in_known_loop = 2 * in_loop > history->samples;
+    map_deinit(&places);
+    return haunts;
+}
+
+/* A wait for work outranks a sleep. A loop's own wait is less deep than any that its callbacks make. */
+static bool is_likelier_home(const History *history, const Haunt *haunt, const Haunt *other)
+{
+    unsigned wanted = history->is_in_known_loop ? SIGN_IDLE | SIGN_POLL | SIGN_IN_LOOP : SIGN_IDLE;
+    int lead =
+        __builtin_popcount(haunt->facts.signs & wanted) - __builtin_popcount(other->facts.signs & wanted);
+    if (lead)
+        return lead > 0;
+    if (history->is_in_known_loop && haunt->depth != other->depth)
+        return haunt->depth < other->depth;
+    return haunt->visits != other->visits ? haunt->visits > other->visits : haunt->samples > other->samples;
+}
+
+/* A thread can wait for work in several places. But a blocking call in a handler can look like such a wait.
+ */
+static bool is_second_home(const History *history, const Haunt *haunt, const Haunt *home, double wakeups)
+{
+    if (history->is_in_known_loop)
+        return haunt->facts.signs & SIGN_POLL && haunt->depth <= home->depth;
+    double home_visits = (double)home->visits + wakeups * (double)history->samples;
+    if (haunt->kind == OBJECT_CLIENT)
+        return true;
+    if (!(haunt->facts.signs & SIGN_IDLE))
+        return false;
+    if ((double)haunt->visits * RARE_ONE_IN >= home_visits)
+        return true;
+    return home->facts.signs & SIGN_POLL ? haunt->depth <= home->depth && haunt->kind != OBJECT_TIME
+                                         : haunt->kind == OBJECT_CONDITION || haunt->kind == OBJECT_EVENTS;
+}
+
+static void mark_way_home(CallPaths *paths, NodeId leaf)
+{
+    for (NodeId id = paths->nodes.items[leaf].parent; id != ROOT_NODE; id = paths->nodes.items[id].parent)
+        call_paths_get(paths, id)->leads_home = true;
+}
+
+/* A set of places. */
+static Map choose_homes(History *history, CallPaths *paths, const Haunts *haunts, double wakeups)
+{
+    const Haunt *home = NULL;
+    VECTOR_FOR_EACH (haunt, haunts)
+        if ((!history->is_in_known_loop || haunt->facts.signs & SIGN_IDLE) &&
+            (!home || is_likelier_home(history, haunt, home)))
+            home = haunt;
+    Map homes = {0};
+    VECTOR_FOR_EACH (haunt, haunts)
+        if (home && (haunt == home || is_second_home(history, haunt, home, wakeups))) {
+            map_insert(&homes, haunt->facts.place);
+            mark_way_home(paths, haunt->facts.node);
+        }
+    history->home = home ? home->facts : (SampleFacts){0};
+    return homes;
+}
+
+bool history_read(History *history, CallPaths *paths, ThreadId thread, uint64_t from_tick, double wakeups)
+{
+    history->steps.count = history->samples = history->home_samples = 0;
+    call_paths_begin_search(paths);
+    Haunts haunts = read_steps(history, paths, thread, from_tick);
+    Map homes = choose_homes(history, paths, &haunts, wakeups);
+    bool has_loop = homes.count || history->is_in_known_loop;
+    for (size_t i = 0; has_loop && i < history->steps.count; i++) {
+        Step *step = &history->steps.items[i];
+        SampleFacts facts = call_paths_facts(paths, step->run.sample);
+        step->is_home = map_find(&homes, facts.place) && history_is_at(paths, step->run.sample, facts.place);
+        history->home_samples += step->is_home ? step->run.count : 0;
+        bool is_vague = facts.signs & SIGN_VAGUE && step->run.count <= LONGEST_VAGUE && !step->follows_gap &&
+                        !(call_paths_facts(paths, step[-1].run.sample).signs & SIGN_VAGUE);
+        step->node = step->is_home ? ROOT_NODE
+                     : is_vague    ? step[-1].node
+                                   : call_paths_node(paths, step->run.sample);
+    }
+    map_deinit(&homes);
+    VECTOR_FREE(&haunts);
+    return has_loop;
+}

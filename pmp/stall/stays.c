@@ -1,0 +1,332 @@
+#include "stall/stays.h"
+
+#include <math.h>
+
+#include "query/order.h"
+
+/* How likely it may be that many short calls gave the same samples as one long one. At 100 Hz a busy thread
+ * has some 25 stays a second, so the first allows one false stall in 46 days. */
+#define CHANCE_BY_SHARE 1e-8
+#define CHANCE_IN_A_BURST 1e-3
+#define CHANCE_OF_A_LEAD_IN 1e-2
+#define LEAST_SHARE 0.02
+
+enum {
+    SHORTEST_FLANK = 40,
+    FEWEST_FOR_A_SHARE = 10,
+    FEWEST_HEALTHY = 20, /* samples outside stalls */
+    ALIKE_ONE_IN = 6,    /* a turn of at least this part of a stall's length is like it */
+    UNUSUAL_ONE_IN = 4,  /* of turns */
+    TURNS_TAKEN_ON_TRUST = 8,
+    MOST_PERCENT = 80,
+};
+
+typedef struct {
+    const History *history;
+    const Step *steps;
+    CallPaths *paths;
+    StayRules rules;
+    Stays open, long_ones;
+    VECTOR(uint64_t) absences; /* their lengths */
+} Search;
+
+static uint64_t samples_before(const History *history, size_t step)
+{
+    return step < history->steps.count ? history->steps.items[step].before : history->samples;
+}
+
+static void end_stays(Search *search, size_t kept, size_t step)
+{
+    while (search->open.count > kept) {
+        Stay stay = search->open.items[--search->open.count];
+        Node *node = call_paths_get(search->paths, stay.node);
+        stay.end = step;
+        stay.samples = samples_before(search->history, step) - samples_before(search->history, stay.first);
+        node->samples += stay.samples;
+        if (stay.depth == 0)
+            VECTOR_PUSH(&search->absences, stay.samples);
+        if (stay.samples < search->rules.shortest)
+            node->brief_samples += stay.samples;
+        else if (search->history->home.signs ? stay.depth && !node->leads_home : node->is_under_loop)
+            VECTOR_PUSH(&search->long_ones, stay);
+    }
+}
+
+/* `open` has a stay for each depth of the last step's path, from the root's, which is the absence itself. */
+static void take_step(Search *search, size_t index)
+{
+    const Step *step = &search->steps[index];
+    const Node *nodes = search->paths->nodes.items;
+    if (step->is_home || step->follows_gap)
+        end_stays(search, 0, index);
+    if (step->is_home)
+        return;
+    if (!search->open.count)
+        VECTOR_PUSH(&search->open, (Stay){ROOT_NODE, .first = index});
+    NodeId shared = step->node;
+    while (nodes[shared].depth >= search->open.count ||
+           search->open.items[nodes[shared].depth].node != shared)
+        shared = nodes[shared].parent;
+    end_stays(search, nodes[shared].depth + 1, index);
+    search->open.count = nodes[step->node].depth + 1;
+    VECTOR_RESERVE(&search->open, search->open.count);
+    for (NodeId id = step->node; id != shared; id = nodes[id].parent)
+        search->open.items[nodes[id].depth] = (Stay){id, nodes[id].depth, .first = index};
+}
+
+static bool is_under(const Search *search, const Step *step, const Stay *stay)
+{
+    return call_paths_ancestor(search->paths, step->node, stay->depth) == stay->node;
+}
+
+/* The node's share of the samples just before the stay, or just after it. */
+static double flank_share(const Search *search, const Stay *stay, bool is_after)
+{
+    uint64_t wanted = 2 * stay->samples > SHORTEST_FLANK ? 2 * stay->samples : SHORTEST_FLANK, all = 0,
+             under = 0;
+    size_t count = is_after ? search->history->steps.count - stay->end : stay->first;
+    for (size_t i = 0; i < count && all < wanted; i++) {
+        const Step *step = &search->steps[is_after ? stay->end + i : stay->first - 1 - i];
+        uint64_t samples = step->run.count < wanted - all ? step->run.count : wanted - all;
+        all += samples;
+        under += is_under(search, step, stay) ? samples : 0;
+    }
+    return (double)under / fmax((double)all, FEWEST_FOR_A_SHARE);
+}
+
+static double usual_share(const Search *search, const Stay *stay)
+{
+    return (double)(call_paths_get(search->paths, stay->node)->samples - stay->samples) /
+           fmax((double)(search->history->samples - stay->samples), FEWEST_FOR_A_SHARE);
+}
+
+static double chance_of(const Stay *stay, double share)
+{
+    return pow(fmax(share, LEAST_SHARE), (double)stay->samples - 1);
+}
+
+/* The path that most of its samples have, and how many. */
+static NodeId hottest_path(const History *history, const Stay *stay, uint64_t *most)
+{
+    Map counts = {0};
+    NodeId hottest = stay->node;
+    *most = 0;
+    for (const Step *step = history->steps.items + stay->first; step < history->steps.items + stay->end;
+         step++) {
+        uint64_t count = *map_insert(&counts, step->node) += step->run.count;
+        hottest = count > *most ? step->node : hottest;
+        *most = count > *most ? count : *most;
+    }
+    map_deinit(&counts);
+    return hottest;
+}
+
+/* A burst of load also keeps a loop from its wait, but in its usual places, and in many of them. */
+static bool could_be_burst(const Search *search, const Stay *stay)
+{
+    const Node *node = call_paths_get(search->paths, stay->node);
+    double elsewhere = (double)(search->history->samples - search->history->home_samples - node->samples);
+    double brief = (double)node->brief_samples;
+    if (chance_of(stay, (brief + 1) / (brief + elsewhere + 2)) < CHANCE_IN_A_BURST)
+        return false;
+    uint64_t most = 0;
+    hottest_path(search->history, stay, &most);
+    return 2 * most < stay->samples;
+}
+
+static bool is_one_call(const Search *search, const Stay *stay)
+{
+    return chance_of(stay, usual_share(search, stay)) < CHANCE_BY_SHARE &&
+           chance_of(stay, flank_share(search, stay, false)) < CHANCE_BY_SHARE &&
+           chance_of(stay, flank_share(search, stay, true)) < CHANCE_BY_SHARE &&
+           !could_be_burst(search, stay);
+}
+
+static int compare_stays(const void *left_stay, const void *right_stay)
+{
+    const Stay *left = left_stay, *right = right_stay;
+    return left->first != right->first ? ORDER_OF(left->first, right->first)
+                                       : ORDER_OF(left->depth, right->depth);
+}
+
+/* The outermost that are one call. Where the samples around an inner one could be of other calls, it is that.
+ */
+static Stays choose_calls(Search *search)
+{
+    Stays calls = {0};
+    if (search->long_ones.count)
+        qsort(search->long_ones.items, search->long_ones.count, sizeof(Stay), compare_stays);
+    VECTOR_FOR_EACH (stay, &search->long_ones) {
+        Stay *outer = calls.count && stay->first < calls.items[calls.count - 1].end
+                          ? &calls.items[calls.count - 1]
+                          : NULL;
+        if (!outer && is_one_call(search, stay))
+            VECTOR_PUSH(&calls, *stay);
+        if (!outer)
+            continue;
+        double share = (double)call_paths_get(search->paths, outer->node)->brief_samples /
+                       (double)search->history->samples;
+        if (stay->samples == outer->samples ||
+            pow(share, (double)(outer->samples - stay->samples)) >= CHANCE_OF_A_LEAD_IN)
+            *outer = *stay;
+    }
+    return calls;
+}
+
+static bool has_home_in(const Search *search, size_t first, size_t end)
+{
+    while (first < end && !search->steps[first].is_home)
+        first++;
+    return first < end;
+}
+
+static uint32_t depth_shared_with_home(const Search *search, NodeId id)
+{
+    while (id != ROOT_NODE && !call_paths_get(search->paths, id)->leads_home)
+        id = search->paths->nodes.items[id].parent;
+    return search->paths->nodes.items[id].depth;
+}
+
+/* For a stay after which it was not seen at home: it may have left its loop for good. The loop is the
+ * function that its turns have in common with its wait. */
+static bool is_inside_loop(const Search *search, const Stay *stay)
+{
+    if (search->history->is_in_known_loop)
+        return search->paths->nodes.items[stay->node].is_under_loop;
+    uint32_t loop_depth = UINT32_MAX, in_turn = UINT32_MAX;
+    bool has_been_home = false;
+    for (const Step *step = search->steps; step < search->steps + stay->first; step++) {
+        uint32_t depth = step->is_home ? 0 : depth_shared_with_home(search, step->node);
+        has_been_home |= step->is_home;
+        in_turn = has_been_home && depth && depth < in_turn ? depth : in_turn;
+        loop_depth = step->is_home ? in_turn : loop_depth;
+    }
+    if (loop_depth == UINT32_MAX)
+        loop_depth = (search->paths->nodes.items[search->history->home.node].depth + 1) / 2;
+    return depth_shared_with_home(search, stay->node) >= loop_depth;
+}
+
+/* Whether most of the thread's turns are far shorter. One in a poll is trusted to be an event loop's. */
+static bool is_unusual(const Search *search, const Stays *calls, const Stay *stay, bool came_back)
+{
+    const History *history = search->history;
+    double turns = (double)search->absences.count + search->rules.wakeups * (double)history->samples;
+    if (history->home.signs & (came_back ? SIGN_POLL : SIGN_EPOLL))
+        turns += TURNS_TAKEN_ON_TRUST + (double)history->home_samples / search->rules.frequency;
+    uint64_t least = stay->samples / ALIKE_ONE_IN > 2 ? stay->samples / ALIKE_ONE_IN : 2, alike = 0;
+    double away = 1 - (double)history->home_samples / (double)history->samples;
+    /* A loop that is seldom at home seems to be away for long even if its turns are brief. */
+    if (away > 0.5 && pow(away, (double)least - 1) * UNUSUAL_ONE_IN * 2 > 1) {
+        VECTOR_FOR_EACH (call, calls)
+            alike += call->samples >= least;
+    } else {
+        VECTOR_FOR_EACH (length, &search->absences)
+            alike += *length >= least;
+    }
+    return (double)alike * UNUSUAL_ONE_IN <= turns;
+}
+
+/* The longest is left out, so that a hang counts however long it lasts. */
+static bool is_mostly_responsive(const History *history, const Stays *calls)
+{
+    uint64_t all = 0, longest = 0;
+    VECTOR_FOR_EACH (call, calls) {
+        all += call->samples;
+        longest = call->samples > longest ? call->samples : longest;
+    }
+    return history->samples - all >= FEWEST_HEALTHY && history->samples - all > all - longest;
+}
+
+static bool is_stall(const Search *search, const Stays *calls, const Stay *stay)
+{
+    const History *history = search->history;
+    bool came_back = has_home_in(search, stay->end, history->steps.count);
+    if (search->steps[stay->first].follows_gap || (!came_back && !is_inside_loop(search, stay)))
+        return false;
+    if (history->is_in_known_loop && search->paths->nodes.items[stay->node].is_under_loop)
+        return true;
+    return has_home_in(search, 0, stay->first) && is_unusual(search, calls, stay, came_back);
+}
+
+Stays stays_find_stalls(const History *history, CallPaths *paths, StayRules rules)
+{
+    Search search = {history, history->steps.items, paths, .rules = rules};
+    for (size_t i = 0; i < history->steps.count; i++)
+        take_step(&search, i);
+    end_stays(&search, 0, history->steps.count);
+    Stays calls = choose_calls(&search), stalls = {0};
+    bool is_responsive = is_mostly_responsive(history, &calls);
+    VECTOR_FOR_EACH (call, &calls)
+        if (is_responsive && is_stall(&search, &calls, call))
+            VECTOR_PUSH(&stalls, *call);
+    VECTOR_FREE(&calls);
+    VECTOR_FREE(&search.open);
+    VECTOR_FREE(&search.long_ones);
+    VECTOR_FREE(&search.absences);
+    return stalls;
+}
+
+/* Of the samples with that path, preferring one that knows its holder. */
+static SampleId hottest_sample(const History *history, const Profile *profile, const Stay *stay, NodeId path)
+{
+    Map counts = {0};
+    SampleId hottest = history->steps.items[stay->first].run.sample;
+    uint64_t most = 0;
+    for (const Step *step = history->steps.items + stay->first; step < history->steps.items + stay->end;
+         step++) {
+        uint64_t weight = profile_sample(profile, step->run.sample, NULL)->blame ? stay->samples : 1;
+        uint64_t count =
+            step->node == path ? *map_insert(&counts, step->run.sample) += step->run.count * weight : 0;
+        hottest = count > most ? step->run.sample : hottest;
+        most = count > most ? count : most;
+    }
+    map_deinit(&counts);
+    return hottest;
+}
+
+/* The deepest node on that path that has most of the stay's samples. */
+static NodeId common_node(const History *history, const CallPaths *paths, const Stay *stay, NodeId path)
+{
+    for (; path != stay->node; path = paths->nodes.items[path].parent) {
+        uint64_t under = 0;
+        for (const Step *step = history->steps.items + stay->first; step < history->steps.items + stay->end;
+             step++)
+            under += call_paths_ancestor(paths, step->node, paths->nodes.items[path].depth) == path
+                         ? step->run.count
+                         : 0;
+        if (100 * under >= MOST_PERCENT * stay->samples)
+            break;
+    }
+    return path;
+}
+
+/* Best is the deepest function that is the program's and that ordinary turns do not use, as they do a helper.
+ */
+static FunctionId telling_function(CallPaths *paths, NodeId deepest, const Stay *stay)
+{
+    Map ordinary = {0};
+    VECTOR_FOR_EACH (node, &paths->nodes)
+        if (node->search == paths->search && node->brief_samples && !node->leads_home &&
+            call_paths_ancestor(paths, (NodeId)(node - paths->nodes.items), stay->depth) != stay->node)
+            map_insert(&ordinary, node->function);
+    FunctionId best = NO_ID;
+    int best_rank = -1;
+    for (NodeId id = deepest; id != ROOT_NODE; id = paths->nodes.items[id].parent) {
+        const Node *node = call_paths_get(paths, id);
+        bool is_usual = map_find(&ordinary, node->function) || node->brief_samples > stay->samples;
+        int rank = node->leads_home ? 0 : 1 + 2 * node->is_own + !is_usual;
+        if (node->function != NO_ID && rank > best_rank) {
+            best = node->function;
+            best_rank = rank;
+        }
+    }
+    map_deinit(&ordinary);
+    return best;
+}
+
+void stays_describe(const History *history, CallPaths *paths, const Stay *stay, Stall *stall)
+{
+    NodeId path = hottest_path(history, stay, &(uint64_t){0});
+    stall->key = *profile_sample(paths->profile, hottest_sample(history, paths->profile, stay, path), NULL);
+    stall->function = telling_function(paths, common_node(history, paths, stay, path), stay);
+}

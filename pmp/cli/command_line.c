@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,7 +11,9 @@
 #include "cli/option_table.h"
 #include "cli/values.h"
 #include "formats/load/load.h"
+#include "stall/watch.h"
 
+#define DEFAULT_KEEP (30 * SECOND)
 enum { DEFAULT_FREQUENCY = 100, DEFAULT_TOP = 20, OPERAND = 1, FIRST_LONG_CODE = 256 };
 
 typedef struct {
@@ -184,6 +187,45 @@ static bool check_range(const Options *options, Error *error)
            error_set(error, "the range is empty: it lies outside --duration");
 }
 
+static bool check_triggers(const Options *options, Error *error)
+{
+    const RecorderOptions *recording = &options->recording;
+    if (options->keep && !options->triggers.count)
+        return error_set(error, "--keep is the history before an incident, and needs a --trigger");
+    if (options->triggers.count && options->rotation)
+        return error_set(
+            error, "choose one of --trigger, which saves only incidents, and --rotate, which saves all");
+    if (recording->paused && options_have_trigger(options, ON_SIGNAL))
+        return error_set(error, "--trigger=signal and --paused both need SIGUSR1");
+    if (recording->everyone && options_have_trigger(options, ON_EXIT))
+        return error_set(error,
+                         "--trigger=exit needs a process id or a command, and cannot be used with --all");
+    VECTOR_FOR_EACH (trigger, &options->triggers) {
+        double rate =
+            trigger->length ? FEWEST_TICKS_OF_A_STALL * (double)SECOND / (double)trigger->length : 0;
+        if (recording->frequency < rate)
+            return error_set(error,
+                             "--trigger=%s: so brief a stall cannot be seen at %g Hz; it needs --freq=%.0f",
+                             trigger->text, recording->frequency, ceil(rate));
+        if (trigger->kind <= ON_BLOCKED && recording->only_running) {
+            error_set(error, "--trigger=%s needs the waiting threads, which --all leaves out", trigger->text);
+            return error_advise(error, "Add --state=all.");
+        }
+    }
+    return true;
+}
+
+static bool check_pieces(const Options *options, Error *error)
+{
+    const char *option = options->rotation ? "rotate" : "trigger";
+    if (options->recording.saves_pieces && options->view == CHOICE_YES)
+        return error_set(error, "--%s is for files, and cannot be used with --tui", option);
+    if (options->recording.saves_pieces && options->chose_range)
+        return error_set(error, "--%s chooses the times to save, and cannot be used with --since or --until",
+                         option);
+    return check_triggers(options, error);
+}
+
 static char *join_words(int count, char **words)
 {
     char *line = xstrdup("pmp");
@@ -223,6 +265,10 @@ static void complete_recording(Options *options)
     recording->search.debug_dir_count = options->debug_dirs.count;
     recording->search.source_dirs = options->source_dirs.items;
     recording->search.source_dir_count = options->source_dirs.count;
+    recording->saves_pieces = options->rotation || options->triggers.count;
+    VECTOR_FOR_EACH (trigger, &options->triggers)
+        if (trigger->length && (!recording->shortest_stall || trigger->length < recording->shortest_stall))
+            recording->shortest_stall = trigger->length;
     recording->command_line = options->command_line;
 }
 
@@ -243,6 +289,8 @@ bool options_parse(int argc, char **argv, Options *options, Error *error)
     }
     VECTOR_FREE(&operands);
     complete_recording(options);
+    valid = valid && (options->action > ACTION_LOAD || check_pieces(options, error));
+    options->keep = options->keep ? options->keep : DEFAULT_KEEP;
     return valid;
 }
 
@@ -254,5 +302,6 @@ void options_deinit(Options *options)
     VECTOR_FREE(&options->debug_dirs);
     VECTOR_FREE(&options->source_dirs);
     VECTOR_FREE(&options->outputs);
+    VECTOR_FREE(&options->triggers);
     free(options->command_line);
 }

@@ -1,10 +1,11 @@
 #include "cli/destinations.h"
 
 #include <string.h>
-#include <sys/utsname.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "cli/file_names.h"
 #include "cli/messages.h"
 #include "profile/excerpt.h"
 
@@ -68,6 +69,18 @@ static const Format *default_format(const Options *options)
     return format_named(options->recording.max_ticks == 1 || options->group ? "dump" : "stacks");
 }
 
+/* Every file gets pieces, and standard output the closing report. */
+static void plan_pieces(Destinations *destinations)
+{
+    bool has_file = false;
+    VECTOR_FOR_EACH (destination, &destinations->all)
+        has_file |= destination->takes_pieces = destination->pattern;
+    if (!has_file)
+        VECTOR_PUSH(&destinations->all, (Destination){.pattern = "pmp.%p.%n.pprof",
+                                                      .format = format_named("pprof"),
+                                                      .takes_pieces = true});
+}
+
 bool destinations_plan(Destinations *destinations, const Options *options, bool with_view, Error *error)
 {
     *destinations = (Destinations){
@@ -85,6 +98,8 @@ bool destinations_plan(Destinations *destinations, const Options *options, bool 
     }
     if (!format_placed && (options->format || options->group || !options->outputs.count || with_view))
         add(destinations, NULL, format);
+    if (options->recording.saves_pieces)
+        plan_pieces(destinations);
     return check_plan(destinations, options, error);
 }
 
@@ -98,29 +113,30 @@ void destinations_deinit(Destinations *destinations)
     source_search_deinit(&destinations->report.sources);
 }
 
-static char *expand(const char *pattern, pid_t pid)
+/* Finds out now, and not at the first incident. */
+static bool check_piece(const Destination *destination, pid_t pid, Error *error)
 {
-    struct utsname system = {0};
-    uname(&system);
-    char number[16];
-    snprintf(number, sizeof number, "%d", pid);
-    char *path = xmalloc(strlen(pattern) * sizeof system.nodename + 1), *end = path;
-    for (; *pattern; pattern++) {
-        if (pattern[0] == '%' && pattern[1] && strchr("ph%", pattern[1])) {
-            pattern++;
-            end = stpcpy(end, *pattern == 'p' ? number : *pattern == 'h' ? system.nodename : "%");
-        } else {
-            *end++ = *pattern;
-        }
-    }
-    *end = '\0';
-    return path;
+    char *path = file_name_expand(destination->pattern, (NameValues){pid, 1, clock_read(CLOCK_REALTIME)});
+    struct stat status;
+    bool is_file = stat(path, &status) || S_ISREG(status.st_mode);
+    Output *output = is_file ? output_open(path, destination->format, error) : NULL;
+    if (!is_file)
+        error_set(error, "cannot write %s: --trigger and --rotate make regular files", path);
+    free(path);
+    output_close(output);
+    return output;
 }
 
 bool destinations_open(Destinations *destinations, pid_t pid, Error *error)
 {
+    destinations->pid = pid;
     VECTOR_FOR_EACH (destination, &destinations->all) {
-        char *path = destination->pattern ? expand(destination->pattern, pid) : NULL;
+        if (destination->takes_pieces && !check_piece(destination, pid, error))
+            return false;
+        if (destination->takes_pieces)
+            continue;
+        char *path =
+            destination->pattern ? file_name_expand(destination->pattern, (NameValues){.pid = pid}) : NULL;
         if (destination->output && (!path || !strcmp(path, destination->path))) {
             free(path);
             continue;

@@ -5,17 +5,19 @@
 #include "formats/output.h"
 
 typedef struct {
-    const char *pattern; /* as given, with %p and %h; NULL for standard output */
+    const char *pattern; /* as given, with its % codes; NULL for standard output */
     char *path;
     const Format *format;
     Output *output;
     ReportProgress progress;
-    bool closed; /* its reader has gone */
-    bool failed; /* its last write did */
+    bool takes_pieces; /* of --trigger or --rotate, which pieces.h writes; it has no `output` */
+    bool closed;       /* its reader has gone */
+    bool failed;       /* its last write did */
 } Destination;
 
 typedef struct {
     VECTOR(Destination) all;
+    pid_t pid;     /* for %p */
     Report report; /* of a recording, `profile` is set for each write */
 } Destinations;
 

@@ -11,27 +11,34 @@
 #include "cli/signals.h"
 #include "tui/tui.h"
 
-/* Samples can take a second to reach the profile, so a kill loses less than five seconds. */
+/* Samples can take a second to reach the profile, so a kill usually loses less than five seconds. */
 #define CHECKPOINT_PERIOD (3 * SECOND)
 #define PROGRESS_PERIOD (SECOND / 2)
 #define NEVER INT64_MAX
 
-enum { OUTPUT_POLL_MS = 100 };
+enum { OUTPUT_POLL_MS = 100, CHECKPOINT_ONE_IN = 50 /* of a CPU, at most */ };
 
 typedef struct {
     Session *session;
     sem_t stop;
 } Checkpoints;
 
+/* Returns when the next is due. A long timeline is costly to save, so that is done less often. */
+static int64_t save_checkpoint(Session *session)
+{
+    int64_t start = clock_now(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    destinations_write(&session->destinations, WRITE_CHECKPOINT, session->recorder);
+    int64_t rest = CHECKPOINT_ONE_IN * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    return start + (rest > CHECKPOINT_PERIOD ? rest : CHECKPOINT_PERIOD);
+}
+
 static void *save_checkpoints(void *argument)
 {
     Checkpoints *checkpoints = argument;
-    Session *session = checkpoints->session;
-    for (;;) {
-        struct timespec due = clock_timespec(clock_now() + CHECKPOINT_PERIOD);
-        if (sem_clockwait(&checkpoints->stop, CLOCK_MONOTONIC, &due) == 0)
+    for (int64_t due = clock_now() + CHECKPOINT_PERIOD;; due = save_checkpoint(checkpoints->session)) {
+        struct timespec deadline = clock_timespec(due);
+        if (sem_clockwait(&checkpoints->stop, CLOCK_MONOTONIC, &deadline) == 0)
             return NULL;
-        destinations_write(&session->destinations, WRITE_CHECKPOINT, session->recorder);
     }
 }
 
@@ -115,12 +122,13 @@ static bool only_writes_to_standard_output(const Destinations *destinations)
     return destinations->all.count == 1 && !destinations->all.items[0].pattern;
 }
 
-void wait_for_recording(Session *session)
+void wait_for_recording(Session *session, FlightRecorder *flight)
 {
     Destinations *destinations = &session->destinations;
     int64_t now = clock_now(), interval = session->options->interval;
     int64_t checkpoint_due = now + CHECKPOINT_PERIOD, interim_due = interval ? now + interval : NEVER;
     int64_t progress_due = isatty(STDERR_FILENO) ? now + PROGRESS_PERIOD : NEVER;
+    int64_t flight_due = flight ? now : NEVER;
     int progress_width = 0;
     while (!destinations_all_closed(destinations)) {
         /* With no events asked for, standard output reports only that its reader has gone. */
@@ -129,13 +137,20 @@ void wait_for_recording(Session *session)
             {.fd = only_writes_to_standard_output(destinations) ? STDOUT_FILENO : -1},
             {.fd = signals_quit_fd(), .events = POLLIN},
         };
-        int64_t wait = earliest(checkpoint_due, earliest(interim_due, progress_due)) - clock_now();
-        poll(watched, COUNT_OF(watched), wait > 0 ? (int)(wait / MILLISECOND) + 1 : 0);
+        int64_t wait =
+            earliest(earliest(checkpoint_due, flight_due), earliest(interim_due, progress_due)) - clock_now();
+        bool was_interrupted =
+            poll(watched, COUNT_OF(watched), wait > 0 ? (int)(wait / MILLISECOND) + 1 : 0) < 0;
         if (watched[0].revents || watched[1].revents || should_quit(session))
             break;
         now = clock_now();
-        if (has_come(&checkpoint_due, CHECKPOINT_PERIOD, now))
-            destinations_write(destinations, WRITE_CHECKPOINT, session->recorder);
+        if (now >= checkpoint_due)
+            checkpoint_due = save_checkpoint(session);
+        if (flight && (now >= flight_due || was_interrupted)) {
+            clear_progress(&progress_width);
+            flight_due = flight_recorder_poll(flight);
+            progress_due = progress_due == NEVER ? NEVER : now;
+        }
         if (has_come(&interim_due, interval, now)) {
             clear_progress(&progress_width);
             recorder_catch_up(session->recorder);

@@ -29,7 +29,7 @@ static bool choose_view(Session *session, Error *error)
         return session->with_view = tui_is_possible(error);
     bool asks_for_text = options->view == CHOICE_NO || options->format || options->outputs.count ||
                          options->interval || options->command || options->group ||
-                         options->recording.max_ticks == 1;
+                         options->recording.max_ticks == 1 || options->recording.saves_pieces;
     session->with_view = !asks_for_text && isatty(STDOUT_FILENO) && tui_is_possible(error);
     return true;
 }
@@ -77,14 +77,6 @@ static bool prepare_command(Session *session, Error *error)
     return session->launch != NULL;
 }
 
-/* A process is still there if /proc only hides it, or if only its main thread is a zombie. */
-static bool has_vanished(pid_t pid)
-{
-    if (proc_state_is_dead(proc_state(pid)) && proc_status_number(pid, "Threads", 10) <= 1)
-        return true;
-    return kill(pid, 0) && errno == ESRCH;
-}
-
 /* Returns whether it dropped any. The last one stays, to give the error. */
 static bool drop_vanished(PidList *pids)
 {
@@ -92,7 +84,7 @@ static bool drop_vanished(PidList *pids)
     for (size_t i = 0; i < count; i++) {
         pid_t id = pids->items[i], pid = 0;
         Error why;
-        if ((kept || i + 1 < count) && has_vanished(id) && !access_check(id, false, &pid, &why))
+        if ((kept || i + 1 < count) && proc_has_vanished(id) && !access_check(id, false, &pid, &why))
             message_error(&why);
         else
             pids->items[kept++] = id;
@@ -128,7 +120,7 @@ static bool start_recording(Session *session, Error *error)
     recording.watched = session->with_view || session->options->interval;
     recording.wants_lines = session->with_view || destinations_show_lines(&session->destinations);
     session->recorder = start_recorder(recording, &session->pids, error);
-    signals_control(session->recorder);
+    signals_control(session->recorder, options_have_trigger(session->options, ON_SIGNAL));
     return session->recorder != NULL;
 }
 
@@ -143,11 +135,14 @@ static int run_recording(Session *session)
         !session->launch || destinations_open(&session->destinations, launch_pid(session->launch), &error);
     if (!succeeded)
         message_error(&error);
+    FlightRecorder *flight =
+        session->options->recording.saves_pieces ? flight_recorder_create(session) : NULL;
     if (session->with_view)
         succeeded &= show_view(session);
     else
-        wait_for_recording(session);
+        wait_for_recording(session, flight);
     recorder_finish(session->recorder);
+    succeeded &= !flight || flight_recorder_finish(flight);
     destinations_write(&session->destinations, WRITE_FILES, session->recorder);
     int command_status = session->launch ? wait_for_command(session) : EXIT_SUCCESS;
     destinations_write(&session->destinations, WRITE_STANDARD_OUTPUT, session->recorder);
@@ -178,7 +173,7 @@ static int run_session(const Options *options)
     Session session = {.options = options};
     int status = run(&session);
     if (session.recorder) {
-        signals_control(NULL);
+        signals_control(NULL, false);
         recorder_destroy(session.recorder);
     }
     VECTOR_FREE(&session.pids);

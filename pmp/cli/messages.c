@@ -39,6 +39,7 @@ void message_help(FILE *out)
     fputs("\nFormats:\n", out);
     for (size_t i = 0; format_at(i); i++)
         fprintf(out, "  %-12s%s\n", format_at(i)->name, format_at(i)->summary);
+    fputs("\nTriggers:\n  stall:TIME, deadlock, blocked:N, frame:REGEX, cpu:PERCENT, exit, signal\n", out);
     fputs("\nExamples are in the manual: man pmp\n", out);
 }
 

@@ -254,6 +254,27 @@ static bool set_interval(const OptionValue *value)
     return value_time(value->text, &value->options->interval, value->error);
 }
 
+static bool add_trigger(const OptionValue *value)
+{
+    Trigger trigger;
+    if (!value_trigger(value->text, &trigger, value->error))
+        return false;
+    VECTOR_PUSH(&value->options->triggers, trigger);
+    return true;
+}
+
+static bool set_keep(const OptionValue *value)
+{
+    return value_time(value->text, &value->options->keep, value->error);
+}
+
+static bool set_rotation(const OptionValue *value)
+{
+    return value_time(value->text, &value->options->rotation, value->error) &&
+           (value->options->rotation >= 100 * MILLISECOND ||
+            error_set(value->error, "the time must be at least 100 ms"));
+}
+
 static bool set_view(const OptionValue *value, Choice choice)
 {
     if (value->options->view != CHOICE_DEFAULT && value->options->view != choice)
@@ -330,6 +351,9 @@ const OptionSpec option_table[] = {
     {GROUP_OUTPUT, 0, "top", "N", "rows in a report, 0 for all (20)", set_top, false},
     {GROUP_OUTPUT, 0, "group", NULL, "dump threads that have one stack together", set_group, false},
     {GROUP_OUTPUT, 0, "interval", "TIME", "also report every TIME while sampling", set_interval, true},
+    {GROUP_OUTPUT, 0, "trigger", "WHEN", "save only around incidents; see Triggers below", add_trigger, true},
+    {GROUP_OUTPUT, 0, "keep", "TIME", "history to save before an incident (30s)", set_keep, true},
+    {GROUP_OUTPUT, 0, "rotate", "TIME", "start new files every TIME; -o takes %n and %t", set_rotation, true},
     {GROUP_OUTPUT, 0, "text", NULL, "no live view, even on a terminal", set_text, false},
     {GROUP_OUTPUT, 0, "tui", NULL, "the live view, whatever else is asked for", set_tui, false},
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/format.h"
+#include "query/triggers.h"
 #include "record/recorder.h"
 #include "target/proc.h"
 
@@ -36,4 +37,15 @@ typedef struct {
     bool group;
     int64_t interval;
     Choice view;
+
+    VECTOR(Trigger) triggers;
+    int64_t keep, rotation;
 } Options;
+
+static inline bool options_have_trigger(const Options *options, TriggerKind kind)
+{
+    VECTOR_FOR_EACH (trigger, &options->triggers)
+        if (trigger->kind == kind)
+            return true;
+    return false;
+}

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@ static int quit_pipe[2] = {-1, -1};
 static bool second_request_kills;
 static _Atomic int64_t first_request_at;
 static Recorder *_Atomic controlled;
+static _Atomic bool are_triggers, has_incident;
 
 static void on_quit(int number)
 {
@@ -36,7 +38,9 @@ static void on_control(int number)
     sigemptyset(&other);
     sigaddset(&other, number == SIGUSR1 ? SIGUSR2 : SIGUSR1);
     bool round_trip = sigtimedwait(&other, NULL, &(struct timespec){0}) > 0;
-    if (recorder && !round_trip)
+    if (are_triggers)
+        has_incident = true;
+    else if (recorder && !round_trip)
         recorder_set_paused(recorder, number == SIGUSR2);
     errno = saved;
 }
@@ -77,8 +81,14 @@ bool signals_take_over(bool impatient, Error *error)
     return true;
 }
 
-void signals_control(Recorder *recorder)
+bool signals_take_incident(void)
 {
+    return atomic_exchange(&has_incident, false);
+}
+
+void signals_control(Recorder *recorder, bool as_triggers)
+{
+    are_triggers = as_triggers;
     controlled = recorder;
     mask_controls(SIG_UNBLOCK);
 }

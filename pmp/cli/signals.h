@@ -7,8 +7,12 @@
  * or more after the first, is fatal. */
 bool signals_take_over(bool impatient, Error *error);
 
-/* NULL before the recorder is destroyed. */
-void signals_control(Recorder *recorder);
+/* NULL before the recorder is destroyed. With `as_triggers` those two signals do not pause, but raise an
+ * incident. */
+void signals_control(Recorder *recorder, bool as_triggers);
+
+/* Whether one has done so since the last call. */
+bool signals_take_incident(void);
 
 /* Readable while there is a request to end. */
 int signals_quit_fd(void);

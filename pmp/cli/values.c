@@ -93,6 +93,49 @@ bool value_choice(const char *text, const char *words, unsigned *index, Error *e
     return error_set(error, "not one of %s", words);
 }
 
+static bool read_threshold(const char *text, Trigger *trigger, Error *error)
+{
+    uint64_t threads = 0;
+    const char *unit = NULL;
+    switch (trigger->kind) {
+    case ON_STALL:
+        return value_time(text, &trigger->length, error);
+    case ON_BLOCKED:
+        if (!value_count(text, &threads, error))
+            return false;
+        trigger->least = (double)threads;
+        return threads || error_set(error, "the number of threads must be at least 1");
+    case ON_FRAME:
+        trigger->pattern = text;
+        return selection_check(&(Selection){.focus = text}, error);
+    case ON_CPU:
+        unit = read_decimal(text, &trigger->least);
+        trigger->least /= 100;
+        return (unit && (!*unit || !strcmp(unit, "%")) && trigger->least > 0) ||
+               error_set(error, "not a percentage above 0, where 100 is one CPU");
+    default:
+        return error_set(error, "this trigger takes no value");
+    }
+}
+
+bool value_trigger(const char *text, Trigger *trigger, Error *error)
+{
+    static const char *const forms[] = {"stall:TIME",  "deadlock", "blocked:N", "frame:REGEX",
+                                        "cpu:PERCENT", "exit",     "signal"};
+    size_t length = strcspn(text, ":");
+    for (TriggerKind kind = 0; kind < COUNT_OF(forms); kind++) {
+        if (strcspn(forms[kind], ":") != length || strncmp(text, forms[kind], length) != 0)
+            continue;
+        *trigger = (Trigger){kind, .text = text};
+        if (text[length] && text[length + 1])
+            return read_threshold(text + length + 1, trigger, error);
+        return !forms[kind][length] || error_set(error, "this trigger needs a value: %s", forms[kind]);
+    }
+    return error_set(error,
+                     "unknown trigger; there are stall:TIME, deadlock, blocked:N, frame:REGEX, cpu:PERCENT, "
+                     "exit and signal");
+}
+
 bool value_pids(const char *text, PidList *pids)
 {
     static const char separators[] = ", \t\n";

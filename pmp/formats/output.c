@@ -86,14 +86,24 @@ static int open_stream(const char *path, const struct stat *file)
     return open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
 }
 
-/* A new file beside `target`. The caller frees `*path`, also on failure. */
-static int create_temporary(const char *target, mode_t mode, char **path)
+/* For the caller to free. */
+static char *temporary_name(const char *target)
 {
     char name[32];
     snprintf(name, sizeof name, ".pmp-%016llx",
              (unsigned long long)hash_number((uint64_t)clock_now() ^ (uint64_t)getpid() << 40));
-    *path = beside(target, name);
-    return open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return beside(target, name);
+}
+
+/* A new file beside `target`. Where the file system allows, it has no name yet, so that a kill leaves nothing
+ * behind; `*path` is NULL then. */
+static int create_temporary(const char *target, mode_t mode, char **path)
+{
+    char *directory = beside(target, ".");
+    int fd = access("/proc/self/fd", X_OK) ? -1 : open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+    free(directory);
+    *path = fd < 0 ? temporary_name(target) : NULL;
+    return fd < 0 ? open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) : fd;
 }
 
 static bool check_replaceable(const Output *output, bool exists, Error *error)
@@ -102,10 +112,10 @@ static bool check_replaceable(const Output *output, bool exists, Error *error)
         return fail(output, errno, error);
     char *path = NULL;
     int fd = create_temporary(output->target, 0600, &path), cause = errno;
-    if (fd >= 0) {
+    if (fd >= 0)
         close(fd);
+    if (fd >= 0 && path)
         unlink(path);
-    }
     free(path);
     if (fd >= 0)
         return true;
@@ -228,14 +238,26 @@ static int write_rendered(const Output *output, int fd)
     return 0;
 }
 
-static int write_and_close(const Output *output, int fd)
+static int write_to_disk(const Output *output, int fd)
 {
-    if (fd < 0)
-        return errno;
-    int cause = write_rendered(output, fd);
-    if (!cause && fdatasync(fd) && errno != EINVAL)
-        cause = errno;
-    return close(fd) && !cause ? errno : cause;
+    int cause = fd < 0 ? errno : write_rendered(output, fd);
+    return !cause && fdatasync(fd) && errno != EINVAL ? errno : cause;
+}
+
+static int close_after(int fd, int cause)
+{
+    return fd >= 0 && close(fd) && !cause ? errno : cause;
+}
+
+/* A link cannot replace a file, so where there is one this takes a temporary name, and sets `*path`. */
+static int give_name(const Output *output, int fd, char **path)
+{
+    char open_file[32];
+    snprintf(open_file, sizeof open_file, "/proc/self/fd/%d", fd);
+    if (!linkat(AT_FDCWD, open_file, AT_FDCWD, output->target, AT_SYMLINK_FOLLOW))
+        return 0;
+    *path = temporary_name(output->target);
+    return linkat(AT_FDCWD, open_file, AT_FDCWD, *path, AT_SYMLINK_FOLLOW) ? errno : 0;
 }
 
 /* A file that cannot be given back to its owner or group must not open up to ours. */
@@ -253,17 +275,19 @@ static int replace_file(const Output *output)
     int fd = create_temporary(output->target, exists ? 0600 : 0666, &path);
     if (fd >= 0 && exists)
         copy_access(fd, &old);
-    int cause = write_and_close(output, fd);
+    int cause = write_to_disk(output, fd);
+    cause = close_after(fd, cause || path ? cause : give_name(output, fd, &path));
     bool complete = !cause;
-    if (complete && rename(path, output->target))
+    if (complete && path && rename(path, output->target))
         cause = errno;
-    if (cause && fd >= 0)
+    if (cause && fd >= 0 && path)
         unlink(path);
     free(path);
     /* A mount point, or another's file in a sticky directory, can be written but not replaced. */
-    if (complete && exists && (cause == EBUSY || cause == EPERM))
-        return write_and_close(output, open(output->target, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOFOLLOW));
-    return cause;
+    if (!complete || !exists || (cause != EBUSY && cause != EPERM))
+        return cause;
+    fd = open(output->target, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOFOLLOW);
+    return close_after(fd, write_to_disk(output, fd));
 }
 
 Delivery output_deliver(Output *output, Error *error)

@@ -30,12 +30,13 @@ static Marks choose_bounds(const Timeline *timeline, uint64_t end)
     for (size_t i = 0; i <= clock->buckets; i++) {
         TickMark mark = clock->marks.items[i];
         if (!i || mark.tick - bounds.items[bounds.count - 1].tick >= timeline->bucket_width ||
-            mark.tick == timeline->wanted || mark.tick == end)
+            mark.tick == timeline->wanted || mark.tick == timeline->next_wanted || mark.tick == end)
             VECTOR_PUSH(&bounds, mark);
     }
     for (uint64_t tick = bounds.items[bounds.count - 1].tick; tick < end;) {
         uint64_t next = tick + timeline->bucket_width;
         next = tick < timeline->wanted && timeline->wanted < next ? timeline->wanted : next;
+        next = tick < timeline->next_wanted && timeline->next_wanted < next ? timeline->next_wanted : next;
         next = next < clock_fine_from(clock) ? clock_fine_from(clock) : next;
         tick = next < end ? next : end;
         VECTOR_PUSH(&bounds, mark_at(clock, tick));

@@ -55,9 +55,10 @@ typedef struct {
     size_t run_count;
 
     /* The rest is of a recording. */
-    int64_t time_base; /* what the recorder's clock said at the profile's start */
-    uint64_t sealed;   /* a sample of an earlier tick is put at this one */
-    uint64_t wanted;   /* the ticks from here on are yet to be saved */
+    int64_t time_base;    /* what the recorder's clock said at the profile's start */
+    uint64_t sealed;      /* a sample of an earlier tick is put at this one */
+    uint64_t wanted;      /* the ticks from here on are yet to be saved */
+    uint64_t next_wanted; /* what that becomes if the piece in hand can be written */
     uint64_t bucket_width;
     size_t next_coarsening; /* in bytes */
 } Timeline;

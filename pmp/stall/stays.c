@@ -7,9 +7,12 @@
 /* How likely it may be that many short calls gave the same samples as one long one. At 100 Hz a busy thread
  * has some 25 stays a second, so the first allows one false stall in 46 days. */
 #define CHANCE_BY_SHARE 1e-8
-#define CHANCE_IN_A_BURST 1e-3
-#define CHANCE_OF_A_LEAD_IN 1e-2
 #define LEAST_SHARE 0.02
+#define SHARE_OF_A_NEW_PLACE 0.1 /* in a burst, where no other work has been seen */
+
+/* How unlikely it may be that the samples next to a stall are of other calls. */
+#define CHANCE_OF_A_LEAD_IN 1e-2
+#define CHANCE_OF_A_VARIED_LEAD_IN 1e-6
 
 enum {
     SHORTEST_FLANK = 40,
@@ -18,6 +21,7 @@ enum {
     ALIKE_ONE_IN = 6,    /* a turn of at least this part of a stall's length is like it */
     UNUSUAL_ONE_IN = 4,  /* of turns */
     TURNS_TAKEN_ON_TRUST = 8,
+    SHORTEST_REST = 3, /* samples */
     MOST_PERCENT = 80,
 };
 
@@ -27,7 +31,7 @@ typedef struct {
     CallPaths *paths;
     StayRules rules;
     Stays open, long_ones;
-    VECTOR(uint64_t) absences; /* their lengths */
+    Stays absences;
 } Search;
 
 static uint64_t samples_before(const History *history, size_t step)
@@ -44,7 +48,7 @@ static void end_stays(Search *search, size_t kept, size_t step)
         stay.samples = samples_before(search->history, step) - samples_before(search->history, stay.first);
         node->samples += stay.samples;
         if (stay.depth == 0)
-            VECTOR_PUSH(&search->absences, stay.samples);
+            VECTOR_PUSH(&search->absences, stay);
         if (stay.samples < search->rules.shortest)
             node->brief_samples += stay.samples;
         else if (search->history->home.signs ? stay.depth && !node->leads_home : node->is_under_loop)
@@ -127,7 +131,7 @@ static bool could_be_burst(const Search *search, const Stay *stay)
     const Node *node = call_paths_get(search->paths, stay->node);
     double elsewhere = (double)(search->history->samples - search->history->home_samples - node->samples);
     double brief = (double)node->brief_samples;
-    if (chance_of(stay, (brief + 1) / (brief + elsewhere + 2)) < CHANCE_IN_A_BURST)
+    if (chance_of(stay, (brief + SHARE_OF_A_NEW_PLACE) / (brief + elsewhere + 1)) < CHANCE_BY_SHARE)
         return false;
     uint64_t most = 0;
     hottest_path(search->history, stay, &most);
@@ -149,26 +153,32 @@ static int compare_stays(const void *left_stay, const void *right_stay)
                                        : ORDER_OF(left->depth, right->depth);
 }
 
-/* The outermost that are one call. Where the samples around an inner one could be of other calls, it is that.
- */
+/* Whether the rest of the outer stay could be other calls, which happened to come just before or after. */
+static bool is_core_of(const Search *search, const Stay *inner, const Stay *outer)
+{
+    uint64_t rest = outer->samples - inner->samples;
+    if (!rest)
+        return true;
+    double share = fmax((double)call_paths_get(search->paths, outer->node)->brief_samples /
+                            (double)search->history->samples,
+                        fmin(flank_share(search, outer, false), flank_share(search, outer, true)));
+    bool is_varied = 2 * (inner->first - outer->first + outer->end - inner->end) > rest;
+    return 2 * rest < outer->samples &&
+           pow(share, (double)rest) >= (is_varied ? CHANCE_OF_A_VARIED_LEAD_IN : CHANCE_OF_A_LEAD_IN);
+}
+
+/* The outermost stays that are one call, each cut to its core. */
 static Stays choose_calls(Search *search)
 {
     Stays calls = {0};
     if (search->long_ones.count)
         qsort(search->long_ones.items, search->long_ones.count, sizeof(Stay), compare_stays);
     VECTOR_FOR_EACH (stay, &search->long_ones) {
-        Stay *outer = calls.count && stay->first < calls.items[calls.count - 1].end
-                          ? &calls.items[calls.count - 1]
-                          : NULL;
-        if (!outer && is_one_call(search, stay))
+        Stay *last = calls.count ? &calls.items[calls.count - 1] : NULL;
+        if (last && stay->first < last->end)
+            *last = is_core_of(search, stay, last) ? *stay : *last;
+        else if (is_one_call(search, stay))
             VECTOR_PUSH(&calls, *stay);
-        if (!outer)
-            continue;
-        double share = (double)call_paths_get(search->paths, outer->node)->brief_samples /
-                       (double)search->history->samples;
-        if (stay->samples == outer->samples ||
-            pow(share, (double)(outer->samples - stay->samples)) >= CHANCE_OF_A_LEAD_IN)
-            *outer = *stay;
     }
     return calls;
 }
@@ -206,6 +216,14 @@ static bool is_inside_loop(const Search *search, const Stay *stay)
     return depth_shared_with_home(search, stay->node) >= loop_depth;
 }
 
+/* Only then is an absence likely to be one turn. A loop under load seems to be away for many at a time. */
+static bool is_next_to_rest(const Search *search, const Stay *absence)
+{
+    return (absence->first && search->steps[absence->first - 1].run.count >= SHORTEST_REST) ||
+           (absence->end < search->history->steps.count &&
+            search->steps[absence->end].run.count >= SHORTEST_REST);
+}
+
 /* Whether most of the thread's turns are far shorter. One in a poll is trusted to be an event loop's. */
 static bool is_unusual(const Search *search, const Stays *calls, const Stay *stay, bool came_back)
 {
@@ -213,17 +231,13 @@ static bool is_unusual(const Search *search, const Stays *calls, const Stay *sta
     double turns = (double)search->absences.count + search->rules.wakeups * (double)history->samples;
     if (history->home.signs & (came_back ? SIGN_POLL : SIGN_EPOLL))
         turns += TURNS_TAKEN_ON_TRUST + (double)history->home_samples / search->rules.frequency;
-    uint64_t least = stay->samples / ALIKE_ONE_IN > 2 ? stay->samples / ALIKE_ONE_IN : 2, alike = 0;
-    double away = 1 - (double)history->home_samples / (double)history->samples;
-    /* A loop that is seldom at home seems to be away for long even if its turns are brief. */
-    if (away > 0.5 && pow(away, (double)least - 1) * UNUSUAL_ONE_IN * 2 > 1) {
-        VECTOR_FOR_EACH (call, calls)
-            alike += call->samples >= least;
-    } else {
-        VECTOR_FOR_EACH (length, &search->absences)
-            alike += *length >= least;
-    }
-    return (double)alike * UNUSUAL_ONE_IN <= turns;
+    uint64_t least = stay->samples / ALIKE_ONE_IN > 2 ? stay->samples / ALIKE_ONE_IN : 2;
+    size_t long_calls = 0, long_turns = 0;
+    VECTOR_FOR_EACH (call, calls)
+        long_calls += call->samples >= least;
+    VECTOR_FOR_EACH (absence, &search->absences)
+        long_turns += absence->samples >= least && is_next_to_rest(search, absence);
+    return (double)(long_calls > long_turns ? long_calls : long_turns) * UNUSUAL_ONE_IN <= turns;
 }
 
 /* The longest is left out, so that a hang counts however long it lasts. */

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -194,4 +195,11 @@ static ino_t namespace_of(pid_t id, const char *kind)
 bool proc_share_namespace(pid_t one, pid_t other, const char *kind)
 {
     return namespace_of(one, kind) == namespace_of(other, kind);
+}
+
+bool proc_has_vanished(pid_t pid)
+{
+    if (proc_state_is_dead(proc_state(pid)) && proc_status_number(pid, "Threads", 10) <= 1)
+        return true;
+    return kill(pid, 0) && errno == ESRCH;
 }

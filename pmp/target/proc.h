@@ -55,3 +55,6 @@ bool proc_list_processes(PidList *processes);
 int proc_runnable_count(void);
 
 size_t proc_count_own_descriptors(void);
+
+/* A process is still there if /proc only hides it, or if only its main thread is a zombie. */
+bool proc_has_vanished(pid_t pid);

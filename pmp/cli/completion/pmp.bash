@@ -11,6 +11,9 @@ _pmp_value() {
     -f | --format)
         _pmp_offer -W 'stacks dump why stalls functions callers tree lines threads gil calls
             folded json pprof callgrind dot flamegraph speedscope' ;;
+    --trigger)
+        _pmp_offer -W 'stall: deadlock blocked: frame: cpu: exit signal'
+        [[ ${COMPREPLY[0]-} != *: ]] || compopt -o nospace ;;
     --stop) _pmp_offer -W 'auto running all never' ;;
     --frames) _pmp_offer -W 'mixed native python' ;;
     --state) _pmp_offer -W 'all running waiting disk cpu queued' ;;
@@ -19,7 +22,7 @@ _pmp_value() {
     -o | --output | --diff) compopt -o default ;;
     --debug-dir | --source-dir) compopt -o dirnames ;;
     -F | --freq | -n | --max | -d | --duration | --count | --thread | --module | --focus | --ignore | --depth | \
-        --since | --until | --top | --interval) ;;
+        --since | --until | --top | --interval | --keep | --rotate) ;;
     *) return 1 ;;
     esac
 }
@@ -50,7 +53,7 @@ _pmp() {
             --libunwind --framepointer --debug-dir= --debuginfod
             --state= --no-idle --blame --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw
             --since= --until= --source-dir= --diff=
-            --format= --output= --top= --group --interval='
+            --format= --output= --top= --group --interval= --trigger= --keep= --rotate='
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
     elif [[ " ${COMP_WORDS[*]} " == *" --load "* ]]; then
         compopt -o default

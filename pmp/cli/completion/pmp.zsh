@@ -51,6 +51,9 @@ _arguments -s \
     '(-f --format)'{-f+,--format=}'[report or file format]:format:(stacks dump why stalls functions callers tree lines
         threads gil calls folded json pprof callgrind dot flamegraph speedscope)' \
     '*'{-o+,--output=}'[write to a file, in the format of its name]:file:_files' \
+    '*--trigger=[save only around incidents]:when:(stall\:200ms deadlock blocked\:8 frame\: cpu\:90 exit signal)' \
+    '--keep=[history to save before an incident]:time:' \
+    '--rotate=[start new files this often]:time:' \
     '--top=[rows in a report, 0 for all]:rows:' \
     '--group[dump threads that have one stack together]' \
     '--interval=[also report this often]:time:' \

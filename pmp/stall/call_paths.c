@@ -74,6 +74,7 @@ static SampleFacts work_out(CallPaths *paths, const SampleKey *key)
     const Profile *profile = paths->profile;
     SampleFacts facts = {.signs = SIGN_KNOWN};
     const char *leaf = NULL;
+    bool is_go = false;
     size_t depth = 0;
     const FrameId *frames = profile_stack(profile, key->stack, &depth);
     for (size_t i = 0; i < depth; i++) {
@@ -81,6 +82,7 @@ static SampleFacts work_out(CallPaths *paths, const SampleKey *key)
         const Function *function = profile_function(profile, frame->function);
         if (!(frame->readings & READING_MIXED) || function->language == LANGUAGE_KERNEL)
             continue;
+        is_go |= function->language == LANGUAGE_GO;
         bool counts = is_on_path(paths, frames[i]);
         if (counts || !leaf)
             facts.place = hash_number(facts.place + frame->function + 1);
@@ -89,7 +91,9 @@ static SampleFacts work_out(CallPaths *paths, const SampleKey *key)
         facts.signs |= function->language == LANGUAGE_MARKER ? SIGN_VAGUE : 0;
         facts.signs |= counts && is_loop(paths, frame->function) ? SIGN_IN_LOOP : 0;
     }
-    facts.signs |= signs_of_wait(paths, *key, leaf ? leaf : "");
+    /* Go's threads have no loop of their own: where one is held up, others take over its goroutines. */
+    if (!is_go)
+        facts.signs |= signs_of_wait(paths, *key, leaf ? leaf : "");
     return facts;
 }
 

@@ -95,13 +95,19 @@ static void mark_way_home(CallPaths *paths, NodeId leaf)
         call_paths_get(paths, id)->leads_home = true;
 }
 
+/* A thread that waits for its children or threads drives a batch job, and serves nobody. */
+static bool may_be_home(const History *history, const Haunt *haunt)
+{
+    return haunt->kind != OBJECT_CHILDREN && haunt->kind != OBJECT_THREAD &&
+           (!history->is_in_known_loop || haunt->facts.signs & SIGN_IDLE);
+}
+
 /* A set of places. */
 static Map choose_homes(History *history, CallPaths *paths, const Haunts *haunts, double wakeups)
 {
     const Haunt *home = NULL;
     VECTOR_FOR_EACH (haunt, haunts)
-        if ((!history->is_in_known_loop || haunt->facts.signs & SIGN_IDLE) &&
-            (!home || is_likelier_home(history, haunt, home)))
+        if (may_be_home(history, haunt) && (!home || is_likelier_home(history, haunt, home)))
             home = haunt;
     Map homes = {0};
     VECTOR_FOR_EACH (haunt, haunts)
@@ -109,6 +115,7 @@ static Map choose_homes(History *history, CallPaths *paths, const Haunts *haunts
             map_insert(&homes, haunt->facts.place);
             mark_way_home(paths, haunt->facts.node);
         }
+    history->home_kind = home ? home->kind : OBJECT_NONE;
     history->home = home ? home->facts : (SampleFacts){0};
     return homes;
 }

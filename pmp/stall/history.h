@@ -15,6 +15,7 @@ typedef struct {
     VECTOR(Step) steps;
     uint64_t samples, home_samples;
     SampleFacts home; /* the main one; all zeros if there is none */
+    ObjectKind home_kind;
     bool is_in_known_loop;
 } History;
 

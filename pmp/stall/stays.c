@@ -251,6 +251,16 @@ static bool is_mostly_responsive(const History *history, const Stays *calls)
     return history->samples - all >= FEWEST_HEALTHY && history->samples - all > all - longest;
 }
 
+/* A stage of a pipeline is held up by the next as a matter of course, and works on once its input ends. */
+static bool is_usual_in_a_pipeline(const Search *search, const Stay *stay, bool came_back)
+{
+    uint64_t at_pipes = 0;
+    for (const Step *step = search->steps + stay->first; step < search->steps + stay->end; step++)
+        if (profile_sample(search->paths->profile, step->run.sample, NULL)->object_kind == OBJECT_PIPE)
+            at_pipes += step->run.count;
+    return search->history->home_kind == OBJECT_PIPE && (!came_back || 2 * at_pipes > stay->samples);
+}
+
 static bool is_stall(const Search *search, const Stays *calls, const Stay *stay)
 {
     const History *history = search->history;
@@ -259,7 +269,8 @@ static bool is_stall(const Search *search, const Stays *calls, const Stay *stay)
         return false;
     if (history->is_in_known_loop && search->paths->nodes.items[stay->node].is_under_loop)
         return true;
-    return has_home_in(search, 0, stay->first) && is_unusual(search, calls, stay, came_back);
+    return has_home_in(search, 0, stay->first) && !is_usual_in_a_pipeline(search, stay, came_back) &&
+           is_unusual(search, calls, stay, came_back);
 }
 
 Stays stays_find_stalls(const History *history, CallPaths *paths, StayRules rules)

@@ -44,6 +44,24 @@ def target():
     ("4294967297", "not a process id: '4294967297'"),
     ("python3 -m x", "not a process id: 'python3'\nTo run a command: pmp -- python3 ..."),
     ("1 -- true", "too much to sample"),
+    ("--since=2 --until=1 1", "the range is reversed"),
+    ("--since=-1 --until=-1 1", "the range is empty"),
+    ("--until=0 1", "--until=0: the range is empty"),
+    ("--since=5 --duration=2 1", "the range is empty"),
+    ("--since=noon 1", "--since=noon: not a time"),
+    ("--trigger=slow 1", "--trigger=slow: unknown trigger; there are stall:TIME, deadlock,"),
+    ("--trigger=stall 1", "--trigger=stall: this trigger needs a value: stall:TIME"),
+    ("--trigger=exit:1 1", "--trigger=exit:1: this trigger takes no value"),
+    ("--trigger=blocked:0 1", "--trigger=blocked:0: the number of threads must be at least 1"),
+    ("--trigger=cpu:lots 1", "--trigger=cpu:lots: not a percentage"),
+    ("--trigger=frame:( 1", "--trigger=frame:(: bad regular expression"),
+    ("--trigger=stall:20ms 1", "--trigger=stall:20ms: so brief a stall cannot be seen at 100 Hz; it needs --freq=300"),
+    ("--trigger=signal --paused 1", "--trigger=signal and --paused both need SIGUSR1"),
+    ("--trigger=exit --rotate=1 1", "choose one of --trigger"),
+    ("--keep=5 1", "--keep is the history before an incident, and needs a --trigger"),
+    ("--rotate=1ms 1", "--rotate=1ms: the time must be at least 100 ms"),
+    ("--rotate=1 --since=1 1", "--rotate chooses the times to save"),
+    ("--load x --rotate=5", "--rotate is for sampling"),
     ("--load x --freq=5", "--freq is for sampling, and cannot be used with --load"),
     ("--diff=x --format=folded 1", "--diff: the folded format cannot show a comparison"),
     ("--interval=1 --format=json 1", "--interval cannot repeat json on standard output"),
@@ -53,6 +71,17 @@ def test_a_wrong_command_line_is_refused(arguments, message):
     done = pmp(*["4194305" if word == "1" else word for word in arguments.split()], status=2)
     assert done.stderr.startswith(f"pmp: {message}")
     assert done.stdout == ""
+
+
+def test_every_abbreviation_that_the_first_release_took_still_means_the_same():
+    released = """freq max duration stop all children no-children paused kernel count libunwind framepointer debug-dir
+        debuginfod state gil thread module focus ignore frames depth by lines raw source-dir diff format output top
+        interval text tui load help version""".split()
+    for name in released:
+        start = next(name[:end] for end in range(1, len(name) + 1)
+                     if end == len(name) or sum(other.startswith(name[:end]) for other in released) == 1)
+        for short in {start, name[:len(start) + 1], name[:len(start) + 2]}:
+            assert re.match(f"pmp: --{name} (takes no|needs a) value", pmp(f"--{short}=", status=2).stderr)
 
 
 def test_errors_keep_control_characters_off_the_terminal():

@@ -15,6 +15,11 @@ void json_stream_put(FILE *out, const char *before, json_t *value);
 /* Writes element `index` of an array, on a line of its own. */
 void json_stream_element(FILE *out, size_t index, json_t *value);
 
+/* Likewise, but all on one line, and fast enough for millions. `word` is JSON already, such as "null". */
+void json_stream_word(FILE *out, size_t index, const char *word);
+void json_stream_number(FILE *out, size_t index, uint64_t number);
+void json_stream_thousandths(FILE *out, size_t index, int64_t thousandths);
+
 /* The path's frames from the root, as positions in `items`. */
 json_t *json_of_path(const Path *path, const ItemList *items);
 

@@ -32,6 +32,8 @@ static const Format formats[] = {
     {"flamegraph", "an interactive SVG flame graph", .for_programs = true, .compares = true,
      .write = write_flamegraph},
     {"speedscope", "for the speedscope viewer", .for_programs = true, .write = write_speedscope},
+    {"firefox", "threads over time, for the Firefox Profiler and Perfetto", .for_programs = true,
+     .write = write_firefox},
 };
 
 /* The first that matches a file's base name decides. */
@@ -41,6 +43,7 @@ static const struct {
     {"*.txt", "stacks"},
     {"*.folded", "folded"},
     {"*.speedscope.json", "speedscope"},
+    {"*.firefox.json", "firefox"},
     {"*.json", "json"},
     {"*.pprof", "pprof"},
     {"*.pb.gz", "pprof"},

@@ -10,6 +10,7 @@ bool write_pprof(const Report *report, FILE *out, Error *error);
 bool write_folded(const Report *report, FILE *out, Error *error);
 bool write_json(const Report *report, FILE *out, Error *error);
 bool write_speedscope(const Report *report, FILE *out, Error *error);
+bool write_firefox(const Report *report, FILE *out, Error *error); /* fails without a timeline */
 bool write_callgrind(const Report *report, FILE *out, Error *error);
 bool write_dot(const Report *report, FILE *out, Error *error);
 bool write_flamegraph(const Report *report, FILE *out, Error *error);

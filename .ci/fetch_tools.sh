@@ -23,3 +23,12 @@ ln -sf ../py-spy/bin/py-spy ../austin/bin/austinp ../gprof2dot/bin/gprof2dot bui
 # For its published schema.
 npm install --silent --ignore-scripts --prefix build/tools/speedscope speedscope
 ln -sf ../speedscope/node_modules/.bin/speedscope build/tools/bin/
+
+# The Firefox Profiler's loader and queries. It asks for a newer Node.js than Debian's, which stays off PATH.
+fetch tools/node nodejs=24
+npm install --silent --ignore-scripts --prefix build/tools/profiler-cli @firefox-devtools/profiler-cli@0.10.0
+cat >build/tools/bin/profiler-cli <<EOF
+#!/bin/sh
+exec "$PWD/build/tools/node/bin/node" "$PWD/build/tools/profiler-cli/node_modules/.bin/profiler-cli" "\$@"
+EOF
+chmod +x build/tools/bin/profiler-cli

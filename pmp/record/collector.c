@@ -17,11 +17,6 @@
  * themselves. */
 enum { MOST_WHOLE_PAIRS = 50000, MOST_PAIRS = 200000 };
 
-/* The first holds an hour of 8 threads that move on every tick, at 100 Hz. The second is enough for what has
- * already been saved in pieces. */
-#define LARGEST_TIMELINE ((size_t)36 << 20)
-#define SPARE_TIMELINE ((size_t)1 << 20)
-
 /* How often stalls are looked for. */
 #define SEARCH_PERIOD (2500 * MILLISECOND)
 #define PROMPT_SEARCH_PERIOD (400 * MILLISECOND)

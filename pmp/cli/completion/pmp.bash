@@ -10,7 +10,7 @@ _pmp_value() {
     case $1 in
     -f | --format)
         _pmp_offer -W 'stacks dump why stalls functions callers tree lines threads gil calls
-            folded json pprof callgrind dot flamegraph speedscope' ;;
+            folded json pprof callgrind dot flamegraph speedscope firefox' ;;
     --trigger)
         _pmp_offer -W 'stall: deadlock blocked: frame: cpu: exit signal'
         [[ ${COMPREPLY[0]-} != *: ]] || compopt -o nospace ;;

@@ -49,7 +49,7 @@ _arguments -s \
     '*--source-dir=[where to find sources]:directory:_files -/' \
     '--diff=[compare with a saved baseline]:profile:_files' \
     '(-f --format)'{-f+,--format=}'[report or file format]:format:(stacks dump why stalls functions callers tree lines
-        threads gil calls folded json pprof callgrind dot flamegraph speedscope)' \
+        threads gil calls folded json pprof callgrind dot flamegraph speedscope firefox)' \
     '*'{-o+,--output=}'[write to a file, in the format of its name]:file:_files' \
     '*--trigger=[save only around incidents]:when:(stall\:200ms deadlock blocked\:8 frame\: cpu\:90 exit signal)' \
     '--keep=[history to save before an incident]:time:' \

@@ -138,11 +138,15 @@ static bool could_be_burst(const Search *search, const Stay *stay)
     return 2 * most < stay->samples;
 }
 
+static bool stands_out(const Search *search, const Stay *stay)
+{
+    return chance_of(stay, flank_share(search, stay, false)) < CHANCE_BY_SHARE &&
+           chance_of(stay, flank_share(search, stay, true)) < CHANCE_BY_SHARE;
+}
+
 static bool is_one_call(const Search *search, const Stay *stay)
 {
-    return chance_of(stay, usual_share(search, stay)) < CHANCE_BY_SHARE &&
-           chance_of(stay, flank_share(search, stay, false)) < CHANCE_BY_SHARE &&
-           chance_of(stay, flank_share(search, stay, true)) < CHANCE_BY_SHARE &&
+    return chance_of(stay, usual_share(search, stay)) < CHANCE_BY_SHARE && stands_out(search, stay) &&
            !could_be_burst(search, stay);
 }
 
@@ -273,21 +277,43 @@ static bool is_stall(const Search *search, const Stays *calls, const Stay *stay)
            is_unusual(search, calls, stay, came_back);
 }
 
-Stays stays_find_stalls(const History *history, CallPaths *paths, StayRules rules)
+static Search list_stays(const History *history, CallPaths *paths, StayRules rules)
 {
     Search search = {history, history->steps.items, paths, .rules = rules};
     for (size_t i = 0; i < history->steps.count; i++)
         take_step(&search, i);
     end_stays(&search, 0, history->steps.count);
+    VECTOR_FREE(&search.open);
+    return search;
+}
+
+static void search_deinit(Search *search)
+{
+    VECTOR_FREE(&search->long_ones);
+    VECTOR_FREE(&search->absences);
+}
+
+bool stays_have_suspect(const History *history, CallPaths *paths, StayRules rules, uint64_t tick)
+{
+    Search search = list_stays(history, paths, rules);
+    bool has_suspect = false;
+    VECTOR_FOR_EACH (stay, &search.long_ones)
+        has_suspect =
+            has_suspect || (run_end(search.steps[stay->end - 1].run) > tick && stands_out(&search, stay));
+    search_deinit(&search);
+    return has_suspect;
+}
+
+Stays stays_find_stalls(const History *history, CallPaths *paths, StayRules rules)
+{
+    Search search = list_stays(history, paths, rules);
     Stays calls = choose_calls(&search), stalls = {0};
     bool is_responsive = is_mostly_responsive(history, &calls);
     VECTOR_FOR_EACH (call, &calls)
         if (is_responsive && is_stall(&search, &calls, call))
             VECTOR_PUSH(&stalls, *call);
     VECTOR_FREE(&calls);
-    VECTOR_FREE(&search.open);
-    VECTOR_FREE(&search.long_ones);
-    VECTOR_FREE(&search.absences);
+    search_deinit(&search);
     return stalls;
 }
 

@@ -22,5 +22,8 @@ typedef struct {
 /* The stays that are stalls, in order. Free it with VECTOR_FREE. */
 Stays stays_find_stalls(const History *history, CallPaths *paths, StayRules rules);
 
+/* Whether any stay that reaches past that tick stands out from the time around it. Every stall does. */
+bool stays_have_suspect(const History *history, CallPaths *paths, StayRules rules, uint64_t tick);
+
 /* Sets the stall's key and function. */
 void stays_describe(const History *history, CallPaths *paths, const Stay *stay, Stall *stall);

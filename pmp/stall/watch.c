@@ -8,7 +8,7 @@
 /* A verdict stands once it is this old, in time or in the thread's runs. As many runs again are its context.
  */
 #define TIME_TO_SETTLE (30 * SECOND)
-enum { RUNS_TO_SETTLE = 2048 };
+enum { RUNS_TO_SETTLE = 2048, RUNS_OF_A_GLANCE = 100 };
 
 /* A stall that went on when it was last seen. Once it is settled it can only grow. */
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     uint64_t home;          /* a place, or 0 */
     uint64_t walked_to;     /* its runs before this are in the counts here */
     uint64_t away;          /* samples since it was at home */
-    uint64_t suspect_until; /* the end of its last long absence */
+    uint64_t suspect_until; /* the end of its last long absence that may hold a stall */
     uint64_t settled;       /* stalls that start before this stand */
     int64_t stalled_until;  /* the end of its last stall, as a time */
     OpenStall open;
@@ -76,11 +76,11 @@ void stall_watch_note_wakeup(StallWatch *watch, ThreadId thread)
         watch_of(watch, thread)->wakeups++;
 }
 
-/* A quick pass over the new runs. Returns whether a search could find anything. */
+/* A quick pass over the new runs. Returns whether they have a long absence. */
 static bool walk_on(StallWatch *watch, ThreadWatch *thread, ThreadId id)
 {
     uint64_t from = thread->walked_to;
-    bool shows_loop = thread->home;
+    bool shows_loop = thread->home, was_long_away = false;
     RunCursor cursor = timeline_runs(&watch->profile->timeline, id, (TickSpan){from, UINT64_MAX});
     for (Run run; run_cursor_next(&cursor, &run);) {
         shows_loop |=
@@ -88,10 +88,9 @@ static bool walk_on(StallWatch *watch, ThreadWatch *thread, ThreadId id)
         thread->samples += run.count;
         thread->walked_to = run_end(run) > thread->walked_to ? run_end(run) : thread->walked_to;
         thread->away = history_is_at(&watch->paths, run.sample, thread->home) ? 0 : thread->away + run.count;
-        if (thread->away >= watch->rules.shortest)
-            thread->suspect_until = thread->walked_to;
+        was_long_away |= thread->away >= watch->rules.shortest;
     }
-    return shows_loop && thread->walked_to > from && thread->suspect_until > thread->settled;
+    return shows_loop && was_long_away;
 }
 
 static void extend_open_stall(StallWatch *watch, ThreadWatch *thread, ThreadId id)
@@ -167,6 +166,17 @@ static uint64_t tick_runs_before(const Timeline *timeline, ThreadId id, uint64_t
     return found > fine_from ? found : fine_from;
 }
 
+/* A busy loop has long absences all the time. A glance at the new runs clears most, for far less than a
+ * search. */
+static bool is_cleared_at_a_glance(StallWatch *watch, const ThreadWatch *thread, ThreadId id,
+                                   uint64_t new_from)
+{
+    uint64_t from = tick_runs_before(&watch->profile->timeline, id, new_from, RUNS_OF_A_GLANCE);
+    return history_read(&watch->history, &watch->paths, id, from, 0) &&
+           watch->history.home.place == thread->home &&
+           !stays_have_suspect(&watch->history, &watch->paths, watch->rules, new_from);
+}
+
 static void search(StallWatch *watch, ThreadWatch *thread, ThreadId id)
 {
     const Timeline *timeline = &watch->profile->timeline;
@@ -180,8 +190,6 @@ static void search(StallWatch *watch, ThreadWatch *thread, ThreadId id)
     bool has_loop =
         history_read(&watch->history, &watch->paths, id,
                      tick_runs_before(timeline, id, thread->settled, RUNS_TO_SETTLE), rules.wakeups);
-    if (thread->home != watch->history.home.place)
-        thread->suspect_until = thread->walked_to;
     thread->home = watch->history.home.place;
     Stays stalls = has_loop ? stays_find_stalls(&watch->history, &watch->paths, rules) : (Stays){0};
     VECTOR_FOR_EACH (stay, &stalls)
@@ -200,13 +208,16 @@ static void update_thread(StallWatch *watch, ThreadId id)
         return;
     if (thread->settled < clock_fine_from(timeline->clocks.items))
         thread->settled = clock_fine_from(timeline->clocks.items);
-    bool is_suspect = walk_on(watch, thread, id);
+    uint64_t new_from = thread->walked_to;
+    bool was_long_away = walk_on(watch, thread, id);
     if (thread->open.ticks.to && thread->open.ticks.from < thread->settled) {
         extend_open_stall(watch, thread, id);
         if (thread->open.ticks.to)
             return;
     }
-    if (is_suspect)
+    if (was_long_away && !is_cleared_at_a_glance(watch, thread, id, new_from))
+        thread->suspect_until = thread->walked_to;
+    if (thread->suspect_until > thread->settled)
         search(watch, thread, id);
     uint64_t age = (uint64_t)(watch->rules.frequency * TIME_TO_SETTLE / SECOND) + 4 * watch->rules.shortest;
     uint64_t by_time = thread->walked_to > age ? thread->walked_to - age : 0;

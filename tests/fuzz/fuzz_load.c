@@ -10,11 +10,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static Profile *load_bytes(const void *bytes, size_t size)
+static Profile *load_bytes(const void *bytes, size_t size, Error *error)
 {
-    Error error;
     FILE *file = fmemopen((void *)bytes, size, "r");
-    Profile *profile = load_stream(file, "input", &error);
+    Profile *profile = load_stream(file, "input", error);
     fclose(file);
     return profile;
 }
@@ -28,9 +27,11 @@ static void write_and_check(const Format *format, const Report *report)
     format->write(report, out, &error);
     fclose(out);
     if (format == format_named("pprof")) {
-        Profile *reopened = load_bytes(bytes, size);
-        if (!reopened)
+        Profile *reopened = load_bytes(bytes, size, &error);
+        if (!reopened) {
+            fprintf(stderr, "%s\n", error.message);
             abort();
+        }
         profile_destroy(reopened);
     }
     free(bytes);
@@ -54,10 +55,11 @@ static void check_range(const Report *whole, const Format *format, uint64_t choi
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    Profile *profile = size ? load_bytes(data, size) : NULL;
+    Error error;
+    Profile *profile = size ? load_bytes(data, size, &error) : NULL;
     if (!profile)
         return 0;
-    Profile *other = load_bytes(data, size);
+    Profile *other = load_bytes(data, size, &error);
     /* One format an input, since writing them all takes far longer than loading. */
     size_t formats = 1;
     while (format_at(formats))

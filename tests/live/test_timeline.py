@@ -102,3 +102,15 @@ def test_a_profile_with_no_timeline_says_so(story):
 def test_a_damaged_timeline_is_refused(damage, message, story, tmp_path):
     damaged = write(tmp_path / "p.pprof", gzip.decompress(story[0].read_bytes()) + damage)
     assert message in pmp("--load", damaged, status=1).stderr
+
+
+def test_the_first_file_with_a_timeline_still_opens_whole():
+    saved = FIRST_VERSION.with_name("timeline.pprof")  # never replace it
+    profile = exported("--load", saved)
+    assert profile["run"]["timeline"] == {"since": 0, "until": 11, "coarse_until": 1}
+    assert profile["stalls"] == [{
+        "tid": 100, "start": 2.5, "seconds": pytest.approx(0.3), "unfinished": False, "function": "look_up",
+        "frames": ["main", "serve", "look_up"], "object": "table_lock", "holder": ["[blocked by]", "worker", "compact"]}]
+    assert pmp("--load", saved, "--since=2.5", "--until=10.5", "--format=folded").stdout == (
+        "main;serve;epoll_wait 70\nworker;compact 50\nmain;serve;look_up 30\n")
+    assert "# Only the time from 0.00 to 1.00 s\n" in pmp("--load", saved, "--since=0.1", "--until=0.2").stdout

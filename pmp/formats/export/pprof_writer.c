@@ -277,7 +277,9 @@ static uint64_t *write_samples(PprofWriter *writer, double nanoseconds)
 {
     const Profile *profile = writer->profile;
     SampleContext context = prepare_samples(writer, nanoseconds);
-    bool is_weighted = profile->timeline.clocks.count > 1; /* a run's count can then round to 0 */
+    bool is_weighted = false; /* a run's count can then round to 0 */
+    VECTOR_FOR_EACH (clock, &profile->timeline.clocks)
+        is_weighted |= clock->weight != 1;
     uint64_t *latest = xcalloc(profile->threads.count, sizeof *latest), written = 0;
     uint32_t *numbers = xcalloc(profile_sample_count(profile), sizeof *numbers);
     for (SampleId id = 0; id < profile_sample_count(profile); id++) {

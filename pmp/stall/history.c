@@ -11,7 +11,7 @@ typedef struct {
     SampleFacts facts;
     ObjectKind kind;
     uint32_t depth;
-    uint64_t visits, samples;
+    uint64_t visits;
 } Haunt;
 
 typedef VECTOR(Haunt) Haunts;
@@ -34,7 +34,6 @@ static void note_haunt(CallPaths *paths, Haunts *haunts, Map *places, Run run, b
         *index = haunts->count;
     }
     haunts->items[*index - 1].visits += has_arrived;
-    haunts->items[*index - 1].samples += run.count;
 }
 
 static Haunts read_steps(History *history, CallPaths *paths, ThreadId thread, uint64_t from_tick)
@@ -69,7 +68,7 @@ static bool is_likelier_home(const History *history, const Haunt *haunt, const H
         return lead > 0;
     if (history->is_in_known_loop && haunt->depth != other->depth)
         return haunt->depth < other->depth;
-    return haunt->visits != other->visits ? haunt->visits > other->visits : haunt->samples > other->samples;
+    return haunt->visits > other->visits;
 }
 
 /* A thread can wait for work in several places. But a blocking call in a handler can look like such a wait.
@@ -78,15 +77,15 @@ static bool is_second_home(const History *history, const Haunt *haunt, const Hau
 {
     if (history->is_in_known_loop)
         return haunt->facts.signs & SIGN_POLL && haunt->depth <= home->depth;
-    double home_visits = (double)home->visits + wakeups * (double)history->samples;
     if (haunt->kind == OBJECT_CLIENT)
         return true;
     if (!(haunt->facts.signs & SIGN_IDLE))
         return false;
-    if ((double)haunt->visits * RARE_ONE_IN >= home_visits)
-        return true;
-    return home->facts.signs & SIGN_POLL ? haunt->depth <= home->depth && haunt->kind != OBJECT_TIME
-                                         : haunt->kind == OBJECT_CONDITION || haunt->kind == OBJECT_EVENTS;
+    bool is_common =
+        (double)haunt->visits * RARE_ONE_IN >= (double)home->visits + wakeups * (double)history->samples;
+    if (home->facts.signs & SIGN_POLL)
+        return haunt->kind != OBJECT_TIME && (is_common || haunt->depth <= home->depth);
+    return is_common || haunt->kind == OBJECT_CONDITION || haunt->kind == OBJECT_EVENTS;
 }
 
 static void mark_way_home(CallPaths *paths, NodeId leaf)

@@ -262,7 +262,8 @@ static bool is_usual_in_a_pipeline(const Search *search, const Stay *stay, bool 
     for (const Step *step = search->steps + stay->first; step < search->steps + stay->end; step++)
         if (profile_sample(search->paths->profile, step->run.sample, NULL)->object_kind == OBJECT_PIPE)
             at_pipes += step->run.count;
-    return search->history->home_kind == OBJECT_PIPE && (!came_back || 2 * at_pipes > stay->samples);
+    return search->history->home_kind == OBJECT_PIPE && !(search->history->home.signs & SIGN_POLL) &&
+           (!came_back || 2 * at_pipes > stay->samples);
 }
 
 static bool is_stall(const Search *search, const Stays *calls, const Stay *stay)

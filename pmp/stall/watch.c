@@ -166,13 +166,18 @@ static uint64_t tick_runs_before(const Timeline *timeline, ThreadId id, uint64_t
     return found > fine_from ? found : fine_from;
 }
 
+static double wakeups_of(const ThreadWatch *thread)
+{
+    return (double)thread->wakeups / (double)thread->samples;
+}
+
 /* A busy loop has long absences all the time. A glance at the new runs clears most, for far less than a
  * search. */
 static bool is_cleared_at_a_glance(StallWatch *watch, const ThreadWatch *thread, ThreadId id,
                                    uint64_t new_from)
 {
     uint64_t from = tick_runs_before(&watch->profile->timeline, id, new_from, RUNS_OF_A_GLANCE);
-    return history_read(&watch->history, &watch->paths, id, from, 0) &&
+    return history_read(&watch->history, &watch->paths, id, from, wakeups_of(thread)) &&
            watch->history.home.place == thread->home &&
            !stays_have_suspect(&watch->history, &watch->paths, watch->rules, new_from);
 }
@@ -186,7 +191,7 @@ static void search(StallWatch *watch, ThreadWatch *thread, ThreadId id)
         earliest = withdraw_unsettled(watch->profile, id, earliest);
     thread->open = (OpenStall){0};
     StayRules rules = watch->rules;
-    rules.wakeups = (double)thread->wakeups / (double)thread->samples;
+    rules.wakeups = wakeups_of(thread);
     bool has_loop =
         history_read(&watch->history, &watch->paths, id,
                      tick_runs_before(timeline, id, thread->settled, RUNS_TO_SETTLE), rules.wakeups);

@@ -262,6 +262,14 @@ static void a_wait_inside_a_handler_is_not_the_loops(void **state)
     assert_stall(scene, 501, 50, "resolve");
 }
 
+static void a_quiet_loop_that_sleeps_for_good_is_not_at_home_there(void **state)
+{
+    Scene *scene = *state;
+    rest(scene, 100);
+    wait_in(scene, "main;serve;flush_periodically;usleep" LIBC, "clock_nanosleep", OBJECT_TIME, 1000);
+    assert_true(assert_stall(scene, 100, 1000, "flush_periodically")->unfinished);
+}
+
 static void a_pause_in_sampling_is_not_counted_in(void **state)
 {
     Scene *scene = *state;
@@ -314,6 +322,7 @@ int main(void)
         SCENE(starting_up_and_shutting_down_are_none),
         SCENE(a_hang_grows_until_it_ends),
         SCENE(a_wait_inside_a_handler_is_not_the_loops),
+        SCENE(a_quiet_loop_that_sleeps_for_good_is_not_at_home_there),
         SCENE(a_pause_in_sampling_is_not_counted_in),
         SCENE(one_stall_in_two_pieces_is_one_again_when_they_are_merged),
     };

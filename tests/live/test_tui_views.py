@@ -204,7 +204,10 @@ def test_saving_in_any_format(view, tmp_path):
     view.answer("S", f"{tmp_path}/part.folded", then=r"as\s+folded")
     assert (tmp_path / "part.folded").read_text() == "main;flush;write_all 120\n"
     view.answer("S", f"{tmp_path}/table", then="cannot tell a format")
-    view.press("Tab", "Tab", "Tab", "Tab", "Enter", then=r"as\s+functions")
+    screen = view.press("C-u", then="format: none")
+    while (hint := re.search(r"format: \S+ ", screen)[0]) != "format: functions ":
+        screen = view.press("Tab", then=lambda shown: "format: " in shown and hint not in shown)
+    view.answer("C-u", f"{tmp_path}/table", then=r"as\s+functions")
     expected = pmp("--load", tmp_path / "shop.folded", "--focus=flush", "--format=functions").stdout
     assert (tmp_path / "table").read_text() == expected
 

@@ -130,6 +130,9 @@ static void escape(Explorer *explorer)
     } else if (place.only_thread || place.only_process) {
         place.only_thread = place.only_process = 0;
         explorer_go(explorer, &place);
+    } else if (range_is_set(explorer->selection.range)) {
+        explorer->selection.range = (TimeRange){0};
+        explorer->query_is_stale = true;
     }
 }
 

@@ -5,7 +5,9 @@
 
 #include "base/alloc.h"
 #include "formats/output.h"
+#include "profile/excerpt.h"
 #include "query/rank.h"
+#include "tui/figure.h"
 
 enum { LONGEST_HISTORY = 256 };
 
@@ -103,7 +105,7 @@ static void update_query(Explorer *explorer, const Profile *profile, const Selec
         query_update(query, &explorer->applied);
     }
     explorer->generation++;
-    status_read_profile(&explorer->status, profile, query, selection->only_process);
+    status_read_profile(&explorer->status, profile, query, selection);
 }
 
 /* A key never waits for it: its screen is sent first. */
@@ -158,6 +160,20 @@ void explorer_set_frozen(Explorer *explorer, bool frozen)
     release_profile(explorer);
 }
 
+/* Gives the report just its range, as an excerpt for the caller to destroy under the lock. A mere selection
+ * would leave it the whole run's ticks, GIL figures and calls. */
+static bool narrow(Report *report, Profile **excerpt, Error *error)
+{
+    if (!range_is_set(report->selection.range))
+        return true;
+    if (!(*excerpt = excerpt_of_range(report->profile, report->selection.range, error)))
+        return false;
+    report->profile = *excerpt;
+    report->is_excerpt = true;
+    report->selection.range = (TimeRange){0};
+    return true;
+}
+
 static bool render(const Explorer *explorer, Output *output, const Format *format, Error *error)
 {
     Report report = explorer->options->report;
@@ -168,7 +184,9 @@ static bool render(const Explorer *explorer, Output *output, const Format *forma
     if (!format->compares)
         report.baseline = NULL;
     report.profile = hold_profile(explorer);
-    bool rendered = output_render(output, &report, NULL, error);
+    Profile *excerpt = NULL;
+    bool rendered = narrow(&report, &excerpt, error) && output_render(output, &report, NULL, error);
+    profile_destroy(excerpt);
     release_profile(explorer);
     return rendered;
 }
@@ -177,10 +195,15 @@ void explorer_save(Explorer *explorer, const char *path, const Format *format)
 {
     Error error = {0};
     Output *output = output_open(path, format, &error);
-    if (output && render(explorer, output, format, &error) && output_deliver(output, &error) == DELIVERED)
-        explorer_tell(explorer, "Saved %s as %s.", path, format->name);
-    else
+    if (!output || !render(explorer, output, format, &error) || output_deliver(output, &error) != DELIVERED)
         explorer_complain(explorer, &error);
+    else if (!explorer->status.has_range)
+        explorer_tell(explorer, "Saved %s as %s.", path, format->name);
+    else if (format == format_named("pprof"))
+        explorer_tell(explorer, "Saved %s as pprof: the whole run, not just the range.", path);
+    else
+        explorer_tell(explorer, "Saved %s as %s: only %s.", path, format->name,
+                      figure_range(explorer->status.range).text);
     output_close(output);
 }
 
@@ -200,7 +223,10 @@ char *explorer_explain(const Explorer *explorer)
     if (!out)
         return NULL;
     report.profile = hold_profile(explorer);
-    format_named("why")->write(&report, out, &(Error){0});
+    Profile *excerpt = NULL;
+    if (narrow(&report, &excerpt, &(Error){0}))
+        format_named("why")->write(&report, out, &(Error){0});
+    profile_destroy(excerpt);
     release_profile(explorer);
     fclose(out);
     return text;

@@ -75,3 +75,52 @@ Figure figure_duration(int64_t nanoseconds)
                  (int)(seconds / 60 % 60));
     return figure;
 }
+
+Figure figure_length(int64_t nanoseconds)
+{
+    Figure figure;
+    if (nanoseconds >= 60 * SECOND)
+        return figure_duration(nanoseconds);
+    if (nanoseconds >= SECOND - MILLISECOND / 2)
+        snprintf(figure.text, sizeof figure.text, "%.3g s", (double)nanoseconds / SECOND);
+    else
+        snprintf(figure.text, sizeof figure.text, "%.3g ms", (double)nanoseconds / MILLISECOND);
+    return figure;
+}
+
+Figure figure_moment(int64_t time, int64_t precision)
+{
+    enum { MOST_DECIMALS = 3 };
+    int decimals = 0;
+    int64_t unit = SECOND;
+    for (; unit > precision && decimals < MOST_DECIMALS; unit /= 10)
+        decimals++;
+    int64_t rounded = ((time < 0 ? -time : time) + unit / 2) / unit * unit;
+    int64_t minutes = rounded / (60 * SECOND);
+    double seconds = (double)(rounded % (60 * SECOND)) / SECOND;
+    const char *sign = time < 0 && rounded ? "-" : "";
+    char rest[16] = "";
+    if (precision < 60 * SECOND || seconds > 0)
+        snprintf(rest, sizeof rest, "%0*.*fs", decimals ? decimals + 3 : 2, decimals, seconds);
+    Figure figure;
+    if (!minutes)
+        snprintf(figure.text, sizeof figure.text, "%s%.*f s", sign, decimals, seconds);
+    else if (minutes < 60)
+        snprintf(figure.text, sizeof figure.text, "%s%dm%s", sign, (int)minutes, rest);
+    else
+        snprintf(figure.text, sizeof figure.text, "%s%dh%02dm%s", sign, (int)(minutes / 60),
+                 (int)(minutes % 60), rest);
+    return figure;
+}
+
+RangeText figure_range(TimeSpan time)
+{
+    int64_t length = time.end > time.start ? time.end - time.start : 0;
+    int64_t precision = length < 100 * MILLISECOND ? MILLISECOND
+                        : length < 60 * SECOND     ? 10 * MILLISECOND
+                                                   : SECOND;
+    RangeText range;
+    snprintf(range.text, sizeof range.text, "%s to %s (%s)", figure_moment(time.start, precision).text,
+             figure_moment(time.end, precision).text, length ? figure_length(length).text : "empty");
+    return range;
+}

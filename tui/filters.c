@@ -18,9 +18,10 @@ static void describe_samples(const Explorer *explorer, Filters *filters)
     static const char *const cpu_uses[CPU_USE_COUNT] = {NULL, "on a CPU", "queued for a CPU"};
     static const char *const roles[GIL_ROLE_COUNT] = {NULL, "holds the GIL", "waits for the GIL"};
     const Selection *selection = &explorer->applied;
-    char window[32];
-    snprintf(window, sizeof window, "%d s", (int)(-selection->range.since / SECOND));
-    add_filter(filters, "last ", selection->range.since < 0 ? window : NULL);
+    if (selection->range.since < 0 && !selection->range.until)
+        add_filter(filters, "last ", figure_length(-selection->range.since).text);
+    else if (range_is_set(selection->range))
+        add_filter(filters, "range ", figure_range(explorer->status.range).text);
     add_filter(filters, "only ",
                selection->only_thread || selection->only_process ? explorer->place.only_label : NULL);
     add_filter(filters, "only waits for ", selection->only_object ? explorer->place.object_label : NULL);

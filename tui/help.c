@@ -68,7 +68,8 @@ void help_open_notes(Explorer *explorer)
                                                         [NOTE_CALLS_INEXACT] = "Accuracy"};
     Pager *pager = &explorer->pager;
     pager_close(pager);
-    pager_add_heading(pager, "This profile");
+    pager_add_heading(pager, explorer->status.has_range ? "This profile: the whole run, not just the range"
+                                                        : "This profile");
     pager_add(pager, "Target", "%s", explorer->status.target);
     add_run(pager, &explorer->status);
     pager_add_heading(pager, "Notes");

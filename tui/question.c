@@ -105,6 +105,9 @@ static void reset_recording(Explorer *explorer)
 {
     recorder_reset(explorer->options->recorder);
     explorer_set_frozen(explorer, false);
+    /* The time starts again from 0, so only "the last few seconds" still means the same. */
+    if (explorer->selection.range.since > 0 || explorer->selection.range.until > 0)
+        explorer->selection.range = (TimeRange){0};
     explorer->summary_is_stale = true;
 }
 

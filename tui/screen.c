@@ -1,5 +1,6 @@
 #include "tui/screen.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -38,21 +39,39 @@ static void draw_mode(const Explorer *explorer, Pen *pen)
     pen_text_at_end(pen, status->live ? style : STYLE_FAINT, text);
 }
 
+/* Just the duration and the ticks, if there is a range. */
+static RunFacts run_on_show(const Explorer *explorer)
+{
+    const Window *window = &explorer->query->window;
+    if (!explorer->status.has_range)
+        return explorer->status.run;
+    return (RunFacts){.duration = window->duration,
+                      .ticks = (uint64_t)fmin(round(window->tick_count), 0x1p53),
+                      .missed_ticks = (uint64_t)fmin(window->missed_count, 0x1p53)};
+}
+
 static void draw_run(const Explorer *explorer, Pen *pen)
 {
-    const RunFacts *run = &explorer->status.run;
+    bool has_range = explorer->status.has_range;
+    RunFacts shown = run_on_show(explorer);
+    const RunFacts *run = &shown, *whole = &explorer->status.run;
     draw_mode(explorer, pen);
     Pen target = pen_take(pen, smaller(draw_width(explorer->status.target), larger(20, pen_room(pen) - 40)));
     pen_name(&target, STYLE_STRONG, explorer->status.target);
     if (run->duration <= 0)
         return;
-    draw_fact(pen, STYLE_PLAIN, "  %s", figure_duration(run->duration).text);
+    if (has_range)
+        draw_fact(pen, STYLE_PLAIN, "  %s of %s", figure_length(run->duration).text,
+                  figure_duration(whole->duration).text);
+    else
+        draw_fact(pen, STYLE_PLAIN, "  %s", figure_duration(run->duration).text);
     double rate = (double)run->ticks * SECOND / (double)run->duration;
     if (run->ticks)
         draw_fact(pen, STYLE_PLAIN, " at %.*f Hz", rate < 1 ? 2 : rate < 50 ? 1 : 0, rate);
-    if (run->suspended >= 0)
-        draw_fact(pen, STYLE_PLAIN, "  suspended %.2f%%",
-                  share_percent((uint64_t)run->suspended, (uint64_t)run->duration));
+    if (whole->suspended >= 0)
+        draw_fact(pen, STYLE_PLAIN, "  suspended %.2f%%%s",
+                  share_percent((uint64_t)whole->suspended, (uint64_t)whole->duration),
+                  has_range ? " of the whole run" : "");
     if (run->missed_ticks)
         draw_fact(pen, run->missed_ticks > run->ticks / 20 ? STYLE_ALERT : STYLE_FAINT, "  %s missed",
                   figure_count(run->missed_ticks).text);
@@ -251,7 +270,7 @@ static void draw_why_empty(const Explorer *explorer, Rect area)
         advice = "\nThe sampling is paused: p or SIGUSR1 resumes it.";
     else if (explorer->query->idle)
         advice = "\nI shows the idle threads, and c clears the filters.";
-    else if (explorer->query->offered)
+    else if (explorer->query->offered || status->has_range)
         advice = "\nc clears the filters.";
     snprintf(text, sizeof text, "%s.%s", status->why_empty, advice);
     draw_notice(area, text);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "profile/census.h"
+#include "query/ranged.h"
 
 void status_read_recorder(Status *status, const Recorder *recorder)
 {
@@ -27,12 +28,15 @@ static void read_target(Status *status, const Profile *profile, const Census *ce
              pid, others);
 }
 
-static void count_threads(Status *status, const Profile *profile, const Census *census)
+static void count_threads(Status *status, const Query *query, const Census *census)
 {
-    bool recording = status_is_recording(status);
+    const Profile *profile = query->profile;
+    bool recording = status_shows_present(status);
     status->thread_count = recording ? 0 : census->threads;
     status->uncounted_threads = !recording && census->more_threads;
     memset(status->threads_by_state, 0, sizeof status->threads_by_state);
+    if (!recording && status->has_range)
+        status->thread_count = ranged_thread_count(query, &status->uncounted_threads);
     if (!recording)
         return;
     VECTOR_FOR_EACH (thread, &profile->threads) {
@@ -49,17 +53,24 @@ static const char *copy_text(Status *status, const Profile *profile, StringId id
     return arena_copy_text(&status->texts, profile_string(profile, id));
 }
 
-void status_read_profile(Status *status, const Profile *profile, const Query *query, uint64_t only_process)
+void status_read_profile(Status *status, const Profile *profile, const Query *query,
+                         const Selection *selection)
 {
     status->run = profile->run;
     arena_deinit(&status->texts);
     status->host = copy_text(status, profile, profile->run.host);
     status->command = copy_text(status, profile, profile->run.command);
-    status->gil = gil_summarize(profile, only_process);
+    status->has_range = ranged_is_set(query);
+    status->is_past = ranged_ends_early(query);
+    status->range = query->window.tick_count > 0 ? query->window.time
+                                                 : timeline_resolve(&profile->timeline, selection->range);
+    status->gil = status->has_range ? ranged_gil(query, selection->only_process)
+                                    : gil_summarize(profile, selection->only_process);
     status->counts_calls = profile->calls.count > 0;
+    status->has_stalls = profile->stalls.count > 0;
     Census census = census_take(profile);
     read_target(status, profile, &census);
-    count_threads(status, profile, &census);
+    count_threads(status, query, &census);
     snprintf(status->why_empty, sizeof status->why_empty, "%s",
              query->paths.count ? "" : query_why_empty(query));
     status->notes.count = 0;

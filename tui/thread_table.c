@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "query/order.h"
+#include "query/ranged.h"
 
 static void clear_rows(ThreadTable *table)
 {
@@ -20,7 +21,10 @@ static char *copy_name(const Query *query, StringId name)
 static void add_thread(ThreadTable *table, Query *query, const ThreadRow *thread)
 {
     ItemIds stack = {0};
-    threads_latest_stack(query, thread->id, &stack);
+    if (ranged_ends_early(query))
+        ranged_last_stack(query, thread->id, &stack);
+    else
+        threads_latest_stack(query, thread->id, &stack);
     VECTOR_PUSH(&table->rows,
                 (TableRow){thread, .name = copy_name(query, thread->thread.name), .tally = thread->tally,
                            .stack_start = table->stacks.count, .depth = stack.count});
@@ -43,10 +47,26 @@ static int compare_rows(const void *left_row, const void *right_row, void *conte
     return order ? order : ORDER_OF(left->thread, right->thread);
 }
 
+/* Drops the threads that the range lacks, and what is known only of a later time. */
+static void keep_to_range(ThreadRows *threads, const Query *query)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH (row, threads) {
+        RunCursor cursor = timeline_runs_in(&query->profile->timeline, row->id, &query->window);
+        if (ranged_ends_early(query))
+            row->thread.holder = 0;
+        if (run_cursor_next(&cursor, &(Run){0}))
+            threads->items[kept++] = *row;
+    }
+    threads->count = kept;
+}
+
 void thread_table_fill(ThreadTable *table, Query *query)
 {
     clear_rows(table);
     threads_list(query, &table->threads);
+    if (ranged_is_set(query))
+        keep_to_range(&table->threads, query);
     VECTOR(TableRow) processes = {0};
     VECTOR_FOR_EACH (thread, &table->threads) {
         if (!processes.count || thread[-1].process.serial != thread->process.serial)

@@ -36,7 +36,7 @@ static void draw_row(void *context, Pen *pen, size_t index)
     char seconds[32] = "-", each[32] = "-";
     if (row->seconds > 0)
         snprintf(seconds, sizeof seconds, "%.2f", row->seconds);
-    if (calls_microseconds_each(row) > 0)
+    if (calls_microseconds_each(row) > 0 && !calls->explorer->status.has_range)
         snprintf(each, sizeof each, "%.1f", calls_microseconds_each(row));
     pen_right(pen, STYLE_STRONG, CALLS_WIDTH, figure_count(row->calls).text);
     if (query->baseline)
@@ -59,10 +59,15 @@ static void draw(void *state, Explorer *explorer, Rect area)
         return;
     }
     Pen pen = list_title_pen(rect_take_bottom(&area, 1));
-    pen_format(&pen, STYLE_FAINT, "%s, from all threads since the start. Times are sampled.",
-               calls->accuracy);
+    bool has_range = explorer->status.has_range;
+    if (has_range)
+        pen_format(&pen, STYLE_ALERT, "%s, but of the whole run. Only the times are of the range.",
+                   calls->accuracy);
+    else
+        pen_format(&pen, STYLE_FAINT, "%s, from all threads since the start. Times are sampled.",
+                   calls->accuracy);
     pen = list_title_pen(rect_take_top(&area, 1));
-    pen_right(&pen, STYLE_FAINT, CALLS_WIDTH, "Calls");
+    pen_right(&pen, STYLE_FAINT, CALLS_WIDTH, has_range ? "Calls in all" : "Calls");
     if (explorer->query->baseline)
         pen_right(&pen, STYLE_FAINT, CALLS_WIDTH, "Before");
     pen_right(&pen, STYLE_FAINT, SHARE_WIDTH, "Total");

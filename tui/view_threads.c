@@ -143,7 +143,7 @@ static void draw_row(void *context, Pen *pen, size_t index)
     if (row_is_process(row))
         return;
     draw_remark(pen, row);
-    if (!status_is_recording(&threads->explorer->status))
+    if (!status_shows_present(&threads->explorer->status))
         cells_stack(pen, query, &row->thread->hottest, row->thread->hottest != NO_ID);
     else if (exited)
         pen_text(pen, STYLE_FAINT, "exited");
@@ -171,12 +171,12 @@ static void draw_titles(Threads *threads, const Explorer *explorer, Pen pen)
         pen_right(&pen, STYLE_FAINT, GIL_COLUMN, "GIL wait");
     }
     threads->strip_width =
-        explorer->status.live
+        explorer->status.live && !explorer->status.is_past
             ? smaller(larger(LEAST_STRIP_WIDTH, (pen_room(&pen) - REMARK_WIDTH) / 3), STRIP_LENGTH)
             : 0;
     if (threads->strip_width)
         pen_left(&pen, STYLE_FAINT, threads->strip_width, "Lately");
-    pen_text(&pen, STYLE_FAINT, status_is_recording(&explorer->status) ? "Now in" : "Mostly in");
+    pen_text(&pen, STYLE_FAINT, status_shows_present(&explorer->status) ? "Now in" : "Mostly in");
 }
 
 static void draw_legend(const Threads *threads, Pen *pen)
@@ -195,12 +195,13 @@ static void draw_legend(const Threads *threads, Pen *pen)
 static void draw_selected(const Threads *threads, const Explorer *explorer, Rect pane)
 {
     const TableRow *row = selected_row(threads);
-    bool current = status_is_recording(&explorer->status) && !row->thread->thread.exited;
+    bool current = status_shows_present(&explorer->status) && !row->thread->thread.exited;
     char title[LABEL_SIZE];
     snprintf(title, sizeof title, "%s %s",
-             row_is_process(row) ? "Process"
-             : current           ? "Stack of"
-                                 : "Last stack of",
+             row_is_process(row)        ? "Process"
+             : current                  ? "Stack of"
+             : explorer->status.is_past ? "Last stack in the range of"
+                                        : "Last stack of",
              row->name);
     Pen heading = pen_at(rect_take_top(&pane, 1), 0);
     if (pane.width >= 70)
@@ -221,8 +222,9 @@ static void draw(void *state, Explorer *explorer, Rect area)
     if (!threads->list.rows.count) {
         draw_notice(area, !*explorer->search && explorer->applied.only_object
                               ? "No selected thread waited for that."
-                          : threads->table.rows.count ? "No thread matches the search."
-                                                      : "No thread has been sampled.");
+                          : threads->table.rows.count  ? "No thread matches the search."
+                          : explorer->status.has_range ? "No thread was sampled in that time."
+                                                       : "No thread has been sampled.");
         return;
     }
     Rect pane = cells_take_stack_pane(&area, threads->list.rows.count, 0);
@@ -247,6 +249,11 @@ static void toggle_restriction(Explorer *explorer, const TableRow *row)
 /* Lifts whatever could hide the holder's row. */
 static void go_to_holder(Threads *threads, Explorer *explorer, const TableRow *row)
 {
+    if (explorer->status.is_past) {
+        explorer_tell(explorer, "Which thread holds it up is known only for its latest sample. H in Stacks "
+                                "shows the holders in the range.");
+        return;
+    }
     if (row_is_process(row) || !row->thread->thread.holder) {
         explorer_tell(explorer, "No thread is known to hold it up in its latest sample.");
         return;

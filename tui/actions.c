@@ -77,7 +77,7 @@ static bool change_selection(Explorer *explorer, Action action)
     case ACTION_IDLE:
         selection->no_idle = !selection->no_idle;
         explorer->chose_idle = true;
-        if (explorer->place.view == VIEW_THREADS)
+        if (explorer->place.view == VIEW_THREADS || explorer->place.view == VIEW_TIMELINE)
             explorer_tell(explorer, "The other views now %s idle threads.",
                           selection->no_idle ? "hide" : "show");
         return true;
@@ -116,7 +116,7 @@ static void escape(Explorer *explorer)
     ViewPlace place = explorer->place;
     if (*explorer->search) {
         explorer->search[0] = '\0';
-        explorer->rows_are_stale = true;
+        explorer_search_changed(explorer);
     } else if (place.library && place.view == VIEW_FUNCTIONS) {
         place.library = 0;
         explorer_go(explorer, &place);
@@ -255,8 +255,20 @@ static void click(Explorer *explorer, const Hotspots *hotspots, int y, int x)
         act(explorer, ACTION_ENTER);
 }
 
+static void drag(Explorer *explorer, const Input *input)
+{
+    ViewId view = explorer->place.view;
+    if (explorer->views[view]->drag && !explorer->question && !pager_is_open(&explorer->pager))
+        explorer->views[view]->drag(explorer->view_states[view], explorer, input->x,
+                                    input->key == PRESS_RELEASE);
+}
+
 void actions_take(Explorer *explorer, const Hotspots *hotspots, const Input *input)
 {
+    if (input->key == PRESS_DRAG || input->key == PRESS_RELEASE) {
+        drag(explorer, input);
+        return;
+    }
     explorer->message[0] = '\0';
     if (input->key == PRESS_WHEEL_UP || input->key == PRESS_WHEEL_DOWN) {
         for (int i = 0; i < WHEEL_STEP; i++)

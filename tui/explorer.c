@@ -68,7 +68,7 @@ static Selection selection_on_show(const Explorer *explorer)
     /* Cut stacks would hide callers and give wrong totals, or hide whom a holder holds up. */
     if (place->view != VIEW_STACKS || place->waiter.depth)
         selection.depth = 0;
-    if (place->view == VIEW_THREADS)
+    if (place->view == VIEW_THREADS || place->view == VIEW_TIMELINE)
         selection.no_idle = false;
     if (place->view == VIEW_FUNCTIONS)
         selection.lines = false;
@@ -126,19 +126,21 @@ void explorer_sync(Explorer *explorer)
     Selection asked = explorer->applied;
     asked.no_idle |= explorer->shows_only_idle;
     explorer->summary_is_stale |= differ_in_scope(&selection, &asked);
-    /* The profile is read only straight after an update of the query, so that the two agree. */
-    bool requery = explorer->summary_is_stale || explorer->query_is_stale ||
-                   differ_by_place(&selection, &asked) || (explorer->rows_are_stale && view->reads_profile);
+    bool requery =
+        explorer->summary_is_stale || explorer->query_is_stale || differ_by_place(&selection, &asked);
     status_read_recorder(&explorer->status, explorer->options->recorder);
-    if (requery) {
-        update_query(explorer, hold_profile(explorer), &selection);
+    if (requery || (explorer->rows_are_stale && view->reads_profile)) {
+        const Profile *profile = hold_profile(explorer);
+        /* As a rule the profile is read only straight after an update of the query, so that the two agree. */
+        if (requery || !view->can_read || !view->can_read(explorer->query))
+            update_query(explorer, profile, &selection);
         if (explorer->summary_is_stale)
             update_summary(explorer);
         if (view->reads_profile)
             view->update(explorer->view_states[explorer->place.view], explorer);
         release_profile(explorer);
     }
-    if (requery ? !view->reads_profile : explorer->rows_are_stale)
+    if (!view->reads_profile && (requery || explorer->rows_are_stale))
         view->update(explorer->view_states[explorer->place.view], explorer);
     explorer->query_is_stale = explorer->rows_are_stale = false;
 }
@@ -147,6 +149,13 @@ bool explorer_is_late(Explorer *explorer)
 {
     explorer->unfinished |= explorer->answer_by && clock_read(CLOCK_THREAD_CPUTIME_ID) > explorer->answer_by;
     return explorer->unfinished;
+}
+
+void explorer_search_changed(Explorer *explorer)
+{
+    /* A view that can read without an update of the query lists its rows only after one. */
+    explorer->query_is_stale |= explorer->views[explorer->place.view]->can_read != NULL;
+    explorer->rows_are_stale = true;
 }
 
 void explorer_set_frozen(Explorer *explorer, bool frozen)

@@ -62,6 +62,12 @@ typedef struct {
     Key (*subject)(const void *state, const Explorer *explorer); /* the selected function, or 0 */
     Key (*chosen_row)(const void *state);                        /* to come back to, or 0 */
     const char *(*why_absent)(const Explorer *explorer);         /* NULL if the view can be shown */
+
+    /* The mouse moved with its button down, or the button was released. */
+    void (*drag)(void *state, Explorer *explorer, int x, bool released);
+
+    /* For one that `reads_profile`: whether it can do so now without an update of the query. */
+    bool (*can_read)(const Query *query);
 } View;
 
 struct Explorer {
@@ -109,6 +115,7 @@ void explorer_sync(Explorer *explorer);
  * straight after the screen is sent, and before any other key. */
 bool explorer_is_late(Explorer *explorer);
 
+void explorer_search_changed(Explorer *explorer);
 void explorer_set_frozen(Explorer *explorer, bool frozen);
 
 /* Writes the profile on show, and tells the user how that went. */

@@ -35,6 +35,7 @@ void help_open_keys(Explorer *explorer)
                 add_group(pager, keys_group(i));
     pager_add_heading(pager, "Mouse");
     pager_add(pager, "Click", "choose a view, a row or a key; again for Enter");
+    pager_add(pager, "Drag", "choose a range in Timeline");
     pager_add(pager, "Wheel", "up and down");
 }
 

@@ -65,6 +65,26 @@ static const Binding objects[] = {
     {{'H'}, ACTION_HOLDER, HINT_MAIN, "holders", "the same, continued into its holders' stacks"},
 };
 
+static const Binding timeline[] = {
+    {{'t'}, ACTION_NEXT_STALL, HINT_MAIN, "stall", "go to the next stall"},
+    {{'T'}, ACTION_PREVIOUS_STALL, NO_HINT, "go to the previous stall"},
+    {{PRESS_ENTER}, ACTION_ENTER, HINT_MAIN, "take", "take the stall or column as the range; open a group"},
+    {{'v'}, ACTION_MARK, HINT_MAIN, "range", "mark one end of a range, then the other"},
+    {{PRESS_ESCAPE}, ACTION_ESCAPE, NO_HINT, "stop marking, or clear the range"},
+    {{PRESS_LEFT, 'h'}, ACTION_LEFT, NO_HINT, "move the cursor a column earlier"},
+    {{PRESS_RIGHT, 'l'}, ACTION_RIGHT, NO_HINT, "a column later"},
+    {{'<', ','}, ACTION_EARLIER, NO_HINT, "pan a quarter of the screen earlier"},
+    {{'>', '.'}, ACTION_LATER, NO_HINT, "a quarter later"},
+    {{'^'}, ACTION_EARLIEST, NO_HINT, "go to the start of the time"},
+    {{'$'}, ACTION_LATEST, NO_HINT, "go to its end, and follow that while it grows"},
+    {{'+', '='}, ACTION_MORE, HINT_MAIN, "in", "zoom in on the cursor"},
+    {{'-'}, ACTION_LESS, HINT_MAIN, "out", "zoom out"},
+    {{'0'}, ACTION_FIT, HINT_EXTRA, "fit", "fit the range to the screen, or else the whole time"},
+    {{' '}, ACTION_FOLD, HINT_EXTRA, "fold", "open or close a group or a process"},
+    {{'O'}, ACTION_RESTRICT, NO_HINT, "restrict all views to the thread or process, or undo that"},
+    {{'o'}, ACTION_SORT, NO_HINT, "sort by id, or put the busiest first"},
+};
+
 static const Binding why[] = {
     {{'e'}, ACTION_EXPLAIN, HINT_MAIN, "explain", "the findings in full, with evidence and what to try"},
     {{'I'}, ACTION_IDLE, HINT_EXTRA, "idle", "show or hide the threads that only wait for work"},
@@ -82,7 +102,7 @@ static const Binding selecting[] = {
     {{'m'}, ACTION_FRAMES, NO_HINT, "mixed, native or Python frames"},
     {{'L'}, ACTION_LINES, NO_HINT, "line numbers in stacks, on or off"},
     {{'c'}, ACTION_CLEAR, NO_HINT, "clear every filter"},
-    {{PRESS_ESCAPE}, ACTION_ESCAPE, NO_HINT, "close the help, end the search, or lift a restriction"},
+    {{PRESS_ESCAPE}, ACTION_ESCAPE, NO_HINT, "close the help, end the search, lift a restriction or range"},
 };
 
 static const Binding recording[] = {
@@ -114,6 +134,7 @@ static const Binding views[] = {
     {{'6'}, ACTION_SHOW_VIEW + VIEW_CALLS, NO_HINT, "Calls counted with --count"},
     {{'7'}, ACTION_SHOW_VIEW + VIEW_OUTPUT, NO_HINT, "Output of the launched command"},
     {{'8'}, ACTION_SHOW_VIEW + VIEW_OBJECTS, NO_HINT, "Objects waited on, with their waiters and holders"},
+    {{'9'}, ACTION_SHOW_VIEW + VIEW_TIMELINE, NO_HINT, "Timeline: what each thread did when; choose a range"},
     {{PRESS_TAB}, ACTION_NEXT_VIEW, NO_HINT, "next view"},
     {{PRESS_BACK_TAB}, ACTION_PREVIOUS_VIEW, NO_HINT, "previous view"},
 };
@@ -139,6 +160,7 @@ static const KeyGroup groups[] = {
     GROUP("Source", VIEW_SOURCE, source),
     GROUP("Calls", VIEW_CALLS, calls),
     GROUP("Objects", VIEW_OBJECTS, objects),
+    GROUP("Timeline", VIEW_TIMELINE, timeline),
     GROUP("Why", KEYS_EVERYWHERE, why),
     GROUP("Search and filters", KEYS_EVERYWHERE, selecting),
     GROUP("Sampling", KEYS_WHILE_LIVE, recording),

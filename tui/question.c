@@ -28,13 +28,13 @@ static void draw_search(const Explorer *explorer, Pen *pen)
 static void apply_search(Explorer *explorer)
 {
     memcpy(explorer->search, explorer->prompt.text, PROMPT_SIZE);
-    explorer->rows_are_stale = true;
+    explorer_search_changed(explorer);
 }
 
 static void end_search(Explorer *explorer)
 {
     explorer->search[0] = '\0';
-    explorer->rows_are_stale = true;
+    explorer_search_changed(explorer);
 }
 
 void question_ask_search(Explorer *explorer)

@@ -196,6 +196,8 @@ static bool has_use(const Explorer *explorer, Action action)
         return explorer->past.count;
     case ACTION_EXPLAIN:
         return explorer->summary.findings.count;
+    case ACTION_NEXT_STALL:
+        return explorer->status.has_stalls;
     case ACTION_BLAME:
         return explorer->summary.knows_holders;
     case ACTION_HOLDER:

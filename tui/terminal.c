@@ -15,12 +15,14 @@
 #include "base/clock.h"
 #include "tui/terminal_signals.h"
 
-enum { ESCAPE_DELAY_MS = 20, BACKGROUND_CHECK_MS = 200 };
+enum { ESCAPE_DELAY_MS = 20, BACKGROUND_CHECK_MS = 200, MOST_MOUSE_EVENTS = 16 };
 
 static struct {
     SCREEN *screen;
     FILE *in, *out;
     bool ours;
+    MEVENT mouse[MOST_MOUSE_EVENTS]; /* yet to be read, earliest last */
+    size_t mouse_count;
 } terminal;
 
 static const struct {
@@ -128,7 +130,7 @@ bool terminal_is_usable(Error *why)
 static char *leaving_sequence(void)
 {
     static const char *const capabilities[] = {"sgr0", "cnorm", "rmkx", "rmcup"};
-    char *sequence = xstrdup(tigetstr("kmous") ? "\033[?1006;1000l" : "");
+    char *sequence = xstrdup(tigetstr("kmous") ? "\033[?1002l\033[?1006;1000l" : "");
     for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
         const char *part = tigetstr(capabilities[i]);
         if (!part)
@@ -150,6 +152,17 @@ static void adopt_size(void)
     terminal_invalidate();
 }
 
+/* Curses asks only for presses and releases. A terminal that lacks this mode still reports a drag's end. */
+static void report_drags(bool wanted)
+{
+    if (!has_mouse())
+        return;
+    if (wanted)
+        refresh(); /* or curses would set its own mode after this one */
+    fputs(wanted ? "\033[?1002h" : "\033[?1002l", terminal.out);
+    fflush(terminal.out);
+}
+
 static void configure(void)
 {
     cbreak();
@@ -159,7 +172,8 @@ static void configure(void)
     typeahead(-1);
     curs_set(0);
     set_escdelay(ESCAPE_DELAY_MS);
-    mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+    mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | REPORT_MOUSE_POSITION | BUTTON4_PRESSED | BUTTON5_PRESSED,
+              NULL);
     mouseinterval(0);
     for (size_t i = 0; i < COUNT_OF(common_sequences); i++)
         if (!key_defined(common_sequences[i].sequence))
@@ -188,6 +202,7 @@ bool terminal_open(Error *error)
     configure();
     terminal.ours = true;
     terminal_signals_arm_rescue(true);
+    report_drags(true);
     return true;
 }
 
@@ -200,6 +215,7 @@ static void hand_back(void)
     sigemptyset(&background_write);
     sigaddset(&background_write, SIGTTOU);
     pthread_sigmask(SIG_BLOCK, &background_write, &before);
+    report_drags(false);
     endwin();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     terminal_signals_arm_rescue(false);
@@ -214,8 +230,11 @@ static void take_back(void)
     }
     terminal_signals_arm_rescue(true);
     reset_prog_mode();
+    bool was_ours = terminal.ours;
     terminal.ours = true;
     adopt_size();
+    if (!was_ours)
+        report_drags(true);
 }
 
 void terminal_close(void)
@@ -257,23 +276,34 @@ bool terminal_wait(int64_t timeout, int quit_fd, int nudge_fd)
 
 static bool read_mouse(Input *input)
 {
-    MEVENT event;
-    if (getmouse(&event) != OK)
-        return false;
-    *input = (Input){.y = event.y, .x = event.x};
-    if (event.bstate & BUTTON1_PRESSED)
-        input->key = PRESS_CLICK;
-    else if (event.bstate & BUTTON4_PRESSED)
-        input->key = PRESS_WHEEL_UP;
-    else if (event.bstate & BUTTON5_PRESSED)
-        input->key = PRESS_WHEEL_DOWN;
-    return input->key != 0;
+    static const struct {
+        mmask_t mask;
+        uint32_t key;
+    } kinds[] = {{BUTTON1_PRESSED, PRESS_CLICK},
+                 {BUTTON1_RELEASED, PRESS_RELEASE},
+                 {BUTTON4_PRESSED, PRESS_WHEEL_UP},
+                 {BUTTON5_PRESSED, PRESS_WHEEL_DOWN},
+                 {REPORT_MOUSE_POSITION, PRESS_DRAG}};
+    while (terminal.mouse_count) {
+        const MEVENT *event = &terminal.mouse[--terminal.mouse_count];
+        for (size_t i = 0; i < COUNT_OF(kinds); i++)
+            if (event->bstate & kinds[i].mask) {
+                *input = (Input){kinds[i].key, event->y, event->x};
+                return true;
+            }
+    }
+    return false;
 }
 
 static bool read_function_key(int code, Input *input)
 {
-    if (code == KEY_MOUSE)
+    if (code == KEY_MOUSE) {
+        /* One key stands for all the events that came together, and curses gives the latest first. */
+        while (terminal.mouse_count < MOST_MOUSE_EVENTS &&
+               getmouse(&terminal.mouse[terminal.mouse_count]) == OK)
+            terminal.mouse_count++;
         return read_mouse(input);
+    }
     for (size_t i = 0; i < COUNT_OF(function_keys); i++)
         if (function_keys[i].code == code) {
             *input = (Input){.key = function_keys[i].key};
@@ -304,6 +334,8 @@ bool terminal_read(Input *input)
     int kind = ERR;
     if (!terminal.ours)
         return false;
+    if (read_mouse(input))
+        return true;
     /* Or else curses would show a half-drawn screen before it reads. */
     wnoutrefresh(stdscr);
     while ((kind = get_wch(&code)) == KEY_CODE_YES ||

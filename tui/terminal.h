@@ -24,6 +24,8 @@ enum {
     PRESS_DELETE,
     PRESS_F1,
     PRESS_CLICK,
+    PRESS_DRAG, /* the mouse moved with its button down */
+    PRESS_RELEASE,
     PRESS_WHEEL_UP,
     PRESS_WHEEL_DOWN,
 };

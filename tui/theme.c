@@ -65,12 +65,15 @@ static const Look looks[STYLE_COUNT] = {
 static const struct {
     const char *unicode, *ascii;
 } glyphs[GLYPH_COUNT] = {
-    [GLYPH_CURSOR] = {"▶", ">"},        [GLYPH_IDLE_CURSOR] = {"▷", ":"}, [GLYPH_ELLIPSIS] = {"…", "~"},
-    [GLYPH_CALLED_BY] = {" ← ", " < "}, [GLYPH_RULE] = {"─", "-"},        [GLYPH_DIVIDER] = {"│", "|"},
-    [GLYPH_THUMB] = {"┃", "#"},         [GLYPH_FOLDED] = {"▸", "+"},      [GLYPH_UNFOLDED] = {"▾", "-"},
-    [GLYPH_SORTED] = {"▾", "v"},        [GLYPH_BOX_EDGE] = {"▏", "|"},    [GLYPH_RUNNING] = {"▆", "#"},
-    [GLYPH_HOLDS_GIL] = {"■", "G"},     [GLYPH_WANTS_GIL] = {"□", "g"},   [GLYPH_DISK] = {"D", "D"},
-    [GLYPH_WAITING] = {"·", "."},
+    [GLYPH_CURSOR] = {"▶", ">"},        [GLYPH_IDLE_CURSOR] = {"▷", ":"},    [GLYPH_ELLIPSIS] = {"…", "~"},
+    [GLYPH_CALLED_BY] = {" ← ", " < "}, [GLYPH_RULE] = {"─", "-"},           [GLYPH_DIVIDER] = {"│", "|"},
+    [GLYPH_THUMB] = {"┃", "#"},         [GLYPH_FOLDED] = {"▸", "+"},         [GLYPH_UNFOLDED] = {"▾", "-"},
+    [GLYPH_SORTED] = {"▾", "v"},        [GLYPH_BOX_EDGE] = {"▏", "|"},       [GLYPH_RUNNING] = {"▆", "#"},
+    [GLYPH_HOLDS_GIL] = {"■", "G"},     [GLYPH_WANTS_GIL] = {"□", "g"},      [GLYPH_DISK] = {"D", "D"},
+    [GLYPH_WAITING] = {"·", "."},       [GLYPH_PARTLY_RUNNING] = {"▂", ":"}, [GLYPH_QUEUED] = {"q", "q"},
+    [GLYPH_BLOCKED] = {"░", "="},       [GLYPH_UNKNOWN] = {"?", "?"},        [GLYPH_LEFT_OUT] = {"-", "-"},
+    [GLYPH_STALL] = {"!", "!"},         [GLYPH_NOTCH] = {"┴", "+"},          [GLYPH_POINTER] = {"▼", "v"},
+    [GLYPH_RANGE] = {"═", "*"},         [GLYPH_COARSE] = {"≈", "~"},         [GLYPH_TIMES] = {"×", "x"},
 };
 
 static struct {

@@ -16,7 +16,7 @@ enum { TIME_PER_CPU_TIME = 70 };
 static const View *const views[VIEW_COUNT] = {
     [VIEW_STACKS] = &stacks_view,   [VIEW_FUNCTIONS] = &functions_view, [VIEW_FLAME] = &flame_view,
     [VIEW_THREADS] = &threads_view, [VIEW_SOURCE] = &source_view,       [VIEW_CALLS] = &calls_view,
-    [VIEW_OUTPUT] = &output_view,   [VIEW_OBJECTS] = &objects_view,
+    [VIEW_OUTPUT] = &output_view,   [VIEW_OBJECTS] = &objects_view,     [VIEW_TIMELINE] = &timeline_view,
 };
 
 typedef struct {
@@ -32,8 +32,13 @@ bool tui_is_possible(Error *why)
 
 static void compose(Loop *loop)
 {
-    explorer_sync(&loop->explorer);
-    screen_draw(&loop->explorer, &loop->hotspots);
+    /* Only drawing tells a view what fits on the screen, so it may then ask for more. */
+    enum { MOST_ROUNDS = 3 };
+    int rounds = 0;
+    do {
+        explorer_sync(&loop->explorer);
+        screen_draw(&loop->explorer, &loop->hotspots);
+    } while (loop->explorer.rows_are_stale && ++rounds < MOST_ROUNDS);
 }
 
 static void answer(Loop *loop, const Input *input)

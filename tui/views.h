@@ -4,4 +4,4 @@
 #include "tui/explorer.h"
 
 extern const View stacks_view, functions_view, flame_view, threads_view, source_view, calls_view, output_view,
-    objects_view;
+    objects_view, timeline_view;

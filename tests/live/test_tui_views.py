@@ -71,10 +71,10 @@ def test_a_marked_frame_opens_in_functions(view):
 
 
 def test_views_by_number_and_tab(view):
-    names = ["1 Stacks", "2 Functions", "3 Flame", "4 Threads", "5 Source"]
+    names = ["1 Stacks", "2 Functions", "3 Flame", "4 Threads", "5 Source", "9 Timeline"]
     for name in names[1:] + names[:1]:
         view.press("Tab", then=rf"\[{name}\]")
-    view.press("BTab", then=r"\[5 Source\]")
+    view.press("BTab", then=r"\[9 Timeline\]")
     for name in names:
         view.press(name[0], then=rf"\[{name}\]")
     view.press("6", then="No calls are counted")

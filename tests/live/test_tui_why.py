@@ -100,7 +100,7 @@ def test_a_process_that_is_all_idle_is_shown():
 def test_options_show_as_filters_and_are_cleared(profile, option, words):
     with viewing("--load", profile, option) as view:
         view.wait_for(words)
-        view.press("c", then=in_order(r"8 Objects\n1\. ", "await_work"))
+        view.press("c", then=in_order(r"9 Timeline\n1\. ", "await_work"))
 
 
 def test_keys_for_blame_objects_and_states(view):

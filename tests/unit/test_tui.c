@@ -12,8 +12,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "tui/figure.h"
 #include "tui/list.h"
+#include "tui/time_axis.h"
 #include "tui/transcript.h"
 
 /* The text of a subsection of the live view's section, for the caller to free. */
@@ -89,6 +91,52 @@ static void figures_never_round_to_none_or_all(void **state)
     assert_string_equal(figure_duration(1500 * MILLISECOND).text, "1.5 s");
     assert_string_equal(figure_duration(245 * SECOND).text, "4m05s");
     assert_string_equal(figure_duration(3725 * SECOND).text, "1h02m");
+}
+
+static void times_have_the_digits_that_tell_them_apart(void **state)
+{
+    (void)state;
+    assert_string_equal(figure_moment(12 * SECOND, 2 * SECOND).text, "12 s");
+    assert_string_equal(figure_moment(1250 * MILLISECOND, 50 * MILLISECOND).text, "1.25 s");
+    assert_string_equal(figure_moment(59999 * MILLISECOND, 100 * MILLISECOND).text, "1m00.0s");
+    assert_string_equal(figure_moment(300 * SECOND, 60 * SECOND).text, "5m");
+    assert_string_equal(figure_moment(3725 * SECOND, SECOND).text, "1h02m05s");
+    assert_string_equal(figure_length(2500 * MICROSECOND).text, "2.5 ms");
+    assert_string_equal(figure_length(SECOND - 1).text, "1 s");
+    assert_string_equal(figure_range((TimeSpan){SECOND, 1350 * MILLISECOND}).text,
+                        "1.00 s to 1.35 s (350 ms)");
+}
+
+static void the_cursor_stays_on_the_screen_and_in_the_time(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    TimeAxis axis = {.finest = MILLISECOND};
+    for (int turn = 0; turn < 100000; turn++) {
+        uint64_t choice = hash_next_random(&seed), amount = hash_next_random(&seed);
+        if (turn % 100 == 0) {
+            axis.extent.start = choice & 8 ? 0 : (int64_t)(amount % (100 * SECOND));
+            axis.extent.end = axis.extent.start + 1 + (LONGEST_TIMELINE >> (1 + choice % 60));
+            axis.columns.count = 2 + (int)(amount % 300);
+            axis.grows = choice & 16;
+            axis_settle(&axis);
+        }
+        int64_t time =
+            axis.extent.start + (int64_t)(amount % (uint64_t)(axis.extent.end - axis.extent.start));
+        if (choice % 5 == 0)
+            axis_go_to(&axis, time);
+        else if (choice % 5 == 1)
+            axis_pan(&axis, ((int)(amount % 3) - 1) * axis.columns.count / 4);
+        else if (choice % 5 == 2)
+            axis_show(&axis, (TimeSpan){time, axis.extent.end});
+        else
+            axis_zoom(&axis, choice % 5 == 3);
+        assert_in_range(axis.cursor, axis.extent.start, axis.extent.end - 1);
+        assert_in_range(axis_column_of(&axis, axis.cursor), 0, axis.columns.count - 1);
+        if (!axis.zoom)
+            assert_true(!axis_column_of(&axis, axis.extent.start) &&
+                        axis_column_of(&axis, axis.extent.end - 1) < axis.columns.count);
+    }
 }
 
 static uint64_t refill(List *list, const char *keys)
@@ -167,6 +215,8 @@ int main(void)
         cmocka_unit_test(every_key_is_in_the_manual),
         cmocka_unit_test(no_key_hides_another_action),
         cmocka_unit_test(figures_never_round_to_none_or_all),
+        cmocka_unit_test(times_have_the_digits_that_tell_them_apart),
+        cmocka_unit_test(the_cursor_stays_on_the_screen_and_in_the_time),
         cmocka_unit_test(a_selection_follows_its_item_once_chosen),
         cmocka_unit_test(output_reads_the_same_however_it_arrives),
         cmocka_unit_test(endless_output_takes_bounded_memory),

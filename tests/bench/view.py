@@ -14,6 +14,7 @@ from pathlib import Path
 from harness import PATIENCE, PMP, build, pmp, spawned, started, status_field
 from loading import FRAMES, write_folded
 from measure import on_first_cpu, report_figure, table
+from viewing import Act, Lane, Script
 
 COLUMNS, ROWS = 200, 50
 QUIET = 0.02
@@ -32,6 +33,18 @@ ROUNDS = {
     "open Threads": ["4", "1"],
     "open Source": ["5", "1"],
     "filter": ["f", "7", "\r", "c"],
+}
+
+TIMELINE_ROUNDS = {
+    "open Timeline": ["9"],
+    "move the cursor": ["l", "l", "j", "h", "$", "^"],
+    "zoom and pan": ["+", ">", ">", ">", ">", "+", "<", "-", "-"],
+    "open the group and scroll": [" ", "\x06", "\x06", "G", " "],
+    "mark most of it as the range": ["^", "l", "v", "$", "v"],
+    "move with that range": ["h", "h", "+", "-"],
+    "open Threads and Stacks with it": ["4", "1", "9"],
+    "change the state with it": ["s", "s", "c"],
+    "go to stalls and take one": ["t", "t", "\r", "0", "0", "T"],
 }
 
 
@@ -76,15 +89,27 @@ def write_branching(path, stacks):
             output.write(f"{';'.join(frames)};function_{number % 5000}_{number // 5000} {chance.randint(1, 9)}\n")
 
 
-def slowest_keys(write, stacks):
+def write_hour(path, runs):
+    """200 threads that change what they do about four times a second; all but one are in one group."""
+    chance = random.Random(1)
+    states = [("running",), ("waiting", "futex", "lock"), ("waiting", "poll")]
+    acts = [Act(f"main;serve;step_{number}", *states[number % 3]) for number in range(60)]
+    lanes = [Lane(f"worker-{number}", 100 + number,
+                  [(acts[(turn % 2) * 30 + chance.randrange(30)], 24) for turn in range(runs // 200)])
+             for number in range(200)]
+    stalls = [(number, number * runs // 2000, 24, acts[1], "step_1") for number in range(200)]
+    Script().write(path, lanes, stalls)
+
+
+def slowest_keys(write, size, rounds):
     """For each round, the times of its slowest key."""
     with tempfile.TemporaryDirectory() as folder:
-        write(Path(folder, "p.folded"), stacks)
-        with on_terminal("--load", Path(folder, "p.folded")) as (process, terminal):
+        write(Path(folder, "profile"), size)
+        with on_terminal("--load", Path(folder, "profile")) as (process, terminal):
             while "quit" not in drain(terminal, QUIET):
                 assert process.poll() is None
             await_key(process, terminal, "\f")
-            for keys in ROUNDS.values():
+            for keys in rounds.values():
                 wall, cpu = map(max, zip(*(await_key(process, terminal, key) for key in keys)))
                 yield f"answered in {wall:.0f} ms, complete after {cpu:.0f} ms of CPU"
 
@@ -92,8 +117,11 @@ def slowest_keys(write, stacks):
 def key_rows(brief):
     stacks = 2000 if brief else 100000
     for shape, write in [("random", write_folded), ("branching", write_branching)][:1 if brief else 2]:
-        for name, times in zip(ROUNDS, list(slowest_keys(write, stacks))):
+        for name, times in zip(ROUNDS, list(slowest_keys(write, stacks, ROUNDS))):
             yield [f"{stacks:,} {shape} stacks: {name}", times]
+    runs = 30000 if brief else 3000000
+    for name, times in zip(TIMELINE_ROUNDS, list(slowest_keys(write_hour, runs, TIMELINE_ROUNDS))):
+        yield [f"{runs:,} runs of 200 threads: {name}", times]
 
 
 def drain(terminal, seconds):
@@ -111,11 +139,11 @@ def missed(report):
 
 def cost_rows(brief):
     seconds = 0.3 if brief else 2
-    views = ["Stacks", "Functions", "Flame", "Threads", "Source"]
+    views = ["Stacks", "Functions", "Flame", "Threads", "Source", "Timeline"]
     with started(build("gauge.c"), 63, 20, 300) as gauge:
         with on_terminal(gauge.pid) as (process, terminal):
-            for number, name in enumerate(views, 1):
-                os.write(terminal, str(number).encode())
+            for number, name in zip("123459", views):
+                os.write(terminal, number.encode())
                 drain(terminal, seconds / 5)
                 before = view_cpu(process)
                 drain(terminal, seconds)

@@ -185,9 +185,10 @@ static const char *why_blank(const TimelineView *view, const Explorer *explorer)
 {
     if (!view->exists && !explorer->status.live)
         return "This profile has no timeline. Files from other tools and from an older pmp have only totals.";
-    if (view->exists && view->list.rows.count)
+    bool has_time = view->exists && view->axis.extent.end > view->axis.extent.start;
+    if (has_time && view->list.rows.count)
         return NULL;
-    if (view->exists && *explorer->search)
+    if (has_time && *explorer->search)
         return "No thread matches the search.";
     if (explorer->query->offered)
         return "No thread passes the filters.\nc clears them.";

@@ -221,3 +221,5 @@ def test_live_it_can_be_frozen_and_paused():
         view.press("p", then="PAUSED")
         time.sleep(1)  # for a gap
         view.press("p", then=r"worker-0 +\d+ +·+ +·+")
+        view.press("p", then="PAUSED")
+        view.press("r", "y", then="No samples were taken")

@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "formats/output.h"
-#include "profile/excerpt.h"
 #include "query/rank.h"
 #include "tui/figure.h"
 
@@ -169,20 +168,6 @@ void explorer_set_frozen(Explorer *explorer, bool frozen)
     release_profile(explorer);
 }
 
-/* Gives the report just its range, as an excerpt for the caller to destroy under the lock. A mere selection
- * would leave it the whole run's ticks, GIL figures and calls. */
-static bool narrow(Report *report, Profile **excerpt, Error *error)
-{
-    if (!range_is_set(report->selection.range))
-        return true;
-    if (!(*excerpt = excerpt_of_range(report->profile, report->selection.range, error)))
-        return false;
-    report->profile = *excerpt;
-    report->is_excerpt = true;
-    report->selection.range = (TimeRange){0};
-    return true;
-}
-
 static bool render(const Explorer *explorer, Output *output, const Format *format, Error *error)
 {
     Report report = explorer->options->report;
@@ -194,7 +179,7 @@ static bool render(const Explorer *explorer, Output *output, const Format *forma
         report.baseline = NULL;
     report.profile = hold_profile(explorer);
     Profile *excerpt = NULL;
-    bool rendered = narrow(&report, &excerpt, error) && output_render(output, &report, NULL, error);
+    bool rendered = report_narrow(&report, &excerpt, error) && output_render(output, &report, NULL, error);
     profile_destroy(excerpt);
     release_profile(explorer);
     return rendered;
@@ -233,7 +218,7 @@ char *explorer_explain(const Explorer *explorer)
         return NULL;
     report.profile = hold_profile(explorer);
     Profile *excerpt = NULL;
-    if (narrow(&report, &excerpt, &(Error){0}))
+    if (report_narrow(&report, &excerpt, &(Error){0}))
         format_named("why")->write(&report, out, &(Error){0});
     profile_destroy(excerpt);
     release_profile(explorer);

@@ -44,7 +44,7 @@ static const char *link_words(bool is_inferred)
 static void describe_stall(MomentPane *pane, Query *query, const LaneTable *table, const LaneRow *row,
                            const LaneStall *found)
 {
-    StallRow named = lanes_describe_stall(query, &found->stall);
+    StallRow named = stalls_describe(query, &found->stall);
     TimeSpan time = found->stall.time;
     APPEND(pane->stall, "Stall %zu of %zu: %s%s", (size_t)(found - table->stalls.items) + 1,
            table->stalls.count, found->stall.unfinished ? "at least " : "",

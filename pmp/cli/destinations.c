@@ -7,7 +7,6 @@
 #include "base/alloc.h"
 #include "cli/file_names.h"
 #include "cli/messages.h"
-#include "profile/excerpt.h"
 
 static bool is_saved_profile(const Format *format)
 {
@@ -190,21 +189,6 @@ static void print_notes(const Destinations *destinations, const Profile *profile
             message_remark("%s", profile_string(profile, note->text));
 }
 
-/* Gives the report just its range, as an excerpt for the caller to destroy. A saved one starts at 0. */
-static bool narrow(Report *report, const Format *format, Profile **excerpt, Error *error)
-{
-    if (!range_is_set(report->selection.range))
-        return true;
-    if (!(*excerpt = excerpt_of_range(report->profile, report->selection.range, error)))
-        return false;
-    if (is_saved_profile(format))
-        profile_move_start(*excerpt, timeline_extent(&(*excerpt)->timeline).start);
-    report->profile = *excerpt;
-    report->is_excerpt = true;
-    report->selection.range = (TimeRange){0};
-    return true;
-}
-
 static void write_one(const Destinations *destinations, Destination *destination, WriteOccasion occasion,
                       Recorder *recorder)
 {
@@ -218,7 +202,9 @@ static void write_one(const Destinations *destinations, Destination *destination
     bool is_load = occasion == WRITE_INTERIM && destination->format->write_interim &&
                    !output_is_replaceable(destination->output);
     Profile *excerpt = NULL;
-    bool has_range = is_load || narrow(&report, destination->format, &excerpt, &error);
+    bool has_range = is_load || report_narrow(&report, &excerpt, &error);
+    if (excerpt && is_saved_profile(destination->format))
+        profile_move_start(excerpt, timeline_extent(&excerpt->timeline).start);
     bool rendered =
         has_range && output_render(destination->output, &report,
                                    occasion == WRITE_INTERIM ? &destination->progress : NULL, &error);

@@ -74,10 +74,10 @@ static void add_run(Timeline *timeline, Lane *lane, Run run)
 {
     uint64_t fine_from = clock_fine_from(&timeline->clocks.items[lane->clock]);
     size_t at = lane->runs.count;
-    Run *last = at ? &lane->runs.items[at - 1] : NULL;
-    if (last && last->sample == run.sample && last->tick >= fine_from && run_end(*last) == run.tick &&
-        (uint32_t)last->count + run.count <= LONGEST_RUN) {
-        last->count += run.count;
+    Run last = at ? lane->runs.items[at - 1] : (Run){0};
+    if (at && last.sample == run.sample && last.tick >= fine_from && run_end(last) == run.tick &&
+        (uint32_t)last.count + run.count <= LONGEST_RUN) {
+        lane->runs.items[at - 1].count += run.count;
         return;
     }
     VECTOR_PUSH(&lane->runs, run);
@@ -94,6 +94,7 @@ static void add_run(Timeline *timeline, Lane *lane, Run run)
 void timeline_add(Timeline *timeline, ThreadId thread, uint64_t tick, uint64_t count, SampleId sample)
 {
     Lane *lane = timeline_lane(timeline, thread);
+    timeline->changes++;
     tick = tick > timeline->sealed ? tick : timeline->sealed;
     bool is_coarse = tick < clock_fine_from(&timeline->clocks.items[lane->clock]);
     while (count) {

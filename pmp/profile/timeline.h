@@ -53,6 +53,7 @@ typedef struct {
     VECTOR(TickClock) clocks;
     VECTOR(Lane) lanes; /* by ThreadId; the last threads may have none */
     size_t run_count;
+    uint64_t changes; /* rises whenever samples are added */
 
     /* The rest is of a recording. */
     int64_t time_base;    /* what the recorder's clock said at the profile's start */

@@ -88,6 +88,10 @@ struct QueryCache {
     size_t shape_slot_count;
     bool shapes_read_alike; /* two have one label_key, as same-named functions of two modules can make them */
 
+    /* By SampleId. A long range is slow to count, so this is kept until it or the profile changes. */
+    uint64_t *range_counts;
+    Key range_key;
+
     VECTOR(ProcessTally) processes;
     uint64_t admitted; /* samples that passed the tests of state, GIL and thread */
 };

@@ -263,14 +263,3 @@ Moment lanes_inspect(Query *query, Shades *shades, const ThreadIds *threads, Tim
     shape_stack(query, side_of(query), &moment.key, stack);
     return moment;
 }
-
-StallRow lanes_describe_stall(Query *query, const Stall *stall)
-{
-    StallRow row = {.stall = *stall, .function = "", .is_selected = passes_patterns(query, &stall->key)};
-    if (stall->function != NO_ID) {
-        ItemId item = items_for_function(query, side_of(query), stall->function);
-        row.function = query->items.items[item].label;
-    }
-    row.holder = causes_holder_of(query, &stall->key, &row.is_inferred).label;
-    return row;
-}

@@ -57,9 +57,6 @@ typedef struct {
 /* Fills `stack`, leaf first. */
 Moment lanes_inspect(Query *query, Shades *shades, const ThreadIds *threads, TimeSpan column, ItemIds *stack);
 
-/* As stalls_list would, for a stall that may lie outside the range. */
-StallRow lanes_describe_stall(Query *query, const Stall *stall);
-
 /* The part of a clock's time in which the order of samples is lost. It may be empty. */
 static inline TimeSpan lanes_coarse_time(const TickClock *clock)
 {

@@ -42,6 +42,7 @@ void query_destroy(Query *query)
     VECTOR_FREE(&cache->drafts);
     VECTOR_FREE(&cache->shapes);
     free(cache->shape_slots);
+    free(cache->range_counts);
     VECTOR_FREE(&cache->processes);
     VECTOR_FREE(&query->paths);
     window_deinit(&query->window);
@@ -174,14 +175,29 @@ static bool has_range(const Query *query)
     return range_is_set(query->cache->selection.range) && timeline_exists(&query->profile->timeline);
 }
 
+static const uint64_t *count_range(Query *query)
+{
+    const Profile *profile = query->profile;
+    QueryCache *cache = query->cache;
+    uint64_t state[] = {profile_numbering(profile), profile_sample_count(profile),
+                        profile->timeline.run_count, profile->timeline.changes};
+    Key key = key_extend(hash_bytes(state, sizeof state),
+                         hash_bytes(query->window.ticks.items, query->window.ticks.count * sizeof(TickSpan)));
+    if (key != cache->range_key) {
+        free(cache->range_counts);
+        cache->range_counts =
+            timeline_counts(&profile->timeline, &query->window, profile_sample_count(profile));
+        cache->range_key = key;
+    }
+    return cache->range_counts;
+}
+
 /* Sets the count of each sample that passes the tests of state, GIL and thread, and shapes those that need
  * it. */
 static void admit_samples(Query *query, Side *side, bool is_baseline)
 {
     const ProfileTables *tables = side->profile->tables;
-    uint64_t *ranged = is_baseline || !has_range(query)
-                           ? NULL
-                           : timeline_counts(&side->profile->timeline, &query->window, side->samples.count);
+    const uint64_t *ranged = is_baseline || !has_range(query) ? NULL : count_range(query);
     SampleId batch[SHAPE_BATCH];
     size_t waiting = 0;
     for (SampleId id = 0; id < side->samples.count; id++) {
@@ -210,7 +226,6 @@ static void admit_samples(Query *query, Side *side, bool is_baseline)
     }
     if (waiting)
         shape_samples(query, side, batch, waiting);
-    free(ranged);
 }
 
 static void count_samples(Query *query, Side *side, bool is_baseline, Map *process_places)

@@ -11,16 +11,18 @@ static int compare_rows(const void *left_row, const void *right_row)
                                                  : ORDER_OF(left->tid, right->tid);
 }
 
-static StallRow describe(Query *query, Side *side, const Stall *stall, ItemIds *stack)
+StallRow stalls_describe(Query *query, const Stall *stall)
 {
+    Side *side = &query->cache->sides[PROFILE_SIDE];
     StallRow row = {.stall = *stall, .function = ""};
     if (stall->function != NO_ID) {
         ItemId item = items_for_function(query, side, stall->function);
         row.function = query->items.items[item].label;
     }
     row.holder = causes_holder_of(query, &stall->key, &row.is_inferred).label;
-    stack->count = 0;
-    row.is_selected = shape_stack(query, side, &stall->key, stack);
+    ItemIds stack = {0};
+    row.is_selected = shape_stack(query, side, &stall->key, &stack);
+    VECTOR_FREE(&stack);
     return row;
 }
 
@@ -29,14 +31,12 @@ StallRows stalls_list(Query *query)
     Side *side = &query->cache->sides[PROFILE_SIDE];
     TimeSpan range = query->window.time;
     StallRows rows = {0};
-    ItemIds stack = {0};
     VECTOR_FOR_EACH (stall, &query->profile->stalls)
         if (side->threads.items[stall->key.thread].admitted && stall->time.start < range.end &&
             stall->time.end > range.start)
-            VECTOR_PUSH(&rows, describe(query, side, stall, &stack));
+            VECTOR_PUSH(&rows, stalls_describe(query, stall));
     if (rows.count)
         qsort(rows.items, rows.count, sizeof *rows.items, compare_rows);
-    VECTOR_FREE(&stack);
     return rows;
 }
 

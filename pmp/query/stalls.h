@@ -15,6 +15,8 @@ typedef struct {
 
 typedef VECTOR(StallRow) StallRows;
 
+StallRow stalls_describe(Query *query, const Stall *stall);
+
 /* Those of the query's threads that reach into its range, earliest first. Free it with VECTOR_FREE. */
 StallRows stalls_list(Query *query);
 

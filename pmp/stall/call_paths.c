@@ -1,5 +1,7 @@
 #include "stall/call_paths.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "query/idle.h"
 
@@ -42,12 +44,15 @@ static bool is_loop(CallPaths *paths, FunctionId id)
     return paths->loops.items[id] - 1;
 }
 
+/* A wait's name can go on after the call's, as "poll socket" does. */
 static unsigned signs_of_call(const char *name)
 {
     static const char *const polls[] = {"poll", "ppoll", "select", "pselect", "pselect6", NULL};
-    if (text_starts_with(name, "epoll_wait") || text_starts_with(name, "epoll_pwait"))
+    char call[16];
+    snprintf(call, sizeof call, "%.*s", (int)strcspn(name, " "), name);
+    if (text_starts_with(call, "epoll_wait") || text_starts_with(call, "epoll_pwait"))
         return SIGN_POLL | SIGN_EPOLL;
-    return is_among(name, polls) ? SIGN_POLL : 0;
+    return is_among(call, polls) ? SIGN_POLL : 0;
 }
 
 /* A loop that always has work is seen only running in its poll. */

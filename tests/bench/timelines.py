@@ -11,7 +11,8 @@ from timed import exported, order, recording, turning
 
 
 def made_up(ticks, busy, idle, path):
-    return [float(word) for word in run(PMP.parent / "bench/long_timeline", ticks, busy, idle, path, timeout=300).split()]
+    printed = run(PMP.parent / "bench/long_timeline", ticks, busy, idle, path, timeout=300)
+    return [float(word) for word in printed.split()]
 
 
 def cpu_rows(brief, folder):
@@ -68,5 +69,5 @@ def accuracy_rows(brief, folder):
 def timeline(brief):
     """The timeline, at 100 Hz"""
     with tempfile.TemporaryDirectory() as folder:
-        return table(["What", "Measured"],
-                     [row for rows in (cpu_rows, hour_rows, trigger_rows, accuracy_rows) for row in rows(brief, Path(folder))])
+        parts = cpu_rows, hour_rows, trigger_rows, accuracy_rows
+        return table(["What", "Measured"], [row for rows in parts for row in rows(brief, Path(folder))])

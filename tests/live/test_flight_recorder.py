@@ -21,8 +21,10 @@ def names(folder):
 
 
 def await_files(profiler, number):
-    return wait_until(lambda: len(lines := [line for line in profiler.said() if "; wrote " in line]) >= number and lines,
-                      f"incident {number}")
+    def told():
+        return [line for line in profiler.said() if "; wrote " in line]
+    wait_until(lambda: len(told()) >= number, f"incident {number}")
+    return told()
 
 
 @pytest.mark.alone

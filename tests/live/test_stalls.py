@@ -27,7 +27,8 @@ def test_each_stall_has_its_time_its_stack_and_its_holder(tmp_path, saved):
     stalls, zero = profile["stalls"], profile["run"]["start_time"]
     assert [stall["function"] for stall in stalls] == ["rebuild", "flush", "look_up"]
     for stall, (start, end) in zip(stalls, truths):
-        assert (stall["tid"], stall["frames"][:3], stall["unfinished"]) == (target.pid, ["main", "serve", "obey"], False)
+        assert stall["tid"] == target.pid and stall["frames"][:3] == ["main", "serve", "obey"]
+        assert not stall["unfinished"]
         assert (zero + stall["start"], stall["seconds"]) == pytest.approx((start, end - start), abs=0.1, rel=0)
     assert [stall["holder"] for stall in stalls] == [None, None, ["[blocked by]", "compact", "usleep"]]
     assert profile["findings"][0]["kind"] == "stall"

@@ -21,7 +21,8 @@ def unit_of_the_manual():
 def test_systemd_finds_no_fault_in_it(tmp_path):
     (tmp_path / "pmp@.service").write_text(unit_of_the_manual())
     (tmp_path / "app.service").write_text("[Service]\nExecStart=/bin/true\n")
-    done = execute(need("systemd-analyze"), "verify", "--man=no", tmp_path / "pmp@app.service", tmp_path / "app.service")
+    done = execute(need("systemd-analyze"), "verify", "--man=no", tmp_path / "pmp@app.service",
+                   tmp_path / "app.service")
     assert (done.returncode, done.stderr) == (0, "")
 
 
@@ -54,8 +55,10 @@ def test_it_starts_and_stops_with_its_service_and_saves_a_stall(tmp_path):
         folder.mkdir(parents=True)
     os.mkfifo(tmp_path / "orders")
     for name in "default", "basic", "shutdown":
-        (units / f"{name}.target").write_text("[Unit]\nDefaultDependencies=no\n" + "Wants=app.service\n" * (name == "default"))
-    (units / "app.service").write_text(f"[Service]\nExecStart={build('turns.c')}\nStandardInput=file:{tmp_path}/orders\n"
+        wants = "Wants=app.service\n" if name == "default" else ""
+        (units / f"{name}.target").write_text(f"[Unit]\nDefaultDependencies=no\n{wants}")
+    (units / "app.service").write_text(f"[Service]\nExecStart={build('turns.c')}\n"
+                                       f"StandardInput=file:{tmp_path}/orders\n"
                                        f"StandardOutput=file:{tmp_path}/app.log\n")
     # The additions only make up for this being a user's systemd, without a journal.
     (units / "pmp@.service").write_text(f"{unit_of_the_manual()}[Service]\nEnvironment=PATH={programs}:/usr/bin:/bin\n"
@@ -64,7 +67,8 @@ def test_it_starts_and_stops_with_its_service_and_saves_a_stall(tmp_path):
     (programs / "pmp").symlink_to(PMP)
     (programs / "systemctl").write_text(f'#!/bin/sh\nexec {need("systemctl")} --user "$@"\n')
     (programs / "systemctl").chmod(0o755)
-    env = {"HOME": tmp_path, "XDG_RUNTIME_DIR": tmp_path / "run", "SYSTEMD_UNIT_PATH": units, "PATH": os.environ["PATH"],
+    env = {"HOME": tmp_path, "XDG_RUNTIME_DIR": tmp_path / "run", "SYSTEMD_UNIT_PATH": units,
+           "PATH": os.environ["PATH"],
            "SYSTEMD_GENERATOR_PATH": programs / "none", "SYSTEMD_ENVIRONMENT_GENERATOR_PATH": programs / "none"}
     script = "mount -t tmpfs none /run && mkdir -p /run/systemd/system && /lib/systemd/systemd --user; exit"
     with own_cgroups() as groups, open(tmp_path / "orders", "r+b", buffering=0) as orders:

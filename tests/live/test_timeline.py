@@ -34,8 +34,9 @@ def test_a_range_has_just_its_episode(story):
 
 def test_adjoining_ranges_add_up_and_can_count_from_the_end(story):
     saved, _ = story
-    parts = [folded("--load", saved, *options) for options in (["--until=1"], ["--since=1", "--until=-1s"], ["--since=-1s"])]
-    assert all(parts) and parts[0] + parts[1] + parts[2] == folded("--load", saved) == folded("--load", saved, "--since=0")
+    parts = [folded("--load", saved, *words.split()) for words in ("--until=1", "--since=1 --until=-1s", "--since=-1s")]
+    assert all(parts)
+    assert parts[0] + parts[1] + parts[2] == folded("--load", saved) == folded("--load", saved, "--since=0")
 
 
 @pytest.mark.parametrize("name", [name for name in FORMATS if name not in ("pprof", "calls", "gil")])
@@ -110,7 +111,8 @@ def test_the_first_file_with_a_timeline_still_opens_whole():
     assert profile["run"]["timeline"] == {"since": 0, "until": 11, "coarse_until": 1}
     assert profile["stalls"] == [{
         "tid": 100, "start": 2.5, "seconds": pytest.approx(0.3), "unfinished": False, "function": "look_up",
-        "frames": ["main", "serve", "look_up"], "object": "table_lock", "holder": ["[blocked by]", "worker", "compact"]}]
+        "frames": ["main", "serve", "look_up"], "object": "table_lock",
+        "holder": ["[blocked by]", "worker", "compact"]}]
     assert pmp("--load", saved, "--since=2.5", "--until=10.5", "--format=folded").stdout == (
         "main;serve;epoll_wait 70\nworker;compact 50\nmain;serve;look_up 30\n")
     assert "# Only the time from 0.00 to 1.00 s\n" in pmp("--load", saved, "--since=0.1", "--until=0.2").stdout

@@ -17,6 +17,10 @@ typedef struct {
     SourceSearch sources;
 } Report;
 
+/* Gives the report just its selection's range, as an excerpt for the caller to destroy. A mere selection
+ * would leave it the whole run's ticks, GIL figures and calls. Without a range it does nothing. */
+bool report_narrow(Report *report, Profile **excerpt, Error *error);
+
 enum { GIL_AVERAGES = 3 };
 
 /* What a report that is repeated during sampling remembers from one time to the next. Starts as zeros. */

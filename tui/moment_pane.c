@@ -47,7 +47,7 @@ static void describe_stall(MomentPane *pane, Query *query, const LaneTable *tabl
     StallRow named = stalls_describe(query, &found->stall);
     TimeSpan time = found->stall.time;
     APPEND(pane->stall, "Stall %zu of %zu: %s%s", (size_t)(found - table->stalls.items) + 1,
-           table->stalls.count, found->stall.unfinished ? "at least " : "",
+           table->stalls.count, found->stall.partial ? "at least " : "",
            figure_length(time.end - time.start).text);
     if (*named.function)
         APPEND(pane->stall, " in %.200s", named.function);

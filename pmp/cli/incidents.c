@@ -21,10 +21,11 @@ enum { MOST_IN_A_ROW = 10, MOST_SAVED = 1000, FEWEST_QUIET_TICKS = 3, REMEMBERED
 #define MOST_BYTES (UINT64_C(1) << 30)
 
 typedef struct {
-    Hit first; /* its ticks are those of the whole incident */
+    Hit first;
+    TickSpan ticks;
     Piece piece;
     int64_t noticed_at, save_due;
-    bool is_passed_over, is_told, has_failed;
+    bool is_passed_over, is_told, is_coarse, has_failed;
 } Incident;
 
 typedef struct {
@@ -38,7 +39,8 @@ struct Incidents {
     TriggerWatch *watch;
     Hits hits;
     uint64_t tick, quiet_ticks;
-    Incident open; /* `noticed_at` is 0 if there is none */
+    int64_t longest_stall; /* that a trigger waits for */
+    Incident open;         /* `noticed_at` is 0 if there is none */
     TickSpan past[REMEMBERED];
     Allowance *allowances; /* by trigger */
     uint64_t count, saved, passed_over, lost, bytes;
@@ -53,6 +55,9 @@ Incidents *incidents_create(const Options *options, PieceWriter *writer)
     incidents->allowances = xcalloc(options->triggers.count, sizeof *incidents->allowances);
     incidents->quiet_ticks =
         (uint64_t)fmax(options->recording.frequency * QUIET_TIME / SECOND, FEWEST_QUIET_TICKS);
+    VECTOR_FOR_EACH (trigger, &options->triggers)
+        if (trigger->length > incidents->longest_stall)
+            incidents->longest_stall = trigger->length;
     incidents->watch = trigger_watch_create(recorder_lock(writer->recorder), options->triggers.items,
                                             options->triggers.count, &options->selection);
     recorder_unlock(writer->recorder);
@@ -64,43 +69,53 @@ static uint64_t tick_before(const TickClock *clock, uint64_t tick, int64_t time)
     return clock_tick_at(clock, clock_time_of(clock, (TickSpan){tick, tick}).start - time);
 }
 
-static void tell(const Incidents *incidents, const Incident *incident, TimeSpan time, int64_t start_time,
-                 bool is_over)
+/* For the caller to free. */
+static char *describe(const Incidents *incidents, const Profile *profile, const Hit *hit, TickSpan whole)
 {
-    const Trigger *trigger = &incidents->options->triggers.items[incident->first.trigger];
-    time_t seconds = (time_t)((start_time + time.start) / SECOND);
-    char when[32] = "", length[64] = "";
+    const Trigger *trigger = &incidents->options->triggers.items[hit->trigger];
+    const TickClock *clock = profile->timeline.clocks.items;
+    TimeSpan own = clock_time_of(clock, hit->ticks), all = clock_time_of(clock, whole);
+    time_t seconds = (time_t)((profile->run.start_time + own.start) / SECOND);
+    char when[32] = "", length[48] = "", more[64] = "";
     struct tm parts;
     if (localtime_r(&seconds, &parts))
         strftime(when, sizeof when, "%F %T", &parts);
     if (trigger->kind < ON_EXIT)
-        snprintf(length, sizeof length, ", for %.2f s%s", (double)(time.end - time.start) / SECOND,
-                 is_over ? "" : " so far");
-    char *names = piece_names(&incident->piece);
-    message_remark("%s: %s: %s%s; wrote %s", when, trigger->text, incident->first.what, length, names);
-    free(names);
+        snprintf(length, sizeof length, ", for %.2f s%s", (double)(own.end - own.start) / SECOND,
+                 hit->ticks.to >= incidents->tick ? " so far" : "");
+    if (whole.to - whole.from > hit->ticks.to - hit->ticks.from + FEWEST_QUIET_TICKS)
+        snprintf(more, sizeof more, ", in an incident of %.2f s%s", (double)(all.end - all.start) / SECOND,
+                 whole.to + incidents->quiet_ticks >= incidents->tick ? " or more" : "");
+    return xasprintf("%s: %s: %s%s%s", when, trigger->text, hit->what, length, more);
 }
 
-static void save(Incidents *incidents, Incident *incident, bool is_over)
+/* `news` is said even if the incident has been. */
+static void save(Incidents *incidents, Incident *incident, const Hit *news)
 {
     Profile *profile = recorder_lock(incidents->writer->recorder);
     const TickClock *clock = profile->timeline.clocks.items;
-    TickSpan ticks = incident->first.ticks;
-    TimeSpan time = clock_time_of(clock, ticks);
-    int64_t start_time = profile->run.start_time;
-    Window window = timeline_window_of_ticks(
-        &profile->timeline, (TickSpan){tick_before(clock, ticks.from, incidents->options->keep),
-                                       ticks.to + incidents->quiet_ticks});
+    TickSpan ticks = {tick_before(clock, incident->ticks.from, incidents->options->keep),
+                      incident->ticks.to + incidents->quiet_ticks};
+    if (ticks.from < clock_fine_from(clock) && !incident->is_coarse) { /* so as not to lose how it began */
+        piece_deinit(&incident->piece);
+        incident->is_coarse = true;
+        incident->is_told = false;
+    }
+    Window window = timeline_window_of_ticks(&profile->timeline, ticks);
     Profile *excerpt = excerpt_of_window(profile, &window);
+    char *words = describe(incidents, profile, news ? news : &incident->first, incident->ticks);
     window_deinit(&window);
     recorder_unlock(incidents->writer->recorder);
     incidents->writer->is_failing = incident->has_failed;
     incidents->bytes -= incident->piece.size;
-    if (pieces_write(incidents->writer, &incident->piece, excerpt) && !incident->is_told) {
-        tell(incidents, incident, time, start_time, is_over);
+    if (pieces_write(incidents->writer, &incident->piece, excerpt) && (news || !incident->is_told)) {
+        char *names = piece_names(&incident->piece);
+        message_remark("%s; wrote %s", words, names);
+        free(names);
+        incidents->saved += !incident->is_told;
         incident->is_told = true;
-        incidents->saved++;
     }
+    free(words);
     incidents->bytes += incident->piece.size;
     incident->has_failed = incidents->writer->is_failing;
     int64_t now = clock_now(), age = now - incident->noticed_at;
@@ -137,16 +152,16 @@ static bool take_allowance(Incidents *incidents, size_t index)
     return false;
 }
 
-static void close_incident(Incidents *incidents, bool is_over)
+static void close_incident(Incidents *incidents)
 {
     Incident *incident = &incidents->open;
     if (!incident->noticed_at)
         return;
     if (!incident->is_passed_over)
-        save(incidents, incident, is_over);
+        save(incidents, incident, NULL);
     incidents->passed_over += incident->is_passed_over;
     incidents->lost += incident->has_failed;
-    incidents->past[incidents->count++ % REMEMBERED] = incident->first.ticks;
+    incidents->past[incidents->count++ % REMEMBERED] = incident->ticks;
     piece_deinit(&incident->piece);
     *incident = (Incident){0};
 }
@@ -155,18 +170,24 @@ static void close_incident(Incidents *incidents, bool is_over)
 static void add_hit(Incidents *incidents, const Hit *hit)
 {
     Incident *incident = &incidents->open;
-    TickSpan *ticks = &incident->first.ticks;
+    TickSpan *ticks = &incident->ticks;
     if (hit->ticks.from > ticks->to + incidents->quiet_ticks)
-        close_incident(incidents, true);
+        close_incident(incidents);
     if (!incident->noticed_at) {
-        *incident = (Incident){*hit, .noticed_at = clock_now(), .save_due = clock_now() + FIRST_SAVE,
-                               .is_passed_over = !take_allowance(incidents, hit->trigger)};
+        *incident =
+            (Incident){*hit, hit->ticks, .noticed_at = clock_now(), .save_due = clock_now() + FIRST_SAVE,
+                       .is_passed_over = !take_allowance(incidents, hit->trigger)};
         return;
     }
     if (incident->is_passed_over && take_allowance(incidents, hit->trigger)) {
         incident->first = *hit;
+        *ticks = hit->ticks;
         incident->is_passed_over = false;
     }
+    TickSpan *own = &incident->first.ticks;
+    if (hit->trigger == incident->first.trigger && hit->ticks.from < own->to && hit->ticks.to > own->to &&
+        hit->subject == incident->first.subject)
+        own->to = hit->ticks.to;
     ticks->from = hit->ticks.from < ticks->from ? hit->ticks.from : ticks->from;
     ticks->to = hit->ticks.to > ticks->to ? hit->ticks.to : ticks->to;
 }
@@ -184,13 +205,10 @@ static void want_history(const Incidents *incidents, Timeline *timeline)
 {
     const Options *options = incidents->options;
     const Incident *incident = &incidents->open;
-    int64_t longest = 0;
-    VECTOR_FOR_EACH (trigger, &options->triggers)
-        longest = trigger->length > longest ? trigger->length : longest;
-    uint64_t lately =
-        tick_before(timeline->clocks.items, incidents->tick, options->keep + longest + LATEST_HIT);
+    uint64_t lately = tick_before(timeline->clocks.items, incidents->tick,
+                                  options->keep + incidents->longest_stall + LATEST_HIT);
     uint64_t open = incident->noticed_at && !incident->is_passed_over
-                        ? tick_before(timeline->clocks.items, incident->first.ticks.from, options->keep)
+                        ? tick_before(timeline->clocks.items, incident->ticks.from, options->keep)
                         : lately;
     timeline->wanted = open < lately ? open : lately;
 }
@@ -209,11 +227,15 @@ void incidents_poll(Incidents *incidents, bool is_last)
         if (!is_dealt_with(incidents, hit->ticks))
             add_hit(incidents, hit);
     Incident *incident = &incidents->open;
-    if (end > incident->first.ticks.to + incidents->quiet_ticks)
-        close_incident(incidents, true);
+    /* A stall that began in the quiet time is known only once it has lasted. */
+    uint64_t quiet_at = incident->ticks.to + incidents->quiet_ticks;
+    uint64_t delay =
+        (uint64_t)(incidents->options->recording.frequency * (double)incidents->longest_stall / SECOND);
+    if (end > quiet_at + delay)
+        close_incident(incidents);
     else if (incident->noticed_at && !incident->is_passed_over && !is_last &&
              clock_now() >= incident->save_due)
-        save(incidents, incident, false);
+        save(incidents, incident, NULL);
 }
 
 void incidents_raise(Incidents *incidents, TriggerKind kind, const char *what)
@@ -225,20 +247,24 @@ void incidents_raise(Incidents *incidents, TriggerKind kind, const char *what)
         hit.trigger++;
     snprintf(hit.what, sizeof hit.what, "%s", what);
     Incident *open = &incidents->open;
-    if (open->noticed_at && !open->is_passed_over) { /* its file reaches to this tick */
-        save(incidents, open, false);
+    if (open->noticed_at && !open->is_passed_over &&
+        hit.ticks.to <= open->ticks.to + incidents->quiet_ticks) {
+        open->ticks.to = hit.ticks.to > open->ticks.to ? hit.ticks.to : open->ticks.to;
+        if (!open->is_told)
+            save(incidents, open, NULL);
+        save(incidents, open, &hit);
         return;
     }
-    Incident incident = {hit, .noticed_at = clock_now()};
+    Incident incident = {hit, hit.ticks, .noticed_at = clock_now()};
     if (incidents->tick && has_room(incidents))
-        save(incidents, &incident, true);
+        save(incidents, &incident, NULL);
     incidents->lost += incident.has_failed;
     piece_deinit(&incident.piece);
 }
 
 bool incidents_finish(Incidents *incidents)
 {
-    close_incident(incidents, incidents->open.first.ticks.to < incidents->tick);
+    close_incident(incidents);
     if (incidents->passed_over)
         message_remark("%" PRIu64 " incident%s past the limit, and not saved", incidents->passed_over,
                        incidents->passed_over == 1 ? " was" : "s were");

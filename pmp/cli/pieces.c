@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "cli/file_names.h"
 #include "cli/messages.h"
@@ -37,13 +39,15 @@ static bool is_taken(const char *path)
     return !lstat(path, &(struct stat){0});
 }
 
-/* A name that lacks %n gets the number before its extensions, if it must. */
+/* A name that lacks %n gets the number before the ending that tells its format, if it must. */
 static char *name_file(const char *pattern, NameValues values)
 {
     char *path = file_name_expand(pattern, values);
     if (file_name_has_number(pattern) || !is_taken(path))
         return path;
-    const char *base = text_base_name(path), *dot = strchrnul(base + 1, '.');
+    const char *dot = strchr(path, '\0');
+    for (const char *next = text_base_name(path); (next = strchr(next + 1, '.'));)
+        dot = format_for_path(next) == format_for_path(path) ? next : dot;
     char *numbered = xasprintf("%.*s.%" PRIu64 "%s", (int)(dot - path), path, values.number, dot);
     free(path);
     return numbered;
@@ -82,6 +86,7 @@ static void render(const PieceWriter *writer, Destination *file, const Profile *
 
 bool pieces_write(PieceWriter *writer, Piece *piece, Profile *excerpt)
 {
+    excerpt->run.recording = hash_number((uint64_t)excerpt->run.start_time + (uint64_t)getpid()) | 1;
     profile_move_start(excerpt, timeline_extent(&excerpt->timeline).start);
     uint64_t number = piece->exists ? 0 : name_files(writer, piece, excerpt->run.start_time), size = 0;
     size_t written = 0;

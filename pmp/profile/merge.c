@@ -10,6 +10,8 @@
 /* Keeps sums of scaled counts far from wrapping. */
 #define LARGEST_COUNT 0x1p53
 
+typedef enum { DROPPED, SIDE_BY_SIDE, CONTINUED } Timelines;
+
 /* Rounding errors are carried from one count to the next, so that a sum of many small ones stays right. */
 typedef struct {
     double factor, carry;
@@ -100,46 +102,96 @@ static StackId *copy_stacks(Profile *into, const Profile *from)
     return stacks;
 }
 
-/* The new id of each thread, for the caller to free. */
-static ThreadId *copy_threads(Profile *into, const Profile *from, double factor)
+static uint64_t identity_of(const Profile *profile, const Process *process)
 {
-    ProcessId *processes = xcalloc(from->processes.count, sizeof *processes);
+    return hash_number(process->birth + (uint64_t)process->pid) +
+           hash_text(profile_string(profile, process->name));
+}
+
+/* A thread that stands for many goes by its name. */
+static uint64_t identity_of_thread(const Profile *profile, const Thread *thread, ProcessId process)
+{
+    return hash_number(process) +
+           (thread->tid ? (uint64_t)thread->tid : hash_text(profile_string(profile, thread->name)));
+}
+
+static void add_process(Process *sum, const Process *more)
+{
+    sum->birth = more->birth;
+    sum->ticks += more->ticks;
+    GilFacts gil = sum->gil;
+    sum->gil = (GilFacts){more->gil.kind > gil.kind ? more->gil.kind : gil.kind, gil.ticks + more->gil.ticks,
+                          gil.held_ticks + more->gil.held_ticks,
+                          more->gil.counts_handovers && (gil.counts_handovers || !gil.ticks),
+                          gil.handovers + more->gil.handovers};
+    cpu_facts_add(&sum->cpus, more->cpus.allowed || !sum->cpus.allowed
+                                  ? &more->cpus
+                                  : &(CpuFacts){sum->cpus.allowed, .quota = sum->cpus.quota});
+}
+
+/* The new id of each process, for the caller to free. With `continues`, those that `into` has are not new. */
+static ProcessId *copy_processes(Profile *into, const Profile *from, double factor, bool continues)
+{
+    ProcessId *ids = xcalloc(from->processes.count, sizeof *ids);
+    Map known = {0};
+    for (ProcessId id = 0; continues && id < into->processes.count; id++)
+        *map_insert(&known, identity_of(into, &into->processes.items[id])) = id;
     for (ProcessId id = 0; id < from->processes.count; id++) {
-        const Process *process = &from->processes.items[id];
-        if (!process->serial)
+        Process process = from->processes.items[id];
+        if (!process.serial)
             continue;
-        processes[id] = profile_add_process(into, process->pid, profile_string(from, process->name),
-                                            profile_string(from, process->command));
-        Process *copy = &into->processes.items[processes[id]];
-        copy->birth = process->birth;
-        copy->ticks = process->ticks;
-        copy->gil = process->gil;
-        copy->cpus = process->cpus;
-        scale_process(copy, factor);
+        const uint64_t *same = map_find(&known, identity_of(from, &process));
+        ids[id] = same ? (ProcessId)*same : profile_add_process(into, process.pid, "", "");
+        profile_rename_process(into, ids[id], profile_string(from, process.name),
+                               profile_string(from, process.command));
+        scale_process(&process, factor);
+        add_process(&into->processes.items[ids[id]], &process);
     }
-    ThreadId *threads = xcalloc(from->threads.count, sizeof *threads);
+    map_deinit(&known);
+    return ids;
+}
+
+/* Likewise. */
+static ThreadId *copy_threads(Profile *into, const Profile *from, double factor, bool continues)
+{
+    ProcessId *processes = copy_processes(into, from, factor, continues);
+    ThreadId *ids = xcalloc(from->threads.count, sizeof *ids);
+    Map known = {0};
+    for (ThreadId id = 0; continues && id < into->threads.count; id++)
+        *map_insert(&known,
+                    identity_of_thread(into, &into->threads.items[id], into->threads.items[id].process)) = id;
     for (ThreadId id = 0; id < from->threads.count; id++) {
         const Thread *thread = &from->threads.items[id];
         if (!thread->serial)
             continue;
-        threads[id] = profile_add_thread(into, processes[thread->process], thread->tid,
-                                         profile_string(from, thread->name));
-        into->threads.items[threads[id]].exited = thread->exited;
-        into->threads.items[threads[id]].holder = thread->holder;
+        const uint64_t *same = map_find(&known, identity_of_thread(from, thread, processes[thread->process]));
+        ids[id] =
+            same ? (ThreadId)*same : profile_add_thread(into, processes[thread->process], thread->tid, "");
+        profile_rename_thread(into, ids[id], profile_string(from, thread->name));
+        into->threads.items[ids[id]].exited = thread->exited;
+        into->threads.items[ids[id]].holder = thread->holder;
     }
+    map_deinit(&known);
     free(processes);
-    return threads;
+    return ids;
 }
 
-static void copy_deadlocks(Profile *into, const Profile *from, const StackId *stacks)
+static void copy_deadlocks(Profile *into, const Profile *from, const StackId *stacks, bool continues)
 {
-    VECTOR_FOR_EACH (member, &from->deadlocked) {
-        DeadlockMember copy = *member;
-        copy.name = tables_copy_string(into, from, member->name);
-        copy.object = tables_copy_string(into, from, member->object);
-        copy.stack = stacks[member->stack];
-        VECTOR_PUSH(&into->deadlocked, copy);
+    Map known = {0};
+    for (size_t i = 0; continues && i < into->deadlocked.count; i++)
+        map_insert(&known, (uint64_t)into->deadlocked.items[i].tid);
+    for (size_t i = 0; i < from->deadlocked.count; i += from->deadlocked.items[i].length) {
+        const DeadlockMember *cycle = &from->deadlocked.items[i];
+        for (size_t j = 0; j < cycle->length && !map_find(&known, (uint64_t)cycle->tid); j++) {
+            DeadlockMember copy = cycle[j];
+            copy.name = tables_copy_string(into, from, copy.name);
+            copy.object = tables_copy_string(into, from, copy.object);
+            copy.stack = stacks[copy.stack];
+            VECTOR_PUSH(&into->deadlocked, copy);
+        }
     }
+    map_deinit(&known);
 }
 
 static SampleKey copy_key(Profile *into, const Profile *from, SampleKey key, const StackId *stacks,
@@ -191,6 +243,22 @@ static void copy_timeline(Profile *into, const Profile *from, int64_t later, dou
     }
 }
 
+/* Puts the ticks of a later piece after those of an earlier one, on its clock. */
+static void continue_timeline(Timeline *into, const Timeline *from, int64_t later, const ThreadId *threads,
+                              const SampleId *samples)
+{
+    const TickClock *clock = from->clocks.items;
+    const TickMark *first = clock->marks.items;
+    uint64_t shift = into->clocks.items[0].end - first->tick;
+    VECTOR_FOR_EACH (mark, &clock->marks)
+        timeline_mark(into, clock->period, mark->tick + shift, mark->time + later + into->time_base,
+                      mark == first ? 0 : mark->missed - mark[-1].missed);
+    into->clocks.items[0].end = clock->end + shift;
+    for (ThreadId id = 0; id < from->lanes.count; id++)
+        VECTOR_FOR_EACH (run, &from->lanes.items[id].runs)
+            timeline_add(into, threads[id], run->tick + shift, run->count, samples[run->sample]);
+}
+
 static void copy_stalls(Profile *into, const Profile *from, int64_t later, const StackId *stacks,
                         const ThreadId *threads)
 {
@@ -204,11 +272,11 @@ static void copy_stalls(Profile *into, const Profile *from, int64_t later, const
     }
 }
 
-static void copy_samples(Profile *into, const Profile *from, double factor, bool with_timeline)
+static void copy_samples(Profile *into, const Profile *from, double factor, Timelines timelines)
 {
     SampleId *samples = xcalloc(profile_sample_count(from), sizeof *samples);
     StackId *stacks = copy_stacks(into, from);
-    ThreadId *threads = copy_threads(into, from, factor);
+    ThreadId *threads = copy_threads(into, from, factor, timelines == CONTINUED);
     Scale scale = {.factor = factor};
     for (SampleId id = 0; id < profile_sample_count(from); id++) {
         uint64_t count = 0;
@@ -219,10 +287,13 @@ static void copy_samples(Profile *into, const Profile *from, double factor, bool
         if (from->threads.items[key->thread].latest == id)
             into->threads.items[copy.thread].latest = added;
     }
-    copy_deadlocks(into, from, stacks);
-    if (with_timeline) {
+    copy_deadlocks(into, from, stacks, timelines == CONTINUED);
+    if (timelines != DROPPED) {
         int64_t later = from->run.start_time - into->run.start_time;
-        copy_timeline(into, from, later, factor, threads, samples);
+        if (timelines == CONTINUED)
+            continue_timeline(&into->timeline, &from->timeline, later, threads, samples);
+        else
+            copy_timeline(into, from, later, factor, threads, samples);
         copy_stalls(into, from, later, stacks, threads);
     }
     free(samples);
@@ -255,6 +326,8 @@ static int64_t add_times(int64_t left, int64_t right)
 
 static void add_run(RunFacts *sum, const RunFacts *run)
 {
+    if (sum->recording != run->recording)
+        sum->recording = 0;
     if (sum->host != run->host)
         sum->host = 0;
     if (sum->command != run->command)
@@ -307,22 +380,34 @@ static bool line_up(Profile *into, const Profile *from)
     return false;
 }
 
+/* Only the start of a clock can be coarse. */
+static bool is_continued_by(const Profile *into, const Profile *from)
+{
+    const TickClock *own = into->timeline.clocks.items, *other = from->timeline.clocks.items;
+    return into->run.recording && into->run.recording == from->run.recording &&
+           into->run.frequency == from->run.frequency && into->timeline.clocks.count == 1 &&
+           from->timeline.clocks.count == 1 && own->period == other->period && own->weight == 1 &&
+           other->weight == 1 && !other->buckets && own->end + other->end < TICK_LIMIT / 2 &&
+           (double)(from->run.start_time - into->run.start_time + other->marks.items[0].time) + own->period >
+               (double)timeline_extent(&into->timeline).end;
+}
+
 void profile_merge(Profile *into, const Profile *from)
 {
     RunFacts run = from->run;
     run.host = tables_copy_string(into, from, run.host);
     run.command = tables_copy_string(into, from, run.command);
     double factor = 1;
-    bool with_timeline = true;
+    Timelines timelines = SIDE_BY_SIDE;
     if (!into->processes.count && !into->run.ticks) {
         into->run = run;
         timeline_deinit(&into->timeline);
     } else {
-        with_timeline = line_up(into, from);
+        timelines = !line_up(into, from) ? DROPPED : is_continued_by(into, from) ? CONTINUED : SIDE_BY_SIDE;
         factor = equalize_rates(into, from, &run);
         add_run(&into->run, &run);
     }
-    copy_samples(into, from, factor, with_timeline);
+    copy_samples(into, from, factor, timelines);
     copy_calls(into, from);
     VECTOR_FOR_EACH (note, &from->notes)
         profile_add_typed_note(into, note->kind, profile_string(from, note->text));

@@ -88,7 +88,8 @@ void profile_start_over(Profile *profile, SampleKey *const *kept, size_t count);
 Profile *profile_snapshot(const Profile *profile);
 
 /* Adds all of `from`. Where the rates differ, counts are scaled to the higher one, so that a second weighs
- * the same in both. Timelines are lined up by their start times, and dropped unless both have one. */
+ * the same in both. Timelines are lined up by their start times, and dropped unless both have one. The next
+ * piece of the same recording goes on in the same threads. */
 void profile_merge(Profile *into, const Profile *from);
 
 /* The time that one sample stands for, missed ticks allowed for; 0 if unknown. */

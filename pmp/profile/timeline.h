@@ -147,6 +147,9 @@ uint64_t clock_tick_at(const TickClock *clock, int64_t time);
 uint64_t clock_missed_before(const TickClock *clock, uint64_t tick);
 uint64_t clock_gap_after(const TickClock *clock, uint64_t tick); /* UINT64_MAX if there is none */
 
+/* Of one of its gaps: whether sampling was off, and not just late. */
+bool clock_gap_is_pause(const TickClock *clock, uint64_t gap);
+
 /* Goes through a thread's runs, cut to some ticks and at the clock's gaps. */
 typedef struct {
     const TickClock *clock; /* NULL for a thread with no runs */

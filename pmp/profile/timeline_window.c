@@ -174,6 +174,13 @@ uint64_t clock_gap_after(const TickClock *clock, uint64_t tick)
     return low < clock->gaps.count ? clock->gaps.items[low] : UINT64_MAX;
 }
 
+bool clock_gap_is_pause(const TickClock *clock, uint64_t gap)
+{
+    TimeSpan around = clock_time_of(clock, (TickSpan){gap - 1, gap + 1});
+    uint64_t missed = clock_missed_before(clock, gap) - clock_missed_before(clock, gap - 1);
+    return 2 * (double)missed * clock->period < (double)(around.end - around.start);
+}
+
 bool run_cursor_next(RunCursor *cursor, Run *run)
 {
     for (; cursor->next != cursor->end && cursor->next->tick < cursor->ticks.to; cursor->next++) {

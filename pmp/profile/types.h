@@ -45,6 +45,16 @@ typedef struct {
     uint64_t time, idle_time; /* of the allowed CPUs meanwhile, in any one unit */
 } CpuFacts;
 
+static inline void cpu_facts_add(CpuFacts *sum, const CpuFacts *latest)
+{
+    *sum = (CpuFacts){latest->allowed,
+                      latest->quota,
+                      sum->periods + latest->periods,
+                      sum->throttled + latest->throttled,
+                      sum->time + latest->time,
+                      sum->idle_time + latest->idle_time};
+}
+
 typedef struct {
     int32_t pid;    /* 0 if unknown */
     uint64_t birth; /* tells it from others of its pid, and lasts through an exec; 0 if unknown */
@@ -95,7 +105,7 @@ typedef struct {
     SampleKey key;       /* the most common of its samples */
     FunctionId function; /* the innermost of the user's functions that it stayed in; or NO_ID */
     int32_t tid;         /* kept even if its thread is merged with others */
-    bool unfinished;     /* the thread was not seen to come back */
+    bool partial;        /* its start or its end was not seen */
 } Stall;
 
 typedef struct {
@@ -111,6 +121,7 @@ typedef struct {
 typedef struct {
     StringId host;
     StringId command;   /* pmp's own command line */
+    uint64_t recording; /* the same in all pieces of one recording; 0 for any other profile */
     double frequency;   /* asked for, in Hz; 0 if unknown */
     int64_t start_time; /* nanoseconds since 1970 */
     int64_t duration;   /* nanoseconds of sampling, pauses left out */

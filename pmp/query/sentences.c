@@ -385,7 +385,7 @@ Sentence sentences_for_stalls(const Profile *profile, const StallRow *rows, size
             count > 1         ? ", the longest"
             : *rows->function ? ","
                               : "",
-            longest->unfinished ? "at least " : "");
+            longest->partial ? "at least " : "");
     write_length(out, longest);
     double start = (double)longest->time.start / SECOND;
     fprintf(out, start < 0 ? " from %.1f s before the start" : " at %.1f s", fabs(start));

@@ -68,13 +68,14 @@ void trigger_watch_destroy(TriggerWatch *watch)
     free(watch);
 }
 
-static char *add_hit(const Look *look, TickSpan ticks)
+static char *add_hit(const Look *look, TickSpan ticks, Key subject)
 {
-    VECTOR_PUSH(look->hits, (Hit){look->index, .ticks = ticks});
+    VECTOR_PUSH(look->hits, (Hit){look->index, ticks, .subject = subject});
     return look->hits->items[look->hits->count - 1].what;
 }
 
-#define SAY_HIT(look, ticks, ...) snprintf(add_hit(look, ticks), sizeof(Hit){0}.what, __VA_ARGS__)
+#define SAY_HIT(look, ticks, subject, ...)                                                                   \
+    snprintf(add_hit(look, ticks, subject), sizeof(Hit){0}.what, __VA_ARGS__)
 
 /* A length is known to a tick, so one that just falls short counts. */
 static bool is_long_enough(const Look *look, const Stall *stall)
@@ -91,8 +92,8 @@ static void find_stalls(const Look *look)
         TickSpan ticks = {clock_tick_at(look->clock, stall->time.start),
                           clock_tick_at(look->clock, stall->time.end)};
         if (is_long_enough(look, stall))
-            SAY_HIT(look, ticks, "thread %d stalled%s%s", stall->tid, *row->function ? " in " : "",
-                    row->function);
+            SAY_HIT(look, ticks, (Key)stall->tid, "thread %d stalled%s%s", stall->tid,
+                    *row->function ? " in " : "", row->function);
     }
     VECTOR_FREE(&rows);
 }
@@ -158,17 +159,17 @@ static Edges list_edges(const Look *look)
     return edges;
 }
 
-static void say_crowd(const Look *look, TickSpan ticks, SampleId sample, int most)
+static void say_crowd(const Look *look, TickSpan ticks, const Edge *start, int most)
 {
     const Profile *profile = look->query->profile;
-    const SampleKey *key = profile_sample(profile, sample, NULL);
+    const SampleKey *key = profile_sample(profile, start->sample, NULL);
     int32_t tid = profile->threads.items[key->thread].tid;
     if (look->trigger->kind == ON_DEADLOCK)
-        SAY_HIT(look, ticks, "thread %d was deadlocked", tid);
+        SAY_HIT(look, ticks, start->thing, "thread %d was deadlocked", tid);
     else if (look->trigger->kind == ON_FRAME)
-        SAY_HIT(look, ticks, "thread %d was in such a frame", tid);
+        SAY_HIT(look, ticks, start->thing, "thread %d was in such a frame", tid);
     else
-        SAY_HIT(look, ticks, "%d thread%s waited for %s", most, most == 1 ? "" : "s",
+        SAY_HIT(look, ticks, start->thing, "%d thread%s waited for %s", most, most == 1 ? "" : "s",
                 key->gil == GIL_WAITING ? "the GIL"
                 : key->object           ? profile_string(profile, key->object)
                                         : "one thing");
@@ -185,7 +186,7 @@ static void find_crowds(const Look *look)
         if (!start && threads >= fmax(look->trigger->least, 1)) {
             start = edge;
         } else if (start && threads < fmax(look->trigger->least, 1)) {
-            say_crowd(look, (TickSpan){start->tick, edge->tick}, start->sample, most);
+            say_crowd(look, (TickSpan){start->tick, edge->tick}, start, most);
             start = NULL;
         }
     }
@@ -216,7 +217,7 @@ static void find_busy_times(const Look *look)
             busy = (TickSpan){busy.to ? busy.from : look->ticks.from + end - span, look->ticks.from + end};
             most = fmax(most, cpus);
         } else if (busy.to) {
-            SAY_HIT(look, busy, "CPU use reached %.0f%%", 100 * most);
+            SAY_HIT(look, busy, 0, "CPU use reached %.0f%%", 100 * most);
             busy = (TickSpan){0};
             most = 0;
         }

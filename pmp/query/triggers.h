@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     size_t trigger; /* its index */
     TickSpan ticks;
+    Key subject; /* the stalled thread, or the thing waited for */
     char what[256];
 } Hit;
 

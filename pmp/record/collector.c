@@ -17,7 +17,7 @@
  * themselves. */
 enum { MOST_WHOLE_PAIRS = 50000, MOST_PAIRS = 200000 };
 
-/* How often stalls are looked for. */
+/* How often stalls are looked for. A piece can be cut after any batch, so then they are in each. */
 #define SEARCH_PERIOD (2500 * MILLISECOND)
 #define PROMPT_SEARCH_PERIOD (400 * MILLISECOND)
 
@@ -241,16 +241,6 @@ static void add_samples(Profile *profile, Whereabouts *place, uint64_t tick, uin
         profile_add_run(profile, &key, tick, count);
 }
 
-static void add_cpu_limits(CpuFacts *sum, const CpuFacts *latest)
-{
-    *sum = (CpuFacts){latest->allowed,
-                      latest->quota,
-                      sum->periods + latest->periods,
-                      sum->throttled + latest->throttled,
-                      sum->time + latest->time,
-                      sum->idle_time + latest->idle_time};
-}
-
 static void remove_thread(Collector *collector, uint64_t key)
 {
     Whereabouts *place = thread_of(collector, key);
@@ -299,11 +289,10 @@ static void tend_timeline(Collector *collector)
 {
     Profile *profile = collector->profile;
     const RecorderOptions *options = collector->options;
-    if (profile->run.duration >= collector->stalls_due) {
+    if (profile->run.duration >= collector->stalls_due || options->saves_pieces) {
         stall_watch_update(collector->stalls);
         collector->stalls_due =
-            profile->run.duration +
-            (options->watched || options->saves_pieces ? PROMPT_SEARCH_PERIOD : SEARCH_PERIOD);
+            profile->run.duration + (options->watched ? PROMPT_SEARCH_PERIOD : SEARCH_PERIOD);
     }
     if (timeline_bound(&profile->timeline, options->saves_pieces ? SPARE_TIMELINE : LARGEST_TIMELINE,
                        LARGEST_TIMELINE))
@@ -384,7 +373,7 @@ static void apply(Collector *collector, const Event *event)
         thread_of(collector, event->key)->queued_share = event->share;
         break;
     case EVENT_CPU_LIMITS:
-        add_cpu_limits(&profile->processes.items[process_of(collector, event->key)].cpus, &event->cpus);
+        cpu_facts_add(&profile->processes.items[process_of(collector, event->key)].cpus, &event->cpus);
         break;
     case EVENT_SAMPLES:
         add_samples(profile, thread_of(collector, event->key), event->samples.tick, event->samples.count);

@@ -93,7 +93,7 @@ static SampleFacts work_out(CallPaths *paths, const SampleKey *key)
             facts.place = hash_number(facts.place + frame->function + 1);
         if (!leaf)
             leaf = counts ? "" : profile_string(profile, function->name);
-        facts.signs |= function->language == LANGUAGE_MARKER ? SIGN_VAGUE : 0;
+        facts.signs |= *profile_string(profile, function->name) == '[' ? SIGN_VAGUE : 0;
         facts.signs |= counts && is_loop(paths, frame->function) ? SIGN_IN_LOOP : 0;
     }
     /* Go's threads have no loop of their own: where one is held up, others take over its goroutines. */

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t hash; /* of the whole path */
 
     /* The search's own, for one thread. They count only while `search` is the current one. */
-    uint64_t search, samples, brief_samples;
+    uint64_t search, samples, brief_samples, lone_samples;
     bool leads_home;
 } Node;
 
@@ -65,7 +65,7 @@ static inline Node *call_paths_get(CallPaths *paths, NodeId id)
     Node *node = &paths->nodes.items[id];
     if (node->search != paths->search) {
         node->search = paths->search;
-        node->samples = node->brief_samples = 0;
+        node->samples = node->brief_samples = node->lone_samples = 0;
         node->leads_home = false;
     }
     return node;

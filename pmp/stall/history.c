@@ -1,8 +1,9 @@
 #include "stall/history.h"
 
 enum {
-    LONGEST_HOLE = 2,  /* ticks without a sample */
-    LONGEST_VAGUE = 2, /* a run with unknown frames that is no longer is taken to be where the last one was */
+    LONGEST_HOLE = 2, /* ticks without a sample */
+    LONGEST_VAGUE =
+        10, /* samples in a row with unknown frames, which are taken to be where the last one was */
     RARE_ONE_IN = 4,
 };
 
@@ -44,9 +45,12 @@ static Haunts read_steps(History *history, CallPaths *paths, ThreadId thread, ui
     RunCursor cursor = timeline_runs(&paths->profile->timeline, thread, (TickSpan){from_tick, UINT64_MAX});
     for (Run run, last = {0}; run_cursor_next(&cursor, &run); last = run) {
         SampleFacts facts = call_paths_facts(paths, run.sample);
-        bool follows_gap = !history->steps.count || run.tick > run_end(last) + LONGEST_HOLE ||
-                           clock_gap_after(cursor.clock, last.tick) <= run.tick;
-        VECTOR_PUSH(&history->steps, (Step){run, history->samples, .follows_gap = follows_gap});
+        bool has_hole = !history->steps.count || run.tick > run_end(last) + LONGEST_HOLE;
+        uint64_t gap = clock_gap_after(cursor.clock, last.tick);
+        VECTOR_PUSH(
+            &history->steps,
+            (Step){run, history->samples, .follows_gap = has_hole || gap <= run.tick,
+                   .follows_pause = has_hole || (gap <= run.tick && clock_gap_is_pause(cursor.clock, gap))});
         history->samples += run.count;
         in_loop += facts.signs & SIGN_IN_LOOP ? run.count : 0;
         if (facts.signs & (SIGN_IDLE | SIGN_TIMER))
@@ -126,16 +130,16 @@ bool history_read(History *history, CallPaths *paths, ThreadId thread, uint64_t 
     Haunts haunts = read_steps(history, paths, thread, from_tick);
     Map homes = choose_homes(history, paths, &haunts, wakeups);
     bool has_loop = homes.count || history->is_in_known_loop;
+    uint64_t vague = 0;
     for (size_t i = 0; has_loop && i < history->steps.count; i++) {
         Step *step = &history->steps.items[i];
         SampleFacts facts = call_paths_facts(paths, step->run.sample);
         step->is_home = map_find(&homes, facts.place) && history_is_at(paths, step->run.sample, facts.place);
         history->home_samples += step->is_home ? step->run.count : 0;
-        bool is_vague = facts.signs & SIGN_VAGUE && step->run.count <= LONGEST_VAGUE && !step->follows_gap &&
-                        !(call_paths_facts(paths, step[-1].run.sample).signs & SIGN_VAGUE);
-        step->node = step->is_home ? ROOT_NODE
-                     : is_vague    ? step[-1].node
-                                   : call_paths_node(paths, step->run.sample);
+        vague = facts.signs & SIGN_VAGUE ? vague + step->run.count : 0;
+        step->node = step->is_home ? ROOT_NODE : call_paths_node(paths, step->run.sample);
+        if (!step->is_home && vague && vague <= LONGEST_VAGUE && !step->follows_gap && !step[-1].is_home)
+            step->node = step[-1].node;
     }
     map_deinit(&homes);
     VECTOR_FREE(&haunts);

@@ -8,7 +8,9 @@ typedef struct {
     uint64_t before; /* samples in the steps before it */
     NodeId node;
     bool is_home;
-    bool follows_gap; /* the thread was not sampled just before it */
+    bool follows_gap;    /* the thread was not sampled just before it, */
+    bool follows_pause;  /* and that was not just pmp running late */
+    uint32_t lone_depth; /* for the search: of the deepest long stay that it is in, and that stands alone */
 } Step;
 
 typedef struct {

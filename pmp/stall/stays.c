@@ -21,13 +21,14 @@ enum {
     ALIKE_ONE_IN = 6,    /* a turn of at least this part of a stall's length is like it */
     UNUSUAL_ONE_IN = 4,  /* of turns */
     TURNS_TAKEN_ON_TRUST = 8,
+    SHORTEST_TURN = 3, /* samples; fewer in a row are often chance */
+    LONE_MARGIN = 3,   /* samples elsewhere, on each side */
     SHORTEST_REST = 3, /* samples */
-    MOST_PERCENT = 80,
 };
 
 typedef struct {
     const History *history;
-    const Step *steps;
+    Step *steps;
     CallPaths *paths;
     StayRules rules;
     Stays open, long_ones;
@@ -61,7 +62,7 @@ static void take_step(Search *search, size_t index)
 {
     const Step *step = &search->steps[index];
     const Node *nodes = search->paths->nodes.items;
-    if (step->is_home || step->follows_gap)
+    if (step->is_home || step->follows_pause)
         end_stays(search, 0, index);
     if (step->is_home)
         return;
@@ -83,25 +84,53 @@ static bool is_under(const Search *search, const Step *step, const Stay *stay)
     return call_paths_ancestor(search->paths, step->node, stay->depth) == stay->node;
 }
 
-/* The node's share of the samples just before the stay, or just after it. */
+/* Of that many samples just before the stay, or just after it: how many are under its node, and of how many.
+ * Lone stays under it are passed over, or stalls in one function would make each other look usual. */
+static uint64_t count_flank(const Search *search, const Stay *stay, bool is_after, uint64_t wanted,
+                            uint64_t *all)
+{
+    uint64_t under = 0;
+    size_t count = is_after ? search->history->steps.count - stay->end : stay->first;
+    *all = 0;
+    for (size_t i = 0; i < count && *all < wanted; i++) {
+        const Step *step = &search->steps[is_after ? stay->end + i : stay->first - 1 - i];
+        uint64_t samples = step->run.count < wanted - *all ? step->run.count : wanted - *all;
+        bool is_alike = is_under(search, step, stay);
+        samples = is_alike && step->lone_depth >= stay->depth ? 0 : samples;
+        *all += samples;
+        under += is_alike ? samples : 0;
+    }
+    return under;
+}
+
 static double flank_share(const Search *search, const Stay *stay, bool is_after)
 {
-    uint64_t wanted = 2 * stay->samples > SHORTEST_FLANK ? 2 * stay->samples : SHORTEST_FLANK, all = 0,
-             under = 0;
-    size_t count = is_after ? search->history->steps.count - stay->end : stay->first;
-    for (size_t i = 0; i < count && all < wanted; i++) {
-        const Step *step = &search->steps[is_after ? stay->end + i : stay->first - 1 - i];
-        uint64_t samples = step->run.count < wanted - all ? step->run.count : wanted - all;
-        all += samples;
-        under += is_under(search, step, stay) ? samples : 0;
-    }
+    uint64_t all = 0, wanted = 2 * stay->samples > SHORTEST_FLANK ? 2 * stay->samples : SHORTEST_FLANK;
+    uint64_t under = count_flank(search, stay, is_after, wanted, &all);
     return (double)under / fmax((double)all, FEWEST_FOR_A_SHARE);
+}
+
+/* Many short calls in a row would seldom be followed by none at all. */
+static void mark_lone_stays(Search *search)
+{
+    uint64_t all = 0;
+    VECTOR_FOR_EACH (stay, &search->long_ones)
+        stay->is_lone = !count_flank(search, stay, false, LONE_MARGIN, &all) &&
+                        !count_flank(search, stay, true, LONE_MARGIN, &all);
+    VECTOR_FOR_EACH (stay, &search->long_ones) {
+        call_paths_get(search->paths, stay->node)->lone_samples += stay->is_lone ? stay->samples : 0;
+        for (Step *step = search->steps + stay->first; stay->is_lone && step < search->steps + stay->end;
+             step++)
+            step->lone_depth = stay->depth > step->lone_depth ? stay->depth : step->lone_depth;
+    }
 }
 
 static double usual_share(const Search *search, const Stay *stay)
 {
-    return (double)(call_paths_get(search->paths, stay->node)->samples - stay->samples) /
-           fmax((double)(search->history->samples - stay->samples), FEWEST_FOR_A_SHARE);
+    const Node *node = call_paths_get(search->paths, stay->node);
+    uint64_t set_aside = node->lone_samples + (stay->is_lone ? 0 : stay->samples);
+    return (double)(node->samples - set_aside) /
+           fmax((double)(search->history->samples - set_aside), FEWEST_FOR_A_SHARE);
 }
 
 static double chance_of(const Stay *stay, double share)
@@ -109,8 +138,7 @@ static double chance_of(const Stay *stay, double share)
     return pow(fmax(share, LEAST_SHARE), (double)stay->samples - 1);
 }
 
-/* The path that most of its samples have, and how many. */
-static NodeId hottest_path(const History *history, const Stay *stay, uint64_t *most)
+NodeId stay_hottest_path(const History *history, const Stay *stay, uint64_t *most)
 {
     Map counts = {0};
     NodeId hottest = stay->node;
@@ -134,7 +162,7 @@ static bool could_be_burst(const Search *search, const Stay *stay)
     if (chance_of(stay, (brief + SHARE_OF_A_NEW_PLACE) / (brief + elsewhere + 1)) < CHANCE_BY_SHARE)
         return false;
     uint64_t most = 0;
-    hottest_path(search->history, stay, &most);
+    stay_hottest_path(search->history, stay, &most);
     return 2 * most < stay->samples;
 }
 
@@ -235,7 +263,8 @@ static bool is_unusual(const Search *search, const Stays *calls, const Stay *sta
     double turns = (double)search->absences.count + search->rules.wakeups * (double)history->samples;
     if (history->home.signs & (came_back ? SIGN_POLL : SIGN_EPOLL))
         turns += TURNS_TAKEN_ON_TRUST + (double)history->home_samples / search->rules.frequency;
-    uint64_t least = stay->samples / ALIKE_ONE_IN > 2 ? stay->samples / ALIKE_ONE_IN : 2;
+    uint64_t least =
+        stay->samples / ALIKE_ONE_IN > SHORTEST_TURN ? stay->samples / ALIKE_ONE_IN : SHORTEST_TURN;
     size_t long_calls = 0, long_turns = 0;
     VECTOR_FOR_EACH (call, calls)
         long_calls += call->samples >= least;
@@ -270,7 +299,7 @@ static bool is_stall(const Search *search, const Stays *calls, const Stay *stay)
 {
     const History *history = search->history;
     bool came_back = has_home_in(search, stay->end, history->steps.count);
-    if (search->steps[stay->first].follows_gap || (!came_back && !is_inside_loop(search, stay)))
+    if (!stay->first || (!came_back && !is_inside_loop(search, stay)))
         return false;
     if (history->is_in_known_loop && search->paths->nodes.items[stay->node].is_under_loop)
         return true;
@@ -278,13 +307,14 @@ static bool is_stall(const Search *search, const Stays *calls, const Stay *stay)
            is_unusual(search, calls, stay, came_back);
 }
 
-static Search list_stays(const History *history, CallPaths *paths, StayRules rules)
+static Search list_stays(History *history, CallPaths *paths, StayRules rules)
 {
     Search search = {history, history->steps.items, paths, .rules = rules};
     for (size_t i = 0; i < history->steps.count; i++)
         take_step(&search, i);
     end_stays(&search, 0, history->steps.count);
     VECTOR_FREE(&search.open);
+    mark_lone_stays(&search);
     return search;
 }
 
@@ -294,7 +324,7 @@ static void search_deinit(Search *search)
     VECTOR_FREE(&search->absences);
 }
 
-bool stays_have_suspect(const History *history, CallPaths *paths, StayRules rules, uint64_t tick)
+bool stays_have_suspect(History *history, CallPaths *paths, StayRules rules, uint64_t tick)
 {
     Search search = list_stays(history, paths, rules);
     bool has_suspect = false;
@@ -305,7 +335,7 @@ bool stays_have_suspect(const History *history, CallPaths *paths, StayRules rule
     return has_suspect;
 }
 
-Stays stays_find_stalls(const History *history, CallPaths *paths, StayRules rules)
+Stays stays_find_stalls(History *history, CallPaths *paths, StayRules rules)
 {
     Search search = list_stays(history, paths, rules);
     Stays calls = choose_calls(&search), stalls = {0};
@@ -316,69 +346,4 @@ Stays stays_find_stalls(const History *history, CallPaths *paths, StayRules rule
     VECTOR_FREE(&calls);
     search_deinit(&search);
     return stalls;
-}
-
-/* Of the samples with that path, preferring one that knows its holder. */
-static SampleId hottest_sample(const History *history, const Profile *profile, const Stay *stay, NodeId path)
-{
-    Map counts = {0};
-    SampleId hottest = history->steps.items[stay->first].run.sample;
-    uint64_t most = 0;
-    for (const Step *step = history->steps.items + stay->first; step < history->steps.items + stay->end;
-         step++) {
-        uint64_t weight = profile_sample(profile, step->run.sample, NULL)->blame ? stay->samples : 1;
-        uint64_t count =
-            step->node == path ? *map_insert(&counts, step->run.sample) += step->run.count * weight : 0;
-        hottest = count > most ? step->run.sample : hottest;
-        most = count > most ? count : most;
-    }
-    map_deinit(&counts);
-    return hottest;
-}
-
-/* The deepest node on that path that has most of the stay's samples. */
-static NodeId common_node(const History *history, const CallPaths *paths, const Stay *stay, NodeId path)
-{
-    for (; path != stay->node; path = paths->nodes.items[path].parent) {
-        uint64_t under = 0;
-        for (const Step *step = history->steps.items + stay->first; step < history->steps.items + stay->end;
-             step++)
-            under += call_paths_ancestor(paths, step->node, paths->nodes.items[path].depth) == path
-                         ? step->run.count
-                         : 0;
-        if (100 * under >= MOST_PERCENT * stay->samples)
-            break;
-    }
-    return path;
-}
-
-/* Best is the deepest function that is the program's and that ordinary turns do not use, as they do a helper.
- */
-static FunctionId telling_function(CallPaths *paths, NodeId deepest, const Stay *stay)
-{
-    Map ordinary = {0};
-    VECTOR_FOR_EACH (node, &paths->nodes)
-        if (node->search == paths->search && node->brief_samples && !node->leads_home &&
-            call_paths_ancestor(paths, (NodeId)(node - paths->nodes.items), stay->depth) != stay->node)
-            map_insert(&ordinary, node->function);
-    FunctionId best = NO_ID;
-    int best_rank = -1;
-    for (NodeId id = deepest; id != ROOT_NODE; id = paths->nodes.items[id].parent) {
-        const Node *node = call_paths_get(paths, id);
-        bool is_usual = map_find(&ordinary, node->function) || node->brief_samples > stay->samples;
-        int rank = node->leads_home ? 0 : 1 + 2 * node->is_own + !is_usual;
-        if (node->function != NO_ID && rank > best_rank) {
-            best = node->function;
-            best_rank = rank;
-        }
-    }
-    map_deinit(&ordinary);
-    return best;
-}
-
-void stays_describe(const History *history, CallPaths *paths, const Stay *stay, Stall *stall)
-{
-    NodeId path = hottest_path(history, stay, &(uint64_t){0});
-    stall->key = *profile_sample(paths->profile, hottest_sample(history, paths->profile, stay, path), NULL);
-    stall->function = telling_function(paths, common_node(history, paths, stay, path), stay);
 }

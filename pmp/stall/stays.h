@@ -9,6 +9,7 @@ typedef struct {
     uint32_t depth;
     size_t first, end; /* steps */
     uint64_t samples;
+    bool is_lone; /* no sample next to it is under its node */
 } Stay;
 
 typedef VECTOR(Stay) Stays;
@@ -20,10 +21,10 @@ typedef struct {
 } StayRules;
 
 /* The stays that are stalls, in order. Free it with VECTOR_FREE. */
-Stays stays_find_stalls(const History *history, CallPaths *paths, StayRules rules);
+Stays stays_find_stalls(History *history, CallPaths *paths, StayRules rules);
 
 /* Whether any stay that reaches past that tick stands out from the time around it. Every stall does. */
-bool stays_have_suspect(const History *history, CallPaths *paths, StayRules rules, uint64_t tick);
+bool stays_have_suspect(History *history, CallPaths *paths, StayRules rules, uint64_t tick);
 
-/* Sets the stall's key and function. */
-void stays_describe(const History *history, CallPaths *paths, const Stay *stay, Stall *stall);
+/* The path that most of its samples have, and how many. */
+NodeId stay_hottest_path(const History *history, const Stay *stay, uint64_t *most);

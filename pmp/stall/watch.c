@@ -3,12 +3,14 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "stall/stays.h"
+#include "stall/culprit.h"
 
 /* A verdict stands once it is this old, in time or in the thread's runs. As many runs again are its context.
  */
 #define TIME_TO_SETTLE (30 * SECOND)
 enum { RUNS_TO_SETTLE = 2048, RUNS_OF_A_GLANCE = 100 };
+
+#define LEAST_SAMPLED 0.7 /* of the ticks of the shortest stall; the rest may be missed */
 
 /* A stall that went on when it was last seen. Once it is settled it can only grow. */
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
     TickSpan ticks; /* all zeros for none */
     uint64_t path_hash;
     uint32_t depth;
+    bool follows_gap;
 } OpenStall;
 
 /* What is known of one thread. All positions are ticks. */
@@ -36,6 +39,7 @@ struct StallWatch {
     CallPaths paths;
     History history;
     StayRules rules;
+    int64_t shortest;
     VECTOR(ThreadWatch) threads; /* by ThreadId */
 };
 
@@ -46,8 +50,10 @@ StallWatch *stall_watch_create(Profile *profile, int64_t shortest)
     watch->paths.profile = profile;
     double period = profile->timeline.clocks.items[0].period;
     shortest = shortest && shortest < SHORTEST_STALL ? shortest : SHORTEST_STALL;
-    watch->rules = (StayRules){(uint64_t)fmax(round((double)shortest / period), FEWEST_TICKS_OF_A_STALL),
-                               .frequency = SECOND / period};
+    watch->shortest = shortest - (int64_t)(period / 2);
+    watch->rules =
+        (StayRules){(uint64_t)fmax(round(LEAST_SAMPLED * (double)shortest / period), FEWEST_TICKS_OF_A_STALL),
+                    .frequency = SECOND / period};
     return watch;
 }
 
@@ -99,6 +105,8 @@ static void extend_open_stall(StallWatch *watch, ThreadWatch *thread, ThreadId i
     const TickClock *clock = watch->profile->timeline.clocks.items;
     RunCursor cursor = timeline_runs(&watch->profile->timeline, id, (TickSpan){open->ticks.to, UINT64_MAX});
     uint64_t gap = clock_gap_after(clock, open->ticks.to - 1);
+    while (gap != UINT64_MAX && !clock_gap_is_pause(clock, gap))
+        gap = clock_gap_after(clock, gap);
     bool has_ended = false, is_cut = false;
     call_paths_begin_search(&watch->paths);
     for (Run run; !has_ended && !is_cut && run_cursor_next(&cursor, &run);) {
@@ -115,7 +123,7 @@ static void extend_open_stall(StallWatch *watch, ThreadWatch *thread, ThreadId i
     VECTOR_FOR_EACH (stall, &watch->profile->stalls)
         if (stall->key.thread == id && stall->time.start == open->start) {
             stall->time.end = thread->stalled_until;
-            stall->unfinished = !has_ended;
+            stall->partial = !has_ended || open->follows_gap;
         }
     thread->settled = open->ticks.to > thread->settled ? open->ticks.to : thread->settled;
     if (has_ended || is_cut)
@@ -145,15 +153,16 @@ static void add_stall(StallWatch *watch, ThreadWatch *thread, ThreadId id, const
     TickSpan ticks = {steps[stay->first].run.tick, run_end(steps[stay->end - 1].run)};
     Stall stall = {.time = clock_time_of(watch->profile->timeline.clocks.items, ticks),
                    .tid = watch->profile->threads.items[id].tid,
-                   .unfinished = stay->end == history->steps.count || steps[stay->end].follows_gap};
-    if (stall.time.start < earliest)
+                   .partial = steps[stay->first].follows_gap || stay->end == history->steps.count ||
+                              steps[stay->end].follows_gap};
+    if (stall.time.start < earliest || stall.time.end - stall.time.start < watch->shortest)
         return;
-    stays_describe(history, &watch->paths, stay, &stall);
+    culprit_find(history, &watch->paths, stay, &stall);
     profile_add_stall(watch->profile, &stall);
     thread->stalled_until = stall.time.end;
     if (stay->end == history->steps.count)
-        thread->open =
-            (OpenStall){stall.time.start, ticks, watch->paths.nodes.items[stay->node].hash, stay->depth};
+        thread->open = (OpenStall){stall.time.start, ticks, watch->paths.nodes.items[stay->node].hash,
+                                   stay->depth, steps[stay->first].follows_gap};
 }
 
 /* The tick that lies that many runs before another, or else the first that is fine. */

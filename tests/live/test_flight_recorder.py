@@ -5,7 +5,7 @@ import signal
 from collections import Counter
 
 import pytest
-from harness import PMP, build, count, execute, folded, need, pmp, started, total, wait_until
+from harness import PATIENCE, PMP, build, count, execute, folded, need, pmp, started, total, wait_until
 from perf_events import need_perf_events
 from timed import exported, order, recording, turning
 
@@ -58,14 +58,16 @@ def share_of_lead_in(path):
 
 
 def test_an_incident_that_goes_on_is_saved_soon_and_grows(tmp_path, out):
-    with turning() as target, recording(tmp_path, "--trigger=deadlock", "--trigger=blocked:1", "-o", out / "%n.pprof",
-                                        "-o", out / "%n.folded", target.pid) as profiler:
+    with turning() as target, recording(tmp_path, "--trigger=deadlock", "--trigger=blocked:1", "--trigger=exit",
+                                        "-o", out / "%n.pprof", "-o", out / "%n.folded", target.pid) as profiler:
         order(target, "d 0")
         assert "so far" in await_files(profiler, 1)[0]
         early = count(folded("--load", out / "1.pprof"), "cross")
         profiler.let_pass(50)
-        profiler.finish()
         assert len(profiler.said()) == 1
+        target.stdin.close()
+        assert "exited, in an incident of" in await_files(profiler, 2)[1]
+        assert profiler.process.wait(PATIENCE) == 0
     assert names(out) == ["1.folded", "1.pprof"]
     assert count(folded("--load", out / "1.pprof"), "cross") > early > 0
     assert exported("--load", out / "1.pprof")["findings"][0]["kind"] == "deadlock"
@@ -89,7 +91,7 @@ def test_the_exit_of_one_of_several_is_an_incident_and_the_end_of_sampling_is_no
 
 
 @pytest.mark.parametrize("pattern, expected", [("a.%n.pprof", ["a.1.pprof", "a.2.pprof", "a.3.pprof"]),
-                                               ("a.1.pprof", ["a.1.1.pprof", "a.1.pprof", "a.2.1.pprof"])])
+                                               ("a.1.pprof", ["a.1.1.pprof", "a.1.2.pprof", "a.1.pprof"])])
 def test_each_signal_saves_and_no_file_is_replaced(pattern, expected, tmp_path, out):
     (out / "a.1.pprof").write_text("earlier")
     with turning() as target, recording(tmp_path, "--trigger=signal", "-o", out / pattern, target.pid) as profiler:
@@ -99,6 +101,32 @@ def test_each_signal_saves_and_no_file_is_replaced(pattern, expected, tmp_path, 
         profiler.let_pass(10)
         profiler.finish()
     assert names(out) == expected and (out / "a.1.pprof").read_text() == "earlier"
+
+
+def test_two_incidents_files_count_the_time_that_both_have_once(tmp_path, out):
+    with turning() as target, recording(tmp_path, "--trigger=signal", "-o", out / "%n.pprof", target.pid) as profiler:
+        for number in 1, 2:
+            profiler.let_pass(30)
+            profiler.process.send_signal(signal.SIGUSR1)
+            await_files(profiler, number)
+        profiler.finish()
+    assert folded("--load", out / "2.pprof", out / "1.pprof") == folded("--load", out / "2.pprof")
+    pmp("--load", out / "2.pprof", "--since=0.2", "-o", out / "late.pprof")
+    assert folded("--load", out / "late.pprof", out / "1.pprof") == folded("--load", out / "2.pprof")
+
+
+@pytest.mark.alone
+def test_stalls_close_together_are_one_incident_and_its_line_has_the_first_ones_length(tmp_path, out):
+    with turning() as target, recording(tmp_path, "--trigger=stall:1s", "-o", out / "%n.pprof", target.pid) as profiler:
+        profiler.let_pass(150)
+        order(target, "s 1200")
+        profiler.let_pass(10)
+        order(target, "c 1200")
+        profiler.let_pass(250)
+        profiler.finish()
+        (said,) = profiler.said()
+    assert names(out) == ["1.pprof"] and re.search(r"stalled in flush, for 1\.\d+ s, in an incident of [23]\.", said)
+    assert [stall["function"] for stall in exported("--load", out / "1.pprof")["stalls"]] == ["flush", "rebuild"]
 
 
 def test_a_flapping_trigger_stops_at_its_limit_and_another_still_saves(tmp_path, out):
@@ -122,11 +150,13 @@ def test_pieces_hold_every_sample_once_and_merge_back_in_order(out):
                        target.pid)
     pieces = sorted(out.glob("*.pprof"), key=lambda path: int(path.stem))
     assert len(pieces) > 3 and [int(path.stem) for path in pieces] == list(range(1, len(pieces) + 1))
-    assert all(re.fullmatch(r"\d{8}-\d{6}(\.\d+)?\.%n\.json", path.name) for path in out.glob("*.json"))
+    assert all(re.fullmatch(r"\d{8}-\d{6}\.%n(\.\d+)?\.json", path.name) for path in out.glob("*.json"))
     assert len(names(out)) == 2 * len(pieces)
     assert sum((folded("--by=thread", "--load", path) for path in pieces), Counter()) == whole
     runs = [exported("--load", path)["run"] for path in pieces]
     assert sum(run["ticks"] for run in runs) == 200
+    joined = exported("--load", *reversed(pieces))
+    assert (len(joined["processes"]), len(joined["threads"])) == (1, 4)
     until = f"--until={runs[1]['start_time'] - runs[0]['start_time']:.3f}"
     assert exported("--load", *reversed(pieces), until)["run"]["ticks"] == runs[0]["ticks"]
 

@@ -279,3 +279,11 @@ def test_a_stripped_interpreter(version, tmp_path):
     with stripped.scene("mixed", env=env) as target:
         assert str(tmp_path) in Path(f"/proc/{target.pid}/maps").read_text()
         check_mixed_scene(stripped, by_thread("--max=2", target.pid), ["bridge_block", "doze", "poll"])
+
+
+def test_the_eval_loop_never_shows_in_place_of_python_frames():
+    """A thread can be caught as that loop starts, when its chain of frames is broken."""
+    script = "print(flush=True)\nwhile True: sorted(range(1000), key=lambda number: number)"
+    with started(SYSTEM_PYTHON, "-c", script) as target:
+        stacks = folded("--freq=5000", "--max=10000", target.pid)
+    assert count(stacks, "_PyEval_EvalFrameDefault") == 0 < count(stacks, "<lambda>")

@@ -28,7 +28,7 @@ def test_each_stall_has_its_time_its_stack_and_its_holder(tmp_path, saved):
     assert [stall["function"] for stall in stalls] == ["rebuild", "flush", "look_up"]
     for stall, (start, end) in zip(stalls, truths):
         assert stall["tid"] == target.pid and stall["frames"][:3] == ["main", "serve", "obey"]
-        assert not stall["unfinished"]
+        assert not stall["partial"]
         assert (zero + stall["start"], stall["seconds"]) == pytest.approx((start, end - start), abs=0.1, rel=0)
     assert [stall["holder"] for stall in stalls] == [None, None, ["[blocked by]", "compact", "usleep"]]
     assert profile["findings"][0]["kind"] == "stall"
@@ -52,9 +52,9 @@ def test_a_stall_that_has_not_ended_is_marked(tmp_path, saved):
         order(target, "s 100000", wait=False)
         profiler.let_pass(50)
         profiler.finish()
-    assert [stall["unfinished"] for stall in exported("--load", saved)["stalls"]] == [True]
+    assert [stall["partial"] for stall in exported("--load", saved)["stalls"]] == [True]
     assert "for at least" in pmp("--load", saved).stdout
-    assert "# + marks a stall whose end was not seen" in pmp("--load", saved, "--format=stalls").stdout
+    assert "# + marks a stall whose start or end was not seen" in pmp("--load", saved, "--format=stalls").stdout
 
 
 def test_a_steady_loop_has_none():

@@ -110,7 +110,7 @@ def test_the_first_file_with_a_timeline_still_opens_whole():
     profile = exported("--load", saved)
     assert profile["run"]["timeline"] == {"since": 0, "until": 11, "coarse_until": 1}
     assert profile["stalls"] == [{
-        "tid": 100, "start": 2.5, "seconds": pytest.approx(0.3), "unfinished": False, "function": "look_up",
+        "tid": 100, "start": 2.5, "seconds": pytest.approx(0.3), "partial": False, "function": "look_up",
         "frames": ["main", "serve", "look_up"], "object": "table_lock",
         "holder": ["[blocked by]", "worker", "compact"]}]
     assert pmp("--load", saved, "--since=2.5", "--until=10.5", "--format=folded").stdout == (

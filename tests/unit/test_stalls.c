@@ -150,7 +150,7 @@ static void a_slow_command_is_found_at_any_load_and_outlasts_coarsening(void **s
     assert_true(clock_fine_from(scene->profile->timeline.clocks.items) > starts[21]);
     assert_int_equal(count_stalls(scene), 22);
     for (int i = 0; i < 22; i++)
-        assert_false(assert_stall(scene, starts[i], 30, "keys")->unfinished);
+        assert_false(assert_stall(scene, starts[i], 30, "keys")->partial);
 }
 
 static void an_hour_of_changing_load_has_none(void **state)
@@ -243,12 +243,12 @@ static void a_hang_grows_until_it_ends(void **state)
     serve(scene, 0.3, 200);
     rest(scene, 1);
     scan_keys(scene, 100);
-    assert_true(assert_stall(scene, 201, 100, "keys")->unfinished);
+    assert_true(assert_stall(scene, 201, 100, "keys")->partial);
     scan_keys(scene, 29900);
-    assert_true(assert_stall(scene, 201, 30000, "keys")->unfinished);
+    assert_true(assert_stall(scene, 201, 30000, "keys")->partial);
     rest(scene, 1);
     serve(scene, 0.3, 500);
-    assert_false(assert_stall(scene, 201, 30000, "keys")->unfinished);
+    assert_false(assert_stall(scene, 201, 30000, "keys")->partial);
     assert_int_equal(count_stalls(scene), 1);
 }
 
@@ -267,7 +267,7 @@ static void a_quiet_loop_that_sleeps_for_good_is_not_at_home_there(void **state)
     Scene *scene = *state;
     rest(scene, 100);
     wait_in(scene, "main;serve;flush_periodically;usleep" LIBC, "clock_nanosleep", OBJECT_TIME, 1000);
-    assert_true(assert_stall(scene, 100, 1000, "flush_periodically")->unfinished);
+    assert_true(assert_stall(scene, 100, 1000, "flush_periodically")->partial);
 }
 
 static void a_pause_in_sampling_is_not_counted_in(void **state)
@@ -277,10 +277,66 @@ static void a_pause_in_sampling_is_not_counted_in(void **state)
     rest(scene, 1);
     scan_keys(scene, 30);
     timeline_mark(&scene->profile->timeline, TICK, now(scene), 60 * SECOND, 0);
-    scan_keys(scene, 30);
+    scan_keys(scene, 3);
     serve(scene, 0.3, 500);
     assert_int_equal(count_stalls(scene), 1);
-    assert_true(assert_stall(scene, 501, 30, "keys")->unfinished);
+    assert_true(assert_stall(scene, 501, 30, "keys")->partial);
+}
+
+static void a_lapse_in_sampling_hides_no_stall(void **state)
+{
+    Scene *scene = *state;
+    serve(scene, 0.3, 500);
+    rest(scene, 1);
+    scan_keys(scene, 30);
+    timeline_mark(&scene->profile->timeline, TICK, now(scene), 571 * TICK, 40);
+    scan_keys(scene, 300);
+    rest(scene, 100);
+    timeline_mark(&scene->profile->timeline, TICK, now(scene), 1011 * TICK, 40);
+    scan_keys(scene, 50);
+    rest(scene, 100);
+    assert_false(assert_stall(scene, 501, 370, "keys")->partial);
+    assert_true(assert_stall(scene, 1011, 50, "keys")->partial);
+}
+
+static void stalls_in_one_function_do_not_hide_each_other(void **state)
+{
+    Scene *scene = *state;
+    serve(scene, 0.3, 2000);
+    for (int i = 0; i < 20; i++) {
+        rest(scene, 18);
+        scan_keys(scene, i == 10 ? 800 : 12);
+    }
+    rest(scene, 18);
+    assert_int_equal(count_stalls(scene), 20);
+}
+
+static void a_few_samples_with_unknown_frames_do_not_divide_a_stall(void **state)
+{
+    Scene *scene = *state;
+    serve(scene, 0.3, 500);
+    rest(scene, 1);
+    for (int i = 0; i < 60; i++) {
+        scan_keys(scene, 97);
+        run(scene, "[unknown Python code]#.py;hash", 3);
+    }
+    rest(scene, 100);
+    assert_int_equal(count_stalls(scene), 1);
+    assert_stall(scene, 501, 6000, "keys");
+}
+
+static void a_moments_wait_for_a_holder_is_not_blamed_for_a_sleep(void **state)
+{
+    Scene *scene = *state;
+    serve(scene, 0.3, 500);
+    rest(scene, 1);
+    SampleKey key = {.stack = sketch_stack(scene->profile, "main;serve;query"), .state = STATE_WAITING};
+    add(scene, key, 59);
+    key.gil = GIL_WAITING;
+    key.blame = 1 + sketch_stack(scene->profile, "spin");
+    add(scene, key, 1);
+    rest(scene, 100);
+    assert_int_equal(assert_stall(scene, 501, 60, "query")->key.blame, 0);
 }
 
 static void one_stall_in_two_pieces_is_one_again_when_they_are_merged(void **state)
@@ -324,6 +380,10 @@ int main(void)
         SCENE(a_wait_inside_a_handler_is_not_the_loops),
         SCENE(a_quiet_loop_that_sleeps_for_good_is_not_at_home_there),
         SCENE(a_pause_in_sampling_is_not_counted_in),
+        SCENE(a_lapse_in_sampling_hides_no_stall),
+        SCENE(stalls_in_one_function_do_not_hide_each_other),
+        SCENE(a_few_samples_with_unknown_frames_do_not_divide_a_stall),
+        SCENE(a_moments_wait_for_a_holder_is_not_blamed_for_a_sleep),
         SCENE(one_stall_in_two_pieces_is_one_again_when_they_are_merged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

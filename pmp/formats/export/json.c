@@ -185,7 +185,7 @@ static void write_stalls(Query *query, FILE *out)
             continue;
         json_t *object =
             json_pack("{si sf sf sb}", "tid", stall->tid, "start", (double)stall->time.start / SECOND,
-                      "seconds", stall_seconds(stall), "unfinished", stall->unfinished);
+                      "seconds", stall_seconds(stall), "partial", stall->partial);
         json_object_set_new(object, "function", json_known_string(row->function));
         json_object_set_new(object, "frames", labels_of(query, stall, false));
         json_object_set_new(object, "object", string_of(profile, stall->key.object));

@@ -95,6 +95,7 @@ static void write_run(PprofWriter *writer)
     run.command = pprof_write_string(writer, profile->run.command);
     run.frequency = profile->run.frequency;
     run.suspended_nanos = profile->run.suspended;
+    run.recording = profile->run.recording;
     run.ticks = profile->run.ticks;
     run.missed_ticks = profile->run.missed_ticks;
     run.skipped_ticks = profile->run.skipped_ticks;
@@ -248,7 +249,7 @@ static void write_stalls(PprofWriter *writer, const SampleContext *context)
         saved.sample = &sample.message;
         saved.symbol = stall->function == NO_ID ? 0 : 1 + pprof_write_symbol(writer, stall->function);
         saved.tid = stall->tid;
-        saved.unfinished = stall->unfinished;
+        saved.partial = stall->partial;
         PPROF_SINK_ADD(&writer->sink, stall, &saved);
     }
 }

@@ -7,6 +7,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "formats/load/readers.h"
+#include "profile/excerpt.h"
+#include "query/order.h"
 
 enum { HEAD_SIZE = 512 };
 
@@ -147,22 +149,79 @@ static Profile *read_path(const char *path, StringId *measure, Error *error)
     return profile;
 }
 
-static bool merge_path(Profile *into, const char *measure, const char *path, Error *error)
+typedef VECTOR(Profile *) Pieces;
+
+static int compare_pieces(const void *left_piece, const void *right_piece)
 {
-    StringId measure_id = 0;
-    Profile *more = read_path(path, &measure_id, error);
-    if (!more)
-        return false;
-    const char *other = profile_string(more, measure_id);
-    bool alike = !strcmp(measure, other);
-    if (alike)
-        profile_merge(into, more);
-    else
-        input_fail(&(Input){.name = path, .error = error}, NULL, 0,
-                   "it measures %s, and cannot be added to a profile of %s", *other ? other : "time",
-                   *measure ? measure : "time");
-    profile_destroy(more);
-    return alike;
+    const RunFacts *left = &(*(Profile *const *)left_piece)->run,
+                   *right = &(*(Profile *const *)right_piece)->run;
+    return left->recording != right->recording     ? ORDER_OF(left->recording, right->recording)
+           : left->start_time != right->start_time ? ORDER_OF(left->start_time, right->start_time)
+                                                   : ORDER_OF(right->duration, left->duration);
+}
+
+/* The files of two incidents can both have the time between them, which must count once. */
+static void add_later_piece(Profile *whole, const Profile *piece)
+{
+    int64_t overlap = timeline_extent(&whole->timeline).end - (piece->run.start_time - whole->run.start_time);
+    if ((double)overlap < piece->timeline.clocks.items[0].period / 2) {
+        profile_merge(whole, piece);
+        return;
+    }
+    Profile *rest = excerpt_of_range(piece, (TimeRange){.since = overlap}, &(Error){0});
+    if (rest &&
+        timeline_extent(&rest->timeline).start < overlap - (int64_t)rest->timeline.clocks.items[0].period)
+        profile_add_typed_note(
+            whole, NOTE_INACCURACY,
+            "some merged pieces overlap where they are coarse, so some samples count twice");
+    if (rest)
+        profile_merge(whole, rest);
+    profile_destroy(rest);
+}
+
+/* Takes `more`. */
+static void add_to(Profile **sum, Profile *more)
+{
+    if (*sum) {
+        profile_merge(*sum, more);
+        profile_destroy(more);
+    } else {
+        *sum = more;
+    }
+}
+
+/* Joins those of each recording in order of time, and takes them all. */
+static void add_pieces(Profile **sum, Pieces *pieces)
+{
+    if (pieces->count)
+        qsort((void *)pieces->items, pieces->count, sizeof(Profile *), compare_pieces);
+    for (size_t next = 0; next < pieces->count;) {
+        Profile *whole = pieces->items[next++];
+        for (; next < pieces->count && pieces->items[next]->run.recording == whole->run.recording; next++) {
+            add_later_piece(whole, pieces->items[next]);
+            profile_destroy(pieces->items[next]);
+        }
+        add_to(sum, whole);
+    }
+    free((void *)pieces->items);
+}
+
+/* `measure` is that of the first file, for the caller to free. */
+static Profile *read_alike(const char *path, char **measure, Error *error)
+{
+    StringId id = 0;
+    Profile *profile = read_path(path, &id, error);
+    if (!profile)
+        return NULL;
+    const char *own = profile_string(profile, id);
+    *measure = *measure ? *measure : xstrdup(own);
+    if (!strcmp(*measure, own))
+        return profile;
+    input_fail(&(Input){.name = path, .error = error}, NULL, 0,
+               "it measures %s, and cannot be added to a profile of %s", *own ? own : "time",
+               **measure ? *measure : "time");
+    profile_destroy(profile);
+    return NULL;
 }
 
 /* A sum past the limit could be saved, and then not be opened. */
@@ -180,11 +239,20 @@ static bool check_sum(const Profile *profile, Error *error)
 
 Profile *load_profiles(const char *const *paths, size_t count, Error *error)
 {
-    StringId measure = 0;
-    Profile *profile = read_path(paths[0], &measure, error);
-    bool good = profile != NULL;
-    for (size_t i = 1; good && i < count; i++)
-        good = merge_path(profile, profile_string(profile, measure), paths[i], error);
+    char *measure = NULL;
+    Profile *profile = NULL;
+    Pieces pieces = {0};
+    bool good = true;
+    for (size_t i = 0; good && i < count; i++) {
+        Profile *more = read_alike(paths[i], &measure, error);
+        good = more != NULL;
+        if (more && more->run.recording && more->run.start_time > 0 && timeline_exists(&more->timeline))
+            VECTOR_PUSH(&pieces, more);
+        else if (more)
+            add_to(&profile, more);
+    }
+    add_pieces(&profile, &pieces);
+    free(measure);
     if (good && check_sum(profile, error))
         return profile;
     profile_destroy(profile);

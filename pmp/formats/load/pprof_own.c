@@ -29,6 +29,7 @@ static void read_run(Reader *reader, const Pprof__Run *run)
     RunFacts *facts = &reader->profile->run;
     facts->host = pprof_file_string(reader->file, run->host);
     facts->command = pprof_file_string(reader->file, run->command);
+    facts->recording = run->recording;
     facts->frequency = run->frequency;
     if (run->frequency != 0 &&
         !(run->frequency >= PPROF_MIN_FREQUENCY && run->frequency <= PPROF_MAX_FREQUENCY))
@@ -178,7 +179,7 @@ static void read_stall(void *context, const void *message)
                    key_of(reader, saved->sample),
                    saved->symbol ? reader->symbols.items[saved->symbol - 1] : NO_ID,
                    saved->tid,
-                   saved->unfinished != 0};
+                   saved->partial != 0};
     stall.key.stack =
         pprof_add_stack(reader->common, saved->sample->location_id, saved->sample->n_location_id);
     profile_add_stall(reader->profile, &stall);

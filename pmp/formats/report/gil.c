@@ -33,8 +33,12 @@ static void write_figures(const Report *report, const GilSummary *gil, FILE *out
     fprintf(out, ")\nWaiters: %.2f on average\n", gil->waiters);
     if (gil->handovers_per_second >= 0)
         fprintf(out, "Handovers: %.1f a second\n", gil->handovers_per_second);
+    else if (report->is_excerpt)
+        fputs("Handovers: unknown for a part of a run\n", out);
     else
-        fputs("Handovers: unknown, since this Python does not count them\n", out);
+        fputs(report->profile->run.recording ? "Handovers: unknown\n"
+                                             : "Handovers: unknown, since this Python does not count them\n",
+              out);
     /* A busy machine delays ticks most while the target runs, so those that are taken are no fair draw. */
     const RunFacts *run = &report->profile->run;
     if (run->missed_ticks > run->ticks / 9)

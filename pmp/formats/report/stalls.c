@@ -40,7 +40,7 @@ static void write_row(const Page *page, const StallRow *row)
     const Profile *profile = page->report->profile;
     const Stall *stall = &row->stall;
     fprintf(page->out, "%9.3f %8.3f%c", (double)stall->time.start / SECOND, stall_seconds(stall),
-            stall->unfinished ? '+' : ' ');
+            stall->partial ? '+' : ' ');
     write_time_of_day(page, stall->time.start);
     fprintf(page->out, " %7d  %s", stall->tid,
             profile_string(profile, profile->threads.items[stall->key.thread].name));
@@ -80,16 +80,16 @@ static void write_rows(const Page *page)
     else
         fputs("#   start  seconds   time of day             tid  thread\n", page->out);
     Shortener shortener = {.query = page->query};
-    bool has_unfinished = false;
+    bool has_partial = false;
     VECTOR_FOR_EACH (row, &rows) {
         if (!row->is_selected)
             continue;
         write_row(page, row);
         write_stack(page, &row->stall, &shortener);
-        has_unfinished |= row->stall.unfinished;
+        has_partial |= row->stall.partial;
     }
-    if (has_unfinished)
-        fputs("# + marks a stall whose end was not seen\n", page->out);
+    if (has_partial)
+        fputs("# + marks a stall whose start or end was not seen\n", page->out);
     page_write_left_out(page, count, "shorter stall");
     shortener_deinit(&shortener);
     VECTOR_FREE(&rows);

@@ -198,6 +198,11 @@ static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeSt
     for (size_t i = 0; i < walk.count; i++)
         if (decoded[i].function)
             insert_frame(stack, (RuntimeFrame){decoded[i].function, decoded[i].line, indexes[i]});
+    /* The chain of frames is broken for a moment as the eval loop starts. */
+    for (size_t i = 0;
+         !walk.count && (i = placer_next_eval(&python->placer, sample->native, i)) < sample->native->count;
+         i++)
+        insert_frame(stack, (RuntimeFrame){&python_unknown_function, 0, (uint32_t)i});
     for (size_t i = 0; i < stack->count; i++)
         stack->has_unknown |= stack->frames[i].function == &python_unknown_function;
 }

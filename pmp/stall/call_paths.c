@@ -69,6 +69,12 @@ static unsigned signs_of_wait(CallPaths *paths, SampleKey key, const char *leaf)
     return class == WAIT_IDLE ? signs | SIGN_IDLE : sleeps ? SIGN_TIMER : 0;
 }
 
+/* Such as "[truncated]" or "[unknown Python code]". */
+static bool is_unknown(const Profile *profile, FunctionId id)
+{
+    return *profile_string(profile, profile_function(profile, id)->name) == '[';
+}
+
 static bool is_on_path(CallPaths *paths, FrameId frame)
 {
     return origin_traits(&paths->traits, paths->profile, frame) & (TRAIT_OF_PROGRAM | TRAIT_OF_LIBRARY);
@@ -93,7 +99,7 @@ static SampleFacts work_out(CallPaths *paths, const SampleKey *key)
             facts.place = hash_number(facts.place + frame->function + 1);
         if (!leaf)
             leaf = counts ? "" : profile_string(profile, function->name);
-        facts.signs |= *profile_string(profile, function->name) == '[' ? SIGN_VAGUE : 0;
+        facts.signs |= is_unknown(profile, frame->function) ? SIGN_VAGUE : 0;
         facts.signs |= counts && is_loop(paths, frame->function) ? SIGN_IN_LOOP : 0;
     }
     /* Go's threads have no loop of their own: where one is held up, others take over its goroutines. */
@@ -126,18 +132,21 @@ void call_paths_begin_search(CallPaths *paths)
         facts->node = ROOT_NODE;
 }
 
-static NodeId child_of(CallPaths *paths, NodeId id, FunctionId function, bool is_own)
+static NodeId child_of(CallPaths *paths, NodeId id, Node child)
 {
-    uint64_t *child = map_insert(&paths->children, (uint64_t)id << 32 | function);
-    if (!*child) {
-        Node parent = paths->nodes.items[id];
-        *child = paths->nodes.count;
-        VECTOR_PUSH(&paths->nodes, (Node){id, parent.depth + 1, function, is_own,
-                                          function != NO_ID && is_loop(paths, function),
-                                          parent.is_loop || parent.is_under_loop,
-                                          .hash = hash_number(parent.hash + function + 1)});
+    uint64_t key = (uint64_t)id << 32 | (child.function - child.is_vague);
+    uint64_t *known = map_insert(&paths->children, key);
+    if (!*known) {
+        const Node *parent = &paths->nodes.items[id];
+        child.parent = id;
+        child.depth = parent->depth + 1;
+        child.is_loop = child.function != NO_ID && is_loop(paths, child.function);
+        child.is_under_loop = parent->is_loop || parent->is_under_loop;
+        child.hash = hash_number(parent->hash + child.function + 1);
+        *known = paths->nodes.count;
+        VECTOR_PUSH(&paths->nodes, child);
     }
-    return (NodeId)*child;
+    return (NodeId)*known;
 }
 
 NodeId call_paths_node(CallPaths *paths, SampleId id)
@@ -151,9 +160,11 @@ NodeId call_paths_node(CallPaths *paths, SampleId id)
     while (depth--) {
         const Frame *frame = profile_frame(profile, frames[depth]);
         unsigned traits = origin_traits(&paths->traits, profile, frames[depth]);
+        bool is_own = traits & TRAIT_OF_PROGRAM && !(traits & TRAIT_NO_SYMBOL) && !frame->inlined;
         if (is_on_path(paths, frames[depth]))
-            node = child_of(paths, node, frame->function,
-                            traits & TRAIT_OF_PROGRAM && !(traits & TRAIT_NO_SYMBOL) && !frame->inlined);
+            node = child_of(paths, node, (Node){.function = frame->function, .is_own = is_own});
     }
-    return paths->facts.items[id].node = child_of(paths, node, NO_ID, false);
+    SampleFacts *facts = &paths->facts.items[id];
+    return facts->node =
+               child_of(paths, node, (Node){.function = NO_ID, .is_vague = facts->signs & SIGN_VAGUE});
 }

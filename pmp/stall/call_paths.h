@@ -16,6 +16,7 @@ typedef struct {
     bool is_own;         /* the program's, and not inlined */
     bool is_loop;        /* the function of a well-known event loop */
     bool is_under_loop;
+    bool is_vague; /* the end of a path with unknown frames, which can stand for many */
     uint64_t hash; /* of the whole path */
 
     /* The search's own, for one thread. They count only while `search` is the current one. */

@@ -19,7 +19,7 @@ static const SampleKey *commonest(const History *history, const Profile *profile
         const SampleKey *key = profile_sample(profile, step->run.sample, NULL);
         if (step->node != path || (doing && doing_of(key) != doing_of(doing)))
             continue;
-        uint64_t count = *map_insert(&counts, doing ? step->run.sample : doing_of(key)) += step->run.count;
+        uint64_t count = *map_insert(&counts, doing ? step->run.sample : doing_of(key)) += step->samples;
         count += doing && key->blame ? stay->samples : 0;
         best = count > most ? key : best;
         most = count > most ? count : most;
@@ -37,7 +37,7 @@ static NodeId common_node(const History *history, const CallPaths *paths, const 
         for (const Step *step = history->steps.items + stay->first; step < history->steps.items + stay->end;
              step++)
             if (call_paths_ancestor(paths, step->node, paths->nodes.items[path].depth) == path)
-                under += step->run.count;
+                under += step->samples;
         if (100 * under >= percent * stay->samples)
             break;
     }

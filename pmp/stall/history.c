@@ -49,7 +49,7 @@ static Haunts read_steps(History *history, CallPaths *paths, ThreadId thread, ui
         uint64_t gap = clock_gap_after(cursor.clock, last.tick);
         VECTOR_PUSH(
             &history->steps,
-            (Step){run, history->samples, .follows_gap = has_hole || gap <= run.tick,
+            (Step){run, run.count, .follows_gap = has_hole || gap <= run.tick,
                    .follows_pause = has_hole || (gap <= run.tick && clock_gap_is_pause(cursor.clock, gap))});
         history->samples += run.count;
         in_loop += facts.signs & SIGN_IN_LOOP ? run.count : 0;
@@ -123,6 +123,44 @@ static Map choose_homes(History *history, CallPaths *paths, const Haunts *haunts
     return homes;
 }
 
+static NodeId common_ancestor(const CallPaths *paths, NodeId left, NodeId right)
+{
+    const Node *nodes = paths->nodes.items;
+    while (left != right) {
+        if (nodes[left].depth > nodes[right].depth)
+            left = nodes[left].parent;
+        else
+            right = nodes[right].parent;
+    }
+    return left;
+}
+
+/* Samples with unknown frames do not divide a stay, but are no evidence for it: they count as none. Many in a
+ * row speak for themselves, if they show a call at all. */
+static void bridge_vague_steps(History *history, CallPaths *paths)
+{
+    Step *steps = history->steps.items;
+    for (size_t first = 1, end = 1; first < history->steps.count; first = end + 1) {
+        uint64_t samples = 0;
+        for (end = first; end < history->steps.count && !steps[end].is_home &&
+                          call_paths_facts(paths, steps[end].run.sample).signs & SIGN_VAGUE;
+             end++)
+            samples += steps[end].run.count;
+        if (!samples)
+            continue;
+        NodeId around = end < history->steps.count
+                            ? common_ancestor(paths, steps[first - 1].node, steps[end].node)
+                            : ROOT_NODE;
+        for (size_t i = first; i < end; i++) {
+            NodeId known = paths->nodes.items[steps[i].node].parent;
+            if (samples > LONGEST_VAGUE && known != ROOT_NODE && !call_paths_get(paths, known)->leads_home)
+                continue;
+            steps[i].node = around;
+            steps[i].samples = 0;
+        }
+    }
+}
+
 bool history_read(History *history, CallPaths *paths, ThreadId thread, uint64_t from_tick, double wakeups)
 {
     history->steps.count = history->samples = history->home_samples = 0;
@@ -130,16 +168,18 @@ bool history_read(History *history, CallPaths *paths, ThreadId thread, uint64_t 
     Haunts haunts = read_steps(history, paths, thread, from_tick);
     Map homes = choose_homes(history, paths, &haunts, wakeups);
     bool has_loop = homes.count || history->is_in_known_loop;
-    uint64_t vague = 0;
-    for (size_t i = 0; has_loop && i < history->steps.count; i++) {
-        Step *step = &history->steps.items[i];
-        SampleFacts facts = call_paths_facts(paths, step->run.sample);
-        step->is_home = map_find(&homes, facts.place) && history_is_at(paths, step->run.sample, facts.place);
-        history->home_samples += step->is_home ? step->run.count : 0;
-        vague = facts.signs & SIGN_VAGUE ? vague + step->run.count : 0;
+    history->steps.count = has_loop ? history->steps.count : 0;
+    VECTOR_FOR_EACH (step, &history->steps) {
+        uint64_t place = call_paths_facts(paths, step->run.sample).place;
+        step->is_home = map_find(&homes, place) && history_is_at(paths, step->run.sample, place);
         step->node = step->is_home ? ROOT_NODE : call_paths_node(paths, step->run.sample);
-        if (!step->is_home && vague && vague <= LONGEST_VAGUE && !step->follows_gap && !step[-1].is_home)
-            step->node = step[-1].node;
+    }
+    bridge_vague_steps(history, paths);
+    history->samples = 0;
+    VECTOR_FOR_EACH (step, &history->steps) {
+        step->before = history->samples;
+        history->samples += step->samples;
+        history->home_samples += step->is_home ? step->samples : 0;
     }
     map_deinit(&homes);
     VECTOR_FREE(&haunts);

@@ -5,7 +5,8 @@
 
 typedef struct {
     Run run;
-    uint64_t before; /* samples in the steps before it */
+    uint32_t samples; /* that count as evidence */
+    uint64_t before;  /* samples in the steps before it */
     NodeId node;
     bool is_home;
     bool follows_gap;    /* the thread was not sampled just before it, */

@@ -17,6 +17,7 @@
 enum {
     SHORTEST_FLANK = 40,
     FEWEST_FOR_A_SHARE = 10,
+    FEWEST_AMONG_UNKNOWN = 20,
     FEWEST_HEALTHY = 20, /* samples outside stalls */
     ALIKE_ONE_IN = 6,    /* a turn of at least this part of a stall's length is like it */
     UNUSUAL_ONE_IN = 4,  /* of turns */
@@ -52,7 +53,8 @@ static void end_stays(Search *search, size_t kept, size_t step)
             VECTOR_PUSH(&search->absences, stay);
         if (stay.samples < search->rules.shortest)
             node->brief_samples += stay.samples;
-        else if (search->history->home.signs ? stay.depth && !node->leads_home : node->is_under_loop)
+        else if (!node->is_vague &&
+                 (search->history->home.signs ? stay.depth && !node->leads_home : node->is_under_loop))
             VECTOR_PUSH(&search->long_ones, stay);
     }
 }
@@ -94,7 +96,7 @@ static uint64_t count_flank(const Search *search, const Stay *stay, bool is_afte
     *all = 0;
     for (size_t i = 0; i < count && *all < wanted; i++) {
         const Step *step = &search->steps[is_after ? stay->end + i : stay->first - 1 - i];
-        uint64_t samples = step->run.count < wanted - *all ? step->run.count : wanted - *all;
+        uint64_t samples = step->samples < wanted - *all ? step->samples : wanted - *all;
         bool is_alike = is_under(search, step, stay);
         samples = is_alike && step->lone_depth >= stay->depth ? 0 : samples;
         *all += samples;
@@ -145,7 +147,7 @@ NodeId stay_hottest_path(const History *history, const Stay *stay, uint64_t *mos
     *most = 0;
     for (const Step *step = history->steps.items + stay->first; step < history->steps.items + stay->end;
          step++) {
-        uint64_t count = *map_insert(&counts, step->node) += step->run.count;
+        uint64_t count = *map_insert(&counts, step->node) += step->samples;
         hottest = count > *most ? step->node : hottest;
         *most = count > *most ? count : *most;
     }
@@ -153,17 +155,30 @@ NodeId stay_hottest_path(const History *history, const Stay *stay, uint64_t *mos
     return hottest;
 }
 
-/* A burst of load also keeps a loop from its wait, but in its usual places, and in many of them. */
+static bool is_in_own_function(const Search *search, NodeId id)
+{
+    for (; id != ROOT_NODE && !call_paths_get(search->paths, id)->leads_home;
+         id = search->paths->nodes.items[id].parent)
+        if (search->paths->nodes.items[id].is_own &&
+            (search->history->home.signs || search->paths->nodes.items[id].is_under_loop))
+            return true;
+    return false;
+}
+
+/* A burst of load also keeps a loop from its wait, but in its usual places, and in many of them. With little
+ * other work to go by, a library's function may well be the one that calls every handler. */
 static bool could_be_burst(const Search *search, const Stay *stay)
 {
     const Node *node = call_paths_get(search->paths, stay->node);
     double elsewhere = (double)(search->history->samples - search->history->home_samples - node->samples);
-    double brief = (double)node->brief_samples;
-    if (chance_of(stay, (brief + SHARE_OF_A_NEW_PLACE) / (brief + elsewhere + 1)) < CHANCE_BY_SHARE)
+    double usual = (double)(node->samples - node->lone_samples - (stay->is_lone ? 0 : stay->samples));
+    if (chance_of(stay, (usual + SHARE_OF_A_NEW_PLACE) / (usual + elsewhere + 1)) < CHANCE_BY_SHARE &&
+        (elsewhere >= usual + FEWEST_FOR_A_SHARE || is_in_own_function(search, stay->node)))
         return false;
     uint64_t most = 0;
-    stay_hottest_path(search->history, stay, &most);
-    return 2 * most < stay->samples;
+    NodeId hottest = stay_hottest_path(search->history, stay, &most);
+    return 2 * most < stay->samples ||
+           (search->paths->nodes.items[hottest].is_vague && !is_in_own_function(search, stay->node));
 }
 
 static bool stands_out(const Search *search, const Stay *stay)
@@ -172,9 +187,19 @@ static bool stands_out(const Search *search, const Stay *stay)
            chance_of(stay, flank_share(search, stay, true)) < CHANCE_BY_SHARE;
 }
 
+/* Where many frames are unknown, the shares around it are poorly known too. */
+static bool has_enough_evidence(const Search *search, const Stay *stay)
+{
+    uint64_t all = 0;
+    for (const Step *step = search->steps + stay->first; step < search->steps + stay->end; step++)
+        all += step->run.count;
+    return stay->samples >= FEWEST_AMONG_UNKNOWN || 4 * stay->samples >= 3 * all;
+}
+
 static bool is_one_call(const Search *search, const Stay *stay)
 {
-    return chance_of(stay, usual_share(search, stay)) < CHANCE_BY_SHARE && stands_out(search, stay) &&
+    return has_enough_evidence(search, stay) &&
+           chance_of(stay, usual_share(search, stay)) < CHANCE_BY_SHARE && stands_out(search, stay) &&
            !could_be_burst(search, stay);
 }
 
@@ -284,15 +309,26 @@ static bool is_mostly_responsive(const History *history, const Stays *calls)
     return history->samples - all >= FEWEST_HEALTHY && history->samples - all > all - longest;
 }
 
-/* A stage of a pipeline is held up by the next as a matter of course, and works on once its input ends. */
+/* A stage of a pipeline goes to and fro between its pipes and its workers, and waits long for either as a
+ * matter of course. Unless it polls, it also works on once its input ends. */
 static bool is_usual_in_a_pipeline(const Search *search, const Stay *stay, bool came_back)
 {
-    uint64_t at_pipes = 0;
-    for (const Step *step = search->steps + stay->first; step < search->steps + stay->end; step++)
-        if (profile_sample(search->paths->profile, step->run.sample, NULL)->object_kind == OBJECT_PIPE)
-            at_pipes += step->run.count;
-    return search->history->home_kind == OBJECT_PIPE && !(search->history->home.signs & SIGN_POLL) &&
-           (!came_back || 2 * at_pipes > stay->samples);
+    const Profile *profile = search->paths->profile;
+    const History *history = search->history;
+    const Thread *thread =
+        &profile->threads.items[profile_sample(profile, search->steps->run.sample, NULL)->thread];
+    bool drives_workers = history->home_kind == OBJECT_CONDITION &&
+                          thread->tid == profile->processes.items[thread->process].pid;
+    uint64_t waiting = 0;
+    for (const Step *step = search->steps + stay->first; step < search->steps + stay->end; step++) {
+        const SampleKey *key = profile_sample(profile, step->run.sample, NULL);
+        bool has_other_cause = key->object_kind && key->object_kind != OBJECT_PIPE &&
+                               key->object_kind != OBJECT_CONDITION && key->object_kind != OBJECT_EVENTS;
+        waiting += key->state != STATE_WAITING || key->gil || has_other_cause ? 0 : step->samples;
+    }
+    if (2 * waiting > stay->samples)
+        return history->home_kind == OBJECT_PIPE || drives_workers;
+    return history->home_kind == OBJECT_PIPE && !came_back && !(history->home.signs & SIGN_POLL);
 }
 
 static bool is_stall(const Search *search, const Stays *calls, const Stay *stay)

@@ -188,7 +188,7 @@ def test_a_file_of_the_first_version_keeps_its_call_counts():
 
 def test_a_file_of_the_first_version_gives_the_same_facts():
     expected = json.loads((FIRST_VERSION.parent / "facts.json").read_text())
-    expected["run"].update(note_kinds=["remark"], calls_accuracy=None)
+    expected["run"].update(note_kinds=["remark"], calls_accuracy=None, timeline=None)
     for tally in expected["selected"], *expected["threads"], *expected.get("stacks", ()):
         tally["queued"] = None if tally["states"]["running"] else 0
     found = document(FIRST_VERSION)

@@ -281,9 +281,9 @@ def test_a_stripped_interpreter(version, tmp_path):
         check_mixed_scene(stripped, by_thread("--max=2", target.pid), ["bridge_block", "doze", "poll"])
 
 
-def test_the_eval_loop_never_shows_in_place_of_python_frames():
+def test_the_eval_loop_never_shows_in_place_of_python_frames(family):
     """A thread can be caught as that loop starts, when its chain of frames is broken."""
-    script = "print(flush=True)\nwhile True: sorted(range(1000), key=lambda number: number)"
-    with started(SYSTEM_PYTHON, "-c", script) as target:
-        stacks = folded("--freq=5000", "--max=10000", target.pid)
-    assert count(stacks, "_PyEval_EvalFrameDefault") == 0 < count(stacks, "<lambda>")
+    script = "import os\nos.write(1, b'\\n')\nwhile True: sorted(range(1000), key=lambda number: number)"
+    with started(family.path, "-c", script) as target:
+        stacks = folded("--stop=running", "--freq=5000", "--max=4000", target.pid)
+    assert count(stacks, r"<module>|\[unknown|\[truncated") == total(stacks) and count(stacks, "<lambda>")

@@ -317,12 +317,35 @@ static void a_few_samples_with_unknown_frames_do_not_divide_a_stall(void **state
     serve(scene, 0.3, 500);
     rest(scene, 1);
     for (int i = 0; i < 60; i++) {
-        scan_keys(scene, 97);
+        scan_keys(scene, 50);
         run(scene, "[unknown Python code]#.py;hash", 3);
+        scan_keys(scene, 47);
     }
     rest(scene, 100);
     assert_int_equal(count_stalls(scene), 1);
     assert_stall(scene, 501, 6000, "keys");
+}
+
+static void bursts_of_python_callbacks_are_none_even_where_frames_are_unknown(void **state)
+{
+#define ASYNCIO "#/usr/lib/python3.11/asyncio/events.py"
+#define LOOP "<module>#app.py;_run_once" ASYNCIO
+    static const char *const work[] = {
+        LOOP ";_run" ASYNCIO ";accept" ASYNCIO, LOOP ";_run" ASYNCIO ";close" ASYNCIO,
+        LOOP ";_run" ASYNCIO ";parse" ASYNCIO, LOOP ";_run" ASYNCIO ";write" ASYNCIO,
+        LOOP ";_run" ASYNCIO ";index#app.py"};
+    Scene *scene = *state;
+    for (int burst = 0; burst < 200; burst++) {
+        wait_in(scene, LOOP ";select" ASYNCIO ";epoll_wait" LIBC, "epoll_wait", OBJECT_EVENTS, 60);
+        double unknown = burst % 10 ? 0.05 : 0.8;
+        for (int left = (int)(chance(scene) * 100); left; left--)
+            run(scene,
+                chance(scene) < unknown ? "[unknown Python code]#.py"
+                : chance(scene) < 0.02  ? LOOP
+                                        : work[(int)(chance(scene) * 5)],
+                1);
+        assert_int_equal(count_stalls(scene), 0);
+    }
 }
 
 static void a_moments_wait_for_a_holder_is_not_blamed_for_a_sleep(void **state)
@@ -383,6 +406,7 @@ int main(void)
         SCENE(a_lapse_in_sampling_hides_no_stall),
         SCENE(stalls_in_one_function_do_not_hide_each_other),
         SCENE(a_few_samples_with_unknown_frames_do_not_divide_a_stall),
+        SCENE(bursts_of_python_callbacks_are_none_even_where_frames_are_unknown),
         SCENE(a_moments_wait_for_a_holder_is_not_blamed_for_a_sleep),
         SCENE(one_stall_in_two_pieces_is_one_again_when_they_are_merged),
     };

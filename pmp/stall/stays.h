@@ -1,4 +1,4 @@
-/* Finds the stalls in a history. README.md has the reasoning. */
+/* Finds a history's long calls. README.md has the reasoning. */
 #pragma once
 
 #include "stall/history.h"
@@ -20,8 +20,20 @@ typedef struct {
     double frequency;
 } StayRules;
 
-/* The stays that are stalls, in order. Free it with VECTOR_FREE. */
-Stays stays_find_stalls(History *history, CallPaths *paths, StayRules rules);
+typedef struct {
+    const History *history;
+    Step *steps;
+    CallPaths *paths;
+    StayRules rules;
+    Stays open, long_ones;
+    Stays absences; /* from home to home */
+} Search;
+
+Search search_begin(History *history, CallPaths *paths, StayRules rules);
+void search_deinit(Search *search);
+
+/* The outermost stays that are one call, each cut to its core. Free it with VECTOR_FREE. */
+Stays search_choose_calls(Search *search);
 
 /* Whether any stay that reaches past that tick stands out from the time around it. Every stall does. */
 bool stays_have_suspect(History *history, CallPaths *paths, StayRules rules, uint64_t tick);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "stall/culprit.h"
+#include "stall/verdict.h"
 
 /* A verdict stands once it is this old, in time or in the thread's runs. As many runs again are its context.
  */
@@ -205,7 +206,7 @@ static void search(StallWatch *watch, ThreadWatch *thread, ThreadId id)
         history_read(&watch->history, &watch->paths, id,
                      tick_runs_before(timeline, id, thread->settled, RUNS_TO_SETTLE), rules.wakeups);
     thread->home = watch->history.home.place;
-    Stays stalls = has_loop ? stays_find_stalls(&watch->history, &watch->paths, rules) : (Stays){0};
+    Stays stalls = has_loop ? verdict_find_stalls(&watch->history, &watch->paths, rules) : (Stays){0};
     VECTOR_FOR_EACH (stay, &stalls)
         add_stall(watch, thread, id, stay, earliest);
     if (!stalls.count && watch->history.home_samples == watch->history.samples)

@@ -233,9 +233,13 @@ static bool held_throughout(Family *family, WatchedThread *waiter, Holder holder
     if (!is_contended || (wait->source == HOLDER_IN_MEMORY && owner != inner_tid(holder.thread)) ||
         (before && (!before->is_contended || before->owner != owner)))
         return false;
+    /* A guess goes by who was woken, which may have happened between the looks at the waiters and the holder.
+     */
+    bool may_have_left =
+        holder.link == LINK_WOKEN_BY && holder.thread->activity.moved_at >= family->context->now;
     /* A pause of them all is one instant, but it wakes every sleeper. */
-    return waiter->process->context->options->stop == STOP_ALL || has_not_run(holder.thread) ||
-           woke_nobody(waiter);
+    return waiter->process->context->options->stop == STOP_ALL ||
+           (!may_have_left && has_not_run(holder.thread)) || woke_nobody(waiter);
 }
 
 /* Whether the last answer stands. A lock's holder that has not run has released nothing. The other end of a

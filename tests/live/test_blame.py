@@ -129,6 +129,14 @@ def test_where_no_owner_is_recorded_it_is_inferred(program, arguments, waiter):
     assert blamed(stacks, waiter, ".*slow_disk", WOKEN) > 25 and not count(stacks, f"{BLOCKED}|{INNOCENT}"), stacks
 
 
+@pytest.mark.alone
+def test_an_inferred_holder_that_lets_go_in_the_middle_of_a_tick_is_not_blamed():
+    """On a crowded machine, pmp can lose its CPU between two threads of one tick."""
+    with started(build("convoy.rs", flags="-O -g")) as target, started(build("crowd.c"), 4, 600):
+        stacks = folded("--blame", "--freq=1000", "--duration=4", target.pid)
+    assert blamed(stacks, "post_entry;.*lock_contended", ".*slow_disk", WOKEN) > 25 and not count(stacks, INNOCENT)
+
+
 @pytest.mark.parametrize("kind", ["pipe", "pair", "unix", "tcp", "tcp6", "flock", "posix", "ofd", "range", "child"])
 def test_another_process(kind, tmp_path):
     need_free_ptrace()

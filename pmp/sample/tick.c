@@ -1,5 +1,7 @@
 #include "sample/tick.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "sample/blame.h"
 #include "sample/capture_ptrace.h"
@@ -45,8 +47,13 @@ static bool capture_without_pause(Tick *tick, Wanted *wanted)
     CaptureMethod method = pause_policy_choose(wanted, tick->capturer);
     if (thread->copies.seen_ahead && clock_now() - tick->family->context->now > SLOWEST_UNHINDERED_READ)
         method = CAPTURE_BY_COPY; /* a pause now would be of another moment */
-    if (method == CAPTURE_BY_COPY && !was_armed && !capture_perf_arm(tick->capturer, thread))
+    if (method == CAPTURE_BY_COPY && !was_armed && !capture_perf_arm(tick->capturer, thread)) {
+        if (errno == ESRCH) { /* it is exiting, and waiting for it to stop would only cost ticks */
+            inspect_give_up(wanted);
+            return true;
+        }
         method = pause_policy_choose(wanted, false);
+    }
     if (method == CAPTURE_BY_COPY) {
         capture_perf_expect(tick->capturer, wanted);
     } else if (method == CAPTURE_NOTHING && tick->stopper) {

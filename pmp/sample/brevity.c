@@ -36,6 +36,22 @@ void brevity_note_newborn(WatchedThread *thread, bool was_captured)
                                 thread->process->name);
 }
 
+void brevity_note_armed(WatchedThread *thread)
+{
+    enum { FEWEST_NEWBORNS = 50, SHIFTED_ONE_IN = 20 };
+    SamplerContext *context = thread->process->context;
+    if (!thread->brevity.is_newborn)
+        return;
+    int64_t delay = clock_now() - context->now;
+    context->newborn_delays += delay < MILLISECOND ? delay : MILLISECOND;
+    double shifted = (double)context->newborn_delays / SECOND * context->options->frequency;
+    if (context->newborns >= FEWEST_NEWBORNS && shifted * SHIFTED_ONE_IN >= (double)context->running_samples)
+        journal_typed_note_once(context->journal, NOTE_INACCURACY, &context->brief_lives_noted,
+                                "Some threads or processes of %s have lives too brief to measure well: their "
+                                "first moments go unseen, so what they do first reads low.",
+                                thread->process->name);
+}
+
 void brevity_note_progress(WatchedThread *thread, Progress now)
 {
     WatchedProcess *process = thread->process;

@@ -18,3 +18,6 @@ void brevity_note_progress(WatchedThread *thread, Progress now);
 /* Compares the running samples with the CPU time that the kernel has counted since the last call. */
 void brevity_audit(WatchedProcess *process);
 void brevity_restart_audit(WatchedProcess *process);
+
+/* A copy of it has just been asked for. For a newborn that takes time, in which it moves on. */
+void brevity_note_armed(WatchedThread *thread);

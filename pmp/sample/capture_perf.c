@@ -316,6 +316,7 @@ bool capture_perf_arm(PerfCapturer *capturer, WatchedThread *thread)
         return false;
     perf_trigger_arm(thread->copies.trigger, !thread->copies.copied_on_tick ||
                                                  thread->copies.copied_on_tick != thread->process->ticks);
+    brevity_note_armed(thread);
     return true;
 }
 

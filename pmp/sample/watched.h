@@ -37,6 +37,7 @@ typedef struct {
     bool caught_in_kernel;         /* some thread, since the last tick */
     bool has_copies, kernel_hidden;
     uint64_t running_samples, newborns, newborns_lost; /* see brevity.h */
+    int64_t newborn_delays; /* from their first ticks until their copies were asked for */
     bool brief_lives_noted, brief_runs_noted, kernel_stacks_refused, hidden_kernel_noted;
 
     /* The stack being worked on; see trace_builder.h. */

@@ -28,16 +28,19 @@ def measure(stop, arguments, folder):
     return [count(stacks, f"(^|;){name}(;|$)") * tick for name in ("early", "late")], true, stacks, said
 
 
+# How much of a short life is seen depends on pmp's own speed, which the sanitizers cut.
+SHORT_LIVES = [pytest.param(f"{kind} 2 3000", marks=pytest.mark.unsanitized) for kind in ("threads", "processes")]
+
+
 @pytest.mark.parametrize("stop", ["auto", "never"])
-@pytest.mark.parametrize("arguments",
-                         ["wakers 4 800", "threads 2 3000", "processes 2 3000", "handover 2 300", "fork 2"])
+@pytest.mark.parametrize("arguments", ["wakers 4 800", *SHORT_LIVES, "handover 2 300", "fork 2"])
 def test_brief_work_gets_its_time(arguments, stop, tmp_path):
     sampled, true, stacks, _ = measure(stop, arguments, tmp_path)
     assert sampled == pytest.approx(true, rel=0.35)
     assert share(stacks, r"\[unknown code\]") < 1
 
 
-@pytest.mark.parametrize("arguments", ["threads 2 30", "processes 2 30", "handover 2 6"])
+@pytest.mark.parametrize("arguments", ["threads 2 30", "threads 2 700", "processes 2 30", "handover 2 6"])
 def test_work_too_brief_to_measure_is_called_so(arguments, tmp_path):
     _, _, stacks, said = measure("auto", arguments, tmp_path)
     assert re.search("bursts .* too brief to measure", said)

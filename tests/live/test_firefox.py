@@ -44,11 +44,11 @@ class Saved:
         self.runs.append([(tick, ticks, self.sample(number, stack, labels)) for tick, ticks, stack, labels in runs])
         return self
 
-    def stall(self, start, length, stack, labels, holder):
+    def stall(self, start, length, stack, labels, holder, partial=False):
         """Of the latest thread, in the last function but one."""
         sample = self.sample(len(self.threads) - 1, stack, labels) + field(1001, self.stack("[blocked by];" + holder))
         self.stalls.append({1: 2 * start * MILLISECOND, 2: length * MILLISECOND, 3: sample,
-                            4: 1 + self.frames[stack.split(";")[-2]], 5: self.threads[-1][2]})
+                            4: 1 + self.frames[stack.split(";")[-2]], 5: self.threads[-1][2], 6: int(partial)})
         return self
 
     def write(self, path):
@@ -225,6 +225,17 @@ def test_stalls_and_long_waits_are_marked(server):
     assert (python.spans("Waiting for the GIL"), spare.markers) == ([(1000, 3000)], [])
     loop = threads_of("--load", server, "--blame")[0]
     assert loop.stacks[loop.markers[0].data["cause"]["stack"]][-3:] == ("[blocked by]", "flusher", "flush")
+
+
+def test_a_stall_that_was_seen_in_part_keeps_its_length(tmp_path):
+    saved = Saved(100).thread(10, "loop", (0, 50, "main;parse", RUNNING), (50, 50, "main;commit;fsync", LOCKED))
+    saved.stall(500, 500, "main;commit;fsync", LOCKED, "flusher;flush", partial=True)
+    [loop] = threads_of("--load", saved.write(tmp_path / "p"))
+    stall = loop.markers[0].data
+    assert (stall["length"], stall["partial"]) == (500, "not all of it was seen")
+    for kind in loop.meta["markerSchema"]:
+        keys = [entry["key"] for entry in kind["fields"]]
+        assert len(keys) == len(set(keys))
 
 
 def test_a_range_keeps_the_times_of_the_whole(server):

@@ -47,7 +47,7 @@ json_t *markers_describe_kinds(void)
     json_t *stall =
         json_pack("[oooooo]", field("function", "Function", "string"), field("length", "Length", "duration"),
                   field("object", "Waits on", "string"), field("holder", "Blocked by", "string"),
-                  field("waker", "Woken by", "string"), field("length", "Length", "string"));
+                  field("waker", "Woken by", "string"), field("partial", "Partial", "string"));
     json_t *wait = json_pack("[o]", field("wait", "Waits in", "string"));
     return json_pack(
         "[oooo]",
@@ -93,7 +93,7 @@ static void add_stall(Markers *markers, const StallRow *row)
                   "length", stall_seconds(stall) * 1000);
     set_known(data, "object", profile_string(markers->query->profile, stall->key.object));
     set_known(data, row->is_inferred ? "waker" : "holder", row->holder);
-    set_known(data, "length", stall->partial ? "not all of it was seen" : "");
+    set_known(data, "partial", stall->partial ? "not all of it was seen" : "");
     ItemIds stack = {0};
     stalls_stack(markers->query, stall, &stack);
     set_stack(data, thread_tables_stack(markers->tables, stack.items, stack.count, category));

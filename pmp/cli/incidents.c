@@ -66,7 +66,7 @@ Incidents *incidents_create(const Options *options, PieceWriter *writer)
 
 static uint64_t tick_before(const TickClock *clock, uint64_t tick, int64_t time)
 {
-    return clock_tick_at(clock, clock_time_of(clock, (TickSpan){tick, tick}).start - time);
+    return clock_tick_at(clock, clock_start_of(clock, tick) - time);
 }
 
 /* For the caller to free. */

@@ -15,12 +15,6 @@ static size_t memory_of(const Timeline *timeline)
     return timeline->run_count * sizeof(Run) + timeline->clocks.items[0].marks.count * sizeof(TickMark);
 }
 
-static TickMark mark_at(const TickClock *clock, uint64_t tick)
-{
-    return (TickMark){tick, clock_time_of(clock, (TickSpan){tick, tick}).start,
-                      clock_missed_before(clock, tick)};
-}
-
 /* The bounds of the buckets up to `end`. An old bucket is never divided, and none reaches across the first
  * wanted tick, so that no sample moves into a piece that is already saved. */
 static Marks choose_bounds(const Timeline *timeline, uint64_t end)
@@ -39,7 +33,7 @@ static Marks choose_bounds(const Timeline *timeline, uint64_t end)
         next = tick < timeline->next_wanted && timeline->next_wanted < next ? timeline->next_wanted : next;
         next = next < clock_fine_from(clock) ? clock_fine_from(clock) : next;
         tick = next < end ? next : end;
-        VECTOR_PUSH(&bounds, mark_at(clock, tick));
+        VECTOR_PUSH(&bounds, clock_mark_at(clock, tick));
     }
     return bounds;
 }

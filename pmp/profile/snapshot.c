@@ -41,8 +41,7 @@ static void copy_clock(Timeline *into, const TickClock *clock, TickSpan ticks)
     TickClock copy = {.period = clock->period, .weight = clock->weight, .end = to};
     for (size_t i = 0; i < clock->buckets; i++)
         copy.buckets += clock->marks.items[i].tick >= from && clock->marks.items[i].tick < to;
-    clock_add_mark(&copy, (TickMark){from, clock_time_of(clock, (TickSpan){from, from}).start,
-                                     clock_missed_before(clock, from)});
+    clock_add_mark(&copy, clock_mark_at(clock, from));
     VECTOR_FOR_EACH (mark, &clock->marks)
         if (mark->tick > from && (mark->tick < to || copy.marks.count <= copy.buckets))
             clock_add_mark(&copy, *mark);

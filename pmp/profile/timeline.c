@@ -137,7 +137,7 @@ void timeline_clear(Timeline *timeline)
 {
     free_lanes(timeline);
     VECTOR_FOR_EACH (clock, &timeline->clocks) {
-        TickMark mark = {clock->end, clock_time_of(clock, (TickSpan){clock->end, clock->end}).start, 0};
+        TickMark mark = {clock->end, clock_start_of(clock, clock->end), 0};
         clock->marks.count = clock->gaps.count = clock->buckets = 0;
         clock_add_mark(clock, mark);
         timeline->sealed = clock->end;

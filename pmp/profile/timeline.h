@@ -143,6 +143,8 @@ void window_deinit(Window *window);
 uint64_t *timeline_counts(const Timeline *timeline, const Window *window, size_t sample_count);
 
 TimeSpan clock_time_of(const TickClock *clock, TickSpan ticks);
+int64_t clock_start_of(const TickClock *clock, uint64_t tick);
+TickMark clock_mark_at(const TickClock *clock, uint64_t tick);
 uint64_t clock_tick_at(const TickClock *clock, int64_t time);
 uint64_t clock_missed_before(const TickClock *clock, uint64_t tick);
 uint64_t clock_gap_after(const TickClock *clock, uint64_t tick); /* UINT64_MAX if there is none */

@@ -31,6 +31,16 @@ static int64_t time_from_mark(const TickClock *clock, size_t index, uint64_t tic
     return mark->time + llround(((double)tick - (double)mark->tick) * clock->period);
 }
 
+int64_t clock_start_of(const TickClock *clock, uint64_t tick)
+{
+    return time_from_mark(clock, mark_of_tick(clock, tick), tick);
+}
+
+TickMark clock_mark_at(const TickClock *clock, uint64_t tick)
+{
+    return (TickMark){tick, clock_start_of(clock, tick), clock_missed_before(clock, tick)};
+}
+
 TimeSpan clock_time_of(const TickClock *clock, TickSpan ticks)
 {
     size_t first = mark_of_tick(clock, ticks.from);

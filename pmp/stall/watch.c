@@ -195,8 +195,7 @@ static bool is_cleared_at_a_glance(StallWatch *watch, const ThreadWatch *thread,
 static void search(StallWatch *watch, ThreadWatch *thread, ThreadId id)
 {
     const Timeline *timeline = &watch->profile->timeline;
-    int64_t earliest =
-        clock_time_of(timeline->clocks.items, (TickSpan){thread->settled, thread->settled}).start;
+    int64_t earliest = clock_start_of(timeline->clocks.items, thread->settled);
     if (thread->stalled_until > earliest)
         earliest = withdraw_unsettled(watch->profile, id, earliest);
     thread->open = (OpenStall){0};

@@ -60,7 +60,7 @@ void status_read_profile(Status *status, const Profile *profile, const Query *qu
     arena_deinit(&status->texts);
     status->host = copy_text(status, profile, profile->run.host);
     status->command = copy_text(status, profile, profile->run.command);
-    status->has_range = ranged_is_set(query);
+    status->has_range = query_has_range(query);
     status->is_past = ranged_ends_early(query);
     status->range = query->window.tick_count > 0 ? query->window.time
                                                  : timeline_resolve(&profile->timeline, selection->range);

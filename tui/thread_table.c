@@ -65,7 +65,7 @@ void thread_table_fill(ThreadTable *table, Query *query)
 {
     clear_rows(table);
     threads_list(query, &table->threads);
-    if (ranged_is_set(query))
+    if (query_has_range(query))
         keep_to_range(&table->threads, query);
     VECTOR(TableRow) processes = {0};
     VECTOR_FOR_EACH (thread, &table->threads) {

@@ -62,7 +62,7 @@ static Staleness adopt_selection(Query *query, const Selection *selection)
         VECTOR_FOR_EACH (facts, &cache->facts)
             facts->verdict = 0;
     /* Retiring threads renumbers the samples. The items go too, which frees those threads' names. */
-    if (cache->sides[PROFILE_SIDE].numbering != query->profile->tables->numbering)
+    if (cache->sides[PROFILE_SIDE].numbering != profile_numbering(query->profile))
         return STALE_ITEMS;
     if (old.raw != selection->raw)
         return STALE_FUNCTIONS;
@@ -88,7 +88,7 @@ static void forget(Query *query, Staleness stale)
     shape_forget(cache);
     if (stale == STALE_ITEMS)
         items_forget(query);
-    cache->sides[PROFILE_SIDE].numbering = query->profile->tables->numbering;
+    cache->sides[PROFILE_SIDE].numbering = profile_numbering(query->profile);
 }
 
 static bool is_chosen(const Selection *selection, const Profile *profile, const Thread *thread)
@@ -170,7 +170,7 @@ static void count_in(Tally *tally, const SampleKey *key, uint64_t count, bool is
         tally_count(tally, key, count);
 }
 
-static bool has_range(const Query *query)
+bool query_has_range(const Query *query)
 {
     return range_is_set(query->cache->selection.range) && timeline_exists(&query->profile->timeline);
 }
@@ -197,7 +197,7 @@ static const uint64_t *count_range(Query *query)
 static void admit_samples(Query *query, Side *side, bool is_baseline)
 {
     const ProfileTables *tables = side->profile->tables;
-    const uint64_t *ranged = is_baseline || !has_range(query) ? NULL : count_range(query);
+    const uint64_t *ranged = is_baseline || !query_has_range(query) ? NULL : count_range(query);
     SampleId batch[SHAPE_BATCH];
     size_t waiting = 0;
     for (SampleId id = 0; id < side->samples.count; id++) {
@@ -257,7 +257,7 @@ void query_update(Query *query, const Selection *selection)
     query->offered = query->idle = cache->admitted = 0;
     window_deinit(&query->window);
     query->window = timeline_window(&query->profile->timeline, selection->range);
-    query->ticks = has_range(query) ? query->window.tick_count : (double)query->profile->run.ticks;
+    query->ticks = query_has_range(query) ? query->window.tick_count : (double)query->profile->run.ticks;
     query->total = (Tally){0};
 
     Map process_places = {0};
@@ -338,7 +338,8 @@ const char *query_why_empty(const Query *query)
     if (!query->offered) {
         if (!query->profile->run.ticks)
             return "No samples were taken";
-        return has_range(query) ? "No thread was sampled in that time" : "No thread was sampled on any tick";
+        return query_has_range(query) ? "No thread was sampled in that time"
+                                      : "No thread was sampled on any tick";
     }
     if (!query->cache->admitted)
         return why_none_admitted(query);

@@ -15,6 +15,7 @@ void query_destroy(Query *query);
 
 /* Reads the profile, and keeps no pointer into `selection`. A malformed pattern matches nothing. */
 void query_update(Query *query, const Selection *selection);
+bool query_has_range(const Query *query);
 
 /* What the sample is shown as; NULL if it is not selected. */
 const Path *query_path_of(const Query *query, SampleId id);

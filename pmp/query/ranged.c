@@ -6,14 +6,9 @@
 #include "query/shape.h"
 #include "query/share.h"
 
-bool ranged_is_set(const Query *query)
-{
-    return range_is_set(query->cache->selection.range) && timeline_exists(&query->profile->timeline);
-}
-
 bool ranged_ends_early(const Query *query)
 {
-    return ranged_is_set(query) && query->cache->selection.range.until;
+    return query_has_range(query) && query->cache->selection.range.until;
 }
 
 /* From a thread's first sample in the range to its last. */

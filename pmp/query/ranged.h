@@ -5,8 +5,7 @@
 
 #include "query/threads.h"
 
-/* Whether the query has a range at all; and one that ends before the profile does. */
-bool ranged_is_set(const Query *query);
+/* Whether the query has a range that ends before the profile does. */
 bool ranged_ends_early(const Query *query);
 
 /* As gil_summarize. The handovers are unknown. */

@@ -91,6 +91,11 @@ typedef struct {
     uint8_t deadlock;    /* a DeadlockRole */
 } SampleKey;
 
+static inline bool key_uses_cpu(const SampleKey *key)
+{
+    return key->state == STATE_RUNNING && key->cpu != CPU_QUEUED;
+}
+
 /* One thread of a deadlock. It waits for the next of the cycle, and the last for the first. */
 typedef struct {
     uint32_t length; /* of the cycle */

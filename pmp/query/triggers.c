@@ -126,7 +126,7 @@ static Key thing_of(const Look *look, SampleId id)
     case ON_BLOCKED:
         return awaited_thing(look, id, key);
     case ON_CPU:
-        return key->state == STATE_RUNNING && key->cpu != CPU_QUEUED;
+        return key_uses_cpu(key);
     default:
         return 1;
     }

@@ -28,8 +28,3 @@ static inline uint32_t subcategory_of(Language language)
 {
     return 1 + language; /* the viewer takes 0 for "Other" */
 }
-
-static inline bool key_uses_cpu(const SampleKey *key)
-{
-    return key->state == STATE_RUNNING && key->cpu != CPU_QUEUED;
-}

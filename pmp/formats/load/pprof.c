@@ -10,7 +10,7 @@ bool read_pprof(Input *input, Profile *profile, StringId *measure)
         const Pprof__Profile *header = reader.file.header;
         profile->run.start_time = header->time_nanos;
         profile->run.duration = header->duration_nanos;
-        if (header->duration_nanos < 0 || header->duration_nanos > PPROF_MAX_DURATION)
+        if (header->duration_nanos < 0 || header->duration_nanos > LONGEST_TIMELINE)
             pprof_file_fail(&reader.file, "the duration is negative, or over the limit of 100 years");
         else if (header->version)
             pprof_read_own(&reader);

@@ -35,7 +35,7 @@ static void read_run(Reader *reader, const Pprof__Run *run)
         !(run->frequency >= PPROF_MIN_FREQUENCY && run->frequency <= PPROF_MAX_FREQUENCY))
         pprof_file_fail(reader->file, "%g Hz is no possible sampling rate", run->frequency);
     facts->suspended = run->suspended_nanos < 0 ? -1 : run->suspended_nanos;
-    if (facts->suspended > PPROF_MAX_DURATION)
+    if (facts->suspended > LONGEST_TIMELINE)
         pprof_file_fail(reader->file, "the time suspended is over the limit of 100 years");
     facts->ticks = checked_count(reader, run->ticks);
     facts->missed_ticks = checked_count(reader, run->missed_ticks);

@@ -7,7 +7,6 @@
 
 #define PPROF_MIN_FREQUENCY 1e-4
 #define PPROF_MAX_FREQUENCY 1e6
-#define PPROF_MAX_DURATION (SECOND * 3600 * 24 * 365 * 100)
 
 typedef struct {
     StringId process, thread, wait, object;

@@ -1,10 +1,10 @@
 #include "tui/lane_table.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "query/order.h"
 #include "query/tracks.h"
 #include "tui/search.h"
@@ -37,18 +37,6 @@ static const char *name_of(const Builder *builder, StringId name)
     return name ? profile_string(builder->profile, name) : "?";
 }
 
-/* "worker-12" gives "worker-*". */
-static void find_stem(const char *name, char stem[STEM_SIZE])
-{
-    size_t length = 0;
-    for (const char *at = name; *at && length + 1 < STEM_SIZE; at++)
-        if (!isdigit((unsigned char)*at))
-            stem[length++] = *at;
-        else if (!isdigit((unsigned char)at[1]))
-            stem[length++] = '*';
-    stem[length] = '\0';
-}
-
 static bool is_lone_process(const Builder *builder, const Track *track)
 {
     return builder->processes > 1 && *map_find(&builder->sizes, process_key(&track->process)) == 1;
@@ -60,7 +48,8 @@ static Key group_key(const Builder *builder, const Track *track, char stem[STEM_
     bool is_lone = is_lone_process(builder, track);
     if (!is_lone && track->thread.tid && track->thread.tid == track->process.pid)
         return 0;
-    find_stem(name_of(builder, is_lone ? track->process.name : track->thread.name), stem);
+    text_without_numbers(name_of(builder, is_lone ? track->process.name : track->thread.name), stem,
+                         STEM_SIZE);
     return combine(is_lone ? 0 : process_key(&track->process), hash_text(stem));
 }
 

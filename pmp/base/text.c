@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -121,4 +122,15 @@ size_t text_width(const char *text)
         text += length ? length : 1;
     }
     return width;
+}
+
+void text_without_numbers(const char *text, char *stem, size_t size)
+{
+    size_t length = 0;
+    for (const char *at = text; *at && length + 1 < size; at++)
+        if (!isdigit((unsigned char)*at))
+            stem[length++] = *at;
+        else if (!isdigit((unsigned char)at[1]))
+            stem[length++] = '*';
+    stem[length] = '\0';
 }

@@ -16,6 +16,9 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 const char *text_base_name(const char *path);
 
+/* "worker-12" gives "worker-*", cut to fit `size` bytes with its NUL. */
+void text_without_numbers(const char *text, char *stem, size_t size);
+
 /* The fewest insertions, deletions and replacements that turn one into the other, for suggestions. Only the
  * first 127 bytes count. */
 size_t text_distance(const char *a, const char *b);

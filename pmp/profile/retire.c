@@ -1,8 +1,8 @@
 /* Keeps a profile's size flat while threads and processes come and go, by merging those long gone. */
-#include <ctype.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "profile/profile.h"
 #include "profile/tables.h"
 
@@ -11,19 +11,6 @@ enum {
     EXACT_GROUPS = 500,  /* past these, numbers in names are ignored: "Thread-*" */
     MOST_GROUPS = 1000,  /* past these, names are */
 };
-
-static char *without_numbers(const char *name)
-{
-    char *copy = xmalloc(strlen(name) + 1), *end = copy;
-    for (const char *next = name; *next; next++) {
-        if (!isdigit((unsigned char)*next))
-            *end++ = *next;
-        else if (!isdigit((unsigned char)next[1]))
-            *end++ = '*';
-    }
-    *end = '\0';
-    return copy;
-}
 
 static uint64_t group_key(ProcessId owner, const char *name)
 {
@@ -35,7 +22,9 @@ static char *group_name(const Map *groups, ProcessId owner, const char *name)
 {
     if (groups->count < EXACT_GROUPS || map_find(groups, group_key(owner, name)))
         return xstrdup(name);
-    char *general = without_numbers(name);
+    size_t size = strlen(name) + 1;
+    char *general = xmalloc(size);
+    text_without_numbers(name, general, size);
     if (groups->count < MOST_GROUPS || map_find(groups, group_key(owner, general)))
         return general;
     free(general);

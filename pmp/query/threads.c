@@ -8,7 +8,7 @@
 #include "query/shape.h"
 #include "query/share.h"
 
-Activity activity_of(const SampleKey *key)
+static Activity activity_of(const SampleKey *key)
 {
     if (key->gil != GIL_UNRELATED)
         return key->gil == GIL_HELD ? ACTIVITY_HOLDS_GIL : ACTIVITY_WANTS_GIL;

@@ -14,8 +14,6 @@ typedef enum {
     ACTIVITY_COUNT
 } Activity;
 
-Activity activity_of(const SampleKey *key);
-
 enum { STRIP_LENGTH = 128 };
 #define STRIP_STEP (200 * MILLISECOND)
 

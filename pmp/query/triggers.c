@@ -61,10 +61,9 @@ TriggerWatch *trigger_watch_create(const Profile *profile, const Trigger *trigge
 
 void trigger_watch_destroy(TriggerWatch *watch)
 {
-    for (size_t i = 0; watch && i < watch->count; i++)
+    for (size_t i = 0; i < watch->count; i++)
         query_destroy(watch->queries[i]);
-    if (watch)
-        free((void *)watch->queries);
+    free((void *)watch->queries);
     free(watch);
 }
 

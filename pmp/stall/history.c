@@ -1,9 +1,8 @@
 #include "stall/history.h"
 
 enum {
-    LONGEST_HOLE = 2, /* ticks without a sample */
-    LONGEST_VAGUE =
-        10, /* samples in a row with unknown frames, which are taken to be where the last one was */
+    LONGEST_HOLE = 2,   /* ticks without a sample */
+    LONGEST_VAGUE = 10, /* samples in a row with unknown frames that are always bridged */
     RARE_ONE_IN = 4,
 };
 

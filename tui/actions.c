@@ -48,7 +48,8 @@ static void cycle_window(Explorer *explorer)
 static void clear_filters(Explorer *explorer)
 {
     explorer->selection =
-        (Selection){.splits = explorer->options->report.selection.splits & ~(unsigned)BY_OBJECT};
+        (Selection){.tasks = explorer->selection.tasks,
+                    .splits = explorer->options->report.selection.splits & ~(unsigned)BY_OBJECT};
     explorer->search[0] = '\0';
     explorer->place.library = explorer->place.only_thread = explorer->place.only_process = 0;
     explorer->place.only_object = 0;
@@ -78,8 +79,8 @@ static bool change_selection(Explorer *explorer, Action action)
         selection->no_idle = !selection->no_idle;
         explorer->chose_idle = true;
         if (explorer->place.view == VIEW_THREADS || explorer->place.view == VIEW_TIMELINE)
-            explorer_tell(explorer, "The other views now %s idle threads.",
-                          selection->no_idle ? "hide" : "show");
+            explorer_tell(explorer, "The other views now %s idle %ss.", selection->no_idle ? "hide" : "show",
+                          track_noun(selection->tasks));
         return true;
     case ACTION_BLAME:
         selection->blame = !explorer->applied.blame;
@@ -109,6 +110,19 @@ static void control_recording(Explorer *explorer, Action action)
     else
         question_ask_reset(explorer);
     explorer->query_is_stale = status->live;
+}
+
+static void switch_tracks(Explorer *explorer)
+{
+    const Recorder *recorder = explorer->options->recorder;
+    bool is_recording = status_is_recording(&explorer->status);
+    if (explorer->selection.tasks || explorer->status.has_tasks ||
+        (is_recording && recorder_samples_tasks(recorder)))
+        explorer_show_tasks(explorer, !explorer->selection.tasks);
+    else if (is_recording)
+        question_ask_tasks(explorer);
+    else
+        explorer_tell(explorer, "This profile has no tasks. They are recorded with --tasks.");
 }
 
 static void escape(Explorer *explorer)
@@ -168,6 +182,9 @@ static void act_everywhere(Explorer *explorer, Action action)
         break;
     case ACTION_SAVE:
         question_ask_save(explorer);
+        break;
+    case ACTION_TASKS:
+        switch_tracks(explorer);
         break;
     case ACTION_PAUSE:
     case ACTION_FREEZE:

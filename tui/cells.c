@@ -73,8 +73,8 @@ Figure cells_threads_aside(const Query *query, uint64_t count)
 {
     Figure aside = {""};
     if (query->ticks > 0 && count)
-        snprintf(aside.text, sizeof aside.text, " (%.24s threads)",
-                 figure_threads(query_threads(query, count)).text);
+        snprintf(aside.text, sizeof aside.text, " (%.24s %ss)",
+                 figure_threads(query_threads(query, count)).text, track_noun(query_is_of_tasks(query)));
     return aside;
 }
 

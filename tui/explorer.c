@@ -150,6 +150,17 @@ bool explorer_is_late(Explorer *explorer)
     return explorer->unfinished;
 }
 
+/* A restriction to one thread, or the way back to one, means nothing among tasks. */
+void explorer_show_tasks(Explorer *explorer, bool tasks)
+{
+    explorer->selection.tasks = tasks;
+    explorer->selection.thread = NULL;
+    explorer->place.only_thread = explorer->place.only_object = 0;
+    explorer->past.count = explorer->future.count = 0;
+    place_leave_holders(&explorer->place);
+    explorer->summary_is_stale = true;
+}
+
 void explorer_search_changed(Explorer *explorer)
 {
     /* A view that can read without an update of the query lists its rows only after one. */
@@ -173,7 +184,8 @@ static bool render(const Explorer *explorer, Output *output, const Format *forma
     Report report = explorer->options->report;
     report.top = 0;
     /* The saved form has every sample, and is filtered when it is opened. */
-    report.selection = format == format_named("pprof") ? (Selection){0} : explorer->applied;
+    report.selection =
+        format == format_named("pprof") ? (Selection){.tasks = explorer->applied.tasks} : explorer->applied;
     report.selection.no_idle &= explorer->query->idle > 0; /* or the report would name a filter not on show */
     if (!format->compares)
         report.baseline = NULL;
@@ -204,7 +216,8 @@ void explorer_save(Explorer *explorer, const char *path, const Format *format)
 char *explorer_explain(const Explorer *explorer)
 {
     const Selection *shown = &explorer->applied;
-    Report report = {.selection = {.thread = shown->thread,
+    Report report = {.selection = {.tasks = shown->tasks,
+                                   .thread = shown->thread,
                                    .frames = shown->frames,
                                    .lines = shown->lines,
                                    .raw = shown->raw,

@@ -115,6 +115,7 @@ void explorer_sync(Explorer *explorer);
  * straight after the screen is sent, and before any other key. */
 bool explorer_is_late(Explorer *explorer);
 
+void explorer_show_tasks(Explorer *explorer, bool tasks);
 void explorer_search_changed(Explorer *explorer);
 void explorer_set_frozen(Explorer *explorer, bool frozen);
 

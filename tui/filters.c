@@ -29,7 +29,7 @@ static void describe_samples(const Explorer *explorer, Filters *filters)
     for (int state = 0; state < STATE_COUNT && !selection->cpu; state++)
         add_filter(filters, "only ", selection->states & 1U << state ? states[state] : NULL);
     add_filter(filters, "", roles[selection->gil]);
-    add_filter(filters, "thread ", selection->thread);
+    add_filter(filters, selection->tasks ? "task " : "thread ", selection->thread);
     add_filter(filters, "with ", selection->focus);
     add_filter(filters, "without ", selection->ignore);
 }
@@ -42,7 +42,7 @@ static void describe_shape(const Explorer *explorer, Filters *filters)
     add_filter(filters, "module ", selection->module);
     add_filter(filters, "depth ", selection->depth ? figure_count(selection->depth).text : NULL);
     add_filter(filters, "by ", explorer->selection.splits & BY_PROCESS ? "process" : NULL);
-    add_filter(filters, "by ", explorer->selection.splits & BY_THREAD ? "thread" : NULL);
+    add_filter(filters, "by ", explorer->selection.splits & BY_THREAD ? track_noun(selection->tasks) : NULL);
     add_filter(filters, "by ", explorer->selection.splits & BY_WAIT ? "wait" : NULL);
     add_filter(filters, "by ", explorer->selection.splits & BY_OBJECT ? "object" : NULL);
     if (explorer->place.waiter.depth && explorer->place.view == VIEW_STACKS)
@@ -63,11 +63,11 @@ static void describe_idle(const Explorer *explorer, Filters *filters)
         snprintf(text, sizeof text, "all idle, so none hidden");
     else if (threads >= 0.95)
         snprintf(text, sizeof text, "%s hidden (I shows)",
-                 figure_of((uint64_t)(threads + 0.5), "idle thread").text);
+                 figure_of((uint64_t)(threads + 0.5), query_words(query, "idle thread")).text);
     else if (query->idle)
         snprintf(text, sizeof text, "%s hidden (I shows)", figure_of(query->idle, "idle sample").text);
     else if (explorer->applied.no_idle && explorer->chose_idle)
-        snprintf(text, sizeof text, "no idle threads");
+        snprintf(text, sizeof text, "no idle %ss", track_noun(explorer->applied.tasks));
     add_filter(filters, "", text);
 }
 

@@ -86,6 +86,7 @@ static const Binding timeline[] = {
 };
 
 static const Binding why[] = {
+    {{'A'}, ACTION_TASKS, HINT_EXTRA, "tasks", "show asyncio tasks, greenlets and goroutines, or threads"},
     {{'e'}, ACTION_EXPLAIN, HINT_MAIN, "explain", "the findings in full, with evidence and what to try"},
     {{'I'}, ACTION_IDLE, HINT_EXTRA, "idle", "show or hide the threads that only wait for work"},
     {{'B'}, ACTION_BLAME, HINT_EXTRA, "blame", "continue each waiter's stack into its holder's, or not"},

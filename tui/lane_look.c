@@ -23,14 +23,16 @@ const ShadeLook *lane_look_of(Shade shade)
     return &looks[shade];
 }
 
-void lane_look_title(const LaneRow *row, char title[LABEL_SIZE])
+void lane_look_title(const LaneRow *row, bool of_tasks, char title[LABEL_SIZE])
 {
     if (row->kind == LANE_GROUP)
         snprintf(title, LABEL_SIZE, "%.180s (%s %s)", row->name, figure_count(row->thread_count).text,
-                 row->is_process ? "processes" : "threads");
+                 row->is_process ? "processes"
+                 : of_tasks      ? "tasks"
+                                 : "threads");
     else
         snprintf(title, LABEL_SIZE, row->id ? "%s %.200s (%d)" : "%s %.200s",
-                 row->is_process ? "process" : "thread", row->name, row->id);
+                 row->is_process ? "process" : track_noun(of_tasks), row->name, row->id);
 }
 
 /* What tells the row from others of its name, so it is kept when the name is cut. */

@@ -13,7 +13,7 @@ typedef struct {
 const ShadeLook *lane_look_of(Shade shade);
 
 /* "worker-1 (4711)", or for a group "worker-* (8 threads)". */
-void lane_look_title(const LaneRow *row, char title[LABEL_SIZE]);
+void lane_look_title(const LaneRow *row, bool of_tasks, char title[LABEL_SIZE]);
 
 /* `indent` is for the mark of a row that can be opened, if the table has any. */
 int lane_look_name_width(const LaneRow *row, bool indent);

@@ -46,7 +46,7 @@ static bool is_lone_process(const Builder *builder, const Track *track)
 static Key group_key(const Builder *builder, const Track *track, char stem[STEM_SIZE])
 {
     bool is_lone = is_lone_process(builder, track);
-    if (!is_lone && track->thread.tid && track->thread.tid == track->process.pid)
+    if (!is_lone && !track->thread.is_task && track->thread.tid && track->thread.tid == track->process.pid)
         return 0;
     text_without_numbers(name_of(builder, is_lone ? track->process.name : track->thread.name), stem,
                          STEM_SIZE);

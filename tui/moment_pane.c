@@ -100,7 +100,7 @@ void moment_pane_read(MomentPane *pane, Query *query, Shades *shades, const Lane
     TimeSpan column = axis_span(axis, axis->cursor, axis->cursor);
     Moment moment = lanes_inspect(query, shades, &row->entries, column, &pane->stack);
     char name[LABEL_SIZE];
-    lane_look_title(row, name);
+    lane_look_title(row, query_is_of_tasks(query), name);
     *pane->title = *pane->stall = *pane->doing = '\0';
     int64_t precision = axis->columns.step / 2;
     APPEND(pane->title, "%s to %s, %s", figure_moment(column.start, precision).text,

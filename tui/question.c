@@ -117,6 +117,25 @@ void question_ask_reset(Explorer *explorer)
     ask(explorer, &reset, "");
 }
 
+static void draw_tasks(const Explorer *explorer, Pen *pen)
+{
+    (void)explorer;
+    pen_text(pen, STYLE_ALERT, "Start again, and sample tasks too? The samples so far are forgotten. (y/n)");
+}
+
+static void add_tasks(Explorer *explorer)
+{
+    recorder_add_tasks(explorer->options->recorder);
+    reset_recording(explorer);
+    explorer_show_tasks(explorer, true);
+}
+
+void question_ask_tasks(Explorer *explorer)
+{
+    static const Question tasks = {draw_tasks, add_tasks, .yes_or_no = true};
+    ask(explorer, &tasks, "");
+}
+
 static const Format *chosen_format(const Explorer *explorer)
 {
     return explorer->save_format ? explorer->save_format : format_for_path(explorer->prompt.text);

@@ -20,6 +20,7 @@ void question_ask_search(Explorer *explorer);
 void question_ask_focus(Explorer *explorer);
 void question_ask_ignore(Explorer *explorer);
 void question_ask_reset(Explorer *explorer);
+void question_ask_tasks(Explorer *explorer);
 void question_ask_save(Explorer *explorer);
 
 /* Returns false for a key that is meant for the view. */

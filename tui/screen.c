@@ -83,10 +83,10 @@ static void draw_threads(const Status *status, Pen *pen)
 {
     const size_t *counts = status->threads_by_state;
     if (status->uncounted_threads && !status->thread_count)
-        draw_fact(pen, STYLE_PLAIN, "threads unknown");
+        draw_fact(pen, STYLE_PLAIN, "%ss unknown", track_noun(status->of_tasks));
     else
         draw_fact(pen, STYLE_PLAIN, "%s%s", status->uncounted_threads ? "over " : "",
-                  figure_of(status->thread_count, "thread").text);
+                  figure_of(status->thread_count, track_noun(status->of_tasks)).text);
     if (!counts[STATE_RUNNING] && !counts[STATE_WAITING] && !counts[STATE_DISK])
         return;
     draw_fact(pen, STYLE_PLAIN, ":");
@@ -156,20 +156,22 @@ static void draw_tabs(const Explorer *explorer, Pen *pen, Hotspots *hotspots)
 {
     int width = 0;
     for (ViewId id = 0; id < VIEW_COUNT; id++)
-        width += explorer_why_absent(explorer, id)
-                     ? 0
-                     : draw_width(explorer->views[id]->name) + draw_width("[1 ]");
+        width +=
+            explorer_why_absent(explorer, id)
+                ? 0
+                : draw_width(query_words(explorer->query, explorer->views[id]->name)) + draw_width("[1 ]");
     bool names_fit = width <= pen_room(pen);
     for (ViewId id = 0; id < VIEW_COUNT; id++) {
         if (explorer_why_absent(explorer, id))
             continue;
         int start = pen->x;
         if (id == explorer->place.view) {
-            pen_format(pen, STYLE_SELECTED, "[%d %s]", id + 1, explorer->views[id]->name);
+            pen_format(pen, STYLE_SELECTED, "[%d %s]", id + 1,
+                       query_words(explorer->query, explorer->views[id]->name));
         } else {
             pen_format(pen, STYLE_ACCENT, " %d ", id + 1);
             if (names_fit)
-                pen_format(pen, STYLE_PLAIN, "%s ", explorer->views[id]->name);
+                pen_format(pen, STYLE_PLAIN, "%s ", query_words(explorer->query, explorer->views[id]->name));
         }
         add_hotspot(hotspots, pen, start, ACTION_SHOW_VIEW + id);
     }
@@ -271,7 +273,7 @@ static void draw_why_empty(const Explorer *explorer, Rect area)
     if (status->live && status->state == RECORDER_PAUSED && !explorer->query->offered)
         advice = "\nThe sampling is paused: p or SIGUSR1 resumes it.";
     else if (explorer->query->idle)
-        advice = "\nI shows the idle threads, and c clears the filters.";
+        advice = query_words(explorer->query, "\nI shows the idle threads, and c clears the filters.");
     else if (explorer->query->offered || status->has_range)
         advice = "\nc clears the filters.";
     snprintf(text, sizeof text, "%s.%s", status->why_empty, advice);

@@ -40,7 +40,7 @@ static void count_threads(Status *status, const Query *query, const Census *cens
     if (!recording)
         return;
     VECTOR_FOR_EACH (thread, &profile->threads) {
-        if (!thread->serial || thread->exited)
+        if (!thread->serial || thread->exited || thread->is_task != status->of_tasks)
             continue;
         status->thread_count++;
         if (thread->latest != NO_ID)
@@ -67,8 +67,10 @@ void status_read_profile(Status *status, const Profile *profile, const Query *qu
     status->gil = status->has_range ? ranged_gil(query, selection->only_process)
                                     : gil_summarize(profile, selection->only_process);
     status->counts_calls = profile->calls.count > 0;
+    status->has_tasks = profile_has_tasks(profile);
+    status->of_tasks = selection->tasks;
     status->has_stalls = profile->stalls.count > 0;
-    Census census = census_take(profile);
+    Census census = census_take(profile, selection->tasks);
     read_target(status, profile, &census);
     count_threads(status, query, &census);
     snprintf(status->why_empty, sizeof status->why_empty, "%s",

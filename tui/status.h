@@ -26,7 +26,7 @@ typedef struct {
     bool uncounted_threads; /* there were more: merged after they exited, or not told apart by the file */
     size_t threads_by_state[STATE_COUNT];
     GilSummary gil;
-    bool counts_calls, has_stalls;
+    bool counts_calls, has_stalls, has_tasks, of_tasks;
     char why_empty[512];
 
     Arena texts; /* holds those below, since a reset frees the profile's */

@@ -33,7 +33,10 @@ static char *name_objects(const Profile *profile, const Cause *cause)
     char *names = NULL;
     Map seen = {0};
     VECTOR_FOR_EACH (id, &cause->sample_ids) {
-        StringId object = profile_sample(profile, *id, NULL)->object;
+        const SampleKey *key = profile_sample(profile, *id, NULL);
+        bool goes_by_wait =
+            !key->object && profile_is_of_task(profile, key) && key->object_kind != OBJECT_TIME;
+        StringId object = goes_by_wait ? key->wait : key->object;
         if (!object || (*map_insert(&seen, object))++)
             continue;
         char *longer = seen.count > MOST_NAMES ? xasprintf("%s and more", names)

@@ -87,7 +87,7 @@ static void toggle_restriction(TimelineView *view, Explorer *explorer)
     bool undo = place.only_thread || (place.only_process && row->thread_count == view->table.shown.count);
     place.only_thread = undo ? 0 : thread;
     place.only_process = undo ? 0 : process;
-    lane_look_title(row, place.only_label);
+    lane_look_title(row, explorer->applied.tasks, place.only_label);
     list_select(&view->list, view->list.cursor);
     explorer_go(explorer, &place);
 }

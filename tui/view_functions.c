@@ -200,7 +200,8 @@ static void draw_panes(Functions *functions, const Explorer *explorer, Rect call
     pen_text(&none, STYLE_FAINT,
              functions->callers.count || !functions->panes_filled ? "" : "None: stacks start here.");
     char title[64];
-    snprintf(title, sizeof title, "Descendants: total, %s%s", explorer->query->ticks > 0 ? "threads, " : "",
+    snprintf(title, sizeof title, "Descendants: total, %s%s",
+             explorer->query->ticks > 0 ? query_words(explorer->query, "threads, ") : "",
              explorer->query->baseline ? "change" : "self");
     draw_pane_heading(functions, &descendants, PANE_DESCENDANTS, title);
     descendants_draw(&functions->descendants, descendants, pane == PANE_DESCENDANTS, explorer->search);

@@ -77,7 +77,7 @@ static void draw_titles(Objects *objects, Pen pen)
     }
     objects->most_samples = object_in(objects->explorer, objects->list.rows.items)->samples;
     objects->bar_width = cells_bar_width(width);
-    pen_right(&pen, STYLE_FAINT, AVERAGE_WIDTH, "Threads");
+    pen_right(&pen, STYLE_FAINT, AVERAGE_WIDTH, query_words(objects->explorer->query, "Threads"));
     objects->is_narrow = width < WIDTH_FOR_KIND;
     if (!objects->is_narrow) {
         pen_right(&pen, STYLE_FAINT, COUNT_WIDTH, "Of");
@@ -137,10 +137,13 @@ static void draw(void *state, Explorer *explorer, Rect area)
     Objects *objects = state;
     objects->explorer = explorer;
     if (!objects->list.rows.count) {
-        draw_notice(area, *explorer->search ? "No object matches the search."
-                          : explorer->summary.objects.count
-                              ? "Only idle threads were seen waiting on anything. I shows them."
-                              : "No thread was seen waiting on a lock, a file, a peer or a child.");
+        draw_notice(area,
+                    *explorer->search ? "No object matches the search."
+                    : explorer->summary.objects.count
+                        ? query_words(explorer->query,
+                                      "Only idle threads were seen waiting on anything. I shows them.")
+                        : query_words(explorer->query,
+                                      "No thread was seen waiting on a lock, a file, a peer or a child."));
         return;
     }
     Rect pane = cells_take_stack_pane(&area, objects->list.rows.count, 0);

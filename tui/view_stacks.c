@@ -167,7 +167,8 @@ static void draw(void *state, Explorer *explorer, Rect area)
     if (!stacks->list.rows.count) {
         draw_notice(area, !*explorer->search ? "That stack has no selected samples now. Esc lists all stacks."
                           : explorer->query->idle
-                              ? "No stack matches the search. I shows the idle threads too."
+                              ? query_words(explorer->query,
+                                            "No stack matches the search. I shows the idle threads too.")
                               : "No stack matches the search.");
         return;
     }
@@ -226,7 +227,8 @@ static void go_to_holders(Stacks *stacks, Explorer *explorer, const Path *path)
         explorer_tell(explorer, "The module filter hides where a holder's stack starts; c clears it.");
     } else if (explorer->applied.blame || !explorer->summary.knows_holders ||
                (!tally_asleep(&path->tally) && !path->tally.gil[GIL_WAITING])) {
-        explorer_tell(explorer, "No thread is known to hold up this stack.");
+        explorer_tell(explorer, "%s",
+                      query_words(explorer->query, "No thread is known to hold up this stack."));
     } else {
         ViewPlace place = explorer->place;
         const Item *items = query->items.items;

@@ -54,7 +54,8 @@ static void select_sought(Threads *threads, Explorer *explorer)
             return;
         }
     }
-    explorer_tell(explorer, "Its holder, thread %d, is not sampled or does not pass the filters.", tid);
+    explorer_tell(explorer, "Its holder, %s %d, is not sampled or does not pass the filters.",
+                  track_noun(explorer->applied.tasks), tid);
 }
 
 static void update(void *state, Explorer *explorer)
@@ -160,7 +161,7 @@ static void draw_titles(Threads *threads, const Explorer *explorer, Pen pen)
     threads->name_width = smaller(threads->widest_name, larger(8, pen_room(&pen) / 5));
     pen_right(&pen, threads->table.sort == SORT_BY_ID ? STYLE_STRONG : STYLE_FAINT, ID_WIDTH, "Id");
     pen_left(&pen, threads->table.sort == SORT_BY_NAME ? STYLE_STRONG : STYLE_FAINT, threads->name_width,
-             " Thread");
+             query_words(threads->explorer->query, " Thread"));
     pen_right(&pen, threads->table.sort == SORT_BY_RUNNING ? STYLE_STRONG : STYLE_FAINT, STATE_COLUMN,
               "Running");
     pen_right(&pen, STYLE_FAINT, STATE_COLUMN, "Waiting");
@@ -221,10 +222,12 @@ static void draw(void *state, Explorer *explorer, Rect area)
     threads->explorer = explorer;
     if (!threads->list.rows.count) {
         draw_notice(area, !*explorer->search && explorer->applied.only_object
-                              ? "No selected thread waited for that."
-                          : threads->table.rows.count  ? "No thread matches the search."
-                          : explorer->status.has_range ? "No thread was sampled in that time."
-                                                       : "No thread has been sampled.");
+                              ? query_words(explorer->query, "No selected thread waited for that.")
+                          : threads->table.rows.count
+                              ? query_words(explorer->query, "No thread matches the search.")
+                          : explorer->status.has_range
+                              ? query_words(explorer->query, "No thread was sampled in that time.")
+                              : query_words(explorer->query, "No thread has been sampled."));
         return;
     }
     Rect pane = cells_take_stack_pane(&area, threads->list.rows.count, 0);
@@ -242,7 +245,7 @@ static void toggle_restriction(Explorer *explorer, const TableRow *row)
     place.only_thread = undo ? 0 : thread;
     place.only_process = undo ? 0 : process;
     snprintf(place.only_label, sizeof place.only_label, row_id(row) ? "%s %.200s (%d)" : "%s %.200s",
-             row_is_process(row) ? "process" : "thread", row->name, row_id(row));
+             row_is_process(row) ? "process" : track_noun(explorer->applied.tasks), row->name, row_id(row));
     explorer_go(explorer, &place);
 }
 
@@ -250,12 +253,13 @@ static void toggle_restriction(Explorer *explorer, const TableRow *row)
 static void go_to_holder(Threads *threads, Explorer *explorer, const TableRow *row)
 {
     if (explorer->status.is_past) {
-        explorer_tell(explorer, "Which thread holds it up is known only for its latest sample. H in Stacks "
+        explorer_tell(explorer, "What holds it up is known only for its latest sample. H in Stacks "
                                 "shows the holders in the range.");
         return;
     }
     if (row_is_process(row) || !row->thread->thread.holder) {
-        explorer_tell(explorer, "No thread is known to hold it up in its latest sample.");
+        explorer_tell(explorer, "%s",
+                      query_words(explorer->query, "No thread is known to hold it up in its latest sample."));
         return;
     }
     ViewPlace place = explorer->place;

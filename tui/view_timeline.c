@@ -140,7 +140,7 @@ static unsigned mark_columns(const TimelineView *view, TimeSpan range, uint8_t *
     return all;
 }
 
-static void draw_ruler(const TimelineView *view, const Drawing *drawing, Rect area)
+static void draw_ruler(const Explorer *explorer, const TimelineView *view, const Drawing *drawing, Rect area)
 {
     const TimeAxis *axis = &view->axis;
     Pen times = list_title_pen(rect_take_top(&area, area.height - 1)), rule = list_title_pen(area);
@@ -154,7 +154,8 @@ static void draw_ruler(const TimelineView *view, const Drawing *drawing, Rect ar
     Pen edge = pen_at(area, 0);
     if (axis_column_of(axis, axis->extent.end - 1) >= axis->columns.count)
         pen_text_at_end(&edge, STYLE_ACCENT, ">");
-    pen_text(&title, STYLE_FAINT, view->table.busiest_first ? "Busiest" : "Thread");
+    pen_text(&title, STYLE_FAINT,
+             view->table.busiest_first ? "Busiest" : query_words(explorer->query, "Thread"));
     ruler_draw_times(axis, times);
     ruler_draw_rule(axis, drawing->marks, rule);
 }
@@ -189,12 +190,12 @@ static const char *why_blank(const TimelineView *view, const Explorer *explorer)
     if (has_time && view->list.rows.count)
         return NULL;
     if (has_time && *explorer->search)
-        return "No thread matches the search.";
+        return query_words(explorer->query, "No thread matches the search.");
     if (explorer->query->offered)
-        return "No thread passes the filters.\nc clears them.";
+        return query_words(explorer->query, "No thread passes the filters.\nc clears them.");
     return explorer->status.state == RECORDER_PAUSED && explorer->status.live
                ? "No samples were taken.\nThe sampling is paused: p or SIGUSR1 resumes it."
-               : "No thread has been sampled.";
+               : query_words(explorer->query, "No thread has been sampled.");
 }
 
 static void draw(void *state, Explorer *explorer, Rect area)
@@ -224,7 +225,7 @@ static void draw(void *state, Explorer *explorer, Rect area)
     drawing.marks = xcalloc(2, (size_t)view->lanes.width);
     drawing.lane_marks = drawing.marks + view->lanes.width;
     unsigned marks = mark_columns(view, range, drawing.marks);
-    draw_ruler(view, &drawing,
+    draw_ruler(explorer, view, &drawing,
                rect_take_top(&area, height >= LEAST_HEIGHT_FOR_TIMES ? RULER_HEIGHT : height - 1));
     List before = view->list;
     list_draw(&view->list, area, true, draw_row, &drawing);

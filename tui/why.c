@@ -18,7 +18,7 @@ static void draw_idleness(const Explorer *explorer, Rect *screen)
         return;
     Pen pen = pen_at(rect_take_top(screen, 1), 0);
     if (explorer->shows_only_idle)
-        pen_text(&pen, STYLE_STRONG, "Every thread is idle, waiting for work.");
+        pen_text(&pen, STYLE_STRONG, query_words(explorer->query, "Every thread is idle, waiting for work."));
     else
         pen_format(&pen, STYLE_STRONG, "Nearly idle: these stacks are %s of the samples.",
                    figure_share(query->total.count, query->offered).text);

@@ -34,6 +34,11 @@ const char *const *arch_variant_suffixes(void);
  * `bytes` are the whole function, which lies at `address`. 0 if it is not recognised. */
 uint64_t arch_variable_of_getter(const uint8_t *bytes, size_t size, uint64_t address);
 
+/* The addresses of data that the 64-bit instructions from `start` up to `end` use, in their order. Returns
+ * how many, up to `room`. */
+size_t arch_list_data_references(const Code *code, uint64_t start, uint64_t end, uint64_t *addresses,
+                                 size_t room);
+
 /* The next two find the caller of a sleeping leaf function, where its return address is only in a link
  * register, which /proc does not show. */
 

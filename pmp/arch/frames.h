@@ -17,6 +17,9 @@ uint32_t arch_preserved_registers(unsigned word_size);
  * register, the frame pointer may lie anywhere in its frame, so it gives only a lower bound for the CFA. */
 unsigned arch_link_call_size(void);
 
+/* The DWARF number of the link register, or REGISTER_COUNT if there is none. */
+unsigned arch_link_register(void);
+
 /* Removes the signature that pointer authentication has put in a saved return address. */
 uint64_t arch_unsigned_address(uint64_t return_address);
 
@@ -39,7 +42,8 @@ bool arch_is_thread_start(const Code *code, uint64_t pc);
 bool arch_is_clone_return(const Code *code, uint64_t pc);
 unsigned arch_result_register(void);
 
-/* Whether `pc` is the address that makecontext leaves for its function to return to. */
+/* Whether `pc` is the address that makecontext or Boost.Context leaves for a fiber's function to return to.
+ */
 bool arch_is_context_start(const Code *code, uint64_t pc);
 
 /* Whether this build's libunwind can walk such a program. It numbers the general registers as DWARF does. */

@@ -241,12 +241,12 @@ static void apply_defaults_of_all(Options *options)
 {
     if (!options->chose_stop)
         options->recording.stop = STOP_NEVER;
-    if (!options->chose_state)
+    if (!options->chose_state && !options->selection.tasks)
         options->selection.states = 1U << STATE_RUNNING;
     if (!options->selection.splits)
         options->selection.splits = BY_PROCESS;
-    options->recording.only_running =
-        options->selection.states == 1U << STATE_RUNNING && options->selection.cpu != CPU_QUEUED;
+    options->recording.only_running = options->selection.states == 1U << STATE_RUNNING &&
+                                      options->selection.cpu != CPU_QUEUED && !options->selection.tasks;
 }
 
 static void complete_recording(Options *options)
@@ -254,6 +254,7 @@ static void complete_recording(Options *options)
     RecorderOptions *recording = &options->recording;
     if (recording->everyone)
         apply_defaults_of_all(options);
+    recording->tasks = options->selection.tasks;
     recording->pids = options->pids.items;
     recording->pid_count = options->pids.count;
     recording->children =

@@ -244,7 +244,7 @@ bool destinations_filter_only_exports(const Destinations *destinations)
             return false;
         selects |= !is_saved_profile(destination->format);
     }
-    return selects && is_narrowed(&destinations->report.selection);
+    return selects && (is_narrowed(&destinations->report.selection) || destinations->report.selection.tasks);
 }
 
 bool destinations_show_lines(const Destinations *destinations)

@@ -201,9 +201,15 @@ static bool set_top(const OptionValue *value)
 
 static bool add_split(const OptionValue *value)
 {
-    static const Split splits[] = {BY_THREAD, BY_PROCESS, BY_WAIT, BY_OBJECT};
+    static const Split splits[] = {BY_THREAD, BY_PROCESS, BY_WAIT, BY_OBJECT, BY_THREAD};
+    value->options->selection.tasks |= !strcasecmp(value->text, "task");
     value->options->selection.splits |= splits[value->choice];
     return true;
+}
+
+static bool set_tasks(const OptionValue *value)
+{
+    return value->options->selection.tasks = true;
 }
 
 static bool set_no_idle(const OptionValue *value)
@@ -328,6 +334,7 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 0, "debug-dir", "DIR", "look for debug files here too", add_debug_dir, true},
     {GROUP_SAMPLING, 0, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", set_debuginfod, true},
 
+    {GROUP_SELECTING, 0, "tasks", NULL, "asyncio tasks, greenlets and goroutines, not threads", set_tasks, false},
     {GROUP_SELECTING, 0, "state", "all|running|waiting|disk|cpu|queued", "only this state; running is cpu + queued (all)", set_state, false},
     {GROUP_SELECTING, 0, "no-idle", NULL, "drop threads that only wait for work", set_no_idle, false},
     {GROUP_SELECTING, 0, "blame", NULL, "follow each wait into the stack that holds it up", set_blame, false},
@@ -340,7 +347,7 @@ const OptionSpec option_table[] = {
     {GROUP_SELECTING, 0, "until", "TIME", "only up to TIME", set_until, false},
     {GROUP_SELECTING, 0, "frames", "mixed|native|python", "which frames to show (mixed)", set_frames, false},
     {GROUP_SELECTING, 0, "depth", "N", "collapse on the N frames nearest the leaf", set_depth, false},
-    {GROUP_SELECTING, 0, "by", "thread|process|wait|object", "split stacks; object is what is waited on", add_split, false},
+    {GROUP_SELECTING, 0, "by", "thread|process|wait|object|task", "split stacks; object is what is waited on", add_split, false},
     {GROUP_SELECTING, 0, "lines", NULL, "add file and line to each frame", set_lines, false},
     {GROUP_SELECTING, 0, "raw", NULL, "show every frame, under its linker name", set_raw, false},
     {GROUP_SELECTING, 0, "source-dir", "DIR", "look for source files here too", add_source_dir, false},

@@ -7,8 +7,8 @@
 #include <pthread.h>
 
 #include "base/arena.h"
-#include "journal/trace.h"
 #include "profile/profile.h"
+#include "runtime/trace.h"
 #include "symbols/perf_map.h"
 
 typedef enum {
@@ -18,13 +18,14 @@ typedef enum {
     EVENT_PROCESS_GONE,
     EVENT_JIT_SOURCE,  /* the process has code in no file */
     EVENT_MODULE_GONE, /* no later trace points to it */
-    EVENT_THREAD,      /* a new one */
+    EVENT_THREAD,      /* a new one, or a task; the events on threads serve for both */
     EVENT_THREAD_NAME,
     EVENT_THREAD_GONE,
     EVENT_STACK,  /* where the thread is from now on */
     EVENT_WOKEN,  /* it is still there, but running */
     EVENT_OBJECT, /* what it waits on there; it follows that event at once */
     EVENT_BLAME,  /* who holds it up there, from now on */
+    EVENT_HOSTED, /* a task does there whatever that thread does; it follows that event at once */
     EVENT_DEADLOCK,
     EVENT_QUEUED_SHARE, /* of the thread's running time from now on; negative if unknown */
     EVENT_CPU_LIMITS,   /* of the process, with counts since the last such event */
@@ -81,6 +82,7 @@ typedef struct {
         struct {
             uint64_t process;
             pid_t tid;
+            bool is_task;
             const char *name;
         } thread;
         struct {
@@ -109,6 +111,7 @@ typedef struct {
             DeadlockedThread *members;
             size_t count; /* the reader zeroes it for one that it knows */
         } deadlock;
+        uint64_t host;
         double share;
         CpuFacts cpus;
         struct {

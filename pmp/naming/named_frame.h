@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "journal/trace.h"
+#include "runtime/trace.h"
 #include "symbols/symbolizer.h"
 
 typedef struct {

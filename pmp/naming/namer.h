@@ -4,8 +4,8 @@
 
 #include <pthread.h>
 
-#include "journal/trace.h"
 #include "profile/profile.h"
+#include "runtime/trace.h"
 #include "symbols/debug_file.h"
 #include "symbols/perf_map.h"
 

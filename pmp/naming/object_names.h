@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/interner.h"
-#include "journal/trace.h"
 #include "profile/origin.h"
+#include "runtime/trace.h"
 #include "symbols/symbolizer.h"
 
 /* All zeros is an empty cache, which holds until the profile starts over or a module goes. */

@@ -119,7 +119,7 @@ static void count_threads(const Profile *profile, const uint64_t *samples, Censu
     Map owners = {0}; /* by identity and tid: the first ProcessId that had it, + 1 */
     for (ThreadId id = 0; id < profile->threads.count; id++) {
         const Thread *thread = &profile->threads.items[id];
-        census->more_threads |= samples[id] && !thread->tid;
+        census->more_threads |= samples[id] && !thread->tid && (thread->exited || !thread->is_task);
         if (!samples[id] || !thread->tid)
             continue;
         uint64_t *owner = map_insert(&owners, identity_of(&profile->processes.items[thread->process]) +
@@ -131,7 +131,7 @@ static void count_threads(const Profile *profile, const uint64_t *samples, Censu
     map_deinit(&owners);
 }
 
-Census census_take(const Profile *profile)
+Census census_take(const Profile *profile, bool of_tasks)
 {
     uint64_t *by_thread = xcalloc(profile->threads.count, sizeof *by_thread);
     uint64_t *by_process = xcalloc(profile->processes.count, sizeof *by_process);
@@ -139,7 +139,7 @@ Census census_take(const Profile *profile)
     for (SampleId id = 0; id < profile_sample_count(profile); id++) {
         uint64_t count = 0;
         ThreadId thread = profile_sample(profile, id, &count)->thread;
-        by_thread[thread] += count;
+        by_thread[thread] += profile->threads.items[thread].is_task == of_tasks ? count : 0;
         by_process[profile->threads.items[thread].process] += count;
         any |= count > 0;
     }

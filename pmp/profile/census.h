@@ -16,7 +16,8 @@ typedef struct {
     bool more_threads;    /* others have samples and no id */
 } Census;
 
-Census census_take(const Profile *profile);
+/* Its threads are the tasks, if `of_tasks`. */
+Census census_take(const Profile *profile, bool of_tasks);
 
 /* By ProcessId: the latest entry of the same process, which is that of its last program. The caller frees it.
  */

@@ -63,7 +63,7 @@ static void recount_processes(Profile *part)
         uint64_t count = 0;
         const SampleKey *key = profile_sample(part, id, &count);
         part->processes.items[part->threads.items[key->thread].process].gil.held_ticks +=
-            key->gil == GIL_HELD ? count : 0;
+            key->gil == GIL_HELD && !profile_is_of_task(part, key) ? count : 0;
     }
     VECTOR_FOR_EACH (process, &part->processes) {
         GilFacts *gil = &process->gil;

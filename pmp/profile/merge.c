@@ -111,7 +111,7 @@ static uint64_t identity_of(const Profile *profile, const Process *process)
 /* A thread that stands for many goes by its name. */
 static uint64_t identity_of_thread(const Profile *profile, const Thread *thread, ProcessId process)
 {
-    return hash_number(process) +
+    return hash_number((uint64_t)process << 1 | thread->is_task) +
            (thread->tid ? (uint64_t)thread->tid : hash_text(profile_string(profile, thread->name)));
 }
 
@@ -169,6 +169,7 @@ static ThreadId *copy_threads(Profile *into, const Profile *from, double factor,
             same ? (ThreadId)*same : profile_add_thread(into, processes[thread->process], thread->tid, "");
         profile_rename_thread(into, ids[id], profile_string(from, thread->name));
         into->threads.items[ids[id]].exited = thread->exited;
+        into->threads.items[ids[id]].is_task = thread->is_task;
         into->threads.items[ids[id]].holder = thread->holder;
     }
     map_deinit(&known);

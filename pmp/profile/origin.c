@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -21,7 +22,7 @@ static const struct {
     {" idle take pop dequeue accept park worker listen listener ", TRAIT_SEEKS_WORK},
     {" put push enqueue result acquire getconn checkout connect barrier flush commit sync drain perform "
      "communicate "
-     "query execute ",
+     "query execute fetch response getresponse urlopen trip ",
      TRAIT_IN_MID_WORK},
     {" idle monitor timer heartbeat housekeeping watchdog poll loop cron forever ", TRAIT_PERIODIC},
 };
@@ -95,6 +96,18 @@ static unsigned native_origin(const char *name, const char *module)
     return matches_any(module, libraries) ? TRAIT_OF_LIBRARY : TRAIT_OF_PROGRAM;
 }
 
+/* All of a Go program is one file, so its standard library goes by the names of the packages. */
+static bool is_go_library(const char *name)
+{
+    static const char packages[] =
+        " bufio bytes compress container context crypto database encoding errors fmt hash "
+        "html io log math mime net os path reflect regexp sort strconv strings sync text "
+        "time unicode vendor ";
+    char package[LONGEST_WORD + 3];
+    snprintf(package, sizeof package, " %.*s ", (int)strcspn(name, "./"), name);
+    return strstr(packages, package);
+}
+
 static unsigned judge(const Profile *profile, const Function *function)
 {
     const char *name = profile_string(profile, function->name),
@@ -104,6 +117,8 @@ static unsigned judge(const Profile *profile, const Function *function)
     unsigned origin = function->language == LANGUAGE_PYTHON
                           ? python_origin(name, file)
                           : native_origin(name, profile_string(profile, function->module));
+    if (origin && function->language == LANGUAGE_GO && is_go_library(name))
+        origin = TRAIT_OF_LIBRARY;
     return origin | (strstr(name, "+0x") ? TRAIT_NO_SYMBOL : traits_of_name(name));
 }
 

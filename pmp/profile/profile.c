@@ -335,6 +335,14 @@ bool *profile_sampled_threads(const Profile *profile)
     return sampled;
 }
 
+bool profile_has_tasks(const Profile *profile)
+{
+    VECTOR_FOR_EACH (thread, &profile->threads)
+        if (thread->is_task && thread->serial)
+            return true;
+    return false;
+}
+
 uint64_t profile_overflow(const Profile *profile)
 {
     StringId name = strings_find(&profile->tables->store->strings, OVERFLOW_NAME);

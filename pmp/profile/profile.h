@@ -115,6 +115,13 @@ size_t profile_sample_count(const Profile *profile);
 size_t profile_blamed_count(const Profile *profile); /* those with a blame */
 const SampleKey *profile_sample(const Profile *profile, SampleId id, uint64_t *count);
 
+static inline bool profile_is_of_task(const Profile *profile, const SampleKey *key)
+{
+    return profile->threads.items[key->thread].is_task;
+}
+
+bool profile_has_tasks(const Profile *profile);
+
 /* Changes whenever samples get new ids. */
 uint64_t profile_numbering(const Profile *profile);
 

@@ -12,15 +12,21 @@ enum {
     MOST_GROUPS = 1000,  /* past these, names are */
 };
 
-static uint64_t group_key(ProcessId owner, const char *name)
+/* A process's threads and its tasks have groups of their own. */
+static uint64_t owner_of(ProcessId process, bool is_task)
+{
+    return (uint64_t)process << 1 | is_task;
+}
+
+static uint64_t group_key(uint64_t owner, const char *name)
 {
     return hash_text(name) + hash_number(owner);
 }
 
 /* The name of the group to join, for the caller to free. */
-static char *group_name(const Map *groups, ProcessId owner, const char *name)
+static char *group_name(const Map *groups, uint64_t owner, const char *name, bool is_numbered)
 {
-    if (groups->count < EXACT_GROUPS || map_find(groups, group_key(owner, name)))
+    if ((groups->count < EXACT_GROUPS && !is_numbered) || map_find(groups, group_key(owner, name)))
         return xstrdup(name);
     size_t size = strlen(name) + 1;
     char *general = xmalloc(size);
@@ -34,7 +40,7 @@ static char *group_name(const Map *groups, ProcessId owner, const char *name)
 static ProcessId merge_process(Profile *profile, ProcessId id)
 {
     Map *groups = &profile->tables->processes.groups;
-    char *name = group_name(groups, 0, profile_string(profile, profile->processes.items[id].name));
+    char *name = group_name(groups, 0, profile_string(profile, profile->processes.items[id].name), false);
     uint64_t *slot = map_insert(groups, group_key(0, name));
     if (!*slot)
         *slot = profile_add_process(profile, 0, name, "") + 1;
@@ -59,15 +65,17 @@ static ThreadId merge_thread(Profile *profile, ThreadId id, ProcessId owner)
 {
     Map *groups = &profile->tables->threads.groups;
     StringId own = profile->threads.items[id].name;
+    bool is_task = profile->threads.items[id].is_task;
     /* Most threads have their process's name, and that is only one group for each. */
     char *name = own == profile->processes.items[owner].name
                      ? xstrdup(profile_string(profile, own))
-                     : group_name(groups, owner, profile_string(profile, own));
-    uint64_t *slot = map_insert(groups, group_key(owner, name));
+                     : group_name(groups, owner_of(owner, is_task), profile_string(profile, own), is_task);
+    uint64_t *slot = map_insert(groups, group_key(owner_of(owner, is_task), name));
     if (!*slot)
         *slot = profile_add_thread(profile, owner, 0, name) + 1;
     free(name);
     profile->threads.items[*slot - 1].exited = true;
+    profile->threads.items[*slot - 1].is_task = is_task;
     return (ThreadId)(*slot - 1);
 }
 
@@ -122,7 +130,8 @@ static void vacate_thread(Profile *profile, ThreadId id)
 {
     Thread *thread = &profile->threads.items[id];
     Map *groups = &profile->tables->threads.groups;
-    uint64_t key = group_key(thread->process, profile_string(profile, thread->name));
+    uint64_t key =
+        group_key(owner_of(thread->process, thread->is_task), profile_string(profile, thread->name));
     const uint64_t *group = map_find(groups, key);
     if (group && *group == id + 1)
         map_remove(groups, key);

@@ -65,15 +65,21 @@ typedef struct {
     uint64_t serial; /* from 1, and never reused; 0 marks a vacant slot, which nothing refers to */
 } Process;
 
+/* Or a task, whose id is a number among its process's tasks. A query sees only one of the two kinds. */
 typedef struct {
     ProcessId process;
     int32_t tid; /* 0 if unknown */
     StringId name;
     SampleId latest; /* NO_ID before its first sample, and in files that do not say */
     int32_t holder;  /* the tid of the thread that holds it up in that sample, or 0 */
-    bool exited;
+    bool exited, is_task;
     uint64_t serial; /* as for a process */
 } Thread;
+
+static inline const char *track_noun(bool is_task)
+{
+    return is_task ? "task" : "thread";
+}
 
 typedef struct {
     StackId stack;

@@ -45,8 +45,9 @@ typedef struct {
 
 typedef struct {
     bool admitted;
-    ItemId process; /* NO_ID until asked for */
-    uint32_t tally; /* its process's index in `processes`, or NO_ID */
+    bool is_of_kind; /* a task, if tasks are selected; else a thread */
+    ItemId process;  /* NO_ID until asked for */
+    uint32_t tally;  /* its process's index in `processes`, or NO_ID */
 } ThreadChoice;
 
 /* The profile, or the baseline. */
@@ -76,7 +77,8 @@ struct QueryCache {
     Side sides[2];
 
     Arena texts;
-    Interner files; /* of the rows of lines.h */
+    Interner wordings; /* see query_words */
+    Interner files;    /* of the rows of lines.h */
     Map items_by_key;
     VECTOR(Key) label_keys;  /* by ItemId; apart from the items, so that shaping stays in the CPU's cache */
     VECTOR(ItemFacts) facts; /* by ItemId */

@@ -212,6 +212,8 @@ static void add_sample(Grouping *grouping, SampleId id, CauseKind kind, uint64_t
     Key key = object_key(grouping->profile, kind, sample);
     if (goes_by_place(grouping, kind, sample, key))
         key = key_extend(key_extend(kind, sample->holds_up), label_key_of(grouping, place));
+    if (query_is_of_tasks(grouping->query) && kind != CAUSE_IDLE) /* which tells what it waits for */
+        key = key_extend(key, hash_text(profile_string(grouping->profile, sample->wait)));
     Cause *cause = cause_for(grouping, kind, key, sample);
     cause->samples += count;
     cause->abandoned += sample->deadlock == DEADLOCK_ABANDONED ? count : 0;

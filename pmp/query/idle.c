@@ -9,12 +9,14 @@ enum {
     THREAD_FRAMES = 2, /* the outermost, which only say what kind of thread it is */
     SHALLOW_QUEUE = 5, /* a wait with no more callers than this has no piece of work under way */
     SHALLOW_SLEEP = 1,
+    SHALLOW_TASK = 3, /* its own function, a wrapper, and the one that waits */
 };
 
 typedef struct {
     size_t depth;       /* in frames of the program, or else of libraries */
     unsigned near, all; /* the traits of the nearest callers, less the outermost; and with those */
     size_t whole_depth; /* in both */
+    bool has_program;
     unsigned leaf;
     const char *leaf_name;
 } Callers;
@@ -43,6 +45,7 @@ static Callers survey(TraitCache *cache, const Profile *profile, StackId stack)
     }
     callers.depth = program ? program : library;
     callers.whole_depth = program + library;
+    callers.has_program = program;
     for (size_t i = 0, left = program + library; i < depth && seen < NEAR_FRAMES; i++) {
         unsigned traits = origin_traits(cache, profile, frames[i]);
         if (!(traits & (TRAIT_OF_PROGRAM | TRAIT_OF_LIBRARY)))
@@ -102,6 +105,28 @@ static bool waits_for_work(ObjectKind kind, const char *call, const Callers *cal
     }
 }
 
+/* A request's task is only a few of the user's functions deep, so depth says less than it does of a thread.
+ */
+static bool task_waits_for_work(ObjectKind kind, const char *call, const Callers *callers)
+{
+    bool is_libraries_own =
+        !callers->has_program || (callers->depth == 1 && callers->near & TRAIT_SEEKS_WORK);
+    if (callers->near & TRAIT_IN_MID_WORK || strstr(call, "send") || strstr(call, "put") ||
+        strstr(call, "write"))
+        return false;
+    switch (kind) {
+    case OBJECT_TIME:
+        return callers->whole_depth < SHALLOW_TASK || is_libraries_own ||
+               (callers->all & TRAIT_PERIODIC && callers->depth <= SHALLOW_TASK);
+    case OBJECT_SOCKET:
+        return !callers->has_program || callers->near & TRAIT_SEEKS_WORK;
+    case OBJECT_CONDITION:
+        return !strcmp(call, "queue get") || callers->whole_depth <= SHALLOW_TASK || is_libraries_own;
+    default:
+        return waits_for_work(kind, call, callers);
+    }
+}
+
 WaitClass idle_classify(TraitCache *traits, const Profile *profile, const SampleKey *key)
 {
     if (key->state == STATE_RUNNING)
@@ -121,7 +146,8 @@ WaitClass idle_classify(TraitCache *traits, const Profile *profile, const Sample
     bool may_be_lock = kind == OBJECT_CONDITION || kind == OBJECT_EVENTS || kind == OBJECT_TIME;
     if (!key->holds_up && (kind == OBJECT_LOCK || (may_be_lock && callers.near & TRAIT_LOCKS)))
         return WAIT_LOCK;
-    if (!key->holds_up && waits_for_work(kind, call, &callers))
+    if (!key->holds_up &&
+        (profile_is_of_task(profile, key) ? task_waits_for_work : waits_for_work)(kind, call, &callers))
         return WAIT_IDLE;
     return key->state == STATE_UNKNOWN && !kind ? WAIT_NONE : WAIT_OTHER;
 }

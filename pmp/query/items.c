@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "query/query.h"
 
 static Key key_with_text(Key key, const char *text)
 {
@@ -173,8 +174,9 @@ static ItemId thread_root(Query *query, const Profile *profile, ThreadId id)
     const Thread *thread = &profile->threads.items[id];
     if (thread->name || !thread->tid)
         return root_item(query, BY_THREAD,
-                         thread->name ? profile_string(profile, thread->name) : "[unknown thread]");
-    char *label = xasprintf("[thread %d]", thread->tid);
+                         thread->name ? profile_string(profile, thread->name)
+                                      : query_words(query, "[unknown thread]"));
+    char *label = xasprintf("[%s %d]", track_noun(thread->is_task), thread->tid);
     ItemId item = root_item(query, BY_THREAD, label);
     free(label);
     return item;

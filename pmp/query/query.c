@@ -38,6 +38,7 @@ void query_destroy(Query *query)
     items_forget(query);
     filter_deinit(&cache->filter);
     interner_deinit(&cache->files);
+    interner_deinit(&cache->wordings);
     VECTOR_FREE(&cache->pool);
     VECTOR_FREE(&cache->drafts);
     VECTOR_FREE(&cache->shapes);
@@ -125,12 +126,13 @@ static void choose_threads(Query *query, Side *side, bool is_baseline)
     side->threads.count = 0;
     map_deinit(&side->groups);
     VECTOR_FOR_EACH (thread, &profile->threads) {
+        bool is_of_kind = thread->is_task == selection->tasks;
         bool admitted =
-            thread->serial &&
+            thread->serial && is_of_kind &&
             filter_admits_thread(&query->cache->filter, thread->tid, profile_string(profile, thread->name)) &&
             (by_name ? name && !strcmp(name, thread_or_process_name(selection, profile, thread))
                      : is_chosen(selection, profile, thread));
-        VECTOR_PUSH(&side->threads, (ThreadChoice){admitted, NO_ID, NO_ID});
+        VECTOR_PUSH(&side->threads, (ThreadChoice){admitted, is_of_kind, NO_ID, NO_ID});
     }
 }
 
@@ -203,7 +205,9 @@ static void admit_samples(Query *query, Side *side, bool is_baseline)
     for (SampleId id = 0; id < side->samples.count; id++) {
         SampleState *sample = &side->samples.items[id];
         const SampleKey *key = interner_bytes(&tables->sample_keys, id);
-        uint64_t count = ranged ? ranged[id] : tables->counts.items[id];
+        uint64_t count = !side->threads.items[key->thread].is_of_kind ? 0
+                         : ranged                                     ? ranged[id]
+                                                                      : tables->counts.items[id];
         bool is_admitted = count && shape_admits(query, side, key),
              is_idle = is_admitted && shape_hides_idle(query, side, id);
         sample->offered = count;
@@ -332,12 +336,15 @@ static const char *why_none_admitted(const Query *query)
     return selection->states ? "No selected thread was seen waiting" : "The selected threads have no samples";
 }
 
-const char *query_why_empty(const Query *query)
+static const char *why_empty(const Query *query)
 {
     const Filter *filter = &query->cache->filter;
     if (!query->offered) {
         if (!query->profile->run.ticks)
             return "No samples were taken";
+        if (query_is_of_tasks(query) && !profile_has_tasks(query->profile))
+            return "This profile has no asyncio task, greenlet or goroutine: none was found, or --tasks was "
+                   "not given as it was recorded";
         return query_has_range(query) ? "No thread was sampled in that time"
                                       : "No thread was sampled on any tick";
     }
@@ -349,4 +356,28 @@ const char *query_why_empty(const Query *query)
         return "No stack has a frame in a module of that name";
     return filter->focus.text ? "No stack has a frame that matches the focus pattern"
                               : "Every stack has a frame that matches the ignore pattern";
+}
+
+const char *query_why_empty(const Query *query)
+{
+    return query_words(query, why_empty(query));
+}
+
+bool query_is_of_tasks(const Query *query)
+{
+    return query->cache->selection.tasks;
+}
+
+const char *query_words(const Query *query, const char *on_threads)
+{
+    if (!query_is_of_tasks(query))
+        return on_threads;
+    char *text = xstrdup(on_threads);
+    for (char *found = text; (found = strstr(found, "hread"));) {
+        memcpy(found, "ask", strlen("ask"));
+        memmove(found + strlen("ask"), found + strlen("hread"), strlen(found + strlen("hread")) + 1);
+    }
+    const char *kept = interner_add_string(&query->cache->wordings, text);
+    free(text);
+    return kept;
 }

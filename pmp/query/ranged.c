@@ -108,7 +108,7 @@ size_t ranged_thread_count(const Query *query, bool *maybe_more)
     *maybe_more = false;
     for (ThreadId id = 0; id < profile->threads.count; id++) {
         const Thread *thread = &profile->threads.items[id];
-        if (!life_of(query, id).clock)
+        if (thread->is_task != query_is_of_tasks(query) || !life_of(query, id).clock)
             continue;
         *maybe_more |= !thread->tid;
         if (thread->tid) /* an exec, or another merged piece, makes a new entry for the same thread */

@@ -6,9 +6,10 @@
 
 typedef enum { FRAMES_MIXED, FRAMES_NATIVE, FRAMES_PYTHON } FrameChoice;
 
-typedef enum { BY_THREAD = 1, BY_PROCESS = 2, BY_WAIT = 4, BY_OBJECT = 8 } Split;
+typedef enum { BY_THREAD = 1 /* or by task */, BY_PROCESS = 2, BY_WAIT = 4, BY_OBJECT = 8 } Split;
 
 typedef struct {
+    bool tasks;                 /* in place of threads, here and in all that follows */
     unsigned states;            /* bit N: ThreadState N; 0 is all */
     CpuUse cpu;                 /* CPU_UNKNOWN is all */
     bool no_idle;               /* see idle.h */

@@ -72,12 +72,14 @@ static void write_subject(FILE *out, const Query *query, const Cause *cause, con
     const Profile *profile = query->profile;
     size_t count = cause->thread_ids.count;
     bool is_average = has_turnover(profile, cause), is_one = count == 1 && !is_average;
+    const char *noun = query_words(query, "thread");
+    int decimals = query_is_of_tasks(query) && cause->threads >= FEWEST_FOR_SHARES ? 0 : 1;
     if (is_average)
-        fprintf(out, "On average %.1f threads", cause->threads);
+        fprintf(out, "On average %.*f %ss", decimals, cause->threads, noun);
     else if (is_one || cause->threads > (double)count - 0.05)
-        fprintf(out, "%zu thread%s", count, plural(count));
+        fprintf(out, "%zu %s%s", count, noun, plural(count));
     else
-        fprintf(out, "%.1f of %zu threads", cause->threads, count);
+        fprintf(out, "%.*f of %zu %ss", decimals, cause->threads, count, noun);
     if (has_several_processes(profile) && cause->process != NO_ID && process_of(profile, cause)->pid)
         fprintf(out, " of %s (%d)", profile_string(profile, process_of(profile, cause)->name),
                 process_of(profile, cause)->pid);
@@ -144,7 +146,8 @@ static void write_rest_of_time(FILE *out, Query *query, const Causes *causes, co
     uint64_t samples = 0;
     Places places = causes_rest_of_time(query, causes, cause, &samples);
     if (samples >= FEWEST_FOR_SHARES)
-        write_places(out, ". When not waiting, these threads are in ", &places, samples, "");
+        write_places(out, query_words(query, ". When not waiting, these threads are in "), &places, samples,
+                     "");
     VECTOR_FREE(&places);
 }
 
@@ -227,9 +230,71 @@ static const char *tell_wait(FILE *out, Query *query, const Cause *cause, const 
     return knows_holder(cause) ? "--blame shows the other side's stack under each waiter's." : NULL;
 }
 
+/* A runtime's word for a wait, as the object of "wait for"; NULL if it is none of those. */
+static const char *name_tasks_wait(const char *wait)
+{
+    static const char *const names[][2] = {{"semaphore", "a semaphore"},
+                                           {"lock", "a lock"},
+                                           {"semacquire", "a lock"},
+                                           {"sync.Mutex", "a mutex"},
+                                           {"sync.RWMutex", "a mutex"},
+                                           {"task", "another task"},
+                                           {"sync.WaitGroup", "other tasks"},
+                                           {"future", "a future"},
+                                           {"event", "an event"},
+                                           {"sync.Cond", "a condition"},
+                                           {"queue put", "room in a queue"},
+                                           {"queue get", "a queue"},
+                                           {"chan send", "room in a channel"},
+                                           {"chan receive", "a channel"},
+                                           {"select", "channels"},
+                                           {"IO wait", "a socket or pipe"},
+                                           {"socket", "a socket"},
+                                           {"read socket", "a socket"},
+                                           {"write socket", "room in a socket"},
+                                           {"child", "a child process"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_starts_with(wait, names[i][0]))
+            return names[i][1];
+    return NULL;
+}
+
+/* Of tasks that are parked, or ready. NULL for those that are on a thread, which are told as threads are. */
+static const char *tell_tasks(FILE *out, Query *query, const Causes *causes, const Cause *cause)
+{
+    const SampleKey *key = profile_sample(query->profile, cause->sample_ids.items[0], NULL);
+    if (cause->kind == CAUSE_QUEUED) {
+        write_subject(out, query, cause, "wait");
+        fputs(" for a turn to run", out);
+        VECTOR_FOR_EACH (other, causes)
+            if (other->kind == CAUSE_CPU && other->process == cause->process)
+                write_places(out, ". The running ones are in ", &other->places, other->samples, "");
+        return "A task keeps its thread until it waits. Shorten what the running ones do, or spread them "
+               "over more "
+               "processes or CPUs.";
+    }
+    if (key->object || key->state != STATE_WAITING || cause->kind == CAUSE_GIL ||
+        cause->kind == CAUSE_STOPPED)
+        return NULL;
+    const char *object = name_tasks_wait(profile_string(query->profile, key->wait));
+    write_subject(out, query, cause, cause->object_kind == OBJECT_TIME ? "sleep" : "wait");
+    fprintf(out, "%s%s", object ? " for " : "", object ? object : "");
+    write_where(out, query, cause);
+    write_holders(out, cause, "That task");
+    if (knows_holder(cause))
+        return "--blame shows the awaited task's stack under each waiter's.";
+    if (cause->kind != CAUSE_LOCK)
+        return "--format=callers --focus=FUNCTION shows the way there, and --lines the call.";
+    write_rest_of_time(out, query, causes, cause);
+    return "Those that get past it hold it for too long, or it lets in too few. Shorten what they do, or "
+           "raise its limit.";
+}
+
 static const char *tell(FILE *out, Query *query, const Causes *causes, const Cause *cause, double on_cpu)
 {
-    const char *advice = NULL;
+    const char *advice = query_is_of_tasks(query) ? tell_tasks(out, query, causes, cause) : NULL;
+    if (advice)
+        return advice;
     switch (cause->kind) {
     case CAUSE_LOCK:
         return tell_lock(out, query, causes, cause);
@@ -407,7 +472,7 @@ char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_
         return NULL;
     Draft draft;
     FILE *out = draft_open(&draft);
-    fprintf(out, "%ld %sthread%s idle", threads, follows_others ? "more " : "",
+    fprintf(out, "%ld %s%s%s idle", threads, follows_others ? "more " : "", query_words(query, "thread"),
             threads == 1 ? " is" : "s are");
     VECTOR_FOR_EACH (cause, causes) {
         long count = lround(fmin(cause->threads, (double)left));

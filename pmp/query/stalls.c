@@ -31,9 +31,13 @@ StallRows stalls_list(Query *query)
     Side *side = &query->cache->sides[PROFILE_SIDE];
     TimeSpan range = query->window.time;
     StallRows rows = {0};
+    /* Only threads stall, but that holds up all of a loop's tasks. */
+    const Selection *selection = &query->cache->selection;
+    bool admits_all = selection->tasks && !query->cache->filter.thread && !selection->only_thread &&
+                      !selection->only_process;
     VECTOR_FOR_EACH (stall, &query->profile->stalls)
-        if (side->threads.items[stall->key.thread].admitted && stall->time.start < range.end &&
-            stall->time.end > range.start)
+        if ((admits_all || side->threads.items[stall->key.thread].admitted) &&
+            stall->time.start < range.end && stall->time.end > range.start)
             VECTOR_PUSH(&rows, stalls_describe(query, stall));
     if (rows.count)
         qsort(rows.items, rows.count, sizeof *rows.items, compare_rows);

@@ -153,8 +153,8 @@ static uint64_t count_gil_waiters(const Profile *profile, uint64_t only_process)
         uint64_t count = 0;
         const SampleKey *key = profile_sample(profile, id, &count);
         const Process *process = &profile->processes.items[profile->threads.items[key->thread].process];
-        if (key->gil == GIL_WAITING && process->gil.kind == GIL_PRESENT &&
-            (!only_process || process->serial == only_process))
+        if (key->gil == GIL_WAITING && !profile_is_of_task(profile, key) &&
+            process->gil.kind == GIL_PRESENT && (!only_process || process->serial == only_process))
             waiting += count;
     }
     return waiting;
@@ -227,7 +227,7 @@ GilProcesses gil_list_processes(const Profile *profile, uint64_t only_process)
         uint64_t count = 0;
         const SampleKey *key = profile_sample(profile, id, &count);
         ProcessId process = profile->threads.items[key->thread].process;
-        if (!count || !is_selected_python(&all[process], only_process))
+        if (!count || profile_is_of_task(profile, key) || !is_selected_python(&all[process], only_process))
             continue;
         GilProcess *sum = &sums[last[process]];
         sum->running_samples += key->state == STATE_RUNNING ? count : 0;

@@ -48,7 +48,8 @@ TriggerWatch *trigger_watch_create(const Profile *profile, const Trigger *trigge
     *watch = (TriggerWatch){profile,
                             triggers,
                             count,
-                            {.thread = selection->thread,
+                            {.tasks = selection->tasks,
+                             .thread = selection->thread,
                              .frames = selection->frames,
                              .raw = selection->raw,
                              .lines = selection->lines,
@@ -166,7 +167,8 @@ static void say_crowd(const Look *look, TickSpan ticks, const Edge *start, int m
     if (look->trigger->kind == ON_DEADLOCK)
         SAY_HIT(look, ticks, start->thing, "thread %d was deadlocked", tid);
     else if (look->trigger->kind == ON_FRAME)
-        SAY_HIT(look, ticks, start->thing, "thread %d was in such a frame", tid);
+        SAY_HIT(look, ticks, start->thing, "%s %d was in such a frame",
+                track_noun(profile_is_of_task(profile, key)), tid);
     else
         SAY_HIT(look, ticks, start->thing, "%d thread%s waited for %s", most, most == 1 ? "" : "s",
                 key->gil == GIL_WAITING ? "the GIL"
@@ -246,6 +248,7 @@ static void poll_one(TriggerWatch *watch, size_t index, Hits *hits)
     Look look = {watch->queries[index], clock, trigger, index, {from, clock->end}, hits};
     Selection selection = watch->selection;
     selection.focus = trigger->pattern;
+    selection.tasks &= trigger->kind == ON_FRAME;
     selection.range.since = clock_time_of(clock, look.ticks).start;
     if (!may_hit(watch->profile, &look, selection.range.since))
         return;

@@ -135,6 +135,7 @@ static void add_thread(Collector *collector, const Event *event)
     place->queued_share = -1;
     place->key.thread = profile_add_thread(collector->profile, process_of(collector, event->thread.process),
                                            event->thread.tid, event->thread.name);
+    collector->profile->threads.items[place->key.thread].is_task = event->thread.is_task;
     *map_insert(&collector->threads, event->key) = (uintptr_t)place;
 }
 
@@ -160,6 +161,18 @@ static void wake_thread(Whereabouts *place)
                              .gil = place->key.gil};
     place->holder = 0;
     place->is_woken = true;
+}
+
+/* Deadlocks and holders go by the ids of threads, so a task has neither. */
+static void host_task(Whereabouts *task, const Whereabouts *host)
+{
+    SampleKey key = host->key;
+    key.stack = task->key.stack;
+    key.thread = task->key.thread;
+    key.deadlock = DEADLOCK_NONE;
+    task->key = key;
+    task->is_woken = host->is_woken;
+    task->queued_share = host->queued_share;
 }
 
 static void push_holder_stack(Collector *collector, uint64_t key, bool is_brief)
@@ -365,6 +378,9 @@ static void apply(Collector *collector, const Event *event)
         break;
     case EVENT_BLAME:
         blame_thread(collector, thread_of(collector, event->key), &event->blame);
+        break;
+    case EVENT_HOSTED:
+        host_task(thread_of(collector, event->key), thread_of(collector, event->host));
         break;
     case EVENT_DEADLOCK:
         add_deadlock(collector, event);

@@ -149,6 +149,16 @@ void recorder_reset(Recorder *recorder)
     sem_post(&recorder->controls.changed);
 }
 
+bool recorder_samples_tasks(const Recorder *recorder)
+{
+    return recorder->options.tasks || recorder->controls.tasks;
+}
+
+void recorder_add_tasks(Recorder *recorder)
+{
+    recorder->controls.tasks = true;
+}
+
 void recorder_catch_up(Recorder *recorder)
 {
     enum { LOOKS = 200, PAUSE_US = 1000 };

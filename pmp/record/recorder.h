@@ -36,6 +36,10 @@ void recorder_set_paused(Recorder *recorder, bool paused);
 /* Forgets the samples so far. Call without the lock. */
 void recorder_reset(Recorder *recorder);
 
+/* Tasks are sampled too from the next reset on, so that they and the threads have the same ticks. */
+void recorder_add_tasks(Recorder *recorder);
+bool recorder_samples_tasks(const Recorder *recorder);
+
 /* Waits a moment, at most, for the samples so far to reach the profile. Call without the lock. */
 void recorder_catch_up(Recorder *recorder);
 

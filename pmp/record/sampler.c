@@ -92,6 +92,7 @@ Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error 
     SamplerContext *context = &sampler->context;
     context->options = options;
     context->journal = journal;
+    context->samples_tasks = options->tasks;
     context->modules = module_cache_create();
     context->unwinder = unwinder_create(options->unwind, &options->search);
     context->wait_decoder =

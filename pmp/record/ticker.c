@@ -79,6 +79,7 @@ static void obey_controls(Ticker *ticker, int64_t now)
     if (atomic_exchange(&ticker->controls->reset, false)) {
         send(ticker);
         journal_add(ticker->journal, EVENT_RESET, 0);
+        ticker->sampler->context.samples_tasks |= ticker->controls->tasks;
         if (ticker->source->forget_stacks)
             ticker->source->forget_stacks(ticker->source);
         send(ticker);

@@ -7,7 +7,7 @@
 
 /* Set a flag, then post `changed`. That is safe in a signal handler. */
 typedef struct {
-    _Atomic bool paused, ever_paused, send, reset, finish;
+    _Atomic bool paused, ever_paused, send, reset, finish, tasks;
     sem_t changed;
 } Controls;
 

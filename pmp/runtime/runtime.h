@@ -22,6 +22,8 @@ typedef struct {
     const RuntimeFunction *function;
     uint32_t line;
     uint32_t native_index; /* the native frame that runs it; never decreases towards the root */
+    uint64_t address;      /* of the frame itself; 0 if unknown */
+    bool is_coroutine;
 } RuntimeFrame;
 
 typedef struct {

@@ -18,6 +18,7 @@ typedef struct {
     PidList found;
     VECTOR(Birth) births; /* found, and not yet introduced */
     int64_t hindered_at;  /* when a read of some member's memory last had to wait */
+    TaskPace task_pace;
 
     /* blame.c, with holders.c */
     ThreadList waiters;

@@ -11,6 +11,7 @@
 #include "sample/idle.h"
 #include "sample/inspect_thread.h"
 #include "sample/journal_writer.h"
+#include "sample/tasks/tasks.h"
 
 #define LAST_WAIT SECOND /* for late threads, when sampling ends */
 
@@ -92,6 +93,7 @@ static void flush(Source *source)
     children_hint_consider(&self->children_hint, &self->family, false);
     VECTOR_FOR_EACH (member, &self->family.members) {
         write_process_so_far(*member);
+        tasks_flush(*member);
         idle_sort_threads(*member);
         brevity_audit(*member);
         space_drop_unmapped((*member)->space, (*member)->live_tid);
@@ -100,8 +102,10 @@ static void flush(Source *source)
 
 static void forget_stacks(Source *source)
 {
-    VECTOR_FOR_EACH (member, &((FamilySource *)source)->family.members)
+    VECTOR_FOR_EACH (member, &((FamilySource *)source)->family.members) {
         exec_watch_forget_stacks(*member);
+        tasks_forget_stacks(*member);
+    }
 }
 
 static void finish(Source *source)
@@ -120,6 +124,7 @@ static void finish(Source *source)
                            "pmp ran out of descriptors: %" PRIu64 " looks at a thread or process failed, so "
                            "stacks are unknown or missing. Raise the hard limit on open files (ulimit -Hn).",
                            context->starved);
+    tasks_finish(&self->family);
     harm_sum_up(&self->tick.harm, context->journal);
     children_hint_consider(&self->children_hint, &self->family, true);
 }

@@ -67,14 +67,17 @@ static void write_new_thread(WatchedThread *thread)
     event->thread.name = journal_copy_text(journal, thread->name ? thread->name : "");
 }
 
-/* The last of them is of the tick before that one of the process's. */
-static void write_count(WatchedThread *thread, uint64_t count, uint64_t before_tick)
+void write_sample_count(const WatchedProcess *process, uint64_t key, uint64_t count, uint64_t before_tick)
 {
-    const WatchedProcess *process = thread->process;
     uint64_t end = process->context->ticks + before_tick - process->ticks;
-    Event *event = journal_add(process->context->journal, EVENT_SAMPLES, thread->entry.key);
+    Event *event = journal_add(process->context->journal, EVENT_SAMPLES, key);
     event->samples.tick = end > count ? end - count : 0;
     event->samples.count = count;
+}
+
+static void write_count(const WatchedThread *thread, uint64_t count, uint64_t before_tick)
+{
+    write_sample_count(thread->process, thread->entry.key, count, before_tick);
 }
 
 static void write_samples_up_to(WatchedThread *thread, uint64_t tick)
@@ -106,9 +109,11 @@ void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const ch
     thread->entry.awaited = false;
     thread->entry.is_asleep = state != STATE_RUNNING;
     thread->entry.gil = gil;
-    thread->entry.trace_hash = hash_bytes(context->trace.items, context->trace.count * sizeof(TraceFrame));
+    thread->entry.trace_hash = trace_hash(&context->trace);
     thread->entry.blame_hash = 0;
     context->stacks_written++;
+    if (context->samples_tasks)
+        trace_keep(&thread->hosting.trace, &context->trace);
     if (gil == GIL_HELD && !context->samples_only_cpus)
         thread_list_for_blame(thread);
     if (state == STATE_RUNNING)

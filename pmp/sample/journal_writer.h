@@ -30,6 +30,9 @@ void write_running_samples(WatchedThread *thread, GilRole gil, uint64_t count, u
 /* Counts more where those were, on the latest ticks. */
 void write_more_samples(WatchedThread *thread, uint64_t count);
 
+/* Of a thread or a task. The last of them is of the tick before that one of the process's. */
+void write_sample_count(const WatchedProcess *process, uint64_t key, uint64_t count, uint64_t before_tick);
+
 /* A name that the runtime has outranks this one. */
 void write_kernel_name(WatchedThread *thread, const char *name);
 

@@ -8,6 +8,7 @@
 #include "sample/identity.h"
 #include "sample/journal_writer.h"
 #include "sample/runtimes.h"
+#include "sample/tasks/tasks.h"
 #include "target/descriptors.h"
 
 #define UNSEEN_LIMIT (50 * MILLISECOND)
@@ -20,6 +21,8 @@ static void destroy_thread(WatchedThread *thread)
     if (thread->pauses.late)
         late_slot_drop(thread->pauses.late);
     trace_keep(&thread->copies.first_trace, NULL);
+    trace_keep(&thread->hosting.trace, NULL);
+    VECTOR_FREE(&thread->hosting.places);
     perf_trigger_destroy(thread->copies.trigger);
     switch_watch_stop(&thread->activity.watch);
     VECTOR_FREE(&thread->wait.trace);
@@ -178,6 +181,7 @@ void watched_process_destroy(WatchedProcess *process)
     VECTOR_FREE(&process->active);
     map_deinit(&process->tids);
     VECTOR_FREE(&process->waits.listed);
+    tasks_drop(process);
     runtimes_detach(process);
     space_destroy(process->space);
     task_directory_close(&process->tasks);

@@ -31,7 +31,7 @@ typedef struct {
     StopMode stop;
     UnwindMethod unwind;
     DebugSearch search;
-    bool paused, kernel;
+    bool paused, kernel, tasks;
     bool wants_lines;
     bool watched;               /* someone looks at the profile as it grows: keep it fresh */
     bool saves_pieces;          /* so the order of older samples is worth little memory */

@@ -10,6 +10,7 @@
 #include "sample/inspect_thread.h"
 #include "sample/lifecycle.h"
 #include "sample/pause_policy.h"
+#include "sample/tasks/tasks.h"
 
 /* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
 #define FRESH_SIGHTING (40 * MICROSECOND)
@@ -238,12 +239,14 @@ int64_t tick_take(Tick *tick, RunCounts *counts)
 {
     harm_collect(&tick->harm, tick->stopper, tick->family);
     choose_threads(tick);
+    tasks_begin_tick(tick->family);
     blame_begin_tick(tick->family);
     sample_chosen_threads(tick, counts);
     find_woken(tick);
     choose_newcomers(tick);
     sample_chosen_threads(tick, counts);
     blame_end_tick(tick->family);
+    tasks_end_tick(tick->family);
     tick->family->context->ticks++;
     VECTOR_FOR_EACH (member, &tick->family->members) {
         if (++(*member)->ticks == 1)

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "sample/runtimes.h"
 #include "space/module_cache.h"
+#include "symbols/code_owner.h"
 
 void trace_begin(SamplerContext *context)
 {
@@ -80,6 +81,29 @@ static TraceFrame native_trace_frame(WatchedThread *thread, const NativeFrame *f
     return traced;
 }
 
+/* Of the frame that was added last. Kernel frames and markers have none. */
+static void note_place(WatchedThread *thread, FramePlace place)
+{
+    const SamplerContext *context = thread->process->context;
+    while (context->samples_tasks && thread->hosting.places.count < context->trace.count)
+        VECTOR_PUSH(&thread->hosting.places,
+                    thread->hosting.places.count + 1 == context->trace.count ? place : (FramePlace){0});
+}
+
+static void note_for_tasks(WatchedThread *thread)
+{
+    SamplerContext *context = thread->process->context;
+    const NativeStack *native = &context->native;
+    note_place(thread, (FramePlace){0});
+    if (context->samples_tasks)
+        thread->hosting.places_hash = trace_hash(&context->trace);
+    Module *root =
+        native->count && thread->process->runtime.ops ? native->frames[native->count - 1].module : NULL;
+    if (root && root != thread->hosting.root && code_owners_is_greenlet(root))
+        thread->process->tasks_sampled.was_in_greenlet = true;
+    thread->hosting.root = root;
+}
+
 GilRole trace_add_user_stack(WatchedThread *thread, RuntimeSample sample)
 {
     SamplerContext *context = thread->process->context;
@@ -90,20 +114,25 @@ GilRole trace_add_user_stack(WatchedThread *thread, RuntimeSample sample)
     if (runtime.ops)
         runtime.ops->read_stack(runtime.self, &sample, interpreted);
 
+    thread->hosting.places.count = 0;
     const RuntimeFrame *next = interpreted->frames, *end = next + interpreted->count;
     for (size_t index = 0; index <= native->count; index++) {
-        for (; next < end && next->native_index <= index; next++)
+        for (; next < end && next->native_index <= index; next++) {
             VECTOR_PUSH(
                 &context->trace,
                 (TraceFrame){.kind = TRACE_RUNTIME, .function = next->function, .address = next->line});
+            note_place(thread, (FramePlace){next->address, next->is_coroutine});
+        }
         /* Native frames beyond the runtime's last frame would pass for its callers. */
         if (index == native->count || (interpreted->truncated && interpreted->count && next == end))
             break;
         VECTOR_PUSH(&context->trace, native_trace_frame(thread, &native->frames[index]));
+        note_place(thread, (FramePlace){.address = native->frames[index].sp});
     }
     thread->whole = native->end == UNWIND_AT_ROOT && !(interpreted->truncated && interpreted->count);
     if (!thread->whole)
         trace_add_truncation(context);
+    note_for_tasks(thread);
     return interpreted->gil;
 }
 

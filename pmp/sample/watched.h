@@ -10,6 +10,7 @@
 #include "base/interner.h"
 #include "journal/journal.h"
 #include "sample/options.h"
+#include "sample/tasks/watched_tasks.h"
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
 #include "target/switch_watch.h"
@@ -36,6 +37,7 @@ typedef struct {
     unsigned wake_window_halvings; /* see idle.h */
     bool caught_in_kernel;         /* some thread, since the last tick */
     bool has_copies, kernel_hidden;
+    bool samples_tasks, tasks_noted;
     uint64_t running_samples, newborns, newborns_lost; /* see brevity.h */
     int64_t newborn_delays; /* from their first ticks until their copies were asked for */
     bool brief_lives_noted, brief_runs_noted, kernel_stacks_refused, hidden_kernel_noted;
@@ -48,7 +50,6 @@ typedef struct {
 } SamplerContext;
 
 typedef struct WatchedProcess WatchedProcess;
-typedef struct WatchedThread WatchedThread;
 typedef VECTOR(WatchedThread *) ThreadList;
 
 /* A thread that cannot be read in place, and has to be captured. */
@@ -215,6 +216,7 @@ struct WatchedThread {
     ThreadWait wait;
     ThreadBlame blame;
     ThreadWakes wakes;
+    ThreadHosting hosting;
 };
 
 /* journal_writer.c */
@@ -341,6 +343,7 @@ struct WatchedProcess {
     ProcessWaits waits;
     ProcessWakers wakers;
     ProcessQueueing queueing;
+    ProcessTasks tasks_sampled;
 };
 
 static inline bool thread_is_asleep(const WatchedThread *thread)

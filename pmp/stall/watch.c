@@ -244,6 +244,7 @@ void stall_watch_update(StallWatch *watch)
 {
     const Profile *profile = watch->profile;
     for (ThreadId id = 0; id < profile->timeline.lanes.count; id++)
-        if (profile->timeline.lanes.items[id].runs.count > 1 && profile->threads.items[id].tid)
+        if (profile->timeline.lanes.items[id].runs.count > 1 && profile->threads.items[id].tid &&
+            !profile->threads.items[id].is_task)
             update_thread(watch, id);
 }

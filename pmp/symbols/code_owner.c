@@ -15,6 +15,12 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
     return false;
 }
 
+bool code_owners_is_greenlet(const Module *module)
+{
+    static const char *const patterns[] = {"_greenlet.*so", "greenlet.*so"};
+    return matches_any(text_base_name(module_path(module)), patterns, COUNT_OF(patterns));
+}
+
 bool code_owners_is_c_library(const Module *module)
 {
     static const char *const patterns[] = {

@@ -17,6 +17,9 @@ typedef struct {
 /* Whether the whole file is the C library, one of its kin, its loader or the vdso. */
 bool code_owners_is_c_library(const Module *module);
 
+/* Whether it is the extension module of Python's greenlet package. */
+bool code_owners_is_greenlet(const Module *module);
+
 /* Both arguments outlive the result. */
 CodeOwners code_owners_survey(const Module *module, const SymbolTable *symbols);
 CodeOwner code_owners_find(const CodeOwners *owners, const Symbol *function);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "symbols/code_owner.h"
 #include "symbols/go_table.h"
+#include "symbols/imports.h"
 #include "symbols/symbol_table.h"
 #include "unwind/tables.h"
 
@@ -112,6 +113,14 @@ static ModuleRules *rules_of(RuleCache *cache, Module *module)
     return cache->last = (ModuleRules *)(uintptr_t)*slot;
 }
 
+static const Range *find_symbol(ModuleRules *rules, uint64_t file_address)
+{
+    if (!rules->has_symbols)
+        symbol_table_init(&rules->symbols, rules->bounds.file, NULL);
+    rules->has_symbols = true;
+    return range_table_find(&rules->symbols.sized, file_address);
+}
+
 /* From .eh_frame, which is cheap and gives no name, and else from the symbols. */
 static bool find_function(ModuleRules *rules, uint64_t file_address, Symbol *function)
 {
@@ -120,10 +129,7 @@ static bool find_function(ModuleRules *rules, uint64_t file_address, Symbol *fun
         *function = (Symbol){NULL, range.start, range.end};
         return true;
     }
-    if (!rules->has_symbols)
-        symbol_table_init(&rules->symbols, rules->bounds.file, NULL);
-    rules->has_symbols = true;
-    const Range *symbol = range_table_find(&rules->symbols.sized, file_address);
+    const Range *symbol = find_symbol(rules, file_address);
     /* The cold part of a function has a symbol of its own, but is entered with the frame in place. */
     if (!symbol || strstr(symbol_range_name(symbol), ".cold"))
         return false;
@@ -187,6 +193,21 @@ static RuleKind infer(ModuleRules *rules, const Code *code, Site site, Rule *rul
     return rule->in_go && is_go_switch(symbol.name, code->word_size) ? RULE_GO_SWITCH : RULE_UNKNOWN;
 }
 
+/* A greenlet runs on its thread's stack, just beneath the frames that started it, and those are long gone.
+ * Its first function has no name in a stripped file, but is the only one there that makes this call. */
+static bool starts_greenlet(ModuleRules *rules, Site site)
+{
+    if (!site.is_return || !code_owners_is_greenlet(site.module))
+        return false;
+    Imports imports = {.file = module_file(site.module)};
+    const char *callee = imports_called_before(&imports, site.address).import;
+    bool calls_its_function =
+        callee && (!strcmp(callee, "PyObject_Call") || !strcmp(callee, "PyEval_CallObjectWithKeywords"));
+    imports_deinit(&imports);
+    const Range *symbol = find_symbol(rules, inside(site));
+    return calls_its_function || (symbol && strstr(symbol_range_name(symbol), "inner_bootstrap"));
+}
+
 static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code *code, Site site, Rule *rule)
 {
     if (arch_signal_rule(code, site.address, &rule->frame)) {
@@ -197,6 +218,8 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
         rule->is_trampoline = true;
         return RULE_ROOT;
     }
+    if (starts_greenlet(rules, site))
+        return RULE_ROOT;
     RowKind row = eh_frame_row(&rules->bounds, inside(site), &rule->frame);
     if (row == ROW_COMPACT && arch_mend_table_rule(&rule->frame))
         return RULE_TABLE; /* and not for libunwind, which would believe the row */

@@ -67,6 +67,28 @@ Call arch_stub_at(const uint8_t *bytes, size_t size, uint64_t address, uint64_t 
     return (Call){slot ? CALL_VIA_SLOT : CALL_NONE, slot};
 }
 
+size_t arch_list_data_references(const Code *code, uint64_t start, uint64_t end, uint64_t *addresses,
+                                 size_t room)
+{
+    size_t count = 0;
+    Instruction page = {0};
+    for (uint64_t at = start; at < end && at < code->end && count < room; at += INSTRUCTION_SIZE) {
+        Instruction next = instruction_at(code, at);
+        if (next.operation == OP_ADDRESS) {
+            page = next;
+        } else if (page.operation == OP_ADDRESS && next.base == page.target &&
+                   (next.operation == OP_ADD || next.operation == OP_LOAD)) {
+            uint64_t address = page.destination + (uint64_t)next.amount;
+            addresses[count++] = address;
+            if (next.operation == OP_LOAD && next.second != NO_REGISTER && count < room)
+                addresses[count++] = address + WORD;
+            page.destination = address;
+            page.operation = next.operation == OP_ADD && next.target == page.target ? OP_ADDRESS : OP_OTHER;
+        }
+    }
+    return count;
+}
+
 uint64_t arch_variable_of_getter(const uint8_t *bytes, size_t size, uint64_t address)
 {
     Code code = {bytes, address, address + size, WORD};

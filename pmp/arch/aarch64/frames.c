@@ -27,6 +27,11 @@ uint32_t arch_preserved_registers(unsigned word_size)
     return (2U << FP) - (1U << FIRST_PRESERVED);
 }
 
+unsigned arch_link_register(void)
+{
+    return LR;
+}
+
 unsigned arch_link_call_size(void)
 {
     return INSTRUCTION_SIZE;
@@ -132,6 +137,8 @@ bool arch_is_context_start(const Code *code, uint64_t pc)
 {
     int first = instruction_at(code, pc).operation == OP_NOP;
     Instruction move = instruction_near(code, pc, first);
+    if (move.operation == OP_CONSTANT && move.target == X0 && !move.amount) /* Boost.Context calls _exit(0) */
+        return instruction_near(code, pc, first + 1).operation == OP_CALL;
     return move.operation == OP_ADD && move.target == X0 && move.base == FIRST_PRESERVED && !move.amount &&
            instruction_near(code, pc, first + 1).operation == OP_BRANCH;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/x86_64/encoding.h"
 #include "base/cursor.h"
 
 enum {
@@ -105,6 +106,20 @@ const char *const *arch_variant_suffixes(void)
     static const char *const suffixes[] = {"_sse", "_ssse", "_avx",     "_evex", "_erms",
                                            "_fma", "_ia32", "_generic", NULL};
     return suffixes;
+}
+
+size_t arch_list_data_references(const Code *code, uint64_t start, uint64_t end, uint64_t *addresses,
+                                 size_t room)
+{
+    size_t count = 0;
+    Encoding encoding;
+    for (uint64_t at = start; at >= code->start && at < end && at < code->end && count < room &&
+                              encoding_parse(cursor_over(code->bytes + (at - code->start), code->end - at),
+                                             code->word_size, &encoding);
+         at += encoding.size)
+        if (encoding.is_fixed_slot)
+            addresses[count++] = at + encoding.size + (uint64_t)encoding.displacement;
+    return count;
 }
 
 uint64_t arch_variable_of_getter(const uint8_t *bytes, size_t size, uint64_t address)

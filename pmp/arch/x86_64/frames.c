@@ -44,6 +44,11 @@ uint32_t arch_preserved_registers(unsigned word_size)
     return word_size == 8 ? RBX_RBP_R12_TO_R15 : EBX_EBP_ESI_EDI;
 }
 
+unsigned arch_link_register(void)
+{
+    return REGISTER_COUNT;
+}
+
 unsigned arch_link_call_size(void)
 {
     return 0;
@@ -143,12 +148,13 @@ bool arch_is_thread_start(const Code *code, uint64_t pc)
 
 bool arch_is_context_start(const Code *code, uint64_t pc)
 {
-    static const Pattern start_64 = PATTERN("\x48\x89\xdc"); /* mov %rbx,%rsp */
-    static const Pattern start_32 = PATTERN("\x8d\x24\x9c"); /* lea (%esp,%ebx,4),%esp */
+    static const Pattern start_64 = PATTERN("\x48\x89\xdc");  /* mov %rbx,%rsp */
+    static const Pattern start_32 = PATTERN("\x8d\x24\x9c");  /* lea (%esp,%ebx,4),%esp */
+    static const Pattern boost = PATTERN("\x48\x31\xff\xe8"); /* xor %rdi,%rdi; call _exit */
     static const Pattern landing_pad = PATTERN("\xf3\x0f\x1e\xfa");
     if (code_has(code, pc, landing_pad))
         pc += landing_pad.size;
-    return code_has(code, pc, code->word_size == 8 ? start_64 : start_32);
+    return code_has(code, pc, code->word_size == 8 ? start_64 : start_32) || code_has(code, pc, boost);
 }
 
 bool arch_libunwind_walks(unsigned word_size)

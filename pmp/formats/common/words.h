@@ -2,8 +2,8 @@
  * and in JSON, and the version of the saved form. */
 #pragma once
 
-/* Raised only by a change that older readers would misread. */
-#define PPROF_FORMAT_VERSION 1
+/* Raised only by a change that older readers would misread. A file has the lowest that can hold it. */
+enum { PPROF_VERSION_OF_THREADS = 1, PPROF_VERSION_WITH_TASKS = 2, PPROF_FORMAT_VERSION = 2 };
 
 /* Each is indexed by its enum, and ends with NULL. */
 extern const char *const state_words[];

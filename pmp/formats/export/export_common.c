@@ -104,7 +104,7 @@ ItemCount *export_item_counts(const Query *query)
 
 char *export_title(const Profile *profile)
 {
-    Census census = census_take(profile);
+    Census census = census_take(profile, false);
     if (!census.first)
         return xstrdup("profile");
     if (census.processes == 1)

@@ -55,10 +55,14 @@ static void name_tracks(const Profile *profile, ViewerTracks *tracks)
             *pid = take_id(&pids, process->pid);
         shown->pid = (uint32_t)*pid;
         shown->tid = take_id(&tids, thread->tid);
-        shown->is_main = thread->tid && thread->tid == process->pid && !map_find(&has_main, shown->pid);
+        shown->is_main = thread->tid && thread->tid == process->pid && !thread->is_task &&
+                         !map_find(&has_main, shown->pid);
         if (shown->is_main)
             map_insert(&has_main, shown->pid);
-        shown->name = name_with_id(profile_string(profile, thread->name), "tid", thread->tid, shown->tid);
+        const char *name = profile_string(profile, thread->name);
+        shown->name = thread->is_task && (thread->tid || !thread->exited)
+                          ? xstrdup(name)
+                          : name_with_id(name, "tid", thread->tid, shown->tid);
         shown->process_name =
             name_with_id(profile_string(profile, process->name), "pid", process->pid, shown->pid);
     }

@@ -234,6 +234,7 @@ bool write_json(const Report *report, FILE *out, Error *error __attribute__((unu
     fprintf(out, "{\"format\":\"pmp\",\"version\":%d,\"exporter\":\"pmp " PMP_VERSION "\"", JSON_VERSION);
     json_stream_put(out, ",\n\"run\":", describe_run(query));
     json_stream_put(out, ",\n\"selected\":", with_tally(json_object(), &query->total));
+    json_stream_put(out, ",\n\"tracks\":", json_string(query_words(query, "threads")));
     fputs(",\n\"processes\":[", out);
     write_processes(report->profile, out);
     fputs("],\n\"threads\":[", out);

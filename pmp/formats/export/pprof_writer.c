@@ -26,7 +26,8 @@ enum {
 typedef struct {
     int64_t keys[LABEL_COUNT], states[STATE_COUNT], roles[GIL_ROLE_COUNT];
     double nanoseconds; /* of one sample; 0 if unknown */
-    uint64_t *threads;  /* by ThreadId: its number in the file */
+    bool shows_tasks;
+    uint64_t *threads; /* by ThreadId: its number in the file */
 } SampleContext;
 
 static Pprof__ValueType value_type(PprofWriter *writer, const char *type, const char *unit)
@@ -37,10 +38,15 @@ static Pprof__ValueType value_type(PprofWriter *writer, const char *type, const 
     return value;
 }
 
+static int version_of(const Profile *profile)
+{
+    return profile_has_tasks(profile) ? PPROF_VERSION_WITH_TASKS : PPROF_VERSION_OF_THREADS;
+}
+
 static void write_header(PprofWriter *writer, double nanoseconds)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
-    part.version = PPROF_FORMAT_VERSION;
+    part.version = (uint64_t)version_of(writer->profile);
     /* First, so that a reader meets it before anything it may not know. */
     pprof_sink_put(&writer->sink, &part);
 
@@ -72,7 +78,7 @@ static void write_comments(PprofWriter *writer)
 {
     const Profile *profile = writer->profile;
     const RunFacts *run = &profile->run;
-    write_comment(writer, xasprintf("#pmp %s, format version %d", PMP_VERSION, PPROF_FORMAT_VERSION));
+    write_comment(writer, xasprintf("#pmp %s, format version %d", PMP_VERSION, version_of(profile)));
     if (run->host)
         write_comment(writer, xasprintf("host: %s", profile_string(profile, run->host)));
     if (run->command)
@@ -163,6 +169,7 @@ static void write_threads(PprofWriter *writer, const uint64_t *processes, const 
         saved.latest_sample = latest[id];
         saved.exited = thread->exited;
         saved.holder = thread->holder;
+        saved.is_task = thread->is_task;
         PPROF_SINK_ADD(&writer->sink, thread, &saved);
     }
 }
@@ -232,6 +239,10 @@ static void write_sample(PprofWriter *writer, const SampleContext *context, cons
 {
     SavedSample saved;
     describe_sample(writer, context, key, &saved);
+    if (profile_is_of_task(writer->profile, key) != context->shows_tasks) {
+        saved.message.aside = count;
+        count = 0;
+    }
     saved.message.value =
         (int64_t[]){(int64_t)count, llround(fmin((double)count * context->nanoseconds, 0x1p62))};
     saved.message.n_value = context->nanoseconds > 0 ? 2 : 1;
@@ -259,7 +270,8 @@ static SampleContext prepare_samples(PprofWriter *writer, double nanoseconds)
     static const char *const keys[LABEL_COUNT] = {"process", "pid", "thread", "tid", "state",
                                                   "wait",    "gil", "object", "cpu"};
     const Profile *profile = writer->profile;
-    SampleContext context = {.nanoseconds = nanoseconds};
+    SampleContext context = {.nanoseconds = nanoseconds,
+                             .shows_tasks = writer->selection->tasks && profile_has_tasks(profile)};
     for (int i = 0; i < LABEL_COUNT; i++)
         context.keys[i] = pprof_sink_string(&writer->sink, keys[i]);
     for (int state = 0; state < STATE_UNKNOWN; state++)

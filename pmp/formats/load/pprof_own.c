@@ -120,6 +120,7 @@ static void read_thread(void *context, const void *message)
     ThreadId id = profile_add_thread(reader->profile, (ProcessId)saved->process, saved->tid,
                                      pprof_file_text(reader->file, saved->name));
     reader->profile->threads.items[id].exited = saved->exited != 0;
+    reader->profile->threads.items[id].is_task = saved->is_task != 0;
     reader->profile->threads.items[id].holder = saved->holder;
     VECTOR_PUSH(&reader->latest, saved->latest_sample);
 }
@@ -159,7 +160,8 @@ static void read_sample(void *context, const void *message)
     if (!pprof_file_has(reader->file, "thread", sample->thread, reader->profile->threads.count))
         return;
     SampleKey key = key_of(reader, sample);
-    pprof_add_sample(reader->common, sample, key, pprof_sample_value(reader->common, sample, 0));
+    uint64_t count = pprof_sample_value(reader->common, sample, 0);
+    pprof_add_sample(reader->common, sample, key, count ? count : checked_count(reader, sample->aside));
     VECTOR_PUSH(&reader->samples, reader->profile->threads.items[key.thread].latest);
 }
 

@@ -24,8 +24,9 @@ static void write_state(const Profile *profile, const Thread *thread, FILE *out)
                                                     "state unknown"};
     static const char *const roles[GIL_ROLE_COUNT] = {"", ", holds the GIL", ", wants the GIL"};
     const SampleKey *key = profile_sample(profile, thread->latest, NULL);
-    fprintf(out, ": %s%s%s%s\n", states[key->state], key->wait ? " in " : "",
-            profile_string(profile, key->wait), roles[key->gil]);
+    fprintf(out, ": %s%s%s%s\n",
+            thread->is_task && key->cpu == CPU_QUEUED ? "ready to run" : states[key->state],
+            key->wait ? " in " : "", profile_string(profile, key->wait), roles[key->gil]);
 }
 
 static void write_frames(const Page *page, ThreadId thread)
@@ -44,9 +45,12 @@ static char *describe_object(const Profile *profile, const Thread *thread)
     ObjectKind kind = key->object_kind;
     const char *object = profile_string(profile, key->object);
     if (!thread->holder)
-        return kind == OBJECT_LOCK || kind == OBJECT_PEER || kind == OBJECT_CLIENT || kind == OBJECT_CHILD
+        return *object && (kind == OBJECT_LOCK || kind == OBJECT_PEER || kind == OBJECT_CLIENT ||
+                           kind == OBJECT_CHILD)
                    ? xstrdup(object)
                    : NULL;
+    if (thread->is_task)
+        return xasprintf("task %d", thread->holder);
     size_t depth = 0;
     const FrameId *frames = key->blame ? profile_stack(profile, key->blame - 1, &depth) : NULL;
     bool is_inferred = depth && profile_link_of(profile, frames[depth - 1]) == LINK_WOKEN_BY;
@@ -57,7 +61,7 @@ static void write_thread(const Page *page, const ThreadRow *row)
 {
     const Profile *profile = page->report->profile;
     const Thread *thread = &row->thread;
-    fputs("\nThread", page->out);
+    fputs(thread->is_task ? "\nTask" : "\nThread", page->out);
     if (thread->tid)
         fprintf(page->out, " %d", thread->tid);
     if (thread->name)
@@ -118,7 +122,8 @@ static void write_objects(const Profile *profile, const ThreadGroup *group, FILE
     VECTOR_FOR_EACH (waiters, &all) {
         fprintf(out, "#   waits on %s", waiters->object);
         if (waiters->tids.count < group->rows.count) {
-            fprintf(out, " (for thread%s", plural(waiters->tids.count));
+            fprintf(out, " (for %s%s", track_noun(group->rows.items[0]->thread.is_task),
+                    plural(waiters->tids.count));
             VECTOR_FOR_EACH (tid, &waiters->tids)
                 fprintf(out, " %d", *tid);
             fputc(')', out);
@@ -135,7 +140,7 @@ static void write_group(const Page *page, const ThreadGroup *group)
 {
     const Profile *profile = page->report->profile;
     const ThreadRow *first = group->rows.items[0];
-    fprintf(page->out, "\n%zu threads", group->rows.count);
+    fprintf(page->out, "\n%zu %ss", group->rows.count, track_noun(first->thread.is_task));
     write_state(profile, &first->thread, page->out);
     write_members(profile, group, page->out);
     write_frames(page, first->id);
@@ -209,10 +214,11 @@ static void drop_earlier_programs(const Profile *profile, ThreadRows *rows)
     free(last);
 }
 
-static bool has_last_stacks(const Profile *profile, bool alive)
+static bool has_last_stacks(const Query *query, bool alive)
 {
-    VECTOR_FOR_EACH (thread, &profile->threads)
-        if (thread->latest != NO_ID && (!thread->exited || !alive))
+    VECTOR_FOR_EACH (thread, &query->profile->threads)
+        if (thread->is_task == query_is_of_tasks(query) && thread->latest != NO_ID &&
+            (!thread->exited || !alive))
             return true;
     return false;
 }
@@ -220,13 +226,14 @@ static bool has_last_stacks(const Profile *profile, bool alive)
 static void write_threads_last_seen(const Page *page)
 {
     const Profile *profile = page->report->profile;
-    if (!has_last_stacks(profile, false)) {
+    if (!has_last_stacks(page->query, false)) {
         fputs("# This profile does not say where each thread was last; try --format=stacks\n", page->out);
         return;
     }
-    bool some_alive = has_last_stacks(profile, true);
+    bool some_alive = has_last_stacks(page->query, true);
     if (!some_alive)
-        fputs("# Every thread has exited; these are their last stacks\n", page->out);
+        fputs(query_words(page->query, "# Every thread has exited; these are their last stacks\n"),
+              page->out);
     ThreadRows rows = {0};
     ItemIds stack = {0};
     threads_list(page->query, &rows);
@@ -248,10 +255,11 @@ static void write_threads_last_seen(const Page *page)
         write_each(page, &rows, groups.count);
     thread_groups_deinit(&groups);
     if (exited)
-        fprintf(page->out, "# Not shown: %zu thread%s that exited\n", exited, plural(exited));
+        fprintf(page->out, "# Not shown: %zu %s%s that exited\n", exited, query_words(page->query, "thread"),
+                plural(exited));
     if (unselected)
-        fprintf(page->out, "# Not shown: %zu thread%s whose last stack is not selected\n", unselected,
-                plural(unselected));
+        fprintf(page->out, "# Not shown: %zu %s%s whose last stack is not selected\n", unselected,
+                query_words(page->query, "thread"), plural(unselected));
     VECTOR_FREE(&stack);
     VECTOR_FREE(&rows);
 }

@@ -215,7 +215,9 @@ bool write_gil(const Report *report, FILE *out, Error *error __attribute__((unus
 
     Report alone = *report;
     alone.baseline = NULL;
-    Page page = page_open(&alone, &alone.selection, out);
+    Selection of_threads = alone.selection;
+    of_threads.tasks = false;
+    Page page = page_open(&alone, &of_threads, out);
     if (page_write_header(&page) && !why_not) {
         write_thread_shares(&page, gil.processes > 1);
         write_functions_in_role(&page, GIL_HELD);

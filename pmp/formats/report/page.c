@@ -32,29 +32,29 @@ static void write_target(const Census *census, FILE *out)
     fputs(": ", out);
 }
 
-static uint64_t count_samples(const Profile *profile)
+static uint64_t count_samples(const Profile *profile, bool of_tasks)
 {
     uint64_t samples = 0;
     for (SampleId id = 0; id < profile_sample_count(profile); id++) {
         uint64_t count = 0;
-        profile_sample(profile, id, &count);
-        samples += count;
+        if (profile_is_of_task(profile, profile_sample(profile, id, &count)) == of_tasks)
+            samples += count;
     }
     return samples;
 }
 
-static void write_run(const Profile *profile, const char *prefix, FILE *out)
+static void write_run(const Profile *profile, bool of_tasks, const char *prefix, FILE *out)
 {
     const RunFacts *run = &profile->run;
-    uint64_t samples = count_samples(profile);
+    uint64_t samples = count_samples(profile, of_tasks);
     bool has_ticks = run->frequency > 0 && (run->ticks || !samples);
     fputs(prefix, out);
-    Census census = census_take(profile);
+    Census census = census_take(profile, of_tasks);
     write_target(&census, out);
     if (has_ticks)
         fprintf(out, "%" PRIu64 " tick%s at %g Hz, ", run->ticks, plural(run->ticks), run->frequency);
     if (census.threads)
-        fprintf(out, "%s%zu thread%s, ", census.more_threads ? "over " : "", census.threads,
+        fprintf(out, "%s%zu %s%s, ", census.more_threads ? "over " : "", census.threads, track_noun(of_tasks),
                 plural(census.threads));
     fprintf(out, "%" PRIu64 " sample%s", samples, plural(samples));
     if (has_ticks)
@@ -134,21 +134,21 @@ static void write_selection(const Page *page)
     write_pattern(out, "focus", selection->focus);
     write_pattern(out, "ignore", selection->ignore);
     if (selection->only_thread || selection->only_process)
-        fputs(selection->only_thread ? " one thread" : " one process", out);
+        fputs(selection->only_thread ? query_words(query, " one thread") : " one process", out);
     fputc('\n', out);
 }
 
 bool page_write_header(const Page *page)
 {
     const Query *query = page->query;
-    write_run(query->profile, "# ", page->out);
+    write_run(query->profile, query_is_of_tasks(query), "# ", page->out);
     write_costs(query->profile, page->out);
     if (page->report->is_excerpt)
         fprintf(page->out, "# Only the time from %.2f to %.2f s\n", (double)query->window.time.start / SECOND,
                 (double)query->window.time.end / SECOND);
     write_selection(page);
     if (query->baseline) {
-        write_run(query->baseline, "# Baseline: ", page->out);
+        write_run(query->baseline, query_is_of_tasks(query), "# Baseline: ", page->out);
         fputs(query->total.baseline
                   ? "# Changes are in percentage points; ~ marks one within sampling noise\n"
                   : "# The baseline has no selected samples to compare with\n",
@@ -173,6 +173,8 @@ void page_write_notes(const Page *page)
         *count = 0;
     }
     map_deinit(&versions);
+    if (!page->report->selection.tasks && profile_has_tasks(profile))
+        fputs("# Note: This profile has tasks too. Add --tasks to see them.\n", page->out);
 }
 
 bool page_write(const Report *report, FILE *out, void (*body)(const Page *page))

@@ -39,7 +39,7 @@ static void add_columns(const Page *page, const Layout *layout, Table *table)
 {
     if (layout->pids)
         table_column(table, "pid", ALIGN_RIGHT);
-    table_column(table, "tid", ALIGN_RIGHT);
+    table_column(table, query_is_of_tasks(page->query) ? "task" : "tid", ALIGN_RIGHT);
     table_column(table, "samples", ALIGN_RIGHT);
     page_share_columns(page, table, "running");
     table_column(table, "waiting", ALIGN_RIGHT);
@@ -126,8 +126,9 @@ static void write_thread_table(const Page *page)
     for (size_t i = 0; i < page_top(page, sampled); i++)
         add_row(page, &layout, &rows.items[i], &table);
     table_write(&table, page->out);
-    page_write_left_out(page, sampled, "thread");
-    explain_repeats(page, rows.items, page_top(page, sampled));
+    page_write_left_out(page, sampled, query_words(page->query, "thread"));
+    if (!query_is_of_tasks(page->query))
+        explain_repeats(page, rows.items, page_top(page, sampled));
     map_deinit(&layout.baseline_running);
     map_deinit(&layout.baseline_samples);
     VECTOR_FREE(&rows);

@@ -116,7 +116,7 @@ static void write_cause(const Page *page, const Cause *cause)
     for (size_t i = 0; i < cause->thread_ids.count && i < MOST_THREADS; i++) {
         const Thread *thread = &profile->threads.items[cause->thread_ids.items[i]];
         fprintf(page->out, "%s %s", i ? "," : "",
-                thread->name ? profile_string(profile, thread->name) : "thread");
+                thread->name ? profile_string(profile, thread->name) : track_noun(thread->is_task));
         if (thread->tid)
             fprintf(page->out, " (%d)", thread->tid);
     }

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 
-enum { PARTS = 3, DIGESTED_BYTES = 256 };
+enum { PARTS = 3, DIGESTED_BYTES = 256, CO_COROUTINE = 0x80 };
 
 CodeHead code_head(const Layout *layout, const uint8_t *bytes)
 {
@@ -23,6 +23,7 @@ bool code_read(const Heap *heap, uint64_t address, CodeText *code)
     if (!memory_read(heap->memory, address, bytes, layout_code_size(heap->layout)))
         return false;
     code->head = code_head(heap->layout, bytes);
+    code->is_coroutine = heap->layout->code.flags && field_32(bytes, heap->layout->code.flags) & CO_COROUTINE;
     return string_read(heap, code->head.name, code->name, sizeof code->name, &code->name_hash) &&
            string_read(heap, code->head.file, code->file, sizeof code->file, &code->file_hash) &&
            bytes_locate(heap, code->head.line_table, &code->line_table);

@@ -18,6 +18,7 @@ typedef struct {
     char name[1024], file[LONGEST_TEXT];
     ContentHash name_hash, file_hash;
     Span line_table;
+    bool is_coroutine;
 } CodeText;
 
 /* False if it is unreadable. It may have changed meanwhile: compare fingerprints from before and after. */

@@ -20,6 +20,7 @@ struct CodeEntry {
     ContentHash hashes[HASH_COUNT];
     uint32_t fingerprint;
     const RuntimeFunction *function;
+    bool is_coroutine;
     LineTable lines;
     uint64_t replaced_at, checked_at; /* ticks */
     bool intact;                      /* when last checked */
@@ -95,13 +96,13 @@ static void check_batch(const Heap *heap, CodeEntry *const *entries, size_t coun
         entries[i]->intact = is_intact(&prefetch, heap->layout, entries[i]);
 }
 
-static void check_entries(CodeCache *cache, const Heap *heap, const Walk *walk)
+static void check_entries(CodeCache *cache, const Heap *heap, const RawFrame *frames, size_t depth)
 {
     CodeEntry *batch[MOST_SPANS];
     SpanList spans;
     size_t count = spans.count = 0;
-    for (size_t i = 0; i < walk->count; i++) {
-        CodeEntry *entry = find(cache, walk->frames[i].code);
+    for (size_t i = 0; i < depth; i++) {
+        CodeEntry *entry = find(cache, frames[i].code);
         if (entry && entry->checked_at != cache->tick) {
             entry->checked_at = cache->tick;
             batch[count++] = entry;
@@ -109,7 +110,7 @@ static void check_entries(CodeCache *cache, const Heap *heap, const Walk *walk)
             for (size_t p = 0; p < hash_count(entry); p++)
                 spans.spans[spans.count++] = entry->hashes[p].span;
         }
-        if (spans.count + 1 + HASH_COUNT > MOST_SPANS || (count && i + 1 == walk->count)) {
+        if (spans.count + 1 + HASH_COUNT > MOST_SPANS || (count && i + 1 == depth)) {
             check_batch(heap, batch, count, &spans);
             count = spans.count = 0;
         }
@@ -179,6 +180,7 @@ static bool read_entry(CodeCache *cache, const Heap *heap, CodeEntry *entry)
         return false;
     }
     entry->head = code.head;
+    entry->is_coroutine = code.is_coroutine;
     entry->hashes[0] = code.name_hash;
     entry->hashes[1] = code.file_hash;
     if (!is_hidden(heap->layout, &code))
@@ -201,6 +203,8 @@ static CodeEntry *load(CodeCache *cache, const Heap *heap, uint64_t address, uin
 static CodeEntry *identify(CodeCache *cache, const Heap *heap, const RawFrame *frame, bool moved_on)
 {
     CodeEntry *entry = find(cache, frame->code);
+    if (!frame->code)
+        return NULL;
     if (!entry || (frame->fingerprint ? frame->fingerprint != entry->fingerprint : !entry->intact))
         entry = load(cache, heap, frame->code, entry ? entry->fingerprint : 0);
     if (!entry)
@@ -229,8 +233,11 @@ static Span find_bytecode(const Heap *heap, CodeEntry *entry, const RawFrame *fr
 
 static DecodedFrame decode(const Heap *heap, CodeEntry *entry, const RawFrame *frame)
 {
-    DecodedFrame decoded = {.function = entry->function, .fingerprint = entry->fingerprint};
+    DecodedFrame decoded = {
+        .function = entry->function, .fingerprint = entry->fingerprint, .is_coroutine = entry->is_coroutine};
     int64_t offset = (int64_t)frame->instruction;
+    if (frame->instruction == NO_INSTRUCTION)
+        return decoded;
     if (heap->layout->version >= PYTHON(3, 11)) {
         decoded.bytecode = find_bytecode(heap, entry, frame);
         offset = (int64_t)(frame->instruction - decoded.bytecode.address);
@@ -242,13 +249,13 @@ static DecodedFrame decode(const Heap *heap, CodeEntry *entry, const RawFrame *f
     return decoded;
 }
 
-void code_cache_decode(CodeCache *cache, const Heap *heap, const Walk *walk, bool moved_on,
+void code_cache_decode(CodeCache *cache, const Heap *heap, const RawFrame *raw, size_t count, bool moved_on,
                        DecodedFrame *frames)
 {
-    check_entries(cache, heap, walk);
-    for (size_t i = 0; i < walk->count; i++) {
-        CodeEntry *entry = identify(cache, heap, &walk->frames[i], moved_on);
-        frames[i] = entry ? decode(heap, entry, &walk->frames[i])
-                          : (DecodedFrame){.function = &python_unknown_function};
+    check_entries(cache, heap, raw, count);
+    for (size_t i = 0; i < count; i++) {
+        CodeEntry *entry = identify(cache, heap, &raw[i], moved_on);
+        frames[i] =
+            entry ? decode(heap, entry, &raw[i]) : (DecodedFrame){.function = &python_unknown_function};
     }
 }

@@ -28,9 +28,10 @@ typedef struct {
     uint32_t line;
     uint32_t fingerprint; /* of its code; 0 if that is unknown */
     Span bytecode;        /* from 3.11 */
+    bool is_coroutine;
 } DecodedFrame;
 
 /* `moved_on` says that the thread has run since the walk, so that its code may be gone. A frame whose code is
  * in doubt gets python_unknown_function. */
-void code_cache_decode(CodeCache *cache, const Heap *heap, const Walk *walk, bool moved_on,
+void code_cache_decode(CodeCache *cache, const Heap *heap, const RawFrame *raw, size_t count, bool moved_on,
                        DecodedFrame *frames);

@@ -4,7 +4,7 @@
 
 enum {
     MOST_ITEMS = 1 << 18,
-    LONGEST_KEY = 16,
+    LONGEST_KEY = 24,
     KEY_BATCH = 128,
     MOST_SHARED_KEYS = 64, /* whose values are read, at a system call each */
     TYPE_INLINE_VALUES = 1 << 2,
@@ -107,6 +107,12 @@ DictItem dict_find(const Heap *heap, uint64_t dict, const char *name)
     DictItems items = {0};
     dict_read(heap, dict, &items);
     return pick(heap, &items, name);
+}
+
+uint64_t dict_find_global(const Heap *heap, uint64_t modules, const char *module, const char *name)
+{
+    uint64_t globals = heap_word(heap, dict_find(heap, modules, module).value, heap->layout->module_dict);
+    return globals ? dict_find(heap, globals, name).value : 0;
 }
 
 /* From 3.11 an instance has only an array of values, until something asks for its dictionary. Returns that

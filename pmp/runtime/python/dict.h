@@ -19,6 +19,9 @@ void dict_read(const Heap *heap, uint64_t dict, DictItems *items);
 DictItem dict_find(const Heap *heap, uint64_t dict, const char *name);
 DictItem dict_find_attribute(const Heap *heap, uint64_t instance, const char *name);
 
+/* `modules` is sys.modules. 0 if there is no such module or name. */
+uint64_t dict_find_global(const Heap *heap, uint64_t modules, const char *module, const char *name);
+
 /* The other way: the first item with this value, which is not 0. */
 DictItem dict_find_value(const Heap *heap, uint64_t dict, uint64_t value);
 DictItem dict_find_attribute_value(const Heap *heap, uint64_t instance, uint64_t value);

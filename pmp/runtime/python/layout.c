@@ -7,7 +7,7 @@
 /* Runs of fields that several versions have in common. */
 #define OBJECTS                                                                                              \
     .object = {.type = 8, .size = 16}, .module_dict = 16, .type.name = 24, .type.basic_size = 32,            \
-    .type.flags = 168, .type.dict_offset = 288
+    .type.flags = 168, .type.members = 240, .type.base = 256, .type.dict_offset = 288
 #define OBJECTS_3(ascii, compact)                                                                            \
     OBJECTS, .bytes_data = 32, .tuple_items = 24, .bound_self = 24,                                          \
              .dict = {.used = 16, .keys = 32, .values = 40},                                                 \
@@ -16,9 +16,21 @@
 #define GIL_3_7 .gil = {.holder = 8, .locked = 16, .switches = 24, .condition = 32}
 #define THREAD_3_7 .thread = {.next = 8, .frame = 24, .thread_id = 176}
 #define CODE_3_6                                                                                             \
-    .code = {.first_line = 36, .file = 96, .name = 104, .line_table = 112, .stack_size = 28, .names = 56}
+    .code = {.first_line = 36,                                                                               \
+             .file = 96,                                                                                     \
+             .name = 104,                                                                                    \
+             .line_table = 112,                                                                              \
+             .stack_size = 28,                                                                               \
+             .flags = 32,                                                                                    \
+             .names = 56}
 #define CODE_3_8                                                                                             \
-    .code = {.first_line = 40, .file = 104, .name = 112, .line_table = 120, .stack_size = 32, .names = 64}
+    .code = {.first_line = 40,                                                                               \
+             .file = 104,                                                                                    \
+             .name = 112,                                                                                    \
+             .line_table = 120,                                                                              \
+             .stack_size = 32,                                                                               \
+             .flags = 36,                                                                                    \
+             .names = 64}
 #define FRAME_3(last)                                                                                        \
     .frame = {.previous = 24,                                                                                \
               .code = 32,                                                                                    \
@@ -60,7 +72,7 @@ static const Layout tables[] = {
     },
     {
         .version = PYTHON(3, 8),
-        .runtime = {.interpreters = 32, .gil = 1152},
+        .runtime = {.interpreters = 32, .gil = 1152, .generations = 368},
         .interpreter = {.threads = 8, .modules = 56},
         FRAME_3(104),
         GIL_3_7,
@@ -71,7 +83,7 @@ static const Layout tables[] = {
     {
         .version = PYTHON(3, 9),
         .runtime = {.interpreters = 32, .gil = 352},
-        .interpreter = {.threads = 8, .modules = 856},
+        .interpreter = {.threads = 8, .modules = 856, .generations = 640},
         FRAME_3(104),
         GIL_3_7,
         THREAD_3_7,
@@ -81,7 +93,7 @@ static const Layout tables[] = {
     {
         .version = PYTHON(3, 10),
         .runtime = {.interpreters = 32, .gil = 352},
-        .interpreter = {.threads = 8, .modules = 856},
+        .interpreter = {.threads = 8, .modules = 856, .generations = 640},
         FRAME_3(96),
         GIL_3_7,
         THREAD_3_7,
@@ -91,7 +103,7 @@ static const Layout tables[] = {
     {
         .version = PYTHON(3, 11),
         .runtime = {.interpreters = 40, .gil = 360},
-        .interpreter = {.threads = 16, .modules = 888},
+        .interpreter = {.threads = 16, .modules = 888, .generations = 672},
         .thread = {.next = 8, .frame = 56, .thread_id = 152, .native_id = 160},
         .cframe = {.frame = 8, .previous = 16},
         .frame = {.code = 32, .previous = 48, .instruction = 56, .entry = 68, .globals = 8, .locals = 72},
@@ -103,6 +115,7 @@ static const Layout tables[] = {
                  .names = 32,
                  .exception_table = 40,
                  .stack_size = 68,
+                 .flags = 48,
                  .local_count = 76},
         .type.shared_keys = 872,
         GIL_3_7,
@@ -111,7 +124,7 @@ static const Layout tables[] = {
     {
         .version = PYTHON(3, 12),
         .runtime = {.interpreters = 40},
-        .interpreter = {.threads = 72, .gil = 384, .modules = 944},
+        .interpreter = {.threads = 72, .gil = 384, .modules = 944, .generations = 136},
         .thread = {.next = 8, .frame = 56, .thread_id = 136, .native_id = 144},
         .cframe = {.previous = 8},
         .frame = {.previous = 8, .instruction = 56, .entry = 70, .globals = 24, .locals = 72},
@@ -124,6 +137,7 @@ static const Layout tables[] = {
                  .names = 32,
                  .exception_table = 40,
                  .stack_size = 64,
+                 .flags = 48,
                  .local_count = 72},
         .type.shared_keys = 880,
         GIL_3_7,
@@ -164,6 +178,8 @@ static void describe_execution(Layout *layout, const Description *at, const uint
     layout->interpreter.threads = word(words, 9);
     layout->interpreter.modules = word(words, at->modules);
     layout->interpreter.gil = word(words, at->modules + 3);
+    layout->interpreter.generations =
+        word(words, at->modules - 1U) + (layout->version < PYTHON(3, 15) ? 24 : 8);
     layout->gil.locked = word(words, at->modules + 6) - word(words, at->modules + 4);
     layout->gil.holder = word(words, at->modules + 7) - word(words, at->modules + 4);
     layout->gil.switches = layout->gil.locked + 8;
@@ -195,6 +211,7 @@ static void describe_variables(Layout *layout, const Description *at, const uint
     layout->frame.locals = word(words, at->frame + 4);
     layout->code.names = argument_count - 20;
     layout->code.exception_table = argument_count - 12;
+    layout->code.flags = argument_count - 4;
     layout->code.stack_size = layout->code.first_line - 4;
     layout->code.local_count = layout->code.first_line + 4;
 }
@@ -207,6 +224,8 @@ static void describe_objects(Layout *layout, const Description *at, const uint8_
     layout->type.name = word(words, at->type + 1);
     layout->type.flags = word(words, at->type + 3);
     layout->type.basic_size = layout->type.name + 8;
+    layout->type.members = layout->type.flags + 72;
+    layout->type.base = layout->type.flags + 88;
     layout->type.dict_offset = layout->type.flags + 120;
     layout->type.shared_keys = word(words, at->type) + 464;
     layout->dict.keys = word(words, at->dict + 1);
@@ -249,7 +268,7 @@ size_t layout_code_size(const Layout *layout)
     return EXTENT(layout->object.type, layout->object.size, layout->code.name, layout->code.file,
                   layout->code.first_line, layout->code.line_table, layout->code.serial, layout->code.copies,
                   layout->code.names, layout->code.stack_size, layout->code.local_count,
-                  layout->code.exception_table);
+                  layout->code.exception_table, layout->code.flags);
 }
 
 static bool makes_sense(const Layout *layout)

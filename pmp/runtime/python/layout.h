@@ -20,9 +20,10 @@ typedef struct {
     bool free_threaded;
     struct {
         uint32_t interpreters, gil;
+        uint32_t generations; /* of the collector: in 3.8 here, and later in each interpreter */
     } runtime;
     struct {
-        uint32_t next, threads, modules, gil;
+        uint32_t next, threads, modules, gil, generations;
     } interpreter;
     struct {
         uint32_t holder, locked, switches, condition;
@@ -43,14 +44,14 @@ typedef struct {
     } frame;
     struct {
         uint32_t name, file, first_line, line_table, bytecode, serial, copies;
-        uint32_t names, stack_size;
+        uint32_t names, stack_size, flags;
         uint32_t local_count, exception_table; /* from 3.11 */
     } code;
     struct {
         uint32_t type, size;
     } object;
     struct {
-        uint32_t name, flags, basic_size, dict_offset, shared_keys;
+        uint32_t name, flags, basic_size, dict_offset, shared_keys, members, base;
     } type;
     struct {
         uint32_t length, state, kind_bit, ascii_data, compact_data;

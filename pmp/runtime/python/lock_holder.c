@@ -66,7 +66,7 @@ static HeldLocks scan_thread(Python *python, pid_t tid)
     Walk walk;
     DecodedFrame decoded[MAX_RUNTIME_FRAMES];
     process_walk(python, process_find_thread(python, tid), python->heap.memory, &walk);
-    code_cache_decode(&python->code, &python->heap, &walk, true, decoded);
+    code_cache_decode(&python->code, &python->heap, walk.frames, walk.count, true, decoded);
     HeldLocks held = {0};
     AwaitedCondition awaited = {0};
     for (size_t i = 0; i < walk.count; i++)

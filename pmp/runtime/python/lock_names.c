@@ -58,7 +58,7 @@ static bool name_after(const Heap *heap, uint64_t home, bool is_attribute, DictI
         used = strlen(name->text);
         name->text[used++] = '.';
     }
-    return string_read(heap, item.key, name->text + used, sizeof name->text - used, &(ContentHash){0});
+    return string_read(heap, item.key, name->text + used, sizeof name->text - used, NULL);
 }
 
 static bool search_homes(const Heap *heap, uint64_t globals, uint64_t self, uint64_t object, LockName *name)

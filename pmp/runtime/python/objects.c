@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-enum { MOST_TYPES = 4096, BODY_READ = 16 };
+enum { MOST_TYPES = 4096, BODY_READ = 16, MOST_BASES = 32, MOST_MEMBERS = 64 };
 
 /* No header declares the locks, and 3.13 changed them between its releases. Their sizes tell the forms apart.
  */
@@ -24,6 +24,36 @@ void type_read_name(const Heap *heap, uint64_t type, char *name, size_t room)
 {
     uint64_t text = heap_word(heap, type, heap->layout->type.name);
     name[text ? memory_read_some(heap->memory, text, name, room - 1) : 0] = '\0';
+}
+
+uint64_t type_find_base(const Heap *heap, uint64_t type, const char *name)
+{
+    for (int step = 0; type && step < MOST_BASES;
+         step++, type = heap_word(heap, type, heap->layout->type.base)) {
+        char own[32];
+        type_read_name(heap, type, own, sizeof own);
+        if (!strcmp(own, name))
+            return type;
+    }
+    return 0;
+}
+
+uint32_t type_find_member(const Heap *heap, uint64_t type, const char *name)
+{
+    struct {
+        uint64_t name, kind, offset, flags, doc;
+    } member; /* PyMemberDef */
+    uint64_t members = heap_word(heap, type, heap->layout->type.members);
+    for (size_t i = 0;
+         members && i < MOST_MEMBERS &&
+         memory_read(heap->memory, members + i * sizeof member, &member, sizeof member) && member.name;
+         i++) {
+        char own[32] = "";
+        memory_read_some(heap->memory, member.name, own, sizeof own - 1);
+        if (!strcmp(own, name))
+            return member.offset < SMALLEST_PAGE ? (uint32_t)member.offset : 0;
+    }
+    return 0;
 }
 
 static TypeKind classify(const Heap *heap, uint64_t type)

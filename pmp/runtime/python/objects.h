@@ -35,6 +35,17 @@ Object object_read(TypeKinds *types, const Heap *heap, uint64_t address);
 /* Cut to fit `room`; empty if it is unreadable. */
 void type_read_name(const Heap *heap, uint64_t type, char *name, size_t room);
 
+/* The type itself, or the nearest that it derives from, with this name; or 0. */
+uint64_t type_find_base(const Heap *heap, uint64_t type, const char *name);
+
+/* The offset of an attribute that the type itself declares as a slot; or 0. */
+uint32_t type_find_member(const Heap *heap, uint64_t type, const char *name);
+
+static inline uint64_t object_type(const Heap *heap, uint64_t object)
+{
+    return heap_word(heap, object, heap->layout->object.type);
+}
+
 static inline bool type_is_lock(TypeKind kind)
 {
     return kind == TYPE_SEMAPHORE_LOCK || kind == TYPE_MUTEX_LOCK;

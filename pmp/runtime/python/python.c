@@ -109,7 +109,7 @@ static void find_gil_role(Python *python, const RuntimeSample *sample, const Wal
 {
     GilWait wait = gil_find_wait(&python->watcher, python->gil, sample);
     if (wait.in_take_gil)
-        insert_frame(stack, (RuntimeFrame){&python_gil_wait, 0, (uint32_t)wait.native_index});
+        insert_frame(stack, (RuntimeFrame){&python_gil_wait, .native_index = (uint32_t)wait.native_index});
     stack->gil = walk->holds_gil && !wait.in_take_gil ? GIL_HELD : wait.waits ? GIL_WAITING : GIL_UNRELATED;
 }
 
@@ -180,7 +180,8 @@ static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeSt
     DecodedFrame decoded[MAX_RUNTIME_FRAMES];
     bool simultaneous = obtain_walk(python, thread, sample, evals, &walk);
     thread->runs_python |= evals || walk.count;
-    code_cache_decode(&python->code, &python->heap, &walk, !sample->capture->asleep, decoded);
+    code_cache_decode(&python->code, &python->heap, walk.frames, walk.count, !sample->capture->asleep,
+                      decoded);
     note_outcome(python, &walk, decoded, evals);
     claims_note_stack(&python->claims, thread->tid, sample->capture->asleep || sample->call);
     if (simultaneous)
@@ -197,12 +198,13 @@ static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeSt
     stack->truncated = walk.truncated;
     for (size_t i = 0; i < walk.count; i++)
         if (decoded[i].function)
-            insert_frame(stack, (RuntimeFrame){decoded[i].function, decoded[i].line, indexes[i]});
+            insert_frame(stack, (RuntimeFrame){decoded[i].function, decoded[i].line, indexes[i],
+                                               walk.frames[i].address, decoded[i].is_coroutine});
     /* The chain of frames is broken for a moment as the eval loop starts. */
     for (size_t i = 0;
          !walk.count && (i = placer_next_eval(&python->placer, sample->native, i)) < sample->native->count;
          i++)
-        insert_frame(stack, (RuntimeFrame){&python_unknown_function, 0, (uint32_t)i});
+        insert_frame(stack, (RuntimeFrame){&python_unknown_function, .native_index = (uint32_t)i});
     for (size_t i = 0; i < stack->count; i++)
         stack->has_unknown |= stack->frames[i].function == &python_unknown_function;
 }

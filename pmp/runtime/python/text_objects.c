@@ -94,7 +94,8 @@ bool string_read(const Heap *heap, uint64_t object, char *text, size_t room, Con
     size = whole ? size : sizeof raw;
     if (!memory_read(heap->memory, address, raw, size) || (whole && raw[size - 1]))
         return false;
-    *content_hash = content_hash_of(address, raw, size);
+    if (content_hash)
+        *content_hash = content_hash_of(address, raw, size);
     size_t used = 0;
     for (Cursor cursor = cursor_over(raw, size); used + LONGEST_CHARACTER < room;) {
         uint32_t character = (uint32_t)cursor_unsigned(&cursor, characters.width);

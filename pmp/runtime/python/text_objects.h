@@ -13,7 +13,8 @@ typedef struct {
 
 ContentHash content_hash_of(uint64_t address, const uint8_t *bytes, size_t size);
 
-/* A str as UTF-8, cut to fit `room`. What Python could not decode from a file name is bytes again. */
+/* A str as UTF-8, cut to fit `room`. What Python could not decode from a file name is bytes again.
+ * `content_hash` may be NULL. */
 bool string_read(const Heap *heap, uint64_t object, char *text, size_t room, ContentHash *content_hash);
 
 /* A hash of the length of a str or bytes object, and of as much content as its first `size` bytes hold. */

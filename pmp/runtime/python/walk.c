@@ -5,7 +5,6 @@
 #include "runtime/python/gil.h"
 
 enum {
-    FIRST_SHIM_OWNER = 3, /* owners from here on mark the frame that each call of the eval loop pushes */
     POINTER_TAGS = 3,
     MOST_STEPS = 2 * MAX_RUNTIME_FRAMES + 2,
 };
@@ -38,7 +37,7 @@ static void anchor_frames(Walker *walker, uint64_t anchor)
         walker->walk->frames[walker->anchored++].anchor = anchor;
 }
 
-static RawFrame raw_frame(const Layout *layout, uint64_t address, const uint8_t *bytes)
+RawFrame raw_frame(const Layout *layout, uint64_t address, const uint8_t *bytes)
 {
     RawFrame frame = {.address = address,
                       .code = field_64(bytes, layout->frame.code) & ~(uint64_t)POINTER_TAGS};
@@ -70,7 +69,7 @@ static bool follow_frames(Walker *walker, uint64_t address, CFrame cframe)
             return false;
         uint64_t previous = field_64(bytes, layout->frame.previous);
         uint8_t entry = bytes[layout->frame.entry];
-        if (layout->version >= PYTHON(3, 12) && entry >= FIRST_SHIM_OWNER) {
+        if (frame_is_shim(layout, bytes)) {
             anchor_frames(walker, address);
         } else if (walk->count == MAX_RUNTIME_FRAMES) {
             walk->truncated = true;

@@ -39,6 +39,8 @@ typedef struct {
     SpanList predicted;
 } WalkPlan;
 
+#define NO_INSTRUCTION (UINT64_C(1) << 63) /* of a frame whose line is unknown */
+
 typedef struct {
     uint64_t address, code;
     uint64_t instruction; /* up to 3.10 an offset in bytes, or negative; later an address */
@@ -46,6 +48,15 @@ typedef struct {
     uint32_t copy_index;  /* which copy of the bytecode a free-threaded build runs */
     uint32_t fingerprint; /* of a code object that is not trusted; otherwise 0 */
 } RawFrame;
+
+RawFrame raw_frame(const Layout *layout, uint64_t address, const uint8_t *bytes);
+
+/* From 3.12 each call of the eval loop pushes one, on the C stack. */
+static inline bool frame_is_shim(const Layout *layout, const uint8_t *bytes)
+{
+    enum { FIRST_SHIM_OWNER = 3 };
+    return layout->version >= PYTHON(3, 12) && bytes[layout->frame.entry] >= FIRST_SHIM_OWNER;
+}
 
 /* Neither when the frame was walked nor now has its code been new, or lately replaced. */
 bool code_is_trusted(const CodeTrust *trust, const RawFrame *frame);

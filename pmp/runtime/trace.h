@@ -5,6 +5,7 @@
  * pointers live as long as the recorder. */
 #pragma once
 
+#include "base/hash.h"
 #include "runtime/runtime.h"
 
 typedef enum {
@@ -29,6 +30,11 @@ typedef struct {
 } TraceFrame;
 
 typedef VECTOR(TraceFrame) Trace;
+
+static inline uint64_t trace_hash(const Trace *trace)
+{
+    return hash_bytes(trace->items, trace->count * sizeof *trace->items);
+}
 
 /* Makes `kept` a copy of `trace`, or with NULL empty, and holds its modules meanwhile. */
 static inline void trace_keep(Trace *kept, const Trace *trace)

@@ -12,6 +12,10 @@ fetch pythons/python3.13t python-freethreading=3.13
 fetch pythons/python3.14 python=3.14 'cython>=3'
 fetch pythons/python3.14t python-freethreading=3.14
 fetch pythons/python3.15 python=3.15
+fetch pythons/python3.8-greenlet python=3.8 greenlet=1
+for version in 3.10 3.12 3.14; do
+    fetch "pythons/python$version-greenlet" "python=$version" greenlet
+done
 
 # Apart, since together they resolve to older versions. Linked, so that their Pythons stay off PATH.
 fetch tools/py-spy py-spy
@@ -19,6 +23,9 @@ fetch tools/austin austin
 fetch tools/gprof2dot gprof2dot
 mkdir -p build/tools/bin
 ln -sf ../py-spy/bin/py-spy ../austin/bin/austinp ../gprof2dot/bin/gprof2dot build/tools/bin/
+
+fetch tools/go go-nocgo
+ln -sf ../go/bin/go build/tools/bin/go-newest
 
 # For its published schema.
 npm install --silent --ignore-scripts --prefix build/tools/speedscope speedscope

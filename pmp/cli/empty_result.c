@@ -48,7 +48,7 @@ static void explain_empty_selection(const Destinations *destinations, const Prof
         return;
     Query *query = query_create(profile, NULL);
     query_update(query, &destinations->report.selection);
-    if (query->offered && !query->total.count)
+    if ((query->offered || query_is_of_tasks(query)) && !query->total.count)
         message_remark("%s", query_why_empty(query));
     query_destroy(query);
 }

@@ -17,6 +17,7 @@ typedef struct {
     unsigned near, all; /* the traits of the nearest callers, less the outermost; and with those */
     size_t whole_depth; /* in both */
     bool has_program;
+    unsigned inner; /* the traits of the program's innermost frame, and of all that it has called */
     unsigned leaf;
     const char *leaf_name;
 } Callers;
@@ -30,6 +31,7 @@ static Callers survey(TraitCache *cache, const Profile *profile, StackId stack)
         const Frame *frame = profile_frame(profile, frames[i]);
         const Function *function = profile_function(profile, frame->function);
         unsigned traits = origin_traits(cache, profile, frames[i]);
+        callers.inner |= program ? 0 : traits;
         program += traits & TRAIT_OF_PROGRAM && !frame->inlined;
         library += traits & TRAIT_OF_LIBRARY && !frame->inlined;
         /* Rust's locks are in its own library. In others, each queue's wait has a lock in its name. */
@@ -110,7 +112,7 @@ static bool waits_for_work(ObjectKind kind, const char *call, const Callers *cal
 static bool task_waits_for_work(ObjectKind kind, const char *call, const Callers *callers)
 {
     bool is_libraries_own =
-        !callers->has_program || (callers->depth == 1 && callers->near & TRAIT_SEEKS_WORK);
+        !callers->has_program || (callers->depth == 1 && callers->inner & TRAIT_SEEKS_WORK);
     if (callers->near & TRAIT_IN_MID_WORK || strstr(call, "send") || strstr(call, "put") ||
         strstr(call, "write"))
         return false;
@@ -119,7 +121,7 @@ static bool task_waits_for_work(ObjectKind kind, const char *call, const Callers
         return callers->whole_depth < SHALLOW_TASK || is_libraries_own ||
                (callers->all & TRAIT_PERIODIC && callers->depth <= SHALLOW_TASK);
     case OBJECT_SOCKET:
-        return !callers->has_program || callers->near & TRAIT_SEEKS_WORK;
+        return !callers->has_program || callers->inner & TRAIT_SEEKS_WORK;
     case OBJECT_CONDITION:
         return !strcmp(call, "queue get") || callers->whole_depth <= SHALLOW_TASK || is_libraries_own;
     default:

@@ -76,7 +76,7 @@ static void write_subject(FILE *out, const Query *query, const Cause *cause, con
     int decimals = query_is_of_tasks(query) && cause->threads >= FEWEST_FOR_SHARES ? 0 : 1;
     if (is_average)
         fprintf(out, "On average %.*f %ss", decimals, cause->threads, noun);
-    else if (is_one || cause->threads > (double)count - 0.05)
+    else if (is_one || cause->threads > (double)count - (decimals ? 0.05 : 0.5))
         fprintf(out, "%zu %s%s", count, noun, plural(count));
     else
         fprintf(out, "%.*f of %zu %ss", decimals, cause->threads, count, noun);

@@ -171,6 +171,14 @@ static bool is_go_switch(const char *name, unsigned word_size)
            (is_go_function(name, "runtime.systemstack") || is_go_function(name, "runtime.asmcgocall"));
 }
 
+/* A signal handler makes it seem that the interrupted instruction called one of these. */
+static bool interrupts_goroutine(ModuleRules *rules, Site site)
+{
+    const Range *symbol = find_symbol(rules, inside(site));
+    const char *name = symbol ? symbol_range_name(symbol) : NULL;
+    return is_go_function(name, "runtime.asyncPreempt") || is_go_function(name, "runtime.sigpanic");
+}
+
 static RuleKind infer(ModuleRules *rules, const Code *code, Site site, Rule *rule)
 {
     uint64_t pc = site.address;
@@ -234,6 +242,8 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
     if (row == ROW_COMPACT || row == ROW_ROOT)
         return row == ROW_ROOT ? RULE_ROOT : RULE_TABLE;
     RuleKind inferred = infer(rules, code, site, rule);
+    if (rule->in_go && inferred != RULE_ROOT && interrupts_goroutine(rules, site))
+        return RULE_SIGNAL;
     return row == ROW_EXPRESSION && rule->in_eh_frame ? RULE_EXPRESSION : inferred;
 }
 

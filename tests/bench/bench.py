@@ -11,6 +11,7 @@ import launching
 import limits
 import loading
 import servers
+import tasks
 import timelines
 from harness import PMP, run
 from measure import FAILURES, Missing, adopt_orphans
@@ -28,7 +29,7 @@ def view(brief):
 
 SECTIONS = {section.__name__: section for section in [
     costs.native, costs.mixed, limits.rate, limits.scaling, limits.memory, unwind, servers.redis, servers.mariadb,
-    loading.load, timelines.timeline, view, launching.launch, launching.calls, launching.system]}
+    loading.load, timelines.timeline, tasks.tasks, view, launching.launch, launching.calls, launching.system]}
 
 
 def machine():

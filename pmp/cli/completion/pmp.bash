@@ -18,7 +18,7 @@ _pmp_value() {
     --frames) _pmp_offer -W 'mixed native python' ;;
     --state) _pmp_offer -W 'all running waiting disk cpu queued' ;;
     --gil) _pmp_offer -W 'held waiting' ;;
-    --by) _pmp_offer -W 'thread process wait object' ;;
+    --by) _pmp_offer -W 'thread process wait object task' ;;
     -o | --output | --diff) compopt -o default ;;
     --debug-dir | --source-dir) compopt -o dirnames ;;
     -F | --freq | -n | --max | -d | --duration | --count | --thread | --module | --focus | --ignore | --depth | \
@@ -51,7 +51,7 @@ _pmp() {
         _pmp_offer -W '--all --load --text --tui --help --version
             --freq= --max= --duration= --stop= --children --no-children --paused --frames= --kernel --count=
             --libunwind --framepointer --debug-dir= --debuginfod
-            --state= --no-idle --blame --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw
+            --tasks --state= --no-idle --blame --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw
             --since= --until= --source-dir= --diff=
             --format= --output= --top= --group --interval= --trigger= --keep= --rotate='
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace

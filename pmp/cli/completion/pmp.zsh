@@ -33,6 +33,7 @@ _arguments -s \
     '*--debug-dir=[another place for debug files]:directory:_files -/' \
     '--debuginfod[fetch debug files from the network]' \
     '--state=[only samples in this state]:state:(all running waiting disk cpu queued)' \
+    '--tasks[show asyncio tasks, greenlets and goroutines]' \
     '--no-idle[drop threads that only wait for work]' \
     '--blame[follow each wait into the stack that holds it up]' \
     '--gil=[only samples that hold or wait for the GIL]:relation:(held waiting)' \
@@ -43,7 +44,7 @@ _arguments -s \
     '--since=[only from this time on, or with - from the end]:time:' \
     '--until=[only up to this time]:time:' \
     '--depth=[collapse on the frames nearest the leaf]:frames:' \
-    '*--by=[split stacks]:key:(thread process wait object)' \
+    '*--by=[split stacks]:key:(thread process wait object task)' \
     '--lines[add file and line]' \
     '--raw[show every frame under its linker name]' \
     '*--source-dir=[where to find sources]:directory:_files -/' \

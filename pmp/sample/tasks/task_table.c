@@ -118,6 +118,11 @@ static bool read_address(TaskTable *table, TaskMemory memory, uint64_t address, 
     return is_same;
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strverscmp((*(WatchedTask *const *)left)->seen.name, (*(WatchedTask *const *)right)->seen.name);
+}
+
 bool task_table_read_all(TaskTable *table, WatchedProcess *process)
 {
     Memory direct = memory_of_thread(process->live_tid);
@@ -127,16 +132,20 @@ bool task_table_read_all(TaskTable *table, WatchedProcess *process)
     table->round++;
     table->listed.count = 0;
     bool is_complete = table->ops->list(table->self, memory, MOST_TASKS, &table->listed);
-    for (size_t i = 0, known = table->all.count; i < known; i++) {
+    size_t known = table->all.count;
+    VECTOR_FOR_EACH (address, &table->listed) /* first, since new ones are the likeliest to end */
+        if (*address && !map_find(&table->by_address, *address))
+            read_address(table, memory, *address, NULL);
+    for (size_t i = 0; i < known; i++) {
         WatchedTask *task = table->all.items[i];
         task->host = NULL;
         task->has_no_sample = !task->address;
         if (task->address)
             read_address(table, memory, task->address, task);
     }
-    VECTOR_FOR_EACH (address, &table->listed)
-        if (*address && !map_find(&table->by_address, *address))
-            read_address(table, memory, *address, NULL);
+    if (table->all.count > known) /* which is the order that they are numbered in */
+        qsort((void *)(table->all.items + known), table->all.count - known, sizeof(WatchedTask *),
+              compare_names);
     return is_complete;
 }
 
@@ -145,6 +154,7 @@ bool task_table_read_again(TaskTable *table, WatchedProcess *process, WatchedTas
     Memory direct = memory_of_thread(process->live_tid);
     size_t count = table->all.count;
     bool is_there = read_address(table, (TaskMemory){direct, direct}, task->address, task);
+    process->context->tasks_cut_short += !is_there;
     if (table->all.count > count) /* its successor belongs to the next round */
         table->all.items[count]->has_no_sample = true;
     return is_there;

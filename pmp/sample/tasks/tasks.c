@@ -15,10 +15,13 @@
 #define LONGEST_SEEK_INTERVAL SECOND
 #define LONGEST_UNASKED_INTERVAL (30 * SECOND)
 
-#define SHARE_OF_THE_TIME 0.5 /* that reading tasks may take */
+/* A reading comes on every tick while it takes no more than the first share of one. A longer one costs ticks,
+ * and then readings get only the second share of the time. */
+#define SHARE_OF_A_TICK 0.5
+#define SHARE_OF_THE_TIME 0.1
 #define SMOOTHING 0.125
 
-enum { FEW_TO_NOTICE = 64 };
+enum { FEW_TO_NOTICE = 64, CUT_SHORT_ONE_IN = 10, FEWEST_CUT_SHORT = 10 };
 
 static const TaskOps *const kinds[TASK_KINDS] = {&asyncio_tasks, &greenlet_tasks, &go_tasks};
 
@@ -60,9 +63,8 @@ static void fit_stride(TaskPace *pace, const SamplerContext *context)
     double cost = (double)pace->spent;
     pace->cost =
         pace->readings < 2 ? cost : pace->cost + SMOOTHING * (fmin(cost, 4 * pace->cost) - pace->cost);
-    double stride =
-        pace->readings ? ceil(pace->cost * context->options->frequency / (SECOND * SHARE_OF_THE_TIME)) : 1;
-    pace->due = context->ticks + (uint64_t)fmax(stride, 1);
+    double ticks = pace->readings ? pace->cost * context->options->frequency / SECOND : 0;
+    pace->due = context->ticks + (ticks <= SHARE_OF_A_TICK ? 1 : (uint64_t)ceil(ticks / SHARE_OF_THE_TIME));
     pace->readings++;
 }
 
@@ -172,6 +174,13 @@ void tasks_finish(Family *family)
     const TaskPace *pace = &family->task_pace;
     VECTOR_FOR_EACH (member, &family->members)
         notice_tasks(*member, true);
+    uint64_t cut_short = family->context->tasks_cut_short;
+    if (cut_short >= FEWEST_CUT_SHORT && cut_short * CUT_SHORT_ONE_IN >= pace->readings)
+        journal_typed_note(
+            family->context->journal, NOTE_INACCURACY,
+            "Some tasks are too brief to count: they end within the %.1f ms that a reading takes. Too "
+            "few of those are shown. Tasks that wait for longer are not affected.",
+            fmax(pace->cost / MILLISECOND, 0.1));
     if (pace->readings * 10 < pace->ticks * 9)
         journal_note(family->context->journal,
                      "There were too many tasks to read on every tick, so they were read on %.0f%% of them. "

@@ -59,6 +59,14 @@ static void check_interpreter(void)
 #else
     FIELD(interpreter.modules, PyInterpreterState, modules);
 #endif
+#if SINCE(14) && !defined(Py_GIL_DISABLED) /* its releases name the lists differently, but all have three */
+    VALUE(interpreter.generations,
+          offsetof(PyInterpreterState, gc.permanent_generation) - 3 * sizeof(struct gc_generation));
+#elif SINCE(9) && !defined(Py_GIL_DISABLED)
+    FIELD(interpreter.generations, PyInterpreterState, gc.generations);
+#elif SINCE(8) && !SINCE(9)
+    FIELD(runtime.generations, _PyRuntimeState, gc.generations);
+#endif
 #if SINCE(7) && !SINCE(12)
     FIELD(runtime.gil, _PyRuntimeState, ceval.gil);
 #endif
@@ -142,6 +150,7 @@ static void check_variables(void)
 #if SINCE(0)
     FIELD(code.names, PyCodeObject, co_names);
     FIELD(code.stack_size, PyCodeObject, co_stacksize);
+    FIELD(code.flags, PyCodeObject, co_flags);
     FIELD(tuple_items, PyTupleObject, ob_item);
     FIELD(bound_self, PyCFunctionObject, m_self);
     FIELD(bound_self, PyMethodObject, im_self);
@@ -155,6 +164,8 @@ static void check_objects(void)
     FIELD(type.name, PyTypeObject, tp_name);
     FIELD(type.flags, PyTypeObject, tp_flags);
     FIELD(type.basic_size, PyTypeObject, tp_basicsize);
+    FIELD(type.members, PyTypeObject, tp_members);
+    FIELD(type.base, PyTypeObject, tp_base);
     FIELD(type.dict_offset, PyTypeObject, tp_dictoffset);
     FIELD(bytes_data, PyBytesObject, ob_sval);
     FIELD(dict.used, PyDictObject, ma_used);

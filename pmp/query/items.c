@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "query/query.h"
+#include "query/wording.h"
 
 static Key key_with_text(Key key, const char *text)
 {

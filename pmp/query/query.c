@@ -362,22 +362,3 @@ const char *query_why_empty(const Query *query)
 {
     return query_words(query, why_empty(query));
 }
-
-bool query_is_of_tasks(const Query *query)
-{
-    return query->cache->selection.tasks;
-}
-
-const char *query_words(const Query *query, const char *on_threads)
-{
-    if (!query_is_of_tasks(query))
-        return on_threads;
-    char *text = xstrdup(on_threads);
-    for (char *found = text; (found = strstr(found, "hread"));) {
-        memcpy(found, "ask", strlen("ask"));
-        memmove(found + strlen("ask"), found + strlen("hread"), strlen(found + strlen("hread")) + 1);
-    }
-    const char *kept = interner_add_string(&query->cache->wordings, text);
-    free(text);
-    return kept;
-}

@@ -6,7 +6,7 @@
  * same thing across updates, selections, queries and files. No order depends on the profile's ids. */
 #pragma once
 
-#include "query/result.h"
+#include "query/wording.h"
 
 /* Empty until its first update. `baseline` may be NULL. With one, modules and files are told apart by base
  * name and processes by name, since paths and pids change from run to run. */
@@ -16,11 +16,6 @@ void query_destroy(Query *query);
 /* Reads the profile, and keeps no pointer into `selection`. A malformed pattern matches nothing. */
 void query_update(Query *query, const Selection *selection);
 bool query_has_range(const Query *query);
-bool query_is_of_tasks(const Query *query);
-
-/* One of pmp's own phrases, with "task" for "thread" if the query is of tasks. It lives as long as the query.
- */
-const char *query_words(const Query *query, const char *on_threads);
 
 /* What the sample is shown as; NULL if it is not selected. */
 const Path *query_path_of(const Query *query, SampleId id);

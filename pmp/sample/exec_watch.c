@@ -2,7 +2,7 @@
 
 #include "sample/identity.h"
 #include "sample/runtimes.h"
-#include "sample/tasks/tasks.h"
+#include "sample/task_table.h"
 
 static void unsettle(WatchedProcess *process, bool whole_stacks_too)
 {
@@ -57,7 +57,7 @@ void exec_watch_begin_tick(WatchedProcess *process, uint64_t ticks)
 
 static void start_over(WatchedProcess *process, pid_t tid)
 {
-    tasks_drop(process);
+    task_tables_clear(process);
     runtimes_detach(process);
     process->image.runtime_problem_noted = false;
     process->risk = (ProcessRisk){0};

@@ -5,7 +5,7 @@
 #include "sample/exec_watch.h"
 #include "sample/journal_writer.h"
 #include "sample/lifecycle.h"
-#include "sample/tasks/tasks.h"
+#include "sample/task_table.h"
 
 /* Beyond so many active threads, one is asked for its children only after it is seen to have run. */
 enum { MOST_ALWAYS_ASKED = 64 };
@@ -114,7 +114,7 @@ void family_list_threads(Family *family)
             family->members.items[kept++] = process;
             continue;
         }
-        tasks_drop(process);
+        task_tables_clear(process);
         write_process_gone(process);
         map_remove(&family->pids, (uint64_t)process->pid);
         watched_process_destroy(process);

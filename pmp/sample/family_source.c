@@ -11,7 +11,7 @@
 #include "sample/idle.h"
 #include "sample/inspect_thread.h"
 #include "sample/journal_writer.h"
-#include "sample/tasks/tasks.h"
+#include "sample/tasks.h"
 
 #define LAST_WAIT SECOND /* for late threads, when sampling ends */
 

@@ -8,7 +8,7 @@
 #include "sample/identity.h"
 #include "sample/journal_writer.h"
 #include "sample/runtimes.h"
-#include "sample/tasks/tasks.h"
+#include "sample/task_table.h"
 #include "target/descriptors.h"
 
 #define UNSEEN_LIMIT (50 * MILLISECOND)
@@ -181,7 +181,7 @@ void watched_process_destroy(WatchedProcess *process)
     VECTOR_FREE(&process->active);
     map_deinit(&process->tids);
     VECTOR_FREE(&process->waits.listed);
-    tasks_drop(process);
+    task_tables_clear(process);
     runtimes_detach(process);
     space_destroy(process->space);
     task_directory_close(&process->tasks);

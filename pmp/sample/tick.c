@@ -10,7 +10,7 @@
 #include "sample/inspect_thread.h"
 #include "sample/lifecycle.h"
 #include "sample/pause_policy.h"
-#include "sample/tasks/tasks.h"
+#include "sample/tasks.h"
 
 /* A thread seen running longer ago than this may well be asleep by now, and a stop would wake it. */
 #define FRESH_SIGHTING (40 * MICROSECOND)

@@ -10,7 +10,7 @@
 #include "base/interner.h"
 #include "journal/journal.h"
 #include "sample/options.h"
-#include "sample/tasks/watched_tasks.h"
+#include "sample/watched_tasks.h"
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
 #include "target/switch_watch.h"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (SYSTEM_PYTHON, build_or_skip, count, execute, folded, need, pmp, share, started, total, wait_asleep)
+from harness import SYSTEM_PYTHON, build_or_skip, count, execute, folded, need, pmp, share, started, total, wait_asleep
 from interpreters import SCRIPTS, interpreter
 
 # CI installs greenlet 1 for Python 3.8, and the newest for the others. Debian's is version 2.

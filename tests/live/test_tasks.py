@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import SYSTEM_PYTHON, build, count, execute, folded, need, parse_folded, pmp, share, started, total, wait_asleep
+from harness import (SYSTEM_PYTHON, build, count, execute, folded, need, parse_folded, pmp, share, started, total,
+                     wait_asleep)
 from interpreters import SCRIPTS, interpreter
 from saved import go_pprof
 from viewing import in_order, viewing
@@ -47,7 +48,8 @@ def check_shapes(target, has_groups):
         assert blamed[name] == stacks[name] + child
     assert blamed["lock"] == stacks["lock"] == ["locked", "acquire"]
     dump = pmp("--tasks", "--max=1", target.pid).stdout
-    for name, wait in {"lock": "lock", "queue": "queue get", "timed": "sleep", "await": "task", "bare": "future"}.items():
+    waits = {"lock": "lock", "queue": "queue get", "timed": "sleep", "await": "task", "bare": "future"}
+    for name, wait in waits.items():
         assert f'"{name}": waiting in {wait}\n' in dump
     middle = re.search(r'Task (\d+) "middle"', dump)[1]
     assert re.search(rf"by_await \(task_scenes.py\)\n#   waits on task {middle}\n", dump)
@@ -94,7 +96,8 @@ def test_a_task_that_blocks_the_loop(version):
     with scene(version, "blocked") as target:
         wait_asleep(target.pid)
         dump = pmp("--tasks", "--max=1", target.pid).stdout
-    assert re.search(r'"blocker": waiting in \w+\n    (pause|sigsuspend)\n(    .*\n)*    block \(task_scenes.py\)\n(?! )', dump)
+    assert re.search(r'"blocker": waiting in \w+\n    (pause|sigsuspend)\n(    .*\n)*    block \(task_scenes.py\)\n(?! )',
+                     dump)
     assert '"next": ready to run\n' in dump
 
 
@@ -169,8 +172,8 @@ def test_other_tools_do_not_add_tasks_to_threads(recorded):
     assert f"of {20 * 301} total" in go_pprof("-top", "-sample_index=samples", recorded / "p.pprof")
 
 
-@pytest.mark.parametrize("name", "stacks functions callers tree threads lines why dump flamegraph json speedscope firefox "
-                                 "dot callgrind".split())
+@pytest.mark.parametrize("name", "stacks functions callers tree threads lines why dump flamegraph json speedscope "
+                                 "firefox dot callgrind".split())
 def test_each_format_shows_tasks(recorded, name):
     text = pmp("--tasks", f"--format={name}", "--load", recorded / "p.pprof").stdout
     assert ("client-" if name == "threads" else "query") in text and "epoll" not in text

@@ -102,7 +102,7 @@ static const char *decode_leaf(bool moved_on)
 {
     static DecodedFrame decoded[MAX_RUNTIME_FRAMES];
     code_cache_begin_tick(&cache);
-    code_cache_decode(&cache, &heap, &walk, moved_on, decoded);
+    code_cache_decode(&cache, &heap, walk.frames, walk.count, moved_on, decoded);
     return decoded[0].function->name;
 }
 

@@ -23,5 +23,5 @@ Trace task_table_stack(const TaskTable *table, const WatchedTask *task);
 
 void task_table_drop_ended(TaskTable *table, WatchedProcess *process);
 
-/* Drops them all, and detaches. */
-void task_table_clear(TaskTable *table, WatchedProcess *process);
+/* Drops all of its tasks, at an exec or an exit, before the runtime is detached. */
+void task_tables_clear(WatchedProcess *process);

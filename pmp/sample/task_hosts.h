@@ -6,4 +6,4 @@
 
 /* Sets `host` for the tasks that were on a thread, and reads those again that were running and are on none.
  */
-void hosts_match(TaskTable *table, WatchedProcess *process);
+void task_hosts_match(TaskTable *table, WatchedProcess *process);

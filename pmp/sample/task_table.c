@@ -1,7 +1,7 @@
-#include "sample/tasks/task_table.h"
+#include "sample/task_table.h"
 
 #include "base/alloc.h"
-#include "sample/tasks/task_writer.h"
+#include "sample/task_writer.h"
 
 enum { TRIES = 6, LARGEST_STACKS = 16 << 20, STAND_IN_ROUNDS = 1000 };
 
@@ -193,7 +193,7 @@ void task_table_drop_ended(TaskTable *table, WatchedProcess *process)
     table->all.count = kept;
 }
 
-void task_table_clear(TaskTable *table, WatchedProcess *process)
+static void clear_table(TaskTable *table, WatchedProcess *process)
 {
     VECTOR_FOR_EACH (task, &table->all) {
         write_task_gone(process, *task);
@@ -210,4 +210,11 @@ void task_table_clear(TaskTable *table, WatchedProcess *process)
     map_deinit(&table->stand_ins);
     page_cache_deinit(&table->cache);
     *table = (TaskTable){0};
+}
+
+void task_tables_clear(WatchedProcess *process)
+{
+    for (size_t i = 0; i < TASK_KINDS; i++)
+        clear_table(&process->tasks_sampled.tables[i], process);
+    process->tasks_sampled.seek_interval = 0;
 }

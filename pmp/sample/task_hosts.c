@@ -1,6 +1,6 @@
-#include "sample/tasks/hosts.h"
+#include "sample/task_hosts.h"
 
-#include "sample/tasks/task_table.h"
+#include "sample/task_table.h"
 
 static bool has_places(const WatchedThread *thread)
 {
@@ -60,7 +60,7 @@ static uint64_t find_root(const WatchedThread *thread, size_t own)
     return own ? thread->hosting.places.items[own - 1].address : 0;
 }
 
-void hosts_match(TaskTable *table, WatchedProcess *process)
+void task_hosts_match(TaskTable *table, WatchedProcess *process)
 {
     ThreadList strangers = {0};
     VECTOR_FOR_EACH (thread, &process->threads)

@@ -1,4 +1,4 @@
-#include "sample/tasks/tasks.h"
+#include "sample/tasks.h"
 
 #include <math.h>
 
@@ -6,9 +6,9 @@
 #include "runtime/asyncio/asyncio.h"
 #include "runtime/go/go.h"
 #include "runtime/greenlet/greenlet.h"
-#include "sample/tasks/hosts.h"
-#include "sample/tasks/task_table.h"
-#include "sample/tasks/task_writer.h"
+#include "sample/task_hosts.h"
+#include "sample/task_table.h"
+#include "sample/task_writer.h"
 
 /* A program may import its event loop at any time. Looking costs up to a millisecond. */
 #define FIRST_SEEK_INTERVAL (20 * MILLISECOND)
@@ -95,7 +95,7 @@ void tasks_begin_tick(Family *family)
 
 static void write_table(TaskTable *table, WatchedProcess *process)
 {
-    hosts_match(table, process);
+    task_hosts_match(table, process);
     task_table_drop_ended(table, process);
     VECTOR_FOR_EACH (entry, &table->all) {
         WatchedTask *task = *entry;
@@ -195,11 +195,4 @@ void tasks_forget_stacks(WatchedProcess *process)
     for (TaskTable *table = tables; table < tables + TASK_KINDS; table++)
         VECTOR_FOR_EACH (task, &table->all)
             (*task)->entry.stack_hash = 0;
-}
-
-void tasks_drop(WatchedProcess *process)
-{
-    for (size_t i = 0; i < TASK_KINDS; i++)
-        task_table_clear(&process->tasks_sampled.tables[i], process);
-    process->tasks_sampled.seek_interval = 0;
 }

@@ -1,4 +1,4 @@
-#include "sample/tasks/task_writer.h"
+#include "sample/task_writer.h"
 
 #include "sample/journal_writer.h"
 

@@ -15,6 +15,3 @@ void tasks_finish(Family *family);
 
 /* After a reset, so that each task is written again. */
 void tasks_forget_stacks(WatchedProcess *process);
-
-/* At an exec or an exit, before the runtime is detached. */
-void tasks_drop(WatchedProcess *process);

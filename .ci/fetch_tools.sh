@@ -12,6 +12,7 @@ fetch pythons/python3.13t python-freethreading=3.13
 fetch pythons/python3.14 python=3.14 'cython>=3'
 fetch pythons/python3.14t python-freethreading=3.14
 fetch pythons/python3.15 python=3.15
+fetch pythons/python3.12-numba python=3.12 numba
 fetch pythons/python3.8-greenlet python=3.8 greenlet=1
 for version in 3.10 3.12 3.14; do
     fetch "pythons/python$version-greenlet" "python=$version" greenlet

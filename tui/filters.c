@@ -4,12 +4,19 @@
 
 #include "tui/figure.h"
 
+void filters_join_patterns(char *text)
+{
+    while ((text = strchr(text, '\n')))
+        *text = '|';
+}
+
 static void add_filter(Filters *filters, const char *label, const char *value)
 {
     size_t length = strlen(filters->text);
     if (value && *value)
         snprintf(filters->text + length, sizeof filters->text - length, "%s%s%.200s", length ? ", " : "",
                  label, value);
+    filters_join_patterns(filters->text);
 }
 
 static void describe_samples(const Explorer *explorer, Filters *filters)

@@ -8,3 +8,6 @@ typedef struct {
 } Filters;
 
 Filters filters_describe(const Explorer *explorer);
+
+/* Puts the lines of a selection's pattern on one, as alternatives. */
+void filters_join_patterns(char *text);

@@ -1,5 +1,6 @@
 #include "tui/question.h"
 
+#include "tui/filters.h"
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,7 @@ static void ask(Explorer *explorer, const Question *question, const char *text)
 {
     explorer->question = question;
     prompt_start(&explorer->prompt, text);
+    filters_join_patterns(explorer->prompt.text);
 }
 
 static void draw_line(const Explorer *explorer, Pen *pen, const char *label, const char *hint)

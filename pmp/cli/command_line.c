@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/option_table.h"
+#include "cli/process_names.h"
 #include "cli/values.h"
 #include "formats/load/load.h"
 #include "stall/watch.h"
@@ -25,7 +26,8 @@ typedef struct {
 static const struct {
     const char *start, *name;
 } abbreviations[] = {{"b", "by"},          {"g", "gil"},          {"k", "kernel"},        {"ke", "kernel"},
-                     {"n", "no-children"}, {"no", "no-children"}, {"no-", "no-children"}, {"r", "raw"}};
+                     {"n", "no-children"}, {"no", "no-children"}, {"no-", "no-children"}, {"r", "raw"},
+                     {"p", "paused"}};
 
 static void add_abbreviations(GetoptTables *tables)
 {
@@ -154,8 +156,8 @@ static bool read_operands(const WordList *operands, Options *options, Error *err
 
 static bool choose_action(Options *options, Error *error)
 {
-    int sources = (options->pids.count > 0) + (options->command != NULL) + (options->loads.count > 0) +
-                  options->recording.everyone;
+    int sources = (options->pids.count || options->names.count) + (options->command != NULL) +
+                  (options->loads.count > 0) + options->recording.everyone;
     if (!sources)
         return error_set(error, "nothing to sample: give a process id, -- COMMAND, --all or --load FILE");
     if (sources > 1)
@@ -295,9 +297,22 @@ bool options_parse(int argc, char **argv, Options *options, Error *error)
     return valid;
 }
 
+bool options_find_named(Options *options, Error *error)
+{
+    VECTOR_FOR_EACH (name, &options->names)
+        if (!process_names_find(*name, &options->pids, error))
+            return false;
+    options->recording.pids = options->pids.items;
+    options->recording.pid_count = options->pids.count;
+    return true;
+}
+
 void options_deinit(Options *options)
 {
     VECTOR_FREE(&options->pids);
+    VECTOR_FREE(&options->names);
+    free(options->focus);
+    free(options->ignore);
     VECTOR_FREE(&options->loads);
     VECTOR_FREE(&options->counted);
     VECTOR_FREE(&options->debug_dirs);

@@ -217,6 +217,8 @@ int main(int argc, char **argv)
         message_error(&error);
     } else if (options.action == ACTION_HELP || options.action == ACTION_VERSION) {
         status = print_about(options.action);
+    } else if (!options_find_named(&options, &error)) {
+        status = fail(&error, EXIT_FAILURE);
     } else {
         status = run_session(&options);
     }

@@ -28,6 +28,17 @@ static bool set_stop(const OptionValue *value)
     return value->options->chose_stop = true;
 }
 
+static bool add_pids(const OptionValue *value)
+{
+    return value_pids(value->text, &value->options->pids) || error_set(value->error, "not a process id");
+}
+
+static bool add_name(const OptionValue *value)
+{
+    VECTOR_PUSH(&value->options->names, value->text);
+    return true;
+}
+
 static bool set_all(const OptionValue *value)
 {
     return value->options->recording.everyone = true;
@@ -152,14 +163,22 @@ static bool set_module(const OptionValue *value)
     return set_once(value, &value->options->selection.module);
 }
 
+static bool add_pattern(const OptionValue *value, char **patterns, const char **setting)
+{
+    char *longer = *patterns ? xasprintf("%s\n%s", *patterns, value->text) : xstrdup(value->text);
+    free(*patterns);
+    *setting = *patterns = longer;
+    return true;
+}
+
 static bool set_focus(const OptionValue *value)
 {
-    return set_once(value, &value->options->selection.focus);
+    return add_pattern(value, &value->options->focus, &value->options->selection.focus);
 }
 
 static bool set_ignore(const OptionValue *value)
 {
-    return set_once(value, &value->options->selection.ignore);
+    return add_pattern(value, &value->options->ignore, &value->options->selection.ignore);
 }
 
 static bool set_diff(const OptionValue *value)
@@ -319,6 +338,8 @@ static bool ask_version(const OptionValue *value)
 
 /* clang-format off */
 const OptionSpec option_table[] = {
+    {GROUP_SAMPLING, 'p', "pid", "PID[,PID]", "sample these processes", add_pids, true},
+    {GROUP_SAMPLING, 0, "name", "GLOB", "sample every process of this name", add_name, true},
     {GROUP_SAMPLING, 'F', "freq", "HZ", "ticks a second, 0.01 to 10000 (100)", set_frequency, true},
     {GROUP_SAMPLING, 'n', "max", "N", "stop after N ticks; 1 dumps every thread", set_max, true},
     {GROUP_SAMPLING, 'd', "duration", "TIME", "stop after 10, 1.5s, 500ms, 2m or 1h", set_duration, true},
@@ -334,7 +355,7 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 0, "debug-dir", "DIR", "look for debug files here too", add_debug_dir, true},
     {GROUP_SAMPLING, 0, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", set_debuginfod, true},
 
-    {GROUP_SELECTING, 0, "tasks", NULL, "asyncio tasks, greenlets and goroutines, not threads", set_tasks, false},
+    {GROUP_SELECTING, 0, "tasks", NULL, "show asyncio tasks, greenlets or goroutines", set_tasks, false},
     {GROUP_SELECTING, 0, "state", "all|running|waiting|disk|cpu|queued", "only this state; running is cpu + queued (all)", set_state, false},
     {GROUP_SELECTING, 0, "no-idle", NULL, "drop threads that only wait for work", set_no_idle, false},
     {GROUP_SELECTING, 0, "blame", NULL, "follow each wait into the stack that holds it up", set_blame, false},

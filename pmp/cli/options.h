@@ -18,6 +18,7 @@ typedef enum { CHOICE_DEFAULT, CHOICE_YES, CHOICE_NO } Choice;
 typedef struct {
     Action action;
     PidList pids;
+    WordList names; /* globs on the names of processes */
     char *const *command;
     WordList loads;
     char *command_line;
@@ -29,6 +30,7 @@ typedef struct {
     const char *sampling_option; /* the first given of those that make no sense with --load */
 
     Selection selection;
+    char *focus, *ignore; /* which it points to */
     const char *diff;
 
     const Format *format; /* NULL if none was named */

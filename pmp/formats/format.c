@@ -18,6 +18,7 @@ static const Format formats[] = {
     {"tree", "the call tree", .compares = true, .write = write_tree},
     {"lines", "annotated source of the hottest functions", .shows_lines = true, .compares = true,
      .write = write_lines},
+    {"imports", "what each Python module's import costs", .write = write_imports},
     {"threads", "time by thread and state", .compares = true, .write = write_threads},
     {"gil", "who holds Python's GIL, and who waits", .compares = true, .write = write_gil,
      .write_interim = write_gil_load},

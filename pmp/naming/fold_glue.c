@@ -23,7 +23,8 @@ static bool is_split_part(const NamedFrame *frame)
 /* One call of a Cython function may pass through a wrapper, a def and a cdef, in that order. */
 static bool only_leads_to(const NamedFrame *caller, NamedFrame *callee)
 {
-    if (is_split_part(callee) && !is_split_part(caller) && is_same_function(caller, callee))
+    if (((is_split_part(callee) && !is_split_part(caller)) || caller->role == ROLE_NUMBA_WRAPPER) &&
+        is_same_function(caller, callee))
         return true;
     if (caller->language != LANGUAGE_CYTHON || callee->language != LANGUAGE_CYTHON ||
         caller->role >= callee->role)
@@ -41,13 +42,20 @@ static bool has_python_frames(const NamedStack *stack)
     return false;
 }
 
+/* Trampolines for perf and the code of CPython's JIT stand for Python frames, which are read directly. */
+static bool is_made_by_cpython(const NamedFrame *frame)
+{
+    return text_starts_with(frame->name, "py::")
+               ? frame->language == LANGUAGE_JIT || text_starts_with(frame->name, "py::jit:")
+               : text_starts_with(frame->name, "_PyJIT_");
+}
+
 void fold_glue(NamedStack *stack)
 {
     bool has_python = has_python_frames(stack);
     for (size_t i = 0; i < stack->count; i++) {
         NamedFrame *frame = &stack->items[i];
-        bool is_trampoline = frame->language == LANGUAGE_JIT && text_starts_with(frame->name, "py::");
-        if (frame->role == ROLE_GLUE || (is_trampoline && has_python))
+        if (frame->role == ROLE_GLUE || (has_python && is_made_by_cpython(frame)))
             hide(frame, READING_MIXED);
         if (i && only_leads_to(frame, frame - 1))
             hide(frame, READING_MIXED | READING_NATIVE | READING_PYTHON);

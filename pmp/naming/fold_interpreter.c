@@ -66,6 +66,7 @@ static const char *const plumbing[] = {
     "coro_wrapper_*",
     "async_gen_asend_*",
     "context_run",
+    "_contextvars.Context.run",
     "py_trampoline_evaluator",
 };
 
@@ -97,6 +98,10 @@ static const char *const dispatch[] = {
     "builtin_next",
     "builtin___build_class__",
     "exec_statement",
+    "builtins.exec",
+    "builtins.eval",
+    "builtins.next",
+    "builtins.__build_class__",
 };
 
 static const char *const entry_points[] = {"Py_Main", "Py_BytesMain", "_Py_UnixMain", "Py_RunMain",

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "naming/other_runtimes.h"
 #include "naming/symbol_advice.h"
 
 enum {
@@ -166,8 +167,17 @@ void namer_notes_update(NamerNotes *notes, Profile *profile, const Symbolizer *s
     if (symbolizer_problem(symbolizer))
         profile_add_note(profile, symbolizer_problem(symbolizer));
     const ModuleIndex *index = NULL;
-    for (size_t i = 0; (index = symbolizer_module(symbolizer, i)); i++)
+    for (size_t i = 0; (index = symbolizer_module(symbolizer, i)); i++) {
         namer_notes_add_module(notes, index);
+        const char *note = other_runtime_note(module_path(index->module));
+        if (note)
+            profile_add_note(profile, note);
+    }
+    VECTOR_FOR_EACH (process, &profile->processes) { /* whose stacks may all end in generated code */
+        const char *note = other_runtime_note(profile_string(profile, process->name));
+        if (note)
+            profile_add_note(profile, note);
+    }
     withdraw_notes(notes, profile);
     notes->missing_symbols = note_missing_symbols(notes, profile);
     for (CythonGapKind kind = 0; kind < GAP_COUNT; kind++)

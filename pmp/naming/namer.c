@@ -210,8 +210,9 @@ static void add_frames(Namer *namer, const TraceFrame *origin)
         frame = runtime_frame(origin);
         readings = READING_MIXED | READING_PYTHON | READING_RAW;
         break;
+    case TRACE_LEFT_OUT:
     case TRACE_NOT_PAUSED:
-        frame.name = "[not paused]";
+        frame.name = origin->kind == TRACE_LEFT_OUT ? "[frames left out]" : "[not paused]";
         readings = READING_ALL;
         break;
     default:

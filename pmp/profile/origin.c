@@ -108,18 +108,22 @@ static bool is_go_library(const char *name)
     return strstr(packages, package);
 }
 
+unsigned origin_of(Language language, const char *name, const char *module, const char *file)
+{
+    if (language == LANGUAGE_MARKER || language == LANGUAGE_KERNEL)
+        return 0;
+    unsigned origin = language == LANGUAGE_PYTHON ? python_origin(name, file) : native_origin(name, module);
+    return origin && language == LANGUAGE_GO && is_go_library(name) ? TRAIT_OF_LIBRARY : origin;
+}
+
 static unsigned judge(const Profile *profile, const Function *function)
 {
-    const char *name = profile_string(profile, function->name),
-               *file = profile_string(profile, function->file);
+    const char *name = profile_string(profile, function->name);
     if (function->language == LANGUAGE_MARKER || function->language == LANGUAGE_KERNEL)
         return 0;
-    unsigned origin = function->language == LANGUAGE_PYTHON
-                          ? python_origin(name, file)
-                          : native_origin(name, profile_string(profile, function->module));
-    if (origin && function->language == LANGUAGE_GO && is_go_library(name))
-        origin = TRAIT_OF_LIBRARY;
-    return origin | (strstr(name, "+0x") ? TRAIT_NO_SYMBOL : traits_of_name(name));
+    return origin_of(function->language, name, profile_string(profile, function->module),
+                     profile_string(profile, function->file)) |
+           (strstr(name, "+0x") ? TRAIT_NO_SYMBOL : traits_of_name(name));
 }
 
 unsigned origin_traits(TraitCache *cache, const Profile *profile, FrameId id)

@@ -30,6 +30,9 @@ typedef VECTOR(uint16_t) TraitCache;
 /* A set of Trait; only TRAIT_KNOWN for a frame that the mixed reading hides. */
 unsigned origin_traits(TraitCache *cache, const Profile *profile, FrameId id);
 
+/* TRAIT_OF_PROGRAM, TRAIT_OF_LIBRARY, or 0 for plumbing. `file` is the function's. */
+unsigned origin_of(Language language, const char *name, const char *module, const char *file);
+
 /* The index of the frame, among these from the leaf, that tells a user best where the thread is: the
  * innermost that is the program's, else a library's. For a wait it passes over wrappers. `depth` if there is
  * none. */

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/hash.h"
 #include "base/interner.h"
+#include "profile/namesakes.h"
 #include "query/filter.h"
 #include "query/idle.h"
 
@@ -57,6 +58,7 @@ typedef struct {
     VECTOR(ItemId) function_items;
     VECTOR(uint32_t) frame_codes; /* by FrameId */
     TraitCache traits;
+    Namesakes namesakes;
     VECTOR(uint8_t) wait_classes; /* by SampleId: 1 + a WaitClass; 0 until worked out */
     VECTOR(FrameId) blamed;       /* see shape_frames */
     VECTOR(SampleState) samples;

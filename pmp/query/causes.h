@@ -19,7 +19,8 @@ typedef enum {
     CAUSE_CPU,
     CAUSE_WAIT, /* any other that is not idle */
     CAUSE_IDLE,
-    CAUSE_STALL, /* only of a finding: its samples have causes of their own */
+    CAUSE_STALL, /* these two are only of findings: their samples have causes of their own */
+    CAUSE_IMPORT,
     CAUSE_KIND_COUNT
 } CauseKind;
 

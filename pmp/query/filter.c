@@ -8,20 +8,43 @@
 
 enum { REGEX_FLAGS = REG_EXTENDED | REG_NOSUB };
 
+static void clear_alternatives(Pattern *pattern)
+{
+    VECTOR_FOR_EACH (alternative, &pattern->alternatives) {
+        regfree(&(*alternative)->regex);
+        free((*alternative)->text);
+        free(*alternative);
+    }
+    VECTOR_FREE(&pattern->alternatives);
+}
+
+static bool compile(Pattern *pattern, const char *text, Error *error)
+{
+    for (const char *end = NULL; text; text = *end ? end + 1 : NULL) {
+        end = strchrnul(text, '\n');
+        Alternative *alternative = xmalloc(sizeof *alternative);
+        alternative->text = xstrndup(text, (size_t)(end - text));
+        int failure = regcomp(&alternative->regex, alternative->text, REGEX_FLAGS);
+        if (!failure) {
+            VECTOR_PUSH(&pattern->alternatives, alternative);
+            continue;
+        }
+        char why[128];
+        regerror(failure, &alternative->regex, why, sizeof why);
+        error_set(error, "bad regular expression '%s': %s", alternative->text, why);
+        free(alternative->text);
+        free(alternative);
+        return error_advise(error, "Write .* for any text, and put \\ before a literal ( [ * + or ?.");
+    }
+    return true;
+}
+
 static bool check_pattern(const char *text, Error *error)
 {
-    if (!text)
-        return true;
-    regex_t regex;
-    int failure = regcomp(&regex, text, REGEX_FLAGS);
-    if (!failure) {
-        regfree(&regex);
-        return true;
-    }
-    char why[128];
-    regerror(failure, &regex, why, sizeof why);
-    error_set(error, "bad regular expression '%s': %s", text, why);
-    return error_advise(error, "Write .* for any text, and put \\ before a literal ( [ * + or ?.");
+    Pattern pattern = {0};
+    bool is_valid = compile(&pattern, text, error);
+    clear_alternatives(&pattern);
+    return is_valid;
 }
 
 bool selection_check(const Selection *selection, Error *error)
@@ -62,9 +85,8 @@ static bool replace_pattern(Pattern *pattern, const char *text)
 {
     if (!replace_text(&pattern->text, text))
         return false;
-    if (pattern->compiled)
-        regfree(&pattern->regex);
-    pattern->compiled = text && !regcomp(&pattern->regex, text, REGEX_FLAGS);
+    clear_alternatives(pattern);
+    compile(pattern, text, &(Error){0});
     return true;
 }
 
@@ -85,12 +107,14 @@ void filter_deinit(Filter *filter)
 /* A name pasted from a report matches as it is, though "spin (work.py)" is a pattern for something else. */
 static bool pattern_matches(const Pattern *pattern, const Item *item)
 {
-    if (!pattern->compiled)
-        return false;
-    if (!strcmp(pattern->text, item->label) || !strcmp(pattern->text, item->function_label))
-        return true;
-    return !regexec(&pattern->regex, item->label, 0, NULL, 0) ||
-           (item->name != item->label && !regexec(&pattern->regex, item->name, 0, NULL, 0));
+    VECTOR_FOR_EACH (entry, &pattern->alternatives) {
+        const Alternative *one = *entry;
+        if (!strcmp(one->text, item->label) || !strcmp(one->text, item->function_label) ||
+            !regexec(&one->regex, item->label, 0, NULL, 0) ||
+            (item->name != item->label && !regexec(&one->regex, item->name, 0, NULL, 0)))
+            return true;
+    }
+    return false;
 }
 
 static bool module_matches(const char *glob, const Item *item)

@@ -6,9 +6,13 @@
 #include "query/result.h"
 
 typedef struct {
-    char *text; /* NULL if there is none */
-    bool compiled;
+    char *text;
     regex_t regex;
+} Alternative;
+
+typedef struct {
+    char *text;                         /* NULL if there is none */
+    VECTOR(Alternative *) alternatives; /* those that are well formed */
 } Pattern;
 
 typedef struct {

@@ -11,7 +11,7 @@
  */
 #define FEWEST_THREADS 0.25
 enum { BUSY_ONE_IN = 10, FEWEST_SAMPLES = 5, MOST_FINDINGS = 10, MOST_DEADLOCKS = 5 };
-enum { MOST_STALL_FINDINGS = 3, LAST_PLACE_OF_A_STALL = 2 };
+enum { MOST_STALL_FINDINGS = 3, LAST_PLACE_OF_A_STALL = 2, IMPORTING_ONE_IN = 4 };
 
 /* Some queueing is the lot of any thread, and a little is pmp's own doing. */
 #define FEWEST_QUEUED 0.5
@@ -19,9 +19,9 @@ enum { QUEUED_ONE_IN = 3, FEWEST_TICKS_FOR_QUEUEING = 10 };
 
 const char *findings_kind_word(CauseKind kind)
 {
-    static const char *const words[CAUSE_KIND_COUNT] = {"deadlock", "stopped", "lock", "gil",
-                                                        "queued",   "disk",    "peer", "child",
-                                                        "cpu",      "wait",    "idle", "stall"};
+    static const char *const words[CAUSE_KIND_COUNT] = {"deadlock", "stopped", "lock",  "gil", "queued",
+                                                        "disk",     "peer",    "child", "cpu", "wait",
+                                                        "idle",     "stall",   "import"};
     return words[kind];
 }
 
@@ -137,7 +137,7 @@ static Finding describe_stalls(const Query *query, const StallRow *rows, size_t 
 }
 
 /* A stall is too brief to rank by its samples. It follows lasting trouble, but is among the first few. */
-static void insert_stalls(Findings *findings, Finding finding, size_t earlier_stalls)
+static void insert_early(Findings *findings, Finding finding, size_t earlier_stalls)
 {
     size_t at = 0;
     while (at < findings->all.count && findings->all.items[at].kind != CAUSE_CPU &&
@@ -170,10 +170,22 @@ static void add_stalls(Query *query, Findings *findings)
     order_ranks(&groups);
     for (size_t i = 0; i < groups.count && i < MOST_STALL_FINDINGS; i++) {
         size_t first = groups.items[i].row;
-        insert_stalls(findings, describe_stalls(query, rows + first, ends[first] - first), i);
+        insert_early(findings, describe_stalls(query, rows + first, ends[first] - first), i);
     }
     free(ends);
     VECTOR_FREE(&groups);
+}
+
+/* It says more than the CPU's finding would, of the same time. */
+static void add_imports(Query *query, Findings *findings, uint64_t busy)
+{
+    ImportTree tree = import_tree_build(query);
+    if (tree.total >= FEWEST_SAMPLES && tree.total * IMPORTING_ONE_IN >= busy && tree.rows.count) {
+        Sentence sentence = sentences_for_imports(&tree, busy);
+        insert_early(findings, (Finding){CAUSE_IMPORT, sentence.text, sentence.advice, .samples = tree.total},
+                     0);
+    }
+    import_tree_deinit(&tree);
 }
 
 Findings findings_list(Query *query)
@@ -197,6 +209,7 @@ Findings findings_list(Query *query)
             if ((cause->kind == CAUSE_WAIT && !cause->blamed) == vague &&
                 findings.all.count < MOST_FINDINGS && stands_out(query, &findings.causes, cause, busy))
                 add_finding(query, &findings, cause);
+    add_imports(query, &findings, busy);
     add_stalls(query, &findings);
     findings.idle = sentences_for_idle(query, &findings.causes, findings.all.count);
     return findings;

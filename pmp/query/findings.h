@@ -10,7 +10,7 @@ typedef struct {
     const char *advice; /* what to try */
     VECTOR(int32_t) tids;
     uint64_t samples;
-    /* It has one of these three. */
+    /* It has at most one of these three. */
     const Cause *cause;
     const DeadlockMember *deadlock; /* its first member in the profile */
     const Stall *stall;             /* the longest of those in one function */

@@ -55,6 +55,7 @@ static ItemId plain_item(Query *query, Key key, const char *label, const char *m
                  .module = "",
                  .module_label = "",
                  .function_file = "",
+                 .short_file = "",
                  .file = "",
                  .language = LANGUAGE_MARKER,
                  .key = key,
@@ -80,8 +81,10 @@ static ItemId library_item(Query *query, const char *path, Language language)
     return id;
 }
 
-static ItemId function_item(Query *query, const Profile *profile, const Function *function)
+static ItemId function_item(Query *query, const Side *side, const Function *function)
 {
+    const Profile *profile = side->profile;
+    const char *short_file = namesakes_short_path(&side->namesakes, profile, function);
     bool raw = query->cache->selection.raw && function->raw_name;
     const char *name = profile_string(profile, raw ? function->raw_name : function->name);
     const char *module = profile_string(profile, function->module);
@@ -92,7 +95,8 @@ static ItemId function_item(Query *query, const Profile *profile, const Function
     if (function->language == LANGUAGE_MARKER)
         return items_for_marker(query, name);
 
-    Key key = key_with_path(query, key_with_path(query, key_with_text(python, name), module), file);
+    Key key = key_with_text(key_with_path(query, key_with_text(python, name), module),
+                            query->baseline ? short_file : file);
     if (python && !query->baseline) /* one file can have many a <lambda> or __init__ */
         key = key_extend(key, function->first_line);
     ItemId id = query_find_item(query, key);
@@ -111,8 +115,8 @@ static ItemId function_item(Query *query, const Profile *profile, const Function
                  .function_key = key,
                  .module_key = home->key};
     item.file = item.function_file;
-    item.label =
-        python && *file ? keep_and_free(query, xasprintf("%s (%s)", name, text_base_name(file))) : item.name;
+    item.short_file = item.function_file + (short_file - file);
+    item.label = python && *file ? keep_and_free(query, xasprintf("%s (%s)", name, short_file)) : item.name;
     item.function_label = item.label;
     return add_item(query, item, library);
 }
@@ -123,7 +127,7 @@ ItemId items_for_function(Query *query, Side *side, FunctionId id)
     if (*cached != NO_ID)
         return *cached;
     const Function *function = profile_function(side->profile, id);
-    *cached = function_item(query, side->profile, function);
+    *cached = function_item(query, side, function);
     /* Where several functions are one item, it must not matter which came first. */
     Item *item = &query->items.items[*cached];
     if (function->first_line && (!item->first_line || function->first_line < item->first_line))
@@ -143,10 +147,12 @@ ItemId items_for_frame(Query *query, Side *side, const Frame *frame)
     if (id != NO_ID)
         return id;
     item.line = frame->line;
-    if (strcmp(file, item.file) != 0)
+    const char *shown = item.short_file;
+    if (strcmp(file, item.file) != 0) {
         item.file = arena_copy_text(&query->cache->texts, file);
-    item.label = keep_and_free(
-        query, xasprintf("%s (%s:%u)", item.name, *file ? text_base_name(file) : "?", item.line));
+        shown = text_base_name(item.file);
+    }
+    item.label = keep_and_free(query, xasprintf("%s (%s:%u)", item.name, *shown ? shown : "?", item.line));
     return add_item(query, item, query->cache->facts.items[function].library);
 }
 

@@ -29,6 +29,7 @@ void query_destroy(Query *query)
         VECTOR_FREE(&side->function_items);
         VECTOR_FREE(&side->frame_codes);
         VECTOR_FREE(&side->traits);
+        namesakes_deinit(&side->namesakes);
         VECTOR_FREE(&side->wait_classes);
         VECTOR_FREE(&side->blamed);
         VECTOR_FREE(&side->samples);
@@ -63,7 +64,13 @@ static Staleness adopt_selection(Query *query, const Selection *selection)
         VECTOR_FOR_EACH (facts, &cache->facts)
             facts->verdict = 0;
     /* Retiring threads renumbers the samples. The items go too, which frees those threads' names. */
-    if (cache->sides[PROFILE_SIDE].numbering != profile_numbering(query->profile))
+    Side *side = &cache->sides[PROFILE_SIDE];
+    bool is_renumbered = side->numbering != profile_numbering(query->profile);
+    if (is_renumbered)
+        namesakes_deinit(&side->namesakes);
+    if (query->baseline)
+        namesakes_update(&cache->sides[BASELINE_SIDE].namesakes, query->baseline);
+    if (namesakes_update(&side->namesakes, query->profile) || is_renumbered)
         return STALE_ITEMS;
     if (old.raw != selection->raw)
         return STALE_FUNCTIONS;

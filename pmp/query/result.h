@@ -16,7 +16,8 @@ typedef struct {
     const char *module;         /* a path; empty for Python code and markers */
     const char *module_label;   /* the base name of the module, or of a Python file; or empty */
     const char *function_file;
-    const char *file; /* of `line` */
+    const char *short_file; /* the end of that which labels show */
+    const char *file;       /* of `line` */
     uint32_t first_line;
     uint32_t line; /* 0 without `lines` */
     Language language;

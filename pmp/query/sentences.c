@@ -486,3 +486,18 @@ char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_
     }
     return draft_close(&draft);
 }
+
+Sentence sentences_for_imports(const ImportTree *tree, uint64_t busy)
+{
+    Draft draft;
+    FILE *out = draft_open(&draft);
+    busy = busy > tree->total ? busy : tree->total;
+    fprintf(out, "Imports take %.0f%% of the time that is not idle", share_percent(tree->total, busy));
+    size_t shown = 0;
+    VECTOR_FOR_EACH (row, &tree->rows)
+        if (!row->depth && shown < MOST_PLACES &&
+            (!shown || share_percent(row->total, tree->total) >= NOTEWORTHY_PERCENT))
+            fprintf(out, "%s%s %.0f%%", shown++ ? ", " : ": ", row->name, share_percent(row->total, busy));
+    return (Sentence){draft_close(&draft), "--format=imports shows what each of those imports in turn. "
+                                           "Import a costly module where it is first needed."};
+}

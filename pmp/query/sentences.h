@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/causes.h"
+#include "query/import_tree.h"
 #include "query/stalls.h"
 
 typedef struct {
@@ -19,3 +20,6 @@ Sentence sentences_for_stalls(const Profile *profile, const StallRow *rows, size
 
 /* NULL if no thread is idle. */
 char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_others);
+
+/* `busy` is the samples that are not idle. */
+Sentence sentences_for_imports(const ImportTree *tree, uint64_t busy);

@@ -9,7 +9,7 @@
 #include "target/memory.h"
 #include "unwind/unwind.h"
 
-enum { MAX_RUNTIME_FRAMES = 1024 };
+enum { MAX_RUNTIME_FRAMES = 4096 }; /* of a deeper stack both ends are kept */
 
 /* Interned: equal functions are one pointer, which any thread may read until the recording ends. */
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
 } RuntimeFunction;
 
 typedef struct {
-    const RuntimeFunction *function;
+    const RuntimeFunction *function; /* NULL marks either end of a stretch that is left out */
     uint32_t line;
     uint32_t native_index; /* the native frame that runs it; never decreases towards the root */
     uint64_t address;      /* of the frame itself; 0 if unknown */
@@ -34,7 +34,7 @@ typedef struct {
     /* Where frames or lines failed validation, though the thread seems deep in native code that has let go of
      * the GIL: this matches for as long as it stays in that call. Otherwise its size is 0. */
     MemoryMatch same_call;
-    RuntimeFrame frames[MAX_RUNTIME_FRAMES]; /* leaf first */
+    RuntimeFrame frames[MAX_RUNTIME_FRAMES + 8]; /* leaf first, with room for marks */
 } RuntimeStack;
 
 typedef struct {
@@ -71,14 +71,19 @@ typedef struct {
 /* `shared` is what all processes' instances have in common, such as interned names; `self` is one instance.
  */
 typedef struct {
-    const char *library; /* it is sought in the main program, and in libraries whose names start so */
+    /* It is sought in the modules on a stack, in the main program, and in libraries whose names start so. As
+     * sampling starts, it is also sought in every library that exports `symbol`. */
+    const char *library, *symbol;
     void *(*create_shared)(void);
     void (*destroy_shared)(void *shared);
     void (*forget_module)(void *shared, const Module *module);
+    bool (*is_in)(void *shared, Module *module); /* cheap after the first time */
 
-    /* NULL if it is not there; it need not have started yet. */
-    void *(*attach)(void *shared, Memory memory, const LoadedModule *modules, size_t count);
+    /* NULL if it is not there. Of several, it takes the first that has started, or else the first. */
+    void *(*attach)(void *shared, Memory memory, LoadedModule program, const LoadedModule *modules,
+                    size_t count);
     void (*detach)(void *self);
+    bool (*has_started)(const void *self);
 
     /* Why its frames are missing, such as an unknown version; NULL while all is well. */
     const char *(*problem)(const void *self);

@@ -14,6 +14,7 @@ typedef enum {
     TRACE_RUNTIME,
     TRACE_KERNEL,
     TRACE_TRUNCATED,  /* the last frame of a stack that did not reach its root */
+    TRACE_LEFT_OUT,   /* the middle of a very deep stack */
     TRACE_NOT_PAUSED, /* the whole stack of a thread that was spared a pause */
 } TraceKind;
 

@@ -2,6 +2,11 @@
 
 #include "base/alloc.h"
 #include "runtime/python/python.h"
+#include "sample/task_table.h"
+
+#define SEARCH_INTERVAL (50 * MILLISECOND)
+
+enum { MOST_CANDIDATES = 12 };
 
 static const RuntimeOps *const runtimes[] = {&python_runtime};
 
@@ -24,17 +29,65 @@ void runtimes_forget_module(SamplerContext *context, const Module *module)
         runtimes[i]->forget_module(context->runtimes_shared.items[i], module);
 }
 
+/* `seen` is a module on one of its stacks, or NULL. */
+static Runtime find_runtime(WatchedProcess *process, size_t index, const Module *seen)
+{
+    LoadedModule modules[MOST_CANDIDATES], program = {0};
+    size_t count = seen ? space_find_placements(process->space, seen, modules, MOST_CANDIDATES / 2) : 0;
+    count += space_find_modules(process->space, runtimes[index]->library, modules + count,
+                                MOST_CANDIDATES - count);
+    if (!seen && !process->context->ticks && process->context->options->pid_count)
+        count += space_find_exporters(process->space, runtimes[index]->symbol, modules + count,
+                                      MOST_CANDIDATES - count);
+    space_find_modules(process->space, "", &program, 1);
+    void *self = runtimes[index]->attach(process->context->runtimes_shared.items[index],
+                                         memory_of_thread(process->live_tid), program, modules, count);
+    return (Runtime){self ? runtimes[index] : NULL, self};
+}
+
 bool runtimes_attach(WatchedProcess *process)
 {
-    for (size_t i = 0; i < COUNT_OF(runtimes) && !process->runtime.ops; i++) {
-        LoadedModule modules[8];
-        size_t count = space_find_modules(process->space, runtimes[i]->library, modules, COUNT_OF(modules));
-        void *self = runtimes[i]->attach(process->context->runtimes_shared.items[i],
-                                         memory_of_thread(process->live_tid), modules, count);
-        if (self)
-            process->runtime = (Runtime){runtimes[i], self};
-    }
+    for (size_t i = 0; i < COUNT_OF(runtimes) && !process->runtime.ops; i++)
+        process->runtime = find_runtime(process, i, NULL);
     return process->runtime.ops;
+}
+
+static bool replace_runtime(WatchedProcess *process, size_t index, const Module *seen)
+{
+    Runtime found = find_runtime(process, index, seen);
+    if (found.ops && process->runtime.ops && !found.ops->has_started(found.self)) {
+        found.ops->detach(found.self);
+        found.ops = NULL;
+    }
+    if (!found.ops) {
+        process->image.runtime_search_due = process->context->now + SEARCH_INTERVAL;
+        return false;
+    }
+    task_tables_clear(process);
+    runtimes_detach(process);
+    process->runtime = found;
+    VECTOR_FOR_EACH (thread, &process->threads)
+        (*thread)->seen.settled = (*thread)->seen.is_queued = false;
+    process->activity.idle_cpu_time = -1;
+    return true;
+}
+
+bool runtimes_find_on_stack(WatchedProcess *process, const NativeStack *stack)
+{
+    const SamplerContext *context = process->context;
+    Runtime runtime = process->runtime;
+    if ((runtime.ops && runtime.ops->has_started(runtime.self)) ||
+        context->now < process->image.runtime_search_due)
+        return false;
+    for (size_t at = 0; at < stack->count; at++) {
+        Module *module = stack->frames[at].module;
+        if (!module || (at && module == stack->frames[at - 1].module))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+            if (runtimes[i]->is_in(context->runtimes_shared.items[i], module))
+                return replace_runtime(process, i, module);
+    }
+    return false;
 }
 
 void runtimes_detach(WatchedProcess *process)

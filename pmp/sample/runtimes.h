@@ -9,6 +9,10 @@ void runtimes_forget_module(SamplerContext *context, const Module *module);
 
 /* Returns whether the process has one. */
 bool runtimes_attach(WatchedProcess *process);
+
+/* Finds one by the code that a thread runs, whatever its file is called, unless one has started already.
+ * Returns whether the process's runtime has changed. */
+bool runtimes_find_on_stack(WatchedProcess *process, const NativeStack *stack);
 void runtimes_detach(WatchedProcess *process);
 
 /* False if it has no runtime. `proof` may be NULL. */

@@ -75,6 +75,7 @@ static WatchedTask *add_task(TaskTable *table, uint64_t address)
 {
     WatchedTask *task = xcalloc(1, sizeof *task);
     task->address = address;
+    task->met_on = table->round;
     VECTOR_PUSH(&table->all, task);
     if (address)
         *map_insert(&table->by_address, address) = (uintptr_t)task;
@@ -109,8 +110,10 @@ static bool read_address(TaskTable *table, TaskMemory memory, uint64_t address, 
     TaskReading seen;
     uint32_t stack = read_confirmed(table, memory, address, task, &seen);
     bool is_same = task && seen.state && (seen.state == TASK_TORN || !strcmp(seen.name, task->seen.name));
-    if (task && !is_same)
+    if (task && !is_same) {
+        table->brief += table->round - task->met_on <= 1;
         end_task(table, task);
+    }
     if (is_same)
         take_reading(table, task, &seen, stack);
     else if (seen.state && *seen.name && table->by_address.count < MOST_TASKS)
@@ -154,7 +157,6 @@ bool task_table_read_again(TaskTable *table, WatchedProcess *process, WatchedTas
     Memory direct = memory_of_thread(process->live_tid);
     size_t count = table->all.count;
     bool is_there = read_address(table, (TaskMemory){direct, direct}, task->address, task);
-    process->context->tasks_cut_short += !is_there;
     if (table->all.count > count) /* its successor belongs to the next round */
         table->all.items[count]->has_no_sample = true;
     return is_there;

@@ -21,7 +21,7 @@
 #define SHARE_OF_THE_TIME 0.1
 #define SMOOTHING 0.125
 
-enum { FEW_TO_NOTICE = 64, CUT_SHORT_ONE_IN = 10, FEWEST_CUT_SHORT = 10 };
+enum { FEW_TO_NOTICE = 64, BRIEF_ONE_IN = 2, FEWEST_BRIEF = 10 };
 
 static const TaskOps *const kinds[TASK_KINDS] = {&asyncio_tasks, &greenlet_tasks, &go_tasks};
 
@@ -121,6 +121,8 @@ void tasks_end_tick(Family *family)
             if (table->is_read)
                 write_table(table, *member);
             table->is_read = false;
+            pace->brief += table->brief;
+            table->brief = 0;
         }
     }
     pace->spent += clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
@@ -174,12 +176,11 @@ void tasks_finish(Family *family)
     const TaskPace *pace = &family->task_pace;
     VECTOR_FOR_EACH (member, &family->members)
         notice_tasks(*member, true);
-    uint64_t cut_short = family->context->tasks_cut_short;
-    if (cut_short >= FEWEST_CUT_SHORT && cut_short * CUT_SHORT_ONE_IN >= pace->readings)
+    if (pace->brief >= FEWEST_BRIEF && pace->brief * BRIEF_ONE_IN >= pace->readings)
         journal_typed_note(
             family->context->journal, NOTE_INACCURACY,
-            "Some tasks are too brief to count: they end within the %.1f ms that a reading takes. Too "
-            "few of those are shown. Tasks that wait for longer are not affected.",
+            "Many tasks end within a tick. Those that are too brief to outlast a reading, which takes "
+            "%.1f ms, are counted too seldom. Tasks that wait for longer are not affected.",
             fmax(pace->cost / MILLISECOND, 0.1));
     if (pace->readings * 10 < pace->ticks * 9)
         journal_note(family->context->journal,

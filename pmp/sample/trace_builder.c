@@ -104,20 +104,42 @@ static void note_for_tasks(WatchedThread *thread)
     thread->hosting.root = root;
 }
 
+/* The two stacks may each lack a stretch. All from the first mark to the last becomes one, which `gap` is
+ * just past. */
+static void leave_out(WatchedThread *thread, size_t *gap)
+{
+    Trace *trace = &thread->process->context->trace;
+    if (!*gap)
+        VECTOR_PUSH(trace, (TraceFrame){.kind = TRACE_LEFT_OUT});
+    trace->count = *gap = *gap ? *gap : trace->count;
+    if (thread->hosting.places.count > trace->count)
+        thread->hosting.places.count = trace->count;
+}
+
 GilRole trace_add_user_stack(WatchedThread *thread, RuntimeSample sample)
 {
     SamplerContext *context = thread->process->context;
     const NativeStack *native = sample.native = &context->native;
     RuntimeStack *interpreted = &context->interpreted;
+    bool is_new = runtimes_find_on_stack(thread->process, native);
+    if (is_new) /* nothing was copied for it */
+        sample.copy = NULL;
     Runtime runtime = thread->process->runtime;
     memset(interpreted, 0, offsetof(RuntimeStack, frames));
     if (runtime.ops)
         runtime.ops->read_stack(runtime.self, &sample, interpreted);
 
     thread->hosting.places.count = 0;
+    size_t gap = 0;
     const RuntimeFrame *next = interpreted->frames, *end = next + interpreted->count;
     for (size_t index = 0; index <= native->count; index++) {
+        if (index && index == native->gap)
+            leave_out(thread, &gap);
         for (; next < end && next->native_index <= index; next++) {
+            if (!next->function) {
+                leave_out(thread, &gap);
+                continue;
+            }
             VECTOR_PUSH(
                 &context->trace,
                 (TraceFrame){.kind = TRACE_RUNTIME, .function = next->function, .address = next->line});

@@ -38,7 +38,6 @@ typedef struct {
     bool caught_in_kernel;         /* some thread, since the last tick */
     bool has_copies, kernel_hidden;
     bool samples_tasks, tasks_noted;
-    uint64_t tasks_cut_short; /* that ended between their reading and the end of its tick */
     uint64_t running_samples, newborns, newborns_lost; /* see brevity.h */
     int64_t newborn_delays; /* from their first ticks until their copies were asked for */
     bool brief_lives_noted, brief_runs_noted, kernel_stacks_refused, hidden_kernel_noted;
@@ -239,6 +238,7 @@ typedef struct {
     bool is_checked;    /* since threads were last captured; whoever captures them clears it */
     bool captures_void; /* an exec came between the last hold and its check; for capture_ptrace.c */
     bool runtime_sought, runtime_problem_noted;
+    int64_t runtime_search_due; /* for runtimes.c */
     GilReading last_gil;
     GilFacts gil; /* since journal_writer.c last took them */
 } ProcessImage;

@@ -21,8 +21,9 @@ typedef struct {
     uint64_t address; /* 0 for one that stands in for a thread's unidentified tasks */
     pid_t stands_for; /* that thread */
     TaskReading seen;
-    uint32_t stack;     /* in its table's `stacks`, while it is parked or ready */
-    uint64_t read_on;   /* the table's round; for a stand-in, the last that used it */
+    uint32_t stack;   /* in its table's `stacks`, while it is parked or ready */
+    uint64_t read_on; /* the table's round; for a stand-in, the last that used it */
+    uint64_t met_on;
     bool has_no_sample; /* in this round */
 
     /* The thread whose capture shows it in this round, and how many frames of that are its own. */
@@ -39,6 +40,7 @@ typedef struct {
     bool is_refused;
     bool is_read; /* on this tick */
     uint64_t round;
+    uint64_t brief; /* tasks that ended before a second round; tasks.c takes the count */
     VECTOR(WatchedTask *) all;
     Map by_address, by_root, stand_ins; /* the last by tid */
     Interner stacks;                    /* every trace that has been confirmed */
@@ -59,7 +61,7 @@ typedef struct {
 /* tasks.c, for the whole family */
 typedef struct {
     uint64_t due; /* a tick */
-    uint64_t ticks, readings;
+    uint64_t ticks, readings, brief;
     int64_t spent; /* CPU time, on this reading */
     double cost;   /* its average */
 } TaskPace;

@@ -92,9 +92,10 @@ static void remove_spent(ModuleCache *cache, int64_t now, int64_t idle_life, Mod
         if (!is_spent(&entry, now, idle_life)) {
             interner_add(&keys, interner_bytes(&cache->keys, id), sizeof(ModuleKey));
             cache->entries.items[kept++] = entry;
-        } else if (entry.module) {
+        } else {
             cache->image_bytes -= entry.image_bytes;
-            VECTOR_PUSH(released, entry.module);
+            if (entry.module)
+                VECTOR_PUSH(released, entry.module);
         }
     }
     cache->entries.count = kept;
@@ -161,6 +162,16 @@ Module *module_cache_file(ModuleCache *cache, int fd, const struct stat *status,
                                         : remember(cache, &key, module_create_from_file(fd, path, root), 0);
 }
 
+Module *module_cache_image(ModuleCache *cache, void *image, size_t size, const char *path)
+{
+    ModuleKey key = {.size = size, .content = hash_bytes(image, size)};
+    Module *module = NULL;
+    if (!recall(cache, &key, &module) && cache->image_bytes + size <= ALL_IMAGES)
+        return remember(cache, &key, module_create_from_image(image, size, path, -1), size);
+    free(image);
+    return module;
+}
+
 LoadedModule module_placed_at(Module *module, const Mapping *mapping)
 {
     uint64_t file_address = 0;
@@ -181,10 +192,10 @@ bool mapping_is_replaced(pid_t tid, const Mapping *mapping, char name[PATH_MAX])
     mapping_link(tid, mapping, link);
     ssize_t length = readlink(link, name, PATH_MAX - 1);
     name[length > 0 ? length : 0] = '\0';
-    size_t plain = strcspn(mapping->path, "\\"); /* the maps escape a newline, and the link does not */
+    size_t plain = strlen(mapping->path);
     if (length <= 0 || strncmp(name, mapping->path, plain) != 0)
         return length > 0;
-    return !mapping->path[plain] && name[plain] && !text_starts_with(name + plain, " (deleted)");
+    return name[plain] && !text_starts_with(name + plain, " (deleted)");
 }
 
 bool mapping_predates(const Mapping *mapping, int fd)

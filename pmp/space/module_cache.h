@@ -27,6 +27,9 @@ bool mapping_predates(const Mapping *mapping, int fd);
 /* The module of an open file, whose `status` this is; the rest is as for module_create_from_file. */
 Module *module_cache_file(ModuleCache *cache, int fd, const struct stat *status, const char *path, int root);
 
+/* The module of these bytes, which it takes; or NULL. */
+Module *module_cache_image(ModuleCache *cache, void *image, size_t size, const char *path);
+
 typedef VECTOR(Module *) ModuleList;
 typedef enum { SWEEP_DELETED, SWEEP_IDLE_TOO } SweepScope;
 

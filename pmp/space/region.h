@@ -20,7 +20,7 @@ typedef struct {
     uint64_t name_hash; /* of the mapped file's name, where there is no build id */
     uint64_t checked_round, used_round;
     uint64_t faults_when_prepared; /* the process's count just before space_prepare last saw it in place */
-    bool listed_among_swaps;
+    bool listed_among_swaps, was_searched_for_jit;
     bool was_missed; /* by the last look for unmapped regions */
 } Region;
 

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "space/jit_registry.h"
+#include "space/moved_code.h"
 #include "space/region.h"
 #include "space/unload_counter.h"
 #include "symbols/elf_symbols.h"
@@ -30,6 +32,7 @@ struct AddressSpace {
     Program program;
     RegionList regions;
     UnloadCounter unloads;
+    JitRegistry jit;
     uint64_t round; /* counts the looks at the target: a region is checked once in each */
     uint64_t listed_round;
     int64_t listed_at, budget_spent_until;
@@ -121,12 +124,40 @@ static void load_module(AddressSpace *space, Region *region, pid_t tid, bool may
     region_open(region, space->source.open(space->source.self, tid, &region->mapping), tid, may_be_unloaded);
 }
 
+static bool is_loader(const Region *region)
+{
+    const char *name = region ? text_base_name(region->mapping.path) : "";
+    return text_starts_with(name, "ld-") || text_starts_with(name, "ld.so");
+}
+
+/* The kernel takes a loader that is run as a command for the program, and the loader then maps the real one.
+ * Of the libraries, only the C library names a loader too. */
+static void see_past_loader(AddressSpace *space)
+{
+    Region *loader = regions_at(&space->regions, space->program.entry);
+    if (space->program.loader_base || !is_loader(loader))
+        return;
+    VECTOR_FOR_EACH (region, &space->regions) {
+        LoadedModule loaded = region->mapping.inode
+                                  ? space->source.open(space->source.self, space->tid, &region->mapping)
+                                  : (LoadedModule){0};
+        if (!loaded.module || !elf_file_segment(module_file(loaded.module), PT_INTERP) ||
+            *elf_soname(module_file(loaded.module)))
+            continue;
+        space->program.loader_base = loader->mapping.start;
+        space->program.entry = module_file(loaded.module)->entry + loaded.bias;
+        return;
+    }
+}
+
 static void start_program(AddressSpace *space)
 {
     regions_deinit(&space->regions);
+    jit_registry_deinit(&space->jit);
     list_mappings(space);
     space->budget_spent_until = space->swapped_at = 0;
     space->changed = false;
+    see_past_loader(space);
     uint64_t loader_base = space->program.loader_base;
     Region *loader = loader_base ? regions_at_or_after(&space->regions, loader_base) : NULL;
     if (loader)
@@ -194,8 +225,10 @@ void space_inherit(AddressSpace *space, const AddressSpace *parent)
 
 void space_destroy(AddressSpace *space)
 {
-    if (space)
-        regions_deinit(&space->regions);
+    if (!space)
+        return;
+    regions_deinit(&space->regions);
+    jit_registry_deinit(&space->jit);
     free(space);
 }
 
@@ -217,11 +250,34 @@ static void mark_stale(AddressSpace *space, Region *region)
     space->wants_listing = true;
 }
 
+/* The parts that did not fill a huge page are still mapped from the file, next to it. */
+static void find_moved_code(AddressSpace *space, Region *region)
+{
+    Memory memory = memory_of_thread(space->tid);
+    LoadedModule loaded =
+        moved_code_of_program(space->cache, space->tid, space->program.entry, &region->mapping);
+    const Region *first = space->regions.items, *end = first + space->regions.count;
+    for (const Region *other = region > first ? region - 1 : region;
+         !loaded.module && other <= region + 1 && other < end; other++) {
+        bool touches =
+            other->mapping.end == region->mapping.start || other->mapping.start == region->mapping.end;
+        LoadedModule candidate = touches && other->mapping.inode
+                                     ? space->source.open(space->source.self, space->tid, &other->mapping)
+                                     : (LoadedModule){0};
+        if (candidate.module && moved_code_is_there(candidate, &region->mapping, memory))
+            loaded = candidate;
+    }
+    if (loaded.module)
+        region_open(region, loaded, space->tid, false);
+}
+
 static void open_region(AddressSpace *space, Region *region)
 {
     const Mapping *mapping = &region->mapping;
     bool is_program = space->program.entry - mapping->start < mapping->end - mapping->start;
     load_module(space, region, space->tid, mapping->inode && !is_program);
+    if (region->state == REGION_ANONYMOUS && space->tid)
+        find_moved_code(space, region);
     bool has_file = mapping->inode || !strcmp(mapping->path, "[vdso]");
     if (region->state == REGION_ANONYMOUS && has_file && !is_alive(space)) {
         if (space->parent_tid)
@@ -408,6 +464,32 @@ static bool may_have_come_since_capture(AddressSpace *space, const Region *regio
            program_page_faults(space->tid) != region->faults_when_prepared;
 }
 
+/* Opening every library is slow, so it waits until there is generated code to name. */
+static void find_jit_descriptors(AddressSpace *space)
+{
+    VECTOR_FOR_EACH (region, &space->regions) {
+        if (region->was_searched_for_jit || !region->mapping.inode)
+            continue;
+        region->was_searched_for_jit = true;
+        check_region(space, region);
+        if (region->loaded.module)
+            jit_registry_add_module(&space->jit, region->loaded);
+    }
+}
+
+static void locate_generated(AddressSpace *space, uint64_t address, AddressSource source, CodeRange *range)
+{
+    if (source != ADDRESS_GUESSED && space->jit.searched_round != space->listed_round) {
+        space->jit.searched_round = space->listed_round;
+        find_jit_descriptors(space);
+    }
+    if (!space->jit.descriptors.count)
+        return;
+    Module *object =
+        jit_registry_find(&space->jit, space->cache, memory_of_thread(space->tid), space->round, address);
+    *range = (CodeRange){address, address + 1, {object, 0}}; /* one mapping holds many objects */
+}
+
 bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, CodeRange *range)
 {
     Region *region = checked_region_at(space, address);
@@ -419,6 +501,8 @@ bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, C
     if (source == ADDRESS_OF_MOVING && may_have_come_since_capture(space, region))
         return false;
     *range = (CodeRange){region->mapping.start, region->mapping.end, region->loaded};
+    if (region->state == REGION_ANONYMOUS && space->tid)
+        locate_generated(space, address, source, range);
     return true;
 }
 
@@ -452,10 +536,33 @@ size_t space_find_modules(AddressSpace *space, const char *prefix, LoadedModule 
 {
     if (clock_now() - space->listed_at > MODULE_LIST_TRUSTED)
         try_listing(space);
+    if (space->tid)
+        see_past_loader(space);
     Region *program = regions_at(&space->regions, space->program.entry);
     size_t count = program && most ? add_module(space, program, modules, 0) : 0;
     VECTOR_FOR_EACH (region, &space->regions)
         if (count < most && text_starts_with(text_base_name(region->mapping.path), prefix))
             count = add_module(space, region, modules, count);
+    return count;
+}
+
+size_t space_find_placements(AddressSpace *space, const Module *module, LoadedModule *placements, size_t most)
+{
+    size_t count = 0;
+    VECTOR_FOR_EACH (region, &space->regions)
+        if (count < most && region->loaded.module == module)
+            count = add_module(space, region, placements, count);
+    return count;
+}
+
+size_t space_find_exporters(AddressSpace *space, const char *symbol, LoadedModule *modules, size_t most)
+{
+    size_t count = 0;
+    VECTOR_FOR_EACH (region, &space->regions) {
+        if (region->mapping.inode)
+            check_region(space, region);
+        if (count < most && region->loaded.module && module_exports(region->loaded.module, symbol))
+            count = add_module(space, region, modules, count);
+    }
     return count;
 }

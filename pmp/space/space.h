@@ -62,6 +62,13 @@ unsigned space_word_size(const AddressSpace *space);
 /* The main program, then each library whose base name starts with `prefix`. Returns how many. */
 size_t space_find_modules(AddressSpace *space, const char *prefix, LoadedModule *modules, size_t most);
 
+/* The modules that export a symbol. It opens them all. Returns how many. */
+size_t space_find_exporters(AddressSpace *space, const char *symbol, LoadedModule *modules, size_t most);
+
+/* Each place at which the module is mapped. Returns how many. */
+size_t space_find_placements(AddressSpace *space, const Module *module, LoadedModule *placements,
+                             size_t most);
+
 /* The module that has `address` among its variables; all zeros if there is none. */
 LoadedModule space_find_data(AddressSpace *space, uint64_t address);
 

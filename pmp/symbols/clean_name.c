@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "symbols/cython_name.h"
 #include "symbols/demangle.h"
+#include "symbols/numba_name.h"
 
 /* Other languages join scopes with dots, so only suffixes that compilers are known to add count. */
 static bool is_compiler_suffix(const char *dot)
@@ -106,6 +107,12 @@ CleanName clean_name(const char *linker_name, Language language, const NameConte
         if (text_ends_with(name.text, ".abi0"))
             name.text[strlen(name.text) - strlen(".abi0")] = '\0';
         name.language = LANGUAGE_GO;
+        return name;
+    }
+    char *python_name = numba_name(name.text, &name.role);
+    if (python_name) {
+        name.language = LANGUAGE_JIT;
+        replace(&name, python_name);
         return name;
     }
     if (*name.text)

@@ -81,8 +81,10 @@ CodeOwners code_owners_survey(const Module *module, const SymbolTable *symbols)
     if (!elf_dynamic_value(module_file(module), DT_NEEDED))
         find_static_c_library(&owners);
     owners.embeds_interpreter = defines(symbols, "PyEval_EvalCode");
+    /* A library that was renamed keeps its soname. */
     if (owners.embeds_interpreter &&
-        matches_any(text_base_name(module_path(module)), interpreters, COUNT_OF(interpreters)))
+        (matches_any(text_base_name(module_path(module)), interpreters, COUNT_OF(interpreters)) ||
+         matches_any(elf_soname(module_file(module)), interpreters, COUNT_OF(interpreters))))
         owners.whole = OWNER_INTERPRETER;
     return owners;
 }

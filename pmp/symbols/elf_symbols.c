@@ -88,9 +88,15 @@ static Cursor dynamic_strings(const ElfFile *file)
     return address ? elf_file_at(file, address) : (Cursor){0};
 }
 
+const char *elf_soname(const ElfFile *file)
+{
+    uint64_t offset = elf_dynamic_value(file, DT_SONAME);
+    return offset ? elf_string(dynamic_strings(file), offset) : "";
+}
+
 bool elf_needs_library(const ElfFile *file, const ElfFile *library)
 {
-    const char *name = elf_string(dynamic_strings(library), elf_dynamic_value(library, DT_SONAME));
+    const char *name = elf_soname(library);
     Cursor entries = dynamic_entries(file), strings = dynamic_strings(file);
     for (uint64_t needed; *name && (needed = next_dynamic_value(&entries, file->word_size, DT_NEEDED));)
         if (!strncmp(elf_string(strings, needed), name, PATH_MAX))

@@ -27,5 +27,7 @@ ElfSymbol elf_symbols_get(const ElfSymbols *symbols, size_t index);
 uint64_t elf_dynamic_value(const ElfFile *file, int64_t tag);
 uint64_t elf_dynamic_address(const ElfFile *file, int64_t tag);
 
+const char *elf_soname(const ElfFile *file); /* or "" */
+
 /* Whether `file` itself asks the loader for `library`, by its soname. */
 bool elf_needs_library(const ElfFile *file, const ElfFile *library);

@@ -90,6 +90,29 @@ bool function_bounds_find(FunctionBounds *bounds, uint64_t file_address, Range *
            function->start <= file_address && file_address < function->end;
 }
 
+static void narrow(Range *gap, const Range *function, uint64_t file_address)
+{
+    if (function->end <= file_address && function->end > gap->start)
+        gap->start = function->end;
+    if (function->start > file_address && function->start < gap->end)
+        gap->end = function->start;
+}
+
+Range function_bounds_gap(FunctionBounds *bounds, uint64_t file_address)
+{
+    const GElf_Phdr *segment = elf_file_segment_holding(bounds->file, file_address);
+    Range gap = {segment ? segment->p_vaddr : 0, segment ? segment->p_vaddr + segment->p_filesz : 0, 0, 0};
+    VECTOR_FOR_EACH (section, &bounds->file->sections)
+        if (section->sh_flags & SHF_EXECINSTR && file_address - section->sh_addr < section->sh_size)
+            gap = (Range){section->sh_addr, section->sh_addr + section->sh_size, 0, 0};
+    if (!bounds->scanned)
+        scan(bounds);
+    size_t rank = range_table_rank(&bounds->ranges, file_address);
+    for (size_t i = rank ? rank - 1 : 0; i <= rank && i < bounds->ranges.count; i++)
+        narrow(&gap, &bounds->ranges.items[i], file_address);
+    return gap;
+}
+
 void function_bounds_deinit(FunctionBounds *bounds)
 {
     VECTOR_FREE(&bounds->ranges);

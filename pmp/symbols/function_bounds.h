@@ -13,4 +13,7 @@ typedef struct {
 
 /* `function->value` is the file address of the FDE. */
 bool function_bounds_find(FunctionBounds *bounds, uint64_t file_address, Range *function);
+
+/* For an address that has no FDE: the stretch of its section or segment around it that has none. */
+Range function_bounds_gap(FunctionBounds *bounds, uint64_t file_address);
 void function_bounds_deinit(FunctionBounds *bounds);

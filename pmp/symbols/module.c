@@ -129,3 +129,9 @@ bool module_find_named(const Module *module, const char *name, uint64_t *file_ad
         *size = symbol.size;
     return true;
 }
+
+bool module_exports(const Module *module, const char *name)
+{
+    ElfSymbol symbol;
+    return find_in(elf_symbols_dynamic(module->file), name, &symbol);
+}

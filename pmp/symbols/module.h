@@ -41,3 +41,4 @@ bool module_address_of_offset(const Module *module, uint64_t file_offset, uint64
 
 /* A defined symbol of the file itself, by linker name. Never looks for debug files. `size` may be NULL. */
 bool module_find_named(const Module *module, const char *name, uint64_t *file_address, uint64_t *size);
+bool module_exports(const Module *module, const char *name);

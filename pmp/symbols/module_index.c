@@ -66,6 +66,8 @@ void module_index_destroy(ModuleIndex *index)
     interner_deinit(&index->exports);
     debug_info_close(index->debug_info);
     imports_deinit(&index->imports);
+    python_methods_deinit(&index->methods);
+    function_starts_deinit(&index->starts);
     symbol_table_deinit(&index->symbols);
     elf_file_destroy(index->shared_file);
     elf_file_destroy(index->embedded_file);
@@ -98,6 +100,33 @@ static void load_exports(ModuleIndex *index)
         if (symbol.section != SHN_UNDEF && symbol.binding != STB_LOCAL)
             interner_add(&index->exports, symbol.name, strnlen(symbol.name, MAX_EXPORT_LENGTH));
     }
+}
+
+static bool is_for_python(const ModuleIndex *index)
+{
+    ElfSymbols symbols = elf_symbols_dynamic(module_file(index->module));
+    for (size_t i = 0; i < symbols.count && !index->owners.embeds_interpreter; i++)
+        if (text_starts_with(elf_symbols_get(&symbols, i).name, "PyInit_"))
+            return true;
+    return index->owners.embeds_interpreter;
+}
+
+const char *module_index_python_name(ModuleIndex *index, uint64_t function_start)
+{
+    if (!index->tried_methods && is_for_python(index))
+        python_methods_read(&index->methods, module_file(index->module));
+    index->tried_methods = true;
+    return python_methods_find(&index->methods, function_start);
+}
+
+/* A named function just before it ends the search, as an unwind table's does. */
+uint64_t module_index_guess_start(ModuleIndex *index, uint64_t file_address)
+{
+    Range gap = function_bounds_gap(&index->symbols.bounds, file_address);
+    uint64_t start = function_starts_find(&index->starts, module_file(index->module), gap, file_address);
+    size_t rank = range_table_rank(&index->symbols.sized, file_address);
+    uint64_t named_end = rank ? index->symbols.sized.items[rank - 1].end : 0;
+    return named_end > start && named_end <= file_address ? named_end : start;
 }
 
 bool module_index_exports(ModuleIndex *index, const char *name)

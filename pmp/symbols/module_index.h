@@ -8,7 +8,9 @@
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/debuginfod.h"
+#include "symbols/function_starts.h"
 #include "symbols/imports.h"
+#include "symbols/python_methods.h"
 
 typedef struct {
     const DebugSearch *search;
@@ -35,6 +37,9 @@ typedef struct {
     /* Loaded on first use. */
     bool tried_debug_info;
     DebugInfo *debug_info;
+    bool tried_methods;
+    PythonMethods methods;
+    FunctionStarts starts;
     Interner exports;
     Interner cython_paths;
     VECTOR(CythonSource *) cython_sources; /* by path; NULL where it is missing */
@@ -48,6 +53,11 @@ ModuleIndex *module_index_create(const Module *module, const IndexOptions *optio
 void module_index_destroy(ModuleIndex *index);
 
 DebugInfo *module_index_debug_info(ModuleIndex *index); /* or NULL */
+
+/* For a function without a symbol: its name in Python, or NULL; and where it starts, if .eh_frame does not
+ * say. */
+const char *module_index_python_name(ModuleIndex *index, uint64_t function_start);
+uint64_t module_index_guess_start(ModuleIndex *index, uint64_t file_address);
 
 /* Whether other modules can call a function of this name here. */
 bool module_index_exports(ModuleIndex *index, const char *name);

@@ -10,6 +10,7 @@ typedef enum {
     ROLE_CYTHON_WRAPPER, /* parses the arguments of a def */
     ROLE_CYTHON_DEF,
     ROLE_CYTHON_CDEF,
+    ROLE_NUMBA_WRAPPER, /* converts the arguments; the function may be inlined in it */
 } FunctionRole;
 
 /* What is known of the module that a name comes from. All zeros is nothing. */

@@ -241,8 +241,12 @@ static const Location *locate(Symbolizer *symbolizer, ModuleIndex *index, uint64
     } else if (chain.count && (chain.functions[0].name || chain.functions[0].linker_name)) {
         *real = frame_from_dwarf(symbolizer, index, chain.functions, chain.language);
     } else if (!find_stub(symbolizer, index, address, real)) {
+        if (symbol.end - symbol.start == 1)
+            symbol.start = module_index_guess_start(index, address);
         *real = frame_without_symbol(symbolizer, index, &symbol);
-        location->has_symbol = false;
+        const char *python_name = module_index_python_name(index, symbol.start);
+        real->name = python_name ? keep(symbolizer, python_name) : real->name;
+        location->has_symbol = python_name;
     }
     if (symbol.name && chain.language == LANGUAGE_FORTRAN)
         refine_fortran_name(symbolizer, chain.functions, real);

@@ -1,8 +1,13 @@
 #include "target/maps.h"
 
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "target/proc.h"
 
@@ -17,12 +22,18 @@ static uint64_t take_number(char **next, int base, char separator)
     return number;
 }
 
+static void drop_deletion_mark(char *path)
+{
+    static const char deleted[] = " (deleted)";
+    if (text_ends_with(path, deleted))
+        path[strlen(path) - strlen(deleted)] = '\0';
+}
+
 /* The kernel escapes a newline, and nothing else. */
 static const char *clean_path(char *path)
 {
-    static const char deleted[] = " (deleted)", newline[] = "\\012";
-    if (text_ends_with(path, deleted))
-        path[strlen(path) - strlen(deleted)] = '\0';
+    static const char newline[] = "\\012";
+    drop_deletion_mark(path);
     char *out = path;
     for (const char *in = path; *in; out++) {
         bool escaped = *in == '\\' && text_starts_with(in, newline);
@@ -72,11 +83,30 @@ void maps_parse(char *text, MappingList *mappings)
     }
 }
 
+/* A name may have had those four characters itself. The link's text is not escaped. */
+static void restore_backslashes(pid_t tid, Mapping *mapping)
+{
+    char link[64], name[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
+    ssize_t length = readlink(link, name, sizeof name - 1);
+    if (length <= 0)
+        return;
+    name[length] = '\0';
+    drop_deletion_mark(name);
+    char *cleaned = xstrdup(name);
+    if (!strcmp(clean_path(cleaned), mapping->path)) /* so it fits where its escaped form lay */
+        memcpy((char *)mapping->path, name, strlen(name) + 1);
+    free(cleaned);
+}
+
 Maps maps_read(pid_t tid)
 {
     Maps maps = {0};
     maps.text = proc_read(&maps.text_size, "/proc/%d/maps", tid);
     maps_parse(maps.text, &maps.mappings);
+    VECTOR_FOR_EACH (mapping, &maps.mappings)
+        if (strchr(mapping->path, '\n'))
+            restore_backslashes(tid, mapping);
     return maps;
 }
 

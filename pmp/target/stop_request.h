@@ -6,7 +6,7 @@
 #include "target/memory.h"
 #include "target/transfer.h"
 
-enum { STOP_PLAN_WORDS = 384, LATE_SLOTS = 256, LATE_ROOM_SIZE = 256 << 10, MOST_UNREAD_CUTS = 1024 };
+enum { STOP_PLAN_WORDS = 384, LATE_SLOTS = 256, LATE_ROOM_SIZE = 1 << 20, MOST_UNREAD_CUTS = 1024 };
 
 /* Copies more of a held thread, such as its Python frames. Returns the bytes used. */
 typedef size_t StopCopier(Memory memory, const void *plan, void *copy, size_t room);

@@ -4,7 +4,8 @@
 #include "symbols/module.h"
 #include "target/capture.h"
 
-enum { MAX_NATIVE_FRAMES = 1024 };
+/* Of a deeper stack both ends are kept, unless it is deeper than the second limit too. */
+enum { MAX_NATIVE_FRAMES = 8192, MOST_NATIVE_STEPS = 1 << 20 };
 
 typedef enum { UNWIND_AUTO, UNWIND_LIBUNWIND, UNWIND_FRAME_POINTER } UnwindMethod;
 
@@ -26,6 +27,7 @@ typedef struct {
 
 typedef struct {
     size_t count;
+    size_t gap; /* frames were left out before this index; or 0 */
     UnwindEnd end;
     bool is_rough; /* a sleeper's calling function is known, but not which call in it */
     bool has_go;   /* has Go frames; Go moves threads between stacks */

@@ -316,6 +316,13 @@ const Rule *rules_find(RuleCache *cache, Site site)
     return known ? (const Rule *)(uintptr_t)*known : learn(cache, site, map, key);
 }
 
+bool rules_is_in_eval_loop(RuleCache *cache, Site site)
+{
+    const Range *symbol = site.module ? find_symbol(rules_of(cache, site.module), inside(site)) : NULL;
+    const char *name = symbol ? symbol_range_name(symbol) : "";
+    return text_starts_with(name, "_PyEval_EvalFrameDefault") || text_starts_with(name, "_TAIL_CALL_");
+}
+
 bool rules_function_at(RuleCache *cache, Site site, AddressRange *function)
 {
     Symbol symbol;

@@ -68,6 +68,7 @@ const Map *rules_known_in(RuleCache *cache, Module *module);
 
 /* These need a module, and give nothing of use without one. */
 bool rules_function_at(RuleCache *cache, Site site, AddressRange *function);
+bool rules_is_in_eval_loop(RuleCache *cache, Site site); /* CPython's */
 FrameSpan rules_frame_span(RuleCache *cache, Site site);
 
 /* The file address of the FDE for a site in a module; 0 if it has none. */

@@ -75,7 +75,7 @@ void unwinder_walk(Unwinder *unwinder, AddressSpace *space, const Capture *captu
     Walk walk = begin_walk(unwinder, space, capture);
     const StackReader *reader = &unwinder->reader;
     Frame frame = {.registers = capture->registers};
-    stack->count = 0;
+    stack->count = stack->gap = 0;
     stack->end = UNWIND_LOST;
     stack->is_rough = stack->has_go = false;
     if (arch_can_sample(capture->registers.word_size) && walk_enter(&walk, &frame, false))

@@ -1,5 +1,7 @@
 #include "unwind/walk.h"
 
+#include "arch/instruction.h"
+
 /* No frame is larger than this, so a step that goes further has gone astray. */
 enum { LARGEST_FRAME = 1 << 30, LARGEST_GUESSED_FRAME = 8 << 20 };
 
@@ -200,6 +202,123 @@ static StepResult step_over_go_switch(Walk *walk, const Frame *callee, Frame *ca
     return fitting == 1 ? STEP_DONE : STEP_FAILED;
 }
 
+/* Whether the call that returns to the caller could have led to generated code: by a pointer, or through a
+ * function that only passes it on. Code without tables is a JIT's own runtime, which jumps as it likes. */
+static bool may_enter_generated_code(Walk *walk, const Frame *caller)
+{
+    enum { LARGEST_THUNK = 512 };
+    Call call = site_call(caller->site);
+    AddressRange target;
+    if (call.kind != CALL_DIRECT || caller->rule->kind != RULE_TABLE ||
+        !rules_function_at(walk->rules, (Site){caller->site.module, call.address, false}, &target))
+        return true;
+    Code code = module_code_at(caller->site.module, target.start);
+    for (uint64_t at = target.start; at < target.end && target.end - target.start <= LARGEST_THUNK;) {
+        Instruction it = instruction_at(&code, at);
+        if (it.operation == OP_JUMP_COMPUTED || it.operation == OP_JUMP_VIA_SLOT)
+            return true;
+        at = it.next;
+    }
+    return false;
+}
+
+/* Generated code leaves the frame pointer alone, or pushes it. */
+static uint64_t likely_frame_pointer(Walk *walk, const Frame *callee, uint64_t slot)
+{
+    const Registers *registers = &callee->registers;
+    uint64_t fp = registers->value[walk->stepper.fp];
+    for (uint64_t at = registers->value[walk->stepper.sp]; fp - slot > LARGEST_GUESSED_FRAME && at < slot;
+         at += registers->word_size)
+        stack_reader_read(walk->stepper.reader, at, &fp);
+    return fp;
+}
+
+/* The frame that `slot` would return to, if it holds an address after a call. */
+static bool enter_searched_caller(Walk *walk, const Frame *callee, uint64_t slot, Frame *caller)
+{
+    const Stepper *stepper = &walk->stepper;
+    uint64_t sp = slot + callee->registers.word_size;
+    caller->registers = (Registers){.word_size = callee->registers.word_size};
+    registers_set(&caller->registers, stepper->sp, sp);
+    AddressSource source = walk->source;
+    walk->source = ADDRESS_GUESSED;
+    bool is_code =
+        stack_reader_read(stepper->reader, slot, &caller->registers.pc) && walk_enter(walk, caller, true);
+    walk->source = source;
+    if (!is_code || !caller->rule->follows_call)
+        return false;
+    FrameSpan span = rules_frame_span(walk->rules, caller->site);
+    registers_set(&caller->registers, stepper->fp,
+                  span.least == span.most ? sp + span.least : likely_frame_pointer(walk, callee, slot));
+    return true;
+}
+
+/* Whether unwinding by tables from one frame comes to the other. */
+static bool leads_to(Walk *walk, Frame frame, const Frame *goal)
+{
+    unsigned sp = walk->stepper.sp;
+    for (Frame next; frame.registers.value[sp] < goal->registers.value[sp]; frame = next)
+        if (frame.rule->kind != RULE_TABLE ||
+            step_with(walk, &frame, &next, &frame.rule->frame, RULE_TABLE) != STEP_DONE)
+            return false;
+    return frame.registers.value[sp] == goal->registers.value[sp] && frame.registers.pc == goal->registers.pc;
+}
+
+/* Whether frames below `end` lead to the one that it returns to, which is then not the callee's caller. */
+static bool has_frames_below(Walk *walk, const Frame *callee, uint64_t end, const Frame *found)
+{
+    Frame below;
+    for (uint64_t slot = callee->registers.value[walk->stepper.sp]; slot < end;
+         slot += callee->registers.word_size)
+        if (enter_searched_caller(walk, callee, slot, &below) && leads_to(walk, below, found))
+            return true;
+    return false;
+}
+
+/* The first address on the stack that follows a call through a pointer may be stale. It counts only if its
+ * own caller calls just that function, or if it is CPython's eval loop, whose JIT has no frames worth
+ * showing. */
+static bool search_past_generated_code(Walk *walk, const Frame *callee, uint64_t limit, Frame *caller)
+{
+    enum { MOST_WORDS = 256 };
+    bool skipped_generated = false;
+    for (uint64_t i = 0, slot = callee->registers.value[walk->stepper.sp]; i < MOST_WORDS && slot < limit;
+         i++, slot += callee->registers.word_size) {
+        if (!enter_searched_caller(walk, callee, slot, caller) || site_call(caller->site).kind == CALL_DIRECT)
+            continue;
+        skipped_generated |= !caller->site.module;
+        Frame outer;
+        AddressRange function;
+        if (!rules_function_at(walk->rules, caller->site, &function) || caller->rule->kind != RULE_TABLE ||
+            step_with(walk, caller, &outer, &caller->rule->frame, RULE_TABLE) != STEP_DONE)
+            continue;
+        if (rules_is_in_eval_loop(walk->rules, caller->site))
+            return true;
+        CallTarget target = walk_call_target(walk, caller, function, &outer);
+        if (target == CALLS_IT || target == CALLS_INDIRECTLY)
+            return target == CALLS_IT && !skipped_generated && !has_frames_below(walk, callee, slot, caller);
+    }
+    return false;
+}
+
+/* Where generated code keeps no frame pointer, the register is an outer frame's, or anything. */
+static StepResult step_out_of_generated_code(Walk *walk, const Frame *callee, Frame *caller)
+{
+    StepResult result = step_by_frame_pointer(walk, callee, caller);
+    if (result == STEP_DONE && !may_enter_generated_code(walk, caller))
+        result = STEP_FAILED;
+    if ((result == STEP_DONE && caller->rule->kind != RULE_TABLE) || result == STEP_NO_REGISTER ||
+        arch_link_call_size())
+        return result;
+    Frame nearer;
+    uint64_t limit = result == STEP_DONE ? callee->registers.value[walk->stepper.fp] : UINT64_MAX;
+    if (!search_past_generated_code(walk, callee, limit, &nearer) ||
+        (result == STEP_DONE && !leads_to(walk, nearer, caller)))
+        return result;
+    *caller = nearer;
+    return STEP_DONE;
+}
+
 static bool is_root(const Frame *frame)
 {
     if (!frame->rule->after_clone)
@@ -220,7 +339,8 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
     if (kind == RULE_GO_SWITCH)
         return step_over_go_switch(walk, callee, caller);
     if (kind == RULE_UNKNOWN)
-        return guess_by_frame_pointer(walk, callee, caller);
+        return (callee->site.module ? guess_by_frame_pointer : step_out_of_generated_code)(walk, callee,
+                                                                                           caller);
     bool forced = walk->method == UNWIND_LIBUNWIND && rule->in_eh_frame &&
                   arch_libunwind_walks(callee->registers.word_size);
     if (forced || kind == RULE_EXPRESSION) {
@@ -241,8 +361,9 @@ StepResult walk_step(Walk *walk, const Frame *callee, Frame *caller)
     if (result == STEP_DONE && rule->entry_is_guessed && rule->frame.cfa.base != walk->stepper.fp &&
         calls_elsewhere(callee, caller))
         return STEP_FAILED;
-    return result == STEP_FAILED && kind == RULE_INFERRED ? guess_by_frame_pointer(walk, callee, caller)
-                                                          : result;
+    if (result != STEP_FAILED || kind != RULE_INFERRED)
+        return result;
+    return (callee->site.module ? guess_by_frame_pointer : step_out_of_generated_code)(walk, callee, caller);
 }
 
 /* Asking for more of the stack is of use only if the address can be read. */
@@ -313,7 +434,16 @@ void walk_from(Walk *walk, Frame *frame, NativeStack *stack)
 {
     Frame other, *callee = frame, *caller = &other;
     stack->end = UNWIND_TOO_DEEP;
-    while (stack->count < MAX_NATIVE_FRAMES) {
+    stack->gap = 0;
+    for (size_t left_out = 0; left_out < MOST_NATIVE_STEPS;) {
+        if (stack->count == MAX_NATIVE_FRAMES) {
+            enum { QUARTER = MAX_NATIVE_FRAMES / 4 };
+            stack->gap = 2 * (size_t)QUARTER;
+            stack->count -= QUARTER;
+            memmove(stack->frames + stack->gap, stack->frames + stack->count,
+                    QUARTER * sizeof *stack->frames);
+            left_out += QUARTER;
+        }
         walk_plain_frames(walk, callee, stack);
         append(stack, walk, callee);
         if (callee->rule->in_go)

@@ -42,6 +42,11 @@ bool machine_rule_since_entry(const Machine *machine, bool is_return, FrameRule 
     (void)is_return;
     int32_t word = (int32_t)machine->word_size;
     unsigned base = machine_has_frame(machine) ? RBP : RSP;
+    /* Assembly that aligns its stack keeps the old pointer in any register that it has saved. */
+    for (unsigned number = 0; number < GENERAL_REGISTERS && !value_is(machine->value[base], VALUE_SUM, RSP);
+         number++)
+        if (machine->slot[number].kind && value_is(machine->value[number], VALUE_SUM, RSP))
+            base = number;
     Value value = machine->value[base];
     if (!value_is(value, VALUE_SUM, RSP) || value.offset > 0)
         return false;

@@ -69,7 +69,7 @@ static int64_t write_shown_name(PprofWriter *writer, const Function *function)
     if (function->language != LANGUAGE_PYTHON || !function->file)
         return pprof_write_string(writer, name);
     char *label = xasprintf("%s (%s)", profile_string(writer->profile, name),
-                            text_base_name(profile_string(writer->profile, function->file)));
+                            namesakes_short_path(&writer->namesakes, writer->profile, function));
     int64_t index = pprof_sink_string(&writer->sink, label);
     free(label);
     return index;

@@ -351,6 +351,7 @@ bool write_pprof(const Report *report, FILE *out, Error *error)
     writer.frames = xcalloc(profile_frame_count(profile), sizeof *writer.frames);
     writer.lone_locations = xcalloc(profile_frame_count(profile), sizeof *writer.lone_locations);
 
+    namesakes_update(&writer.namesakes, profile);
     double nanoseconds = profile_sample_seconds(profile) * SECOND;
     write_header(&writer, nanoseconds);
     write_run(&writer);
@@ -368,6 +369,7 @@ bool write_pprof(const Report *report, FILE *out, Error *error)
     free(writer.frames);
     free(writer.lone_locations);
     map_deinit(&writer.mappings);
+    namesakes_deinit(&writer.namesakes);
     map_deinit(&writer.functions);
     interner_deinit(&writer.runs);
     VECTOR_FREE(&writer.run);

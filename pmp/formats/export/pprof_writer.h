@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "formats/export/pprof_sink.h"
+#include "profile/namesakes.h"
 #include "profile/profile.h"
 #include "query/selection.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     Interner runs;            /* the frames of each location; its id is 1 more than theirs */
     VECTOR(FrameId) run;
     VECTOR(uint64_t) stack; /* location ids, leaf first */
+    Namesakes namesakes;
 } PprofWriter;
 
 int64_t pprof_write_string(PprofWriter *writer, StringId id);

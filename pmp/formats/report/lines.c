@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/report/page.h"
 #include "formats/report/reports.h"
+#include "profile/origin.h"
 #include "query/lines.h"
 #include "query/order.h"
 #include "query/rank.h"
@@ -76,20 +77,33 @@ static bool has_lines(const Listing *listing, const Item *item)
     return false;
 }
 
+typedef enum { WITHOUT_SOURCE, WITH_SOURCE, USERS_OWN } Standing;
+
+static Standing standing_of(Listing *listing, const Item *item)
+{
+    if (!has_source(listing, item))
+        return WITHOUT_SOURCE;
+    return origin_of(item->language, item->name, item->module, item->function_file) == TRAIT_OF_PROGRAM
+               ? USERS_OWN
+               : WITH_SOURCE;
+}
+
 /* By item: the samples in which it is the innermost function with source. That puts a call into a library
  * down to the line that made it. */
 static uint64_t *charge_samples(Listing *listing)
 {
     const Query *query = listing->page->query;
     uint64_t *charges = xcalloc(query->items.count, sizeof *charges);
-    uint8_t *known = xcalloc(query->items.count, sizeof *known); /* 1 + whether it has source */
+    uint8_t *known = xcalloc(query->items.count, sizeof *known); /* 1 + its standing */
     VECTOR_FOR_EACH (path, &query->paths) {
-        for (const ItemId *item = path->items; item < path->items + path->own_depth; item++) {
+        Standing best = WITHOUT_SOURCE;
+        for (const ItemId *item = path->items; item < path->items + path->own_depth && best < USERS_OWN;
+             item++) {
             if (!known[*item])
-                known[*item] = 1 + has_source(listing, &query->items.items[*item]);
-            if (known[*item] == 2) {
+                known[*item] = (uint8_t)(1 + standing_of(listing, &query->items.items[*item]));
+            if (known[*item] > 1 + best) {
+                best = known[*item] - 1U;
                 charges[*item] += path->tally.count;
-                break;
             }
         }
     }
@@ -219,15 +233,16 @@ static void write_function(const Listing *listing, const FunctionRow *function)
     }
 }
 
-/* Those with source come first, and `top` of them are shown however hot the others are. */
+/* The user's own come first, then others with source, and `top` of them are shown however hot the others are.
+ */
 static void write_functions_with_lines(Listing *listing, const FunctionRows *functions)
 {
     const Page *page = listing->page;
     size_t count = 0;
-    for (int with_source = 1; with_source >= 0; with_source--) {
+    for (int standing = USERS_OWN; standing >= WITHOUT_SOURCE; standing--) {
         VECTOR_FOR_EACH (function, functions) {
             const Item *item = &page->query->items.items[function->item];
-            if (!has_lines(listing, item) || has_source(listing, item) != with_source)
+            if (!has_lines(listing, item) || (int)standing_of(listing, item) != standing)
                 continue;
             if (!count++)
                 fprintf(page->out, "#  share%s   line  source; a line's share includes what it calls\n",

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/alloc.h"
 #include "base/hash.h"
 #include "formats/common/words.h"
 #include "query/findings.h"
@@ -93,11 +94,13 @@ static void write_costs(const Profile *profile, FILE *out)
 
 static void write_pattern(FILE *out, const char *option, const char *pattern)
 {
-    if (!pattern)
-        return;
-    char *printable = text_printable(pattern);
-    fprintf(out, " --%s=%s", option, printable);
-    free(printable);
+    char *lines = pattern ? xstrdup(pattern) : NULL;
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+        char *printable = text_printable(line);
+        fprintf(out, " --%s=%s", option, printable);
+        free(printable);
+    }
+    free(lines);
 }
 
 static void write_selection(const Page *page)

@@ -11,6 +11,7 @@ bool write_functions(const Report *report, FILE *out, Error *error);
 bool write_callers(const Report *report, FILE *out, Error *error);
 bool write_tree(const Report *report, FILE *out, Error *error);
 bool write_lines(const Report *report, FILE *out, Error *error);
+bool write_imports(const Report *report, FILE *out, Error *error);
 bool write_threads(const Report *report, FILE *out, Error *error);
 bool write_gil(const Report *report, FILE *out, Error *error);
 bool write_calls(const Report *report, FILE *out, Error *error);

@@ -163,7 +163,7 @@ static void write_findings(const Page *page)
             write_deadlock(page, finding->deadlock);
         else if (finding->stall)
             write_stall(page, finding->stall);
-        else
+        else if (finding->cause)
             write_cause(page, finding->cause);
         fprintf(page->out, "\n    What to try: %s\n", finding->advice);
     }

@@ -87,6 +87,7 @@ bool binary_read(Module *module, Binary *binary)
     binary->cold_eval =
         find_symbol(module, is_2 ? "PyEval_EvalFrameEx.cold" : "_PyEval_EvalFrameDefault.cold");
     binary->state = runtime.address;
+    binary->type_of_types = find_symbol(module, "PyType_Type").address;
     binary->supported = binary->version < PYTHON(3, 7) ? find_static_state(binary) : binary->state != 0;
     return true;
 }

@@ -13,7 +13,7 @@ typedef struct {
     bool supported;
     Layout layout;
     const char *state_symbol; /* _PyRuntime; before 3.7 _PyThreadState_Current */
-    uint64_t state;
+    uint64_t state, type_of_types;
     Span eval, cold_eval; /* the eval loop; the part of it that the compiler moved away */
     /* Before 3.7. */
     uint64_t interpreters, gil_switches;

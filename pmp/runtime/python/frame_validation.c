@@ -171,6 +171,7 @@ static void replace_leaf(Walk *walk, DecodedFrame *decoded, size_t dropped, cons
         decoded[i] = (DecodedFrame){.function = &python_unknown_function};
     }
     walk->count = count + kept;
+    walk->gap = walk->gap > dropped ? walk->gap - dropped + count : 0;
 }
 
 /* The calls of the eval loop that the `kept` frames at the root do not account for. */

@@ -69,9 +69,12 @@ static HeldLocks scan_thread(Python *python, pid_t tid)
     code_cache_decode(&python->code, &python->heap, walk.frames, walk.count, true, decoded);
     HeldLocks held = {0};
     AwaitedCondition awaited = {0};
-    for (size_t i = 0; i < walk.count; i++)
-        if (!scan_frame(python, &(PythonFrame){walk.frames[i], decoded[i]}, &awaited, &held))
+    for (size_t i = 0; i < walk.count; i++) {
+        pid_t adopter = process_find_adopter(python, walk.states.addresses[walk.frames[i].state]);
+        if ((!adopter || adopter == tid) &&
+            !scan_frame(python, &(PythonFrame){walk.frames[i], decoded[i]}, &awaited, &held))
             break;
+    }
     return held;
 }
 

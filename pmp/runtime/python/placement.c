@@ -48,14 +48,18 @@ uint32_t placer_next_eval(const Placer *placer, const NativeStack *native, size_
 static void place_by_anchor(const Placer *placer, const Walk *walk, const NativeStack *native,
                             uint32_t *indexes)
 {
-    for (size_t i = 0; i < walk->count; i++) {
+    for (size_t i = 0, last = 0; i < walk->count; i++) {
         uint64_t anchor = walk->frames[i].anchor;
         if (i && anchor == walk->frames[i - 1].anchor)
             indexes[i] = indexes[i - 1];
+        else if (native->gap && anchor >= native->frames[native->gap - 1].sp &&
+                 anchor < native->frames[native->gap].sp)
+            indexes[i] = PLACED_IN_GAP;
         else if (anchor)
-            indexes[i] = frame_holding(native, anchor, i ? indexes[i - 1] : 0);
+            indexes[i] = frame_holding(native, anchor, last);
         else /* the walk was cut before it came to the anchor */
-            indexes[i] = placer_next_eval(placer, native, i ? indexes[i - 1] + 1 : 0);
+            indexes[i] = placer_next_eval(placer, native, i ? last + 1 : 0);
+        last = indexes[i] == PLACED_IN_GAP ? native->gap : indexes[i];
     }
 }
 
@@ -76,11 +80,34 @@ static size_t list_evals(Placer *placer, const NativeStack *native, bool by_size
     return count;
 }
 
+/* Where either stack lacks its middle, the frames of each end pair off from that end. */
+static void place_both_ends(const Walk *walk, const NativeStack *native, const uint32_t *evals, size_t count,
+                            uint32_t *indexes)
+{
+    size_t near = 0; /* calls of the loop before the gap */
+    while (near < count && (!native->gap || evals[near] < native->gap))
+        near++;
+    size_t far = native->gap ? count - near : count;
+    bool whole = native->end == UNWIND_AT_ROOT && !walk->truncated;
+    for (size_t i = 0; i < walk->count; i++) {
+        size_t from_root = walk->count - i;
+        if (i < near && (!walk->gap || i < walk->gap))
+            indexes[i] = evals[i];
+        else
+            indexes[i] =
+                whole && from_root <= far && i >= walk->gap ? evals[count - from_root] : PLACED_IN_GAP;
+    }
+}
+
 /* Up to 3.10 each call of the eval loop runs one frame, so they pair off in order. */
 static void place_by_count(Placer *placer, const Walk *walk, const NativeStack *native, uint32_t *indexes)
 {
     uint32_t evals[MAX_NATIVE_FRAMES];
     size_t count = list_evals(placer, native, false, evals);
+    if (native->gap || walk->gap) {
+        place_both_ends(walk, native, evals, count, indexes);
+        return;
+    }
     bool whole = native->end == UNWIND_AT_ROOT && !walk->truncated;
     /* In a stripped file the cold part of the loop has no name. */
     if (whole && count < walk->count && !placer->binary->cold_eval.size) {

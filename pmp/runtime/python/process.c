@@ -31,7 +31,7 @@ static void describe_unsupported(Python *python)
 static uint64_t locate_state(const Python *python, const LoadedModule *program)
 {
     uint64_t copy = 0;
-    if (program->module != python->binary->module &&
+    if (program->module && program->module != python->binary->module &&
         module_find_named(program->module, python->binary->state_symbol, &copy, NULL))
         return copy + program->bias;
     return python->binary->state + python->bias;
@@ -50,29 +50,51 @@ static void locate_runtime(Python *python, const LoadedModule *program)
     }
 }
 
-void *python_attach(void *shared, Memory memory, const LoadedModule *modules, size_t count)
+static Python *attach_to(void *shared, Memory memory, const LoadedModule *program, const Binary *binary,
+                         uint64_t bias)
 {
-    for (size_t i = 0; i < count; i++) {
-        const Binary *binary = python_names_find_binary(shared, modules[i].module);
-        if (!binary)
-            continue;
-        Python *python = xcalloc(1, sizeof *python);
-        python->binary = python->placer.binary = binary;
-        module_hold(binary->module);
-        python->bias = modules[i].bias;
-        python->watcher = (GilWatcher){.binary = binary, .bias = python->bias};
-        python->heap = (Heap){&binary->layout, memory};
-        python->code.names = shared;
-        if (binary->supported) {
-            locate_runtime(python, &modules[0]);
-            python_begin_tick(python, memory);
-            python->knows_handovers = false;
-        } else {
-            describe_unsupported(python);
-        }
-        return python;
+    Python *python = xcalloc(1, sizeof *python);
+    python->binary = python->placer.binary = binary;
+    module_hold(binary->module);
+    python->bias = bias;
+    python->watcher = (GilWatcher){.binary = binary, .bias = bias};
+    python->heap = (Heap){&binary->layout, memory};
+    python->code.names = shared;
+    if (binary->supported) {
+        locate_runtime(python, program);
+        python_begin_tick(python, memory);
+        python->knows_handovers = false;
+    } else {
+        describe_unsupported(python);
     }
-    return NULL;
+    return python;
+}
+
+/* As opposed to a file that is only mapped, whose data are not where they would be. */
+static bool is_loaded(const Binary *binary, Memory memory, uint64_t bias)
+{
+    if (!binary->supported || !binary->type_of_types)
+        return true;
+    const Heap heap = {&binary->layout, memory};
+    uint64_t type = object_type(&heap, binary->type_of_types + bias);
+    return type && object_type(&heap, type) == type;
+}
+
+void *python_attach(void *shared, Memory memory, LoadedModule program, const LoadedModule *modules,
+                    size_t count)
+{
+    Python *chosen = NULL;
+    for (size_t i = 0; i < count && !(chosen && chosen->first_interpreter); i++) {
+        const Binary *binary = python_names_find_binary(shared, modules[i].module);
+        if (!binary || !is_loaded(binary, memory, modules[i].bias))
+            continue;
+        Python *python = attach_to(shared, memory, &program, binary, modules[i].bias);
+        bool is_better = !chosen || python->first_interpreter;
+        if (chosen)
+            python_detach(is_better ? chosen : python);
+        chosen = is_better ? python : chosen;
+    }
+    return chosen;
 }
 
 static void free_thread(PythonThread *thread)
@@ -185,6 +207,14 @@ pid_t process_tid_of(const Python *python, uint64_t thread_id)
     return tid ? (pid_t)*tid : 0;
 }
 
+pid_t process_find_adopter(const Python *python, uint64_t state)
+{
+    for (size_t i = 0; python->has_adoptions && state && i < python->threads.count; i++)
+        if (python->threads.items[i].adopted == state)
+            return python->threads.items[i].tid;
+    return 0;
+}
+
 /* A new thread may have been given the same pthread_t. */
 static void drop_thread_id(Python *python, const PythonThread *thread)
 {
@@ -259,6 +289,7 @@ bool process_plan_walk(Python *python, PythonThread *thread, WalkPlan *plan)
     plan->layout = *python->heap.layout;
     plan->thread_ids = thread->thread_ids;
     plan->states = thread->states;
+    plan->adopted = thread->adopted;
     plan->gil = python->gil;
     plan->search_depth =
         thread->runs_python || !thread->predicted.count ? SEARCH_FOR_PYTHON : SEARCH_FOR_NATIVE;
@@ -271,7 +302,7 @@ bool process_plan_walk(Python *python, PythonThread *thread, WalkPlan *plan)
     plan->predicted.count = 0;
     VECTOR_FOR_EACH (span, &thread->predicted)
         plan->predicted.spans[plan->predicted.count++] = *span;
-    return thread->thread_ids.size;
+    return thread->thread_ids.size || thread->adopted;
 }
 
 void process_walk(Python *python, PythonThread *thread, Memory memory, Walk *walk)

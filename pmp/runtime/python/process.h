@@ -14,6 +14,7 @@ typedef struct {
     Span thread_ids;    /* where its pthread_t lies; empty until that is known */
     uint64_t thread_id; /* once a state of its own has been met */
     StateList states;
+    uint64_t adopted; /* see adoption.h */
     VECTOR(Span) predicted;
     bool runs_python; /* it has been seen in the eval loop */
     bool ran_since_named;
@@ -33,7 +34,7 @@ typedef struct {
     bool knows_handovers;
     uint64_t handovers;
     size_t failures; /* samples in the eval loop without a readable frame, while there has been none with */
-    bool has_succeeded;
+    bool has_succeeded, has_adoptions;
     States states;
     Map thread_indexes; /* from a tid to its place in `threads` */
     VECTOR(PythonThread) threads;
@@ -50,7 +51,8 @@ typedef struct {
 } Python;
 
 /* These are RuntimeOps, and `self` is a Python. */
-void *python_attach(void *shared, Memory memory, const LoadedModule *modules, size_t count);
+void *python_attach(void *shared, Memory memory, LoadedModule program, const LoadedModule *modules,
+                    size_t count);
 void python_detach(void *self);
 GilReading python_begin_tick(void *self, Memory memory);
 void python_forget_thread(void *self, pid_t tid);
@@ -62,6 +64,9 @@ PythonThread *process_find_thread(Python *python, pid_t tid);
 /* Looks for the thread's states among all there are. A scan is costly, so there is at most one a tick, and a
  * thread for which it finds nothing new must wait before the next. True if it found something. */
 bool process_find_states(Python *python, PythonThread *thread);
+
+/* The thread that runs this state, if it is not the one that made it; or 0. */
+pid_t process_find_adopter(const Python *python, uint64_t state);
 
 /* Tries to learn its `thread_ids`. */
 void process_identify(Python *python, PythonThread *thread);

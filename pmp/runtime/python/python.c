@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "base/alloc.h"
+#include "runtime/python/adoption.h"
 #include "runtime/python/lock_holder.h"
 #include "runtime/python/lock_wait.h"
 #include "runtime/python/process.h"
@@ -25,7 +27,8 @@ static bool python_holds_gil(void *self, pid_t tid, MemoryMatch *proof)
     if (!thread->thread_ids.size)
         process_identify(python, thread);
     *proof = gil_match(heap->layout, python->gil, gil);
-    return span_contains(thread->thread_ids, holder_id);
+    pid_t adopter = process_find_adopter(python, gil_holder(heap->layout, gil));
+    return adopter ? adopter == tid : span_contains(thread->thread_ids, holder_id);
 }
 
 static size_t python_plan_copy(void *self, pid_t tid, CopyPlan *plan)
@@ -79,15 +82,21 @@ static bool obtain_walk(Python *python, PythonThread *thread, const RuntimeSampl
     else
         process_walk(python, thread, sample->capture->memory, walk);
     remember(python, thread, walk);
-    if (lacks_a_state(python, walk, evals) && process_find_states(python, thread)) {
+    adoption_drop_foreign(python, thread, sample, evals, walk);
+    /* First among the states that it made. */
+    for (int search = 0; search < 2 && lacks_a_state(python, walk, evals); search++) {
+        if (!(search ? adoption_find(python, thread, sample) : process_find_states(python, thread)))
+            continue;
         process_walk(python, thread, sample->capture->memory, walk);
         remember(python, thread, walk);
+        adoption_drop_foreign(python, thread, sample, evals, walk);
         copied = false;
     }
     if (copied || sample->capture->asleep)
         return true;
     frame_validator_observe(&thread->validator, walk);
     process_walk(python, thread, sample->capture->memory, walk);
+    adoption_drop_foreign(python, thread, sample, evals, walk);
     return false;
 }
 
@@ -95,7 +104,7 @@ static bool obtain_walk(Python *python, PythonThread *thread, const RuntimeSampl
 static void insert_frame(RuntimeStack *stack, RuntimeFrame frame)
 {
     size_t place = stack->count;
-    if (place == MAX_RUNTIME_FRAMES) {
+    if (place == COUNT_OF(stack->frames)) {
         stack->truncated = true;
         return;
     }
@@ -164,6 +173,29 @@ static size_t python_find_loop(const void *self, const NativeStack *native)
     return placer_next_eval(&python->placer, native, 0);
 }
 
+static void place_frames(Python *python, const Walk *walk, const DecodedFrame *decoded,
+                         const NativeStack *native, RuntimeStack *stack)
+{
+    uint32_t indexes[MAX_RUNTIME_FRAMES], last = 0;
+    placer_place(&python->placer, walk, native, indexes);
+    stack->truncated = walk->truncated;
+    for (size_t i = 0, is_in_gap = false; i < walk->count; i++) {
+        if (!is_in_gap && (indexes[i] == PLACED_IN_GAP || (i && i == walk->gap))) {
+            insert_frame(stack, (RuntimeFrame){.native_index = last});
+            is_in_gap = true;
+        }
+        if (indexes[i] == PLACED_IN_GAP)
+            continue;
+        if (is_in_gap)
+            insert_frame(stack, (RuntimeFrame){.native_index = indexes[i]});
+        is_in_gap = false;
+        last = indexes[i];
+        if (decoded[i].function)
+            insert_frame(stack, (RuntimeFrame){decoded[i].function, decoded[i].line, last,
+                                               walk->frames[i].address, decoded[i].is_coroutine});
+    }
+}
+
 static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeStack *stack)
 {
     Python *python = self;
@@ -193,13 +225,7 @@ static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeSt
     if (!simultaneous && !validate(python, thread, sample, &walk, decoded) && !walk.holds_gil &&
         is_in_extension(python, sample->native))
         stack->same_call = match_instruction(python, innermost);
-    uint32_t indexes[MAX_RUNTIME_FRAMES];
-    placer_place(&python->placer, &walk, sample->native, indexes);
-    stack->truncated = walk.truncated;
-    for (size_t i = 0; i < walk.count; i++)
-        if (decoded[i].function)
-            insert_frame(stack, (RuntimeFrame){decoded[i].function, decoded[i].line, indexes[i],
-                                               walk.frames[i].address, decoded[i].is_coroutine});
+    place_frames(python, &walk, decoded, sample->native, stack);
     /* The chain of frames is broken for a moment as the eval loop starts. */
     for (size_t i = 0;
          !walk.count && (i = placer_next_eval(&python->placer, sample->native, i)) < sample->native->count;
@@ -221,12 +247,26 @@ static void python_forget_handovers(void *self)
     python->knows_handovers = false;
 }
 
+static bool python_is_in(void *shared, Module *module)
+{
+    return python_names_find_binary(shared, module);
+}
+
+static bool python_has_started(const void *self)
+{
+    const Python *python = self;
+    return python->first_interpreter || !python->binary->supported;
+}
+
 const RuntimeOps python_runtime = {
     .library = "libpython",
+    .symbol = "Py_GetVersion",
     .create_shared = python_names_create,
     .destroy_shared = python_names_destroy,
     .forget_module = python_names_forget_module,
+    .is_in = python_is_in,
     .attach = python_attach,
+    .has_started = python_has_started,
     .detach = python_detach,
     .problem = python_problem,
     .begin_tick = python_begin_tick,

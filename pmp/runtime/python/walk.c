@@ -6,7 +6,7 @@
 
 enum {
     POINTER_TAGS = 3,
-    MOST_STEPS = 2 * MAX_RUNTIME_FRAMES + 2,
+    MOST_STEPS = 1 << 16, /* which take some milliseconds */
 };
 
 typedef struct {
@@ -48,8 +48,19 @@ RawFrame raw_frame(const Layout *layout, uint64_t address, const uint8_t *bytes)
         frame.instruction = (uint64_t)(layout->version == PYTHON(3, 10) ? 2 * last : last);
     }
     if (layout->frame.copy_index)
-        frame.copy_index = field_32(bytes, layout->frame.copy_index);
+        frame.copy_index = (uint16_t)field_32(bytes, layout->frame.copy_index);
     return frame;
+}
+
+static void leave_out_middle(Walker *walker)
+{
+    enum { QUARTER = MAX_RUNTIME_FRAMES / 4 };
+    Walk *walk = walker->walk;
+    walk->gap = 2 * (size_t)QUARTER;
+    walk->count -= QUARTER;
+    memmove(walk->frames + walk->gap, walk->frames + walk->count, QUARTER * sizeof *walk->frames);
+    if (walker->anchored > walk->gap)
+        walker->anchored = walker->anchored > walk->count ? walker->anchored - QUARTER : walk->gap;
 }
 
 /* Appends the chain from `address` on. In 3.11, `cframe` is that of the innermost eval loop. */
@@ -61,8 +72,12 @@ static bool follow_frames(Walker *walker, uint64_t address, CFrame cframe)
     Neighbours neighbours = layout->version >= PYTHON(3, 11) ? STACKED : ALONE;
     uint64_t milestone = 0; /* Brent's test for a cycle */
     for (size_t step = 1; address; step++) {
-        if (address == milestone || step > MOST_STEPS)
+        if (address == milestone)
             return false;
+        if (step > MOST_STEPS) {
+            walk->truncated = true;
+            break;
+        }
         milestone = step & (step - 1) ? milestone : address;
         const uint8_t *bytes = prefetch_read(&walker->prefetch, address, size, neighbours);
         if (!bytes)
@@ -71,11 +86,11 @@ static bool follow_frames(Walker *walker, uint64_t address, CFrame cframe)
         uint8_t entry = bytes[layout->frame.entry];
         if (frame_is_shim(layout, bytes)) {
             anchor_frames(walker, address);
-        } else if (walk->count == MAX_RUNTIME_FRAMES) {
-            walk->truncated = true;
-            break;
         } else {
-            walk->frames[walk->count++] = raw_frame(layout, address, bytes);
+            if (walk->count == MAX_RUNTIME_FRAMES)
+                leave_out_middle(walker);
+            walk->frames[walk->count] = raw_frame(layout, address, bytes);
+            walk->frames[walk->count++].state = (uint16_t)(walk->states.count - 1);
         }
         if (layout->version == PYTHON(3, 11) && entry) {
             anchor_frames(walker, cframe.address);
@@ -88,14 +103,6 @@ static bool follow_frames(Walker *walker, uint64_t address, CFrame cframe)
     return true;
 }
 
-static bool has_state(const StateList *states, uint64_t address)
-{
-    for (size_t i = 0; i < states->count; i++)
-        if (states->addresses[i] == address)
-            return true;
-    return false;
-}
-
 /* Takes the state's frames if it is the thread's own. Returns the next state in its list. */
 static uint64_t visit_state(Walker *walker, uint64_t address)
 {
@@ -106,9 +113,10 @@ static uint64_t visit_state(Walker *walker, uint64_t address)
         return 0;
     uint64_t next = field_64(bytes, layout->thread.next), frame = field_64(bytes, layout->thread.frame);
     uint64_t thread_id = field_64(bytes, layout->thread.thread_id);
-    if (!span_contains(walker->plan->thread_ids, thread_id) || has_state(&walk->states, address))
+    bool is_own = span_contains(walker->plan->thread_ids, thread_id);
+    if ((!is_own && address != walker->plan->adopted) || states_have(&walk->states, address))
         return next;
-    walk->thread_id = thread_id;
+    walk->thread_id = is_own ? thread_id : walk->thread_id;
     CFrame cframe = {0};
     if (layout->cframe.previous)
         frame = frame && read_cframe(walker, frame, &cframe) ? cframe.frame : 0;
@@ -197,14 +205,17 @@ size_t walk_thread(Memory memory, const WalkPlan *plan, Walk *walk)
     memset(walk, 0, offsetof(Walk, reads));
     walk->count = 0;
     prefetch_start(&walker.prefetch, memory, &plan->predicted, &walk->reads);
+    if (plan->adopted)
+        visit_state(&walker, plan->adopted);
     for (size_t i = 0; i < plan->states.count; i++)
         visit_state(&walker, plan->states.addresses[i]);
     for (size_t i = 0; i < plan->list_count; i++)
         if (i + 1 < plan->list_count || !walk->count)
             search_list(&walker, plan->lists[i]);
     if (walk->torn)
-        walk->count = 0;
-    walk->holds_gil = walk->states.count && has_state(&walk->states, read_gil_holder(&walker));
+        walk->count = walk->gap = 0;
+    walk->gil_holder = walk->states.count ? read_gil_holder(&walker) : 0;
+    walk->holds_gil = states_have(&walk->states, walk->gil_holder);
     fingerprint_untrusted(&(Heap){&plan->layout, memory}, &plan->trust, walk);
     return offsetof(Walk, frames) + walk->count * sizeof *walk->frames;
 }

@@ -30,6 +30,7 @@ typedef struct {
     Layout layout;
     Span thread_ids;  /* the thread's pthread_t is one of these */
     StateList states; /* where its states were last time */
+    uint64_t adopted; /* one that it runs, though another thread made it; or 0 */
     uint64_t gil;     /* its address, or 0; see gil_size */
     /* New states come first in their interpreter's list. The lists of subinterpreters are always searched;
      * the last, which is the main interpreter's, only if no frames have been found. */
@@ -45,7 +46,8 @@ typedef struct {
     uint64_t address, code;
     uint64_t instruction; /* up to 3.10 an offset in bytes, or negative; later an address */
     uint64_t anchor;      /* from 3.11: an address in the native frame that runs it; 0 if unknown */
-    uint32_t copy_index;  /* which copy of the bytecode a free-threaded build runs */
+    uint16_t copy_index;  /* which copy of the bytecode a free-threaded build runs */
+    uint16_t state;       /* its index in the walk's `states` */
     uint32_t fingerprint; /* of a code object that is not trusted; otherwise 0 */
 } RawFrame;
 
@@ -64,12 +66,22 @@ bool code_is_trusted(const CodeTrust *trust, const RawFrame *frame);
 typedef struct {
     uint64_t thread_id; /* 0 if no state was found */
     StateList states;
+    uint64_t gil_holder; /* a state */
+    size_t gap;          /* frames were left out before this index; or 0 */
     bool holds_gil, truncated;
     bool torn; /* the chain made no sense, so there are no frames */
     SpanList reads;
     size_t count;
     RawFrame frames[MAX_RUNTIME_FRAMES]; /* leaf first, one state after another */
 } Walk;
+
+static inline bool states_have(const StateList *states, uint64_t address)
+{
+    for (size_t i = 0; i < states->count; i++)
+        if (states->addresses[i] == address)
+            return true;
+    return false;
+}
 
 /* Returns how many leading bytes of `walk` are in use. */
 size_t walk_thread(Memory memory, const WalkPlan *plan, Walk *walk);

@@ -35,6 +35,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     name_address(symbolizer, module, module_file(module)->entry);
     symbolizer_destroy(symbolizer);
 
+    PythonMethods methods = {0};
+    python_methods_read(&methods, module_file(module));
+    python_methods_deinit(&methods);
+
     FunctionList list = function_list_read(module, &nowhere);
     function_list_deinit(&list);
     module_destroy(module);

@@ -225,7 +225,8 @@ def test_go(link_flags, stop):
             assert not count(stacks, r"truncated\];(?!runtime\.systemstack;runtime\.gcMark)"), stacks
         else:
             # The kernel copies one stack only, so a sample that no pause replaces ends where Go switched.
-            assert not count(stacks, rf"truncated\];(?!{GO_SWITCH})"), stacks
+            # A thread that waits to change its mappings shows no frame pointer, and a pause cannot reach it.
+            assert not count(stacks, rf"truncated\];(?!{GO_SWITCH}|runtime\.(madvise|sysMmap)$)"), stacks
 
 
 GO_SWITCH = r"runtime\.(systemstack|asmcgocall|nanotime1)|time\.now|([^;]+;)?\[signal\]|runtime\.sigreturn"

@@ -35,7 +35,7 @@ def target():
     ("--frq=5 1", "unknown option --frq\nDid you mean --freq?"),
     ("--de=5 1", "ambiguous option --de"),
     ("-x 1", "unknown option -x"),
-    ("--focus=a --focus=b 1", "--focus=b: this option can be given only once"),
+    ("--module=a --module=b 1", "--module=b: this option can be given only once"),
     ("--libunwind --framepointer 1", "--framepointer: choose one of"),
     ("--text --tui 1", "--tui: choose one of"),
     ("--debug-dir=/no/such 1", "--debug-dir=/no/such: No such file or directory"),

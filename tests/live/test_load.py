@@ -124,7 +124,7 @@ DAMAGE = {
     END + "it refers to string 77, and the file has only 5": GOOD + field(5, {1: 2, 2: 77}),
     END + "a stack is deeper than the limit of 100000 frames": GOOD + field(2, {1: b"\1" * 100_001, 2: 1}),
     END + f"a field of {2 ** 40} bytes is larger than the limit of 16 MiB": GOOD + b"\x12" + varint(2 ** 40),
-    "it is in format version 2, and this pmp reads up to version 1": field(1000, 2) + b"anything at all",
+    "it is in format version 3, and this pmp reads up to version 2": field(1000, 3) + b"anything at all",
 }
 
 

@@ -79,11 +79,13 @@ def test_a_command_and_its_children_keep_their_status_and_get_their_names():
     assert count(parse_folded(done.stdout), r"^split \(\d+\);main;half") > 0
 
 
+@pytest.mark.alone
 def test_a_stack_beyond_the_copy_is_marked_as_cut():
     with started(build("gauge.c", flags="-O0"), 0, 4000, 60) as target:
         stacks = folded(NEVER, "--max=20", target.pid)
-    assert share(stacks, r"^\[truncated\]") == 100
-    assert share(stacks, r"^\[truncated\];(descend;){500}") >= 70
+    # It is read whole, in place, whenever it has lost its CPU.
+    assert share(stacks, r"^\[truncated\]|^main;(descend;){4000}") == 100
+    assert share(stacks, r"^(\[truncated\]|main);(descend;){500}") >= 70 and count(stacks, r"^\[truncated\]")
 
 
 def test_time_in_the_kernel_goes_to_its_caller():

@@ -133,11 +133,12 @@ def test_a_subinterpreter_runs_inside_its_caller(each):
     assert share(stacks, r"^<module> \S+;subinterpreter \S+;bridge_run_apart;<module> \(<string>\);dream ") == 100
 
 
-def test_deep_recursion_is_whole_or_says_that_it_is_cut(family):
+def test_deep_recursion_is_whole(family):
     with family.scene("deep", 150) as target:
         assert share(folded("--max=2", target.pid), r"^<module> \S+;deep \S+;(descend \S+;){151}settle ") == 100
     with family.scene("deep", 3000) as target:
-        assert share(folded("--max=2", target.pid), r"^\[truncated\];(descend \S+;){150,}settle ") == 100
+        assert share(folded("--max=2", target.pid), r"^<module> \S+;deep \S+;(descend \S+;){150,}"
+                     r"(\[frames left out\];(descend \S+;){150,})?settle ") == 100
 
 
 def test_after_fork(each):

@@ -39,7 +39,7 @@ def test_adjoining_ranges_add_up_and_can_count_from_the_end(story):
     assert parts[0] + parts[1] + parts[2] == folded("--load", saved) == folded("--load", saved, "--since=0")
 
 
-@pytest.mark.parametrize("name", [name for name in FORMATS if name not in ("pprof", "calls", "gil")])
+@pytest.mark.parametrize("name", [name for name in FORMATS if name not in ("pprof", "calls", "gil", "imports")])
 def test_every_format_goes_by_the_range(name, story):
     saved, ranges = story
     text = pmp("--load", saved, f"--format={name}", *ranges[2], *["--focus=obey"] * (name == "callers")).stdout

@@ -16,7 +16,7 @@
 #include "runtime/python/states.h"
 #include "runtime/python/text_objects.h"
 
-enum { THREAD_ID = 77, OBJECT_SIZE = 320, OBJECT_COUNT = 1200 };
+enum { THREAD_ID = 77, OBJECT_SIZE = 320, OBJECT_COUNT = MAX_RUNTIME_FRAMES + 200 };
 
 static _Alignas(8) uint8_t objects[OBJECT_COUNT][OBJECT_SIZE];
 static size_t object_count;
@@ -122,7 +122,7 @@ static void a_cycle_or_a_wild_link_gives_no_frames(void **state)
     }
 }
 
-static void a_long_chain_is_cut_and_then_fetched_as_one_range(void **state)
+static void a_long_chain_keeps_its_ends_and_is_one_range(void **state)
 {
     (void)state;
     uint8_t *frame = NULL;
@@ -130,8 +130,9 @@ static void a_long_chain_is_cut_and_then_fetched_as_one_range(void **state)
         frame = new_frame(NULL, frame);
     WalkPlan plan = plan_for(frame);
     walk_thread(heap.memory, &plan, &walk);
-    assert_true(walk.truncated);
-    assert_int_equal(walk.count, MAX_RUNTIME_FRAMES);
+    assert_false(walk.truncated);
+    assert_in_range(walk.gap, 1, walk.count - 1);
+    assert_in_range(walk.count, MAX_RUNTIME_FRAMES / 2, MAX_RUNTIME_FRAMES);
     spans_compact(&walk.reads);
     assert_int_equal(walk.reads.count, 1);
 }
@@ -342,7 +343,7 @@ int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(a_cycle_or_a_wild_link_gives_no_frames), TEST(a_long_chain_is_cut_and_then_fetched_as_one_range),
+        TEST(a_cycle_or_a_wild_link_gives_no_frames), TEST(a_long_chain_keeps_its_ends_and_is_one_range),
         TEST(stale_hints_do_not_change_the_result),   TEST(another_threads_state_is_not_taken),
         TEST(circular_lists_of_states_end),           TEST(reused_code_is_noticed),
         TEST(what_is_no_live_code_is_unknown),        TEST(strings_of_each_width_become_utf8),

@@ -25,7 +25,7 @@ static const char *const names[] = {
     "ns::f<int>", "[truncated]", "futex_wait_[k]", "#hash",         " padded ",
     "tab\there",  "back\\slash", "f 12",           "g (libc.so.6)", "(1)",
 };
-static const char *const files[] = {"", "/src/a.c", "/lib/a.c", "/app/work.py", "<string>", "/a b/c;d.pyx"};
+static const char *files[] = {"", "/src/a.c", "/lib/a.c", "/app/work.py", "<string>", "/a b/c;d.pyx"};
 static const char *const modules[] = {"", "/lib/libc.so.6", "/bin/server", "/opt/my ext.so"};
 
 static const Selection selections[] = {
@@ -293,6 +293,8 @@ static void test_folded_stacks_load_as_they_were_written(void **state)
 {
     (void)state;
     const Format *folded = format_named("folded");
+    /* A frame that is hidden, and so not written, could lengthen its namesake's label. */
+    files[2] = "/lib/b.c";
     for (uint64_t seed = 0; seed < PROFILES; seed++) {
         Profile *profile = random_profile(seed);
         Selection selection = {.lines = seed % 2, .splits = seed % 3 ? 0 : BY_THREAD | BY_PROCESS};

@@ -162,8 +162,8 @@ static void depth_is_bounded(void **state)
         words[i] = address;
     place(address, 1, words, sizeof words);
     walk(UNWIND_AUTO);
-    assert_int_equal(stack.count, MAX_NATIVE_FRAMES);
-    assert_int_equal(stack.end, UNWIND_TOO_DEEP);
+    assert_in_range(stack.count, MAX_NATIVE_FRAMES / 2, MAX_NATIVE_FRAMES);
+    assert_int_equal(stack.gap, MAX_NATIVE_FRAMES / 2);
 }
 
 static void a_signal_leads_to_the_other_stack(void **state)

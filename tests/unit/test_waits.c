@@ -85,6 +85,7 @@ static void test_each_wait_has_its_class_and_its_own_function(void **state)
 {
     (void)state;
     Profile *profile = profile_create();
+    profile_add_thread(profile, profile_add_process(profile, 1, "", ""), 1, "");
     TraitCache traits = {0};
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         SampleKey key = {.stack = stack_of(profile, waits[i].stack),

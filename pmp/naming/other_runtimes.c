@@ -24,8 +24,7 @@ static const struct {
     {"pypy*", PYPY},
     {"libjvm.so",
      "Java's interpreted and inlined methods are missing. Compiled ones need -XX:+PreserveFramePointer, and "
-     "jcmd PID "
-     "Compiler.perfmap for their names. jcmd PID Thread.print and async-profiler show them all."},
+     "jcmd PID Compiler.perfmap for their names. jcmd PID Thread.print and async-profiler show them all."},
     {"libcoreclr.so", ".NET methods have names only if the program runs with DOTNET_PerfMapEnabled=1."},
     {"libruby*", RUBY},
     {"ruby", RUBY},

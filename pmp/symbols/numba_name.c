@@ -6,8 +6,7 @@
 #include "base/text.h"
 
 /* What is no letter, digit or underscore is written as _XX. That is ambiguous, so only the brackets of
- * "<locals>" and
- * "<lambda>" are restored. */
+ * "<locals>" and "<lambda>" are restored. */
 static char *append_part(char *out, const char *part, size_t length)
 {
     bool is_bracketed = length > 6 && !strncmp(part, "_3c", 3) && !strncmp(part + length - 3, "_3e", 3);

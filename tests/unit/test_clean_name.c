@@ -147,6 +147,17 @@ static void cython_reads_as_its_source(void **state)
     symbol_table_deinit(&symbols);
 }
 
+static void numba_reads_as_its_source(void **state)
+{
+    (void)state;
+    static Pair pairs[] = {
+        {"_ZN8__main__5relaxB2v1B38c8tJTIeFIjxB2IKSgI4CrvQClQZ6FczSBAA_3dEdx", "relax"},
+        {"_ZN7cpython8__main__5relaxB2v1B38c8tJTIeFIjxB2IKSgI4CrvQClQZ6FczSBAA_3dEdx", "relax"},
+        {"_ZN3pkg6solver4make12_3clocals_3e4stepB3v12B4c8tJEd", "pkg.solver.make.<locals>.step"},
+    };
+    check(pairs, COUNT_OF(pairs), LANGUAGE_COUNT, &(NameContext){0});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +168,7 @@ int main(void)
         cmocka_unit_test(go_keeps_its_dots),
         cmocka_unit_test(fortran_reads_as_its_source),
         cmocka_unit_test(cython_reads_as_its_source),
+        cmocka_unit_test(numba_reads_as_its_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

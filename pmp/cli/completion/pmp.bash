@@ -9,7 +9,7 @@ _pmp_offer() {
 _pmp_value() {
     case $1 in
     -f | --format)
-        _pmp_offer -W 'stacks dump why stalls functions callers tree lines threads gil calls
+        _pmp_offer -W 'stacks dump why stalls functions callers tree lines imports threads gil calls
             folded json pprof callgrind dot flamegraph speedscope firefox' ;;
     --trigger)
         _pmp_offer -W 'stall: deadlock blocked: frame: cpu: exit signal'
@@ -20,9 +20,10 @@ _pmp_value() {
     --gil) _pmp_offer -W 'held waiting' ;;
     --by) _pmp_offer -W 'thread process wait object task' ;;
     -o | --output | --diff) compopt -o default ;;
+    -p | --pid) _pmp_offer -W "$(cd /proc && echo [0-9]*)" ;;
     --debug-dir | --source-dir) compopt -o dirnames ;;
     -F | --freq | -n | --max | -d | --duration | --count | --thread | --module | --focus | --ignore | --depth | \
-        --since | --until | --top | --interval | --keep | --rotate) ;;
+        --since | --until | --top | --interval | --keep | --rotate | --name) ;;
     *) return 1 ;;
     esac
 }
@@ -48,7 +49,7 @@ _pmp() {
     _pmp_value "$previous" && return
 
     if [[ $word == -* ]]; then
-        _pmp_offer -W '--all --load --text --tui --help --version
+        _pmp_offer -W '--all --load --text --tui --help --version --pid= --name=
             --freq= --max= --duration= --stop= --children --no-children --paused --frames= --kernel --count=
             --libunwind --framepointer --debug-dir= --debuginfod
             --tasks --state= --no-idle --blame --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw

@@ -15,6 +15,8 @@ _arguments -s \
     '(- *)'{-h,--help}'[show the options]' \
     '(- *)'{-V,--version}'[show the version]' \
     '(--load *)--all[sample every process]' \
+    '*'{-p+,--pid=}'[sample these processes]:process:_pids' \
+    '*--name=[sample every process of this name]:glob:' \
     '(--all)--load[open saved profiles]' \
     '(--tui)--text[draw nothing, and report at the end]' \
     '(--text)--tui[force the live view]' \
@@ -39,8 +41,8 @@ _arguments -s \
     '--gil=[only samples that hold or wait for the GIL]:relation:(held waiting)' \
     '--thread=[only these threads]:thread id or glob:' \
     '--module=[only the frames of this module]:glob:' \
-    '--focus=[keep stacks with a matching frame]:regular expression:' \
-    '--ignore=[drop stacks with a matching frame]:regular expression:' \
+    '*--focus=[keep stacks with a matching frame]:regular expression:' \
+    '*--ignore=[drop stacks with a matching frame]:regular expression:' \
     '--since=[only from this time on, or with - from the end]:time:' \
     '--until=[only up to this time]:time:' \
     '--depth=[collapse on the frames nearest the leaf]:frames:' \
@@ -50,7 +52,7 @@ _arguments -s \
     '*--source-dir=[where to find sources]:directory:_files -/' \
     '--diff=[compare with a saved baseline]:profile:_files' \
     '(-f --format)'{-f+,--format=}'[report or file format]:format:(stacks dump why stalls functions callers tree lines
-        threads gil calls folded json pprof callgrind dot flamegraph speedscope firefox)' \
+        imports threads gil calls folded json pprof callgrind dot flamegraph speedscope firefox)' \
     '*'{-o+,--output=}'[write to a file, in the format of its name]:file:_files' \
     '*--trigger=[save only around incidents]:when:(stall\:200ms deadlock blocked\:8 frame\: cpu\:90 exit signal)' \
     '--keep=[history to save before an incident]:time:' \

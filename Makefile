@@ -15,11 +15,12 @@ CROSS := $(if $(filter-out $(shell uname -m),$(ARCH)),$(ARCH)-linux-gnu-)
 PKG_CONFIG ?= $(CROSS)pkg-config
 STRIP ?= $(CROSS)strip
 
-LIBRARIES = libunwind-ptrace libunwind-generic libelf libdw ncursesw zlib liblzma libzstd libprotobuf-c jansson
+LIBRARIES = libunwind-ptrace libunwind-generic libelf libdw ncursesw zlib liblzma libzstd liblz4 libprotobuf-c jansson
 LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
 LIBRARY_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null)
 
-WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
+	-Werror=implicit-function-declaration
 
 # _FORTIFY_SOURCE needs optimization, and a level that the caller chose stands.
 FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\

@@ -21,9 +21,10 @@ done
 # Apart, since together they resolve to older versions. Linked, so that their Pythons stay off PATH.
 fetch tools/py-spy py-spy
 fetch tools/austin austin
+fetch tools/pystack pystack
 fetch tools/gprof2dot gprof2dot
 mkdir -p build/tools/bin
-ln -sf ../py-spy/bin/py-spy ../austin/bin/austinp ../gprof2dot/bin/gprof2dot build/tools/bin/
+ln -sf ../py-spy/bin/py-spy ../austin/bin/austinp ../gprof2dot/bin/gprof2dot ../pystack/bin/pystack build/tools/bin/
 
 fetch tools/go go-nocgo
 ln -sf ../go/bin/go build/tools/bin/go-newest

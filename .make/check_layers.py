@@ -13,7 +13,9 @@ from pathlib import Path
 BELOW = {
     "cli": ["tui"],
     "tui": ["record", "formats"],
-    "record": ["count", "naming", "stall"],
+    "record": ["count", "naming", "stall", "core", "crash"],
+    "core": ["sample"],
+    "crash": ["sample"],
     "stall": ["query"],
     "count": ["sample"],
     "sample": ["journal", "wait"],
@@ -25,7 +27,7 @@ BELOW = {
     "space": ["symbols", "target"],
     "symbols": ["arch"],
     "target": ["arch"],
-    "formats": ["query"],
+    "formats": ["query", "symbols"],
     "query": ["profile"],
     "arch": ["base"],
     "profile": ["base"],
@@ -35,7 +37,7 @@ BELOW = {
 CONFINED = {
     r"(ncursesw?/)?(n?curses|term|panel)\.h": ["tui"],
     r"(sys|linux)/ptrace\.h": ["target", "arch"],
-    r"(libelf|gelf)\.h|elfutils/.*|libunwind.*": ["arch", "symbols", "space", "unwind", "runtime", "wait"],
+    r"(libelf|gelf)\.h|elfutils/.*|libunwind.*": ["arch", "symbols", "space", "unwind", "runtime", "wait", "core"],
 }
 
 

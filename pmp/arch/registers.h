@@ -35,6 +35,12 @@ bool arch_pauses_spoil_breakpoints(void);
 /* From the NT_PRSTATUS register set of a stopped thread. Its size tells the word size. */
 bool arch_registers_from_regset(const void *regset, size_t size, Registers *registers);
 
+/* The thread pointer, if that set has it; or else 0, and NT_ARM_TLS may. */
+uint64_t arch_thread_pointer(const void *regset, size_t size);
+
+/* Whether programs of this ELF machine run on this CPU. */
+bool arch_runs_machine(unsigned machine);
+
 /* The value of perf's `sample_regs_user` that asks for all that unwinding needs. */
 uint64_t arch_perf_register_mask(void);
 

@@ -32,6 +32,11 @@ bool arch_syscall_from_regset(const void *regset, size_t size, pid_t tid, Memory
 bool arch_forgets_syscalls(void);
 #define ARGUMENT_LOST UINT64_MAX
 
+/* These edit the register set of a thread that is just past a call: to make another from the same place, or
+ * to change the result. */
+void arch_set_syscall(void *regset, size_t size, const Syscall *call);
+void arch_set_syscall_result(void *regset, size_t size, long result);
+
 /* Edits the register set so that the call, which failed with EINTR, runs again. Unless the kernel has
  * forgotten the call, it still fails with EINTR if a signal handler runs first. */
 void arch_restart_syscall(void *regset, size_t size, const Syscall *call);

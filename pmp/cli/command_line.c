@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/option_table.h"
 #include "cli/process_names.h"
 #include "cli/values.h"
+#include "core/unpack.h"
 #include "formats/load/load.h"
 #include "stall/watch.h"
 
@@ -27,7 +29,7 @@ static const struct {
     const char *start, *name;
 } abbreviations[] = {{"b", "by"},          {"g", "gil"},          {"k", "kernel"},        {"ke", "kernel"},
                      {"n", "no-children"}, {"no", "no-children"}, {"no-", "no-children"}, {"r", "raw"},
-                     {"p", "paused"}};
+                     {"p", "paused"},      {"lo", "load"},        {"o", "output"}};
 
 static void add_abbreviations(GetoptTables *tables)
 {
@@ -110,12 +112,24 @@ static bool apply_option(const OptionSpec *spec, const char *text, Options *opti
                      cause.message);
 }
 
+static bool is_core(const char *path)
+{
+    int fd = file_open_regular(-1, path);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "rb");
+    bool found = file && core_is_in(file);
+    if (file)
+        fclose(file);
+    return found;
+}
+
 static bool refuse_operand(const char *word, Error *error)
 {
     error_set(error, "not a process id: '%s'", word);
     bool is_data = access(word, R_OK) == 0 && access(word, X_OK) != 0;
     if (is_data && text_ends_with(word, ".py"))
         return error_advise(error, "To run a script: pmp -- python3 %s ...", word);
+    if (is_data && is_core(word))
+        return error_advise(error, "To open a core: pmp --load %s", word);
     if (!*word || (is_data ? load_foresees_refusal(word, error) : isdigit((unsigned char)*word)))
         return false;
     if (is_data)
@@ -228,6 +242,58 @@ static bool check_pieces(const Options *options, Error *error)
     return check_triggers(options, error);
 }
 
+static bool check_cores(Options *options, Error *error)
+{
+    bool may_have_core = false;
+    options->loads_only_cores = options->loads.count;
+    VECTOR_FOR_EACH (path, &options->loads) {
+        bool found = is_core(*path);
+        options->loads_only_cores &= found;
+        may_have_core |= found || !strcmp(*path, "-") || text_starts_with(*path, "/dev/");
+    }
+    may_have_core |= options->diff && is_core(options->diff);
+    if (options->recording.sysroot && !may_have_core)
+        return error_set(error, "--sysroot is for a core: pmp --load CORE --sysroot=DIR");
+    const char *option = options->debug_dirs.count              ? "debug-dir"
+                         : options->recording.search.debuginfod ? "debuginfod"
+                         : options->locals                      ? "locals"
+                                                                : NULL;
+    return !options->loads.count || may_have_core || !option ||
+           error_set(error, "--%s is for sampling, and cannot be used with --load, except of a core", option);
+}
+
+static bool check_crashes(const Options *options, Error *error)
+{
+    if (!options->dumps_crashes)
+        return true;
+    if (!options->command)
+        return error_set(error, "--on-crash needs a command to run: pmp --on-crash=dump -- COMMAND");
+    const char *other = options->counted.count                    ? "--count"
+                        : options->view == CHOICE_YES             ? "--tui"
+                        : options->recording.stop == STOP_RUNNING ? "--stop=running"
+                        : options->recording.stop == STOP_ALL     ? "--stop=all"
+                                                                  : NULL;
+    return !other || error_set(error, "--on-crash cannot be used with %s", other);
+}
+
+/* With --on-crash, they are for the crash alone. */
+static bool check_locals(Options *options, Error *error)
+{
+    RecorderOptions *recording = &options->recording;
+    if (!options->locals || options->dumps_crashes)
+        return true;
+    if (options->command || recording->max_ticks > 1 || recording->duration || recording->saves_pieces)
+        return error_set(error,
+                         "--locals is for one moment: a dump of a running process, a core, or --on-crash");
+    const char *other = options->group                ? "--group"
+                        : options->selection.tasks    ? "--tasks"
+                        : options->view == CHOICE_YES ? "--tui"
+                                                      : NULL;
+    recording->locals = true;
+    recording->max_ticks = 1;
+    return !other || error_set(error, "--locals cannot be used with %s", other);
+}
+
 static char *join_words(int count, char **words)
 {
     char *line = xstrdup("pmp");
@@ -257,6 +323,7 @@ static void complete_recording(Options *options)
     if (recording->everyone)
         apply_defaults_of_all(options);
     recording->tasks = options->selection.tasks;
+    recording->is_traced = options->dumps_crashes;
     recording->pids = options->pids.items;
     recording->pid_count = options->pids.count;
     recording->children =
@@ -292,7 +359,9 @@ bool options_parse(int argc, char **argv, Options *options, Error *error)
     }
     VECTOR_FREE(&operands);
     complete_recording(options);
-    valid = valid && (options->action > ACTION_LOAD || check_pieces(options, error));
+    valid = valid && (options->action > ACTION_LOAD ||
+                      (check_pieces(options, error) && check_cores(options, error) &&
+                       check_crashes(options, error) && check_locals(options, error)));
     options->keep = options->keep ? options->keep : DEFAULT_KEEP;
     return valid;
 }

@@ -56,6 +56,9 @@ static bool check_plan(const Destinations *destinations, const Options *options,
     if (options->group && !dumps)
         return error_set(error, "--group is for the dump, and cannot be used with the %s format",
                          destinations->all.items[0].format->name);
+    if (options->recording.locals && !dumps)
+        return error_set(error, "--locals is for the dump, and cannot be used with the %s format",
+                         destinations->all.items[0].format->name);
     if (!selects && is_narrowed(&options->selection))
         message_remark("a saved profile keeps every sample and frame; select when you --load it");
     return true;
@@ -65,7 +68,8 @@ static const Format *default_format(const Options *options)
 {
     if (options->counted.count && !options->group)
         return format_named("calls");
-    return format_named(options->recording.max_ticks == 1 || options->group ? "dump" : "stacks");
+    return format_named(
+        options->recording.max_ticks == 1 || options->group || options->loads_only_cores ? "dump" : "stacks");
 }
 
 /* Every file gets pieces, and standard output the closing report. */

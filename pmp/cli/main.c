@@ -11,8 +11,10 @@
 #include "cli/foreground.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
+#include "core/unpack.h"
 #include "formats/load/load.h"
 #include "profile/excerpt.h"
+#include "record/post_mortem.h"
 #include "target/access.h"
 #include "tui/tui.h"
 
@@ -29,7 +31,8 @@ static bool choose_view(Session *session, Error *error)
         return session->with_view = tui_is_possible(error);
     bool asks_for_text = options->view == CHOICE_NO || options->format || options->outputs.count ||
                          options->interval || options->command || options->group ||
-                         options->recording.max_ticks == 1 || options->recording.saves_pieces;
+                         options->loads_only_cores || options->recording.max_ticks == 1 ||
+                         options->recording.saves_pieces;
     session->with_view = !asks_for_text && isatty(STDOUT_FILENO) && tui_is_possible(error);
     return true;
 }
@@ -39,10 +42,23 @@ static int final_status(const Session *session, bool succeeded)
     return succeeded && !destinations_failed(&session->destinations) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static Profile *read_core(const void *context, FILE *file, const char *name, Error *error)
+{
+    const Session *session = context;
+    RecorderOptions options = session->options->recording;
+    options.wants_lines = session->with_view || destinations_show_lines(&session->destinations);
+    return post_mortem_of_core(file, name, &options, error);
+}
+
+static Profile *load(const Session *session, const char *const *paths, size_t count, Error *error)
+{
+    return load_profiles(paths, count, &(OtherReader){core_is_in, read_core, session}, error);
+}
+
 static int run_saved(Session *session)
 {
     Error error;
-    Profile *profile = load_profiles(session->options->loads.items, session->options->loads.count, &error);
+    Profile *profile = load(session, session->options->loads.items, session->options->loads.count, &error);
     if (!profile)
         return fail(&error, EXIT_FAILURE);
     if (session->options->chose_range &&
@@ -74,6 +90,8 @@ static bool prepare_command(Session *session, Error *error)
         fcntl(output, F_SETFL, O_APPEND);
     }
     session->launch = launch_create(session->options->command, output, error);
+    if (session->launch && session->options->dumps_crashes)
+        session->crash_dumps = crash_dumps_create(session->options, session->launch);
     return session->launch != NULL;
 }
 
@@ -162,7 +180,7 @@ static int run(Session *session)
     if (!destinations_open(&session->destinations, options->pids.count ? options->pids.items[0] : getpid(),
                            &error))
         return fail(&error, EXIT_FAILURE);
-    if (options->diff && !(session->baseline = load_profiles(&options->diff, 1, &error)))
+    if (options->diff && !(session->baseline = load(session, &options->diff, 1, &error)))
         return fail(&error, EXIT_FAILURE);
     session->destinations.report.baseline = session->baseline;
     return options->action == ACTION_LOAD ? run_saved(session) : run_recording(session);
@@ -177,6 +195,7 @@ static int run_session(const Options *options)
         recorder_destroy(session.recorder);
     }
     VECTOR_FREE(&session.pids);
+    crash_dumps_destroy(session.crash_dumps);
     launch_destroy(session.launch);
     if (session.command_output)
         fclose(session.command_output);

@@ -39,6 +39,16 @@ static bool add_name(const OptionValue *value)
     return true;
 }
 
+static bool set_on_crash(const OptionValue *value)
+{
+    return value->options->dumps_crashes = true;
+}
+
+static bool set_locals(const OptionValue *value)
+{
+    return value->options->locals = true;
+}
+
 static bool set_all(const OptionValue *value)
 {
     return value->options->recording.everyone = true;
@@ -156,6 +166,14 @@ static bool set_once(const OptionValue *value, const char **setting)
 static bool set_thread(const OptionValue *value)
 {
     return set_once(value, &value->options->selection.thread);
+}
+
+static bool set_sysroot(const OptionValue *value)
+{
+    struct stat status;
+    return !stat(value->text, &status) && S_ISDIR(status.st_mode)
+               ? set_once(value, &value->options->recording.sysroot)
+               : error_set(value->error, "no such directory");
 }
 
 static bool set_module(const OptionValue *value)
@@ -350,10 +368,12 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 0, "paused", NULL, "start idle; SIGUSR1 starts, SIGUSR2 pauses", set_paused, true},
     {GROUP_SAMPLING, 0, "kernel", NULL, "add kernel frames", set_kernel, true},
     {GROUP_SAMPLING, 0, "count", "GLOB[@MODULE]", "count calls of these functions exactly", add_counted, true},
+    {GROUP_SAMPLING, 0, "on-crash", "dump", "print every thread if the command crashes", set_on_crash, true},
     {GROUP_SAMPLING, 0, "libunwind", NULL, "unwind with libunwind alone", set_libunwind, true},
     {GROUP_SAMPLING, 0, "framepointer", NULL, "unwind by frame pointers alone", set_frame_pointer, true},
-    {GROUP_SAMPLING, 0, "debug-dir", "DIR", "look for debug files here too", add_debug_dir, true},
-    {GROUP_SAMPLING, 0, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", set_debuginfod, true},
+    {GROUP_SAMPLING, 0, "debug-dir", "DIR", "look for debug files here too", add_debug_dir, false},
+    {GROUP_SAMPLING, 0, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", set_debuginfod, false},
+    {GROUP_SAMPLING, 0, "sysroot", "DIR", "where the files of a core from elsewhere are", set_sysroot, false},
 
     {GROUP_SELECTING, 0, "tasks", NULL, "show asyncio tasks, greenlets or goroutines", set_tasks, false},
     {GROUP_SELECTING, 0, "state", "all|running|waiting|disk|cpu|queued", "only this state; running is cpu + queued (all)", set_state, false},
@@ -378,6 +398,7 @@ const OptionSpec option_table[] = {
     {GROUP_OUTPUT, 'o', "output", "FILE", "write here; the format follows the name", add_output, false},
     {GROUP_OUTPUT, 0, "top", "N", "rows in a report, 0 for all (20)", set_top, false},
     {GROUP_OUTPUT, 0, "group", NULL, "dump threads that have one stack together", set_group, false},
+    {GROUP_OUTPUT, 0, "locals", NULL, "dump Python's arguments and local variables", set_locals, false},
     {GROUP_OUTPUT, 0, "interval", "TIME", "also report every TIME while sampling", set_interval, true},
     {GROUP_OUTPUT, 0, "trigger", "WHEN", "save only around incidents; see Triggers below", add_trigger, true},
     {GROUP_OUTPUT, 0, "keep", "TIME", "history to save before an incident (30s)", set_keep, true},
@@ -385,7 +406,7 @@ const OptionSpec option_table[] = {
     {GROUP_OUTPUT, 0, "text", NULL, "no live view, even on a terminal", set_text, false},
     {GROUP_OUTPUT, 0, "tui", NULL, "the live view, whatever else is asked for", set_tui, false},
 
-    {GROUP_OTHER, 0, "load", "FILE", "open saved profiles; several are merged", add_load, false},
+    {GROUP_OTHER, 0, "load", "FILE", "open profiles, cores or backtraces, merged", add_load, false},
     {GROUP_OTHER, 'h', "help", NULL, "print this page", ask_help, false},
     {GROUP_OTHER, 'V', "version", NULL, "print the version", ask_version, false},
 };

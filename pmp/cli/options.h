@@ -36,7 +36,8 @@ typedef struct {
     const Format *format; /* NULL if none was named */
     WordList outputs;
     size_t top;
-    bool group;
+    bool group, locals, dumps_crashes;
+    bool loads_only_cores;
     int64_t interval;
     Choice view;
 

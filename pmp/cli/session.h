@@ -1,6 +1,7 @@
 /* The state of one run of pmp, which main.c owns. */
 #pragma once
 
+#include "cli/crash_dumps.h"
 #include "cli/destinations.h"
 #include "target/launch.h"
 #include "target/proc.h"
@@ -13,5 +14,6 @@ typedef struct {
     Recorder *recorder;
     PidList pids; /* those given that had not vanished */
     Launch *launch;
+    CrashDumps *crash_dumps;
     FILE *command_output; /* where a command writes while the view has the terminal */
 } Session;

@@ -24,6 +24,8 @@ typedef enum {
     EVENT_STACK,  /* where the thread is from now on */
     EVENT_WOKEN,  /* it is still there, but running */
     EVENT_OBJECT, /* what it waits on there; it follows that event at once */
+    EVENT_LOCALS, /* of one of its frames there; these follow that event at once, leaf first */
+    EVENT_FAULT,
     EVENT_BLAME,  /* who holds it up there, from now on */
     EVENT_HOSTED, /* a task does there whatever that thread does; it follows that event at once */
     EVENT_DEADLOCK,
@@ -106,6 +108,11 @@ typedef struct {
             const TraceObject *traced;
             StringId named; /* the reader's */
         } object;
+        struct {
+            const RuntimeFunction *function;
+            char *lines;
+        } locals;
+        Fault fault;
         Blame blame;
         struct {
             DeadlockedThread *members;

@@ -151,7 +151,19 @@ static ProcessId *copy_processes(Profile *into, const Profile *from, double fact
     return ids;
 }
 
-/* Likewise. */
+static void copy_locals(Profile *into, Thread *copy, const Profile *from, const Thread *thread)
+{
+    copy->first_local = (uint32_t)into->locals.count;
+    copy->local_count = thread->local_count;
+    for (uint32_t i = 0; i < thread->local_count; i++) {
+        const Local *local = &from->locals.items[thread->first_local + i];
+        VECTOR_PUSH(&into->locals, (Local){local->frame, tables_copy_string(into, from, local->function),
+                                           tables_copy_string(into, from, local->file),
+                                           tables_copy_string(into, from, local->text)});
+    }
+}
+
+/* The new id of each thread, as for processes. */
 static ThreadId *copy_threads(Profile *into, const Profile *from, double factor, bool continues)
 {
     ProcessId *processes = copy_processes(into, from, factor, continues);
@@ -171,6 +183,8 @@ static ThreadId *copy_threads(Profile *into, const Profile *from, double factor,
         into->threads.items[ids[id]].exited = thread->exited;
         into->threads.items[ids[id]].is_task = thread->is_task;
         into->threads.items[ids[id]].holder = thread->holder;
+        into->threads.items[ids[id]].fault = thread->fault;
+        copy_locals(into, &into->threads.items[ids[id]], from, thread);
     }
     map_deinit(&known);
     free(processes);

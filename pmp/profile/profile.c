@@ -69,6 +69,7 @@ void profile_destroy(Profile *profile)
     VECTOR_FREE(&profile->threads);
     VECTOR_FREE(&profile->calls);
     VECTOR_FREE(&profile->deadlocked);
+    VECTOR_FREE(&profile->locals);
     VECTOR_FREE(&profile->stalls);
     timeline_deinit(&profile->timeline);
     VECTOR_FREE(&profile->notes);

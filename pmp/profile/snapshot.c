@@ -29,6 +29,7 @@ Profile *tables_copy_facts(const Profile *profile)
     COPY_ITEMS(&copy->threads, &profile->threads);
     COPY_ITEMS(&copy->calls, &profile->calls);
     COPY_ITEMS(&copy->deadlocked, &profile->deadlocked);
+    COPY_ITEMS(&copy->locals, &profile->locals);
     copy->note_kinds = profile->note_kinds;
     hold_names(copy);
     return copy;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/fault.h"
 #include "base/kinds.h"
 #include "base/vector.h"
 #include "profile/timeline.h"
@@ -73,8 +74,17 @@ typedef struct {
     SampleId latest; /* NO_ID before its first sample, and in files that do not say */
     int32_t holder;  /* the tid of the thread that holds it up in that sample, or 0 */
     bool exited, is_task;
-    uint64_t serial; /* as for a process */
+    uint64_t serial;                   /* as for a process */
+    Fault fault;                       /* that its process died of */
+    uint32_t first_local, local_count; /* in the profile's `locals` */
 } Thread;
+
+/* A variable of one of a thread's Python frames, as last seen. These are never saved. */
+typedef struct {
+    uint32_t frame;          /* counts from the leaf */
+    StringId function, file; /* of that frame */
+    StringId text;           /* "tries = 3"; 0 stands in for a frame that has none */
+} Local;
 
 static inline const char *track_noun(bool is_task)
 {
@@ -152,6 +162,7 @@ typedef struct {
     VECTOR(CallCount) calls;
     VECTOR(DeadlockMember) deadlocked; /* one cycle after another */
     VECTOR(Stall) stalls;              /* in no order */
+    VECTOR(Local) locals;
     Timeline timeline;
     VECTOR(Note) notes;
     unsigned note_kinds; /* a bit for each NoteKind ever added, listed or not */

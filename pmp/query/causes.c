@@ -304,6 +304,15 @@ void causes_deinit(Causes *causes)
     VECTOR_FREE(causes);
 }
 
+Place causes_place_of(Query *query, const SampleKey *sample)
+{
+    Grouping grouping = {
+        .query = query, .side = &query->cache->sides[PROFILE_SIDE], .profile = query->profile};
+    size_t depth = 0;
+    const FrameId *frames = profile_stack(query->profile, sample->stack, &depth);
+    return place_of(&grouping, frames, depth, false);
+}
+
 Places causes_rest_of_time(Query *query, const Causes *causes, const Cause *cause, uint64_t *samples)
 {
     Grouping grouping = {

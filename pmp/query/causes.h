@@ -19,8 +19,9 @@ typedef enum {
     CAUSE_CPU,
     CAUSE_WAIT, /* any other that is not idle */
     CAUSE_IDLE,
-    CAUSE_STALL, /* these two are only of findings: their samples have causes of their own */
+    CAUSE_STALL, /* these three are only of findings: their samples have causes of their own */
     CAUSE_IMPORT,
+    CAUSE_CRASH,
     CAUSE_KIND_COUNT
 } CauseKind;
 
@@ -54,6 +55,8 @@ typedef VECTOR(Cause) Causes; /* most samples first */
 
 Causes causes_list(Query *query);
 void causes_deinit(Causes *causes);
+
+Place causes_place_of(Query *query, const SampleKey *sample);
 
 /* Where the thread is that holds this sample up. */
 Place causes_holder_of(Query *query, const SampleKey *sample, bool *is_inferred);

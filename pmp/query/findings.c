@@ -19,9 +19,9 @@ enum { QUEUED_ONE_IN = 3, FEWEST_TICKS_FOR_QUEUEING = 10 };
 
 const char *findings_kind_word(CauseKind kind)
 {
-    static const char *const words[CAUSE_KIND_COUNT] = {"deadlock", "stopped", "lock",  "gil", "queued",
-                                                        "disk",     "peer",    "child", "cpu", "wait",
-                                                        "idle",     "stall",   "import"};
+    static const char *const words[CAUSE_KIND_COUNT] = {"deadlock", "stopped", "lock",   "gil",  "queued",
+                                                        "disk",     "peer",    "child",  "cpu",  "wait",
+                                                        "idle",     "stall",   "import", "crash"};
     return words[kind];
 }
 
@@ -188,6 +188,25 @@ static void add_imports(Query *query, Findings *findings, uint64_t busy)
     import_tree_deinit(&tree);
 }
 
+static bool has_crashed(const Query *query, const Cause *cause)
+{
+    return cause->thread_ids.count == 1 &&
+           query->profile->threads.items[cause->thread_ids.items[0]].fault.signal;
+}
+
+static void add_crashes(Query *query, Findings *findings)
+{
+    VECTOR_FOR_EACH (thread, &query->profile->threads) {
+        if (!thread->fault.signal || thread->latest == NO_ID || !causes_sample_count(query, thread->latest) ||
+            findings->all.count == MOST_FINDINGS)
+            continue;
+        Sentence sentence = sentences_for_crash(query, thread);
+        Finding finding = {CAUSE_CRASH, sentence.text, sentence.advice, .samples = 1};
+        VECTOR_PUSH(&finding.tids, thread->tid);
+        VECTOR_PUSH(&findings->all, finding);
+    }
+}
+
 Findings findings_list(Query *query)
 {
     const Profile *profile = query->profile;
@@ -195,6 +214,7 @@ Findings findings_list(Query *query)
     if (query->ticks <= 0)
         return findings;
     findings.causes = causes_list(query);
+    add_crashes(query, &findings);
     uint64_t busy = 0;
     VECTOR_FOR_EACH (cause, &findings.causes) {
         busy += cause->kind == CAUSE_IDLE || cause->kind == CAUSE_DEADLOCK ? 0 : cause->samples;
@@ -207,7 +227,8 @@ Findings findings_list(Query *query)
     for (int vague = 0; vague < 2; vague++)
         VECTOR_FOR_EACH (cause, &findings.causes)
             if ((cause->kind == CAUSE_WAIT && !cause->blamed) == vague &&
-                findings.all.count < MOST_FINDINGS && stands_out(query, &findings.causes, cause, busy))
+                findings.all.count < MOST_FINDINGS && !has_crashed(query, cause) &&
+                stands_out(query, &findings.causes, cause, busy))
                 add_finding(query, &findings, cause);
     add_imports(query, &findings, busy);
     add_stalls(query, &findings);

@@ -462,6 +462,14 @@ Sentence sentences_for_stalls(const Profile *profile, const StallRow *rows, size
                                       "thread, or do it in parts. --format=stalls lists each stall."};
 }
 
+Sentence sentences_for_crash(Query *query, const Thread *thread)
+{
+    const char *place = causes_place_of(query, profile_sample(query->profile, thread->latest, NULL)).label;
+    return (Sentence){xasprintf("Thread %d got %s%s%s", thread->tid, fault_text(thread->fault).text,
+                                *place ? ", in " : "", place),
+                      "--format=dump --lines shows its stack first. For Python's variables, add --locals."};
+}
+
 char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_others)
 {
     uint64_t samples = 0;

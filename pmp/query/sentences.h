@@ -18,6 +18,8 @@ Sentence sentences_for_deadlock(const Profile *profile, const DeadlockMember *fi
 /* For stalls in one function, the longest first. */
 Sentence sentences_for_stalls(const Profile *profile, const StallRow *rows, size_t count, size_t threads);
 
+Sentence sentences_for_crash(Query *query, const Thread *thread);
+
 /* NULL if no thread is idle. */
 char *sentences_for_idle(const Query *query, const Causes *causes, bool follows_others);
 

@@ -151,6 +151,19 @@ static void move_thread(Collector *collector, const Event *event)
                              .gil = (uint16_t)event->stack.gil};
     place->holder = 0;
     place->is_woken = false;
+    collector->profile->threads.items[place->key.thread].local_count = 0;
+}
+
+static void add_locals(Profile *profile, Thread *thread, const Event *event)
+{
+    if (!thread->local_count)
+        thread->first_local = (uint32_t)profile->locals.count;
+    Local local = {thread->local_count, profile_add_string(profile, event->locals.function->name),
+                   profile_add_string(profile, event->locals.function->file), 0};
+    for (char *rest = event->locals.lines, *line; (line = strsep(&rest, "\n")); thread->local_count++) {
+        local.text = profile_add_string(profile, line);
+        VECTOR_PUSH(&profile->locals, local);
+    }
 }
 
 static void wake_thread(Whereabouts *place)
@@ -375,6 +388,12 @@ static void apply(Collector *collector, const Event *event)
     case EVENT_OBJECT:
         thread_of(collector, event->key)->key.object = event->object.named;
         thread_of(collector, event->key)->key.object_kind = (uint8_t)event->object.traced->kind;
+        break;
+    case EVENT_LOCALS:
+        add_locals(profile, &profile->threads.items[thread_of(collector, event->key)->key.thread], event);
+        break;
+    case EVENT_FAULT:
+        profile->threads.items[thread_of(collector, event->key)->key.thread].fault = event->fault;
         break;
     case EVENT_BLAME:
         blame_thread(collector, thread_of(collector, event->key), &event->blame);

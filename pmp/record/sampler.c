@@ -86,7 +86,7 @@ static bool attach(Sampler *sampler, Error *error)
                            : add_targets(sampler, &source->family, error);
 }
 
-Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error *error)
+Sampler *sampler_create_unattached(const RecorderOptions *options, Journal *journal)
 {
     Sampler *sampler = xcalloc(1, sizeof *sampler);
     SamplerContext *context = &sampler->context;
@@ -99,6 +99,12 @@ Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error 
         wait_decoder_create(options->pid_count > 1 || options->children || options->everyone);
     runtimes_init(context);
     context->now = clock_now();
+    return sampler;
+}
+
+Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error *error)
+{
+    Sampler *sampler = sampler_create_unattached(options, journal);
     if (!attach(sampler, error)) {
         sampler_destroy(sampler);
         return NULL;

@@ -16,6 +16,9 @@ typedef struct {
 /* Checks that the targets can be sampled, and lets a launched command start. NULL on failure. */
 Sampler *sampler_create(const RecorderOptions *options, Journal *journal, Error *error);
 
+/* One that has only its context, and no source. */
+Sampler *sampler_create_unattached(const RecorderOptions *options, Journal *journal);
+
 /* Lets go of the targets, but keeps the modules and names that traces point to. */
 void sampler_detach(Sampler *sampler);
 void sampler_destroy(Sampler *sampler);

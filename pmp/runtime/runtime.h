@@ -24,6 +24,7 @@ typedef struct {
     uint32_t native_index; /* the native frame that runs it; never decreases towards the root */
     uint64_t address;      /* of the frame itself; 0 if unknown */
     bool is_coroutine;
+    const char *locals; /* a line for each, valid until the next stack is read; or NULL */
 } RuntimeFrame;
 
 typedef struct {
@@ -94,6 +95,12 @@ typedef struct {
 
     /* After a time that is not sampled: the next reading counts no handovers. */
     void (*forget_handovers)(void *self);
+
+    /* From now on, frames come with their variables. */
+    void (*want_locals)(void *self);
+
+    /* For a thread that the kernel must not be asked about, since it is dead. */
+    void (*introduce_thread)(void *self, pid_t tid, uint64_t thread_pointer);
     void (*forget_thread)(void *self, pid_t tid);
 
     /* The name that the program gave it, valid until the next call; or NULL. Asked about once a second. */
@@ -105,8 +112,8 @@ typedef struct {
     /* Returns the room that the copy may need, or 0 if the thread has no frames to copy. */
     size_t (*plan_copy)(void *self, pid_t tid, CopyPlan *plan);
 
-    /* Runs in the tracer while the thread is held: no allocation, no lock, few system calls. Returns the
-     * bytes written to `copy`, which is 8-byte aligned. */
+    /* Runs in the tracer while the thread is held: no lock and, but for locals, no allocation and few system
+     * calls. Returns the bytes written to `copy`, which is 8-byte aligned. */
     size_t (*copy_frames)(Memory memory, const void *plan, void *copy, size_t room);
 
     /* The index of the innermost call of the interpreter's loop, or `native->count`. */

@@ -146,7 +146,7 @@ void blame_end_tick(Family *family)
     bool has_news = context->stacks_written != family->blamed_at_stack ||
                     context->now - family->blamed_at > LONGEST_UNCHECKED;
     VECTOR_FOR_EACH (member, &family->members) {
-        if (!wakers_follow(*member))
+        if ((*member)->still || !wakers_follow(*member))
             continue;
         has_news = true;
         VECTOR_FOR_EACH (thread, &(*member)->threads)

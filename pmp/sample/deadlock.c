@@ -93,7 +93,7 @@ static void judge_cycle(Family *family, WatchedThread *start)
     for (WatchedThread *thread = first; !cycle.count || thread != first; thread = next_of(thread))
         VECTOR_PUSH(&cycle, thread);
     bool was_known = is_known(&cycle);
-    if (was_known || is_confirmed(family, &cycle)) {
+    if (was_known || start->still || is_confirmed(family, &cycle)) {
         VECTOR_FOR_EACH (member, &cycle) {
             (*member)->wait.is_deadlocked = true;
             (*member)->blame.role = DEADLOCK_MEMBER;

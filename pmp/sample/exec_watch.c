@@ -25,7 +25,7 @@ static GilReading begin_runtime_tick(WatchedProcess *process)
     process->image.runtime_sought = true;
     if (!runtime->ops)
         return (GilReading){.kind = GIL_NOT_PYTHON};
-    GilReading gil = runtime->ops->begin_tick(runtime->self, memory_of_thread(process->live_tid));
+    GilReading gil = runtime->ops->begin_tick(runtime->self, process_memory(process));
     const char *problem = runtime->ops->problem(runtime->self);
     if (problem)
         journal_note_once(process->context->journal, &process->image.runtime_problem_noted, "%s: %s",

@@ -65,7 +65,9 @@ void harm_note_sparing(HarmLog *log, WatchedThread *thread)
         describe_remedy(log, remedy);
     journal_note(thread->process->context->journal,
                  "[not paused] is running time in %s, where a pause could %s. %s", thread->process->name,
-                 leak_checker_is_in(thread->process) ? "make its leak checker fail" : "cut a transfer short",
+                 thread->process->context->options->is_traced ? "not be had beside --on-crash"
+                 : leak_checker_is_in(thread->process)        ? "make its leak checker fail"
+                                                              : "cut a transfer short",
                  remedy);
 }
 

@@ -17,7 +17,7 @@ enum { MOST_PROOFS = 64 }; /* on one tick, for holders that have run since the l
 
 static Memory memory_of(const WatchedThread *thread)
 {
-    return memory_of_thread(thread->probe.tid);
+    return thread->still ? thread->process->still->memory : memory_of_thread(thread->probe.tid);
 }
 
 static const LockReading *reading_before(const WatchedProcess *process, uint64_t futex)
@@ -114,7 +114,7 @@ static bool has_not_run(WatchedThread *thread)
 static pid_t inner_tid(WatchedThread *thread)
 {
     if (!thread->wait.inner_tid)
-        thread->wait.inner_tid = proc_inner_id(thread->probe.tid);
+        thread->wait.inner_tid = thread->still ? thread->still->inner_tid : proc_inner_id(thread->probe.tid);
     return thread->wait.inner_tid;
 }
 
@@ -141,7 +141,7 @@ static WatchedThread *thread_with_inner_id(const WatchedProcess *process, pid_t 
 static WatchedThread *find_owner(const Family *family, WatchedThread *waiter, pid_t owner)
 {
     WatchedThread *found = owner ? thread_with_inner_id(waiter->process, owner) : NULL;
-    if (found || !owner || !waiter->wait.on.is_shared)
+    if (found || !owner || !waiter->wait.on.is_shared || waiter->still)
         return found;
     VECTOR_FOR_EACH (member, &family->members) {
         found = thread_with_inner_id(*member, owner);
@@ -156,6 +156,8 @@ static WatchedThread *find_joined(WatchedThread *waiter)
 {
     ThreadWait *wait = &waiter->wait;
     const WatchedProcess *process = waiter->process;
+    if (process->still)
+        return thread_with_id(process, still_thread_around(process->still, wait->on.futex));
     WatchedThread *likely = wait->joined ? NULL : thread_with_inner_id(process, (pid_t)wait->on.expected);
     if (likely &&
         (space_word_size(process->space) != sizeof(void *) || futex_wait_joins(&wait->on, likely->probe.tid)))
@@ -270,6 +272,8 @@ static bool is_abandoned(WatchedThread *waiter)
     pid_t owner = futex_wait_read_owner(wait, memory_of(waiter), &is_contended);
     if (!owner || !is_contended || thread_with_inner_id(process, owner))
         return false;
+    if (process->still)
+        return inner_tid(waiter) > 0;
     bool was_so = waiter->wait.lost_owner == owner;
     waiter->wait.lost_owner = owner;
     return (was_so || (inner_tid(waiter) == waiter->probe.tid &&
@@ -283,6 +287,11 @@ Holder holders_find(Family *family, WatchedThread *waiter)
     if (wait->on.source == HOLDER_OF_GIL) /* each stack came with its own thread's part in it */
         return known(find_gil_holder(waiter->process));
     Holder holder;
+    if (waiter->still) { /* all is of one instant, and needs no proof */
+        holder = holders_read(family, waiter);
+        holder.is_gone = !holder.thread && is_abandoned(waiter);
+        return holder;
+    }
     if (recall(family, waiter, &holder))
         return holder;
     /* Each proof takes some system calls. One thread may hold thousands of locks. */

@@ -18,8 +18,7 @@ enum { LONGEST_BURST = 32 };
 
 enum { LONGEST_COMMAND = 4096 };
 
-/* Empty if it is unknown. `tid` is a live thread: a zombie has no command line. */
-static char *read_command(pid_t tid)
+char *identity_read_command(pid_t tid)
 {
     size_t size = 0;
     char *words = proc_read(&size, "/proc/%d/cmdline", tid);
@@ -115,7 +114,7 @@ void identity_refresh(WatchedProcess *process, size_t crowd)
     if (process->gone || !is_due(title, crowd, process->context->now) || !take_ration(process->context))
         return;
     title->read_at = process->context->now;
-    char *name = proc_name(process->pid), *command = read_command(process->live_tid);
+    char *name = proc_name(process->pid), *command = identity_read_command(process->live_tid);
     /* Read last: after an exec that has yet to be noticed, the title is not of the samples so far. */
     uint64_t program = read_program(process->live_tid);
     if (!title->program) {
@@ -133,7 +132,7 @@ void identity_introduce(WatchedProcess *process, const char *name, const char *c
 {
     process->identity.birth = read_birth(process->pid);
     title_start(process);
-    char *present_name = proc_name(process->pid), *present_command = read_command(process->live_tid);
+    char *present_name = proc_name(process->pid), *present_command = identity_read_command(process->live_tid);
     /* Under another name, it has gone on to another program's command line. */
     bool is_present = present_name && (!knows_name || !strcmp(present_name, name));
     process->name = xstrdup(is_present ? present_name : name);
@@ -146,7 +145,7 @@ void identity_introduce(WatchedProcess *process, const char *name, const char *c
 void identity_read_anew(WatchedProcess *process)
 {
     title_start(process);
-    char *name = proc_name(process->pid), *command = read_command(process->live_tid);
+    char *name = proc_name(process->pid), *command = identity_read_command(process->live_tid);
     bool same = (!name || (!strcmp(name, process->name) && !strcmp(command, process->command)));
     if (same) {
         free(name);

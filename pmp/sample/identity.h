@@ -16,3 +16,6 @@ void identity_refresh(WatchedProcess *process, size_t crowd);
 
 /* For a new name that is known without asking /proc. */
 void identity_set_name(WatchedProcess *process, const char *name);
+
+/* For the caller to free; empty if it is unknown. `tid` is a live thread: a zombie has no command line. */
+char *identity_read_command(pid_t tid);

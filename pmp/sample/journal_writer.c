@@ -37,7 +37,7 @@ static void refresh_name(WatchedThread *thread)
     if (given_name) {
         thread->entry.has_runtime_name = true;
         rename_thread(thread, given_name);
-    } else if (!thread->entry.has_runtime_name &&
+    } else if (!thread->entry.has_runtime_name && !thread->still &&
                (!thread->name || thread->activity.moved_at >= thread->entry.named_at) &&
                thread_probe_status(&thread->probe, &status)) {
         write_kernel_name(thread, status.name);
@@ -95,6 +95,24 @@ static void write_samples(WatchedThread *thread)
     write_samples_up_to(thread, thread->process->ticks);
 }
 
+static void write_locals(const WatchedThread *thread)
+{
+    const SamplerContext *context = thread->process->context;
+    const RuntimeStack *stack = &context->interpreted;
+    if (context->trace_of_locals != thread->entry.trace_hash + (uint64_t)thread->probe.tid)
+        return;
+    for (const RuntimeFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
+        if (!frame->function) /* past a gap, a frame's namesakes may be left out */
+            break;
+        if (!frame->function->file)
+            continue;
+        const char *lines = frame->locals ? frame->locals : "";
+        Event *event = journal_add(context->journal, EVENT_LOCALS, thread->entry.key);
+        event->locals.function = frame->function;
+        event->locals.lines = journal_copy(context->journal, lines, strlen(lines) + 1);
+    }
+}
+
 void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const char *wait)
 {
     SamplerContext *context = thread->process->context;
@@ -116,7 +134,7 @@ void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const ch
         trace_keep(&thread->hosting.trace, &context->trace);
     if (gil == GIL_HELD && !context->samples_only_cpus)
         thread_list_for_blame(thread);
-    if (state == STATE_RUNNING)
+    if (state == STATE_RUNNING && !thread->still)
         queueing_write_share(thread);
     Event *event = journal_add(context->journal, EVENT_STACK, thread->entry.key);
     event->stack.frames =
@@ -125,6 +143,8 @@ void write_stack(WatchedThread *thread, ThreadState state, GilRole gil, const ch
     event->stack.state = state;
     event->stack.gil = gil;
     event->stack.wait = journal_copy_text(context->journal, wait);
+    if (context->options->locals)
+        write_locals(thread);
 }
 
 void write_object(WatchedThread *thread, const TraceObject *object)

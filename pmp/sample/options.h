@@ -31,7 +31,9 @@ typedef struct {
     StopMode stop;
     UnwindMethod unwind;
     DebugSearch search;
-    bool paused, kernel, tasks;
+    const char *sysroot; /* for cores; or NULL */
+    bool paused, kernel, tasks, locals;
+    bool is_traced; /* by the watcher for crashes, so that no thread can be paused */
     bool wants_lines;
     bool watched;               /* someone looks at the profile as it grows: keep it fresh */
     bool saves_pieces;          /* so the order of older samples is worth little memory */

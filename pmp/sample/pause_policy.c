@@ -38,8 +38,9 @@ static bool is_auto(const WatchedThread *thread)
     return thread->process->context->options->stop == STOP_AUTO;
 }
 
-static bool defines_leak_checker(ElfSymbols symbols)
+bool leak_checker_is_used_by(const ElfFile *file)
 {
+    ElfSymbols symbols = elf_symbols_dynamic(file);
     for (size_t i = 0; i < symbols.count; i++) {
         const char *name = elf_symbols_get(&symbols, i).name;
         if (!strcmp(name, "__asan_init") || !strcmp(name, "__lsan_init"))
@@ -56,7 +57,7 @@ static bool find_leak_checker(AddressSpace *space)
         LoadedModule modules[2];
         size_t count = space_find_modules(space, libraries[i], modules, COUNT_OF(modules));
         for (size_t j = i ? 1 : 0; j < count; j++)
-            if (defines_leak_checker(elf_symbols_dynamic(module_file(modules[j].module))))
+            if (leak_checker_is_used_by(module_file(modules[j].module)))
                 return true;
     }
     return false;
@@ -97,7 +98,7 @@ static bool is_barred(WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
     return thread->risk.was_cut || process->context->now < thread->risk.backed_off_until ||
-           leak_checker_is_in(process);
+           process->context->options->is_traced || leak_checker_is_in(process);
 }
 
 static bool seems_safe(WatchedThread *thread)
@@ -147,8 +148,9 @@ CaptureMethod pause_policy_choose(Wanted *wanted, bool can_copy)
 
 bool pause_policy_allows_sleeper(WatchedThread *thread)
 {
-    return is_auto(thread) ? !leak_checker_is_in(thread->process)
-                           : stop_mode_pauses_for_samples(thread->process->context->options->stop);
+    return is_auto(thread)
+               ? !thread->process->context->options->is_traced && !leak_checker_is_in(thread->process)
+               : stop_mode_pauses_for_samples(thread->process->context->options->stop);
 }
 
 bool pause_policy_allows_retake(WatchedThread *thread)

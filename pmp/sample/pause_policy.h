@@ -33,3 +33,6 @@ void pause_policy_note_cut(WatchedThread *thread, const Cut *cut);
 /* LeakSanitizer, which AddressSanitizer includes, traces its own process's threads as it exits. The program
  * fails if one of them has another tracer at that moment, so such a process is never paused. */
 bool leak_checker_is_in(WatchedProcess *process);
+
+/* Whether the file is the leak checker, or calls it. */
+bool leak_checker_is_used_by(const ElfFile *file);

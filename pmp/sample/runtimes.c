@@ -36,12 +36,17 @@ static Runtime find_runtime(WatchedProcess *process, size_t index, const Module 
     size_t count = seen ? space_find_placements(process->space, seen, modules, MOST_CANDIDATES / 2) : 0;
     count += space_find_modules(process->space, runtimes[index]->library, modules + count,
                                 MOST_CANDIDATES - count);
-    if (!seen && !process->context->ticks && process->context->options->pid_count)
+    if (!seen && !process->context->ticks && (process->context->options->pid_count || process->still))
         count += space_find_exporters(process->space, runtimes[index]->symbol, modules + count,
                                       MOST_CANDIDATES - count);
     space_find_modules(process->space, "", &program, 1);
     void *self = runtimes[index]->attach(process->context->runtimes_shared.items[index],
-                                         memory_of_thread(process->live_tid), program, modules, count);
+                                         process_memory(process), program, modules, count);
+    if (self && process->context->options->locals)
+        runtimes[index]->want_locals(self);
+    for (size_t i = 0; self && process->still && i < process->still->threads.count; i++)
+        runtimes[index]->introduce_thread(self, process->still->threads.items[i].tid,
+                                          process->still->threads.items[i].thread_pointer);
     return (Runtime){self ? runtimes[index] : NULL, self};
 }
 

@@ -128,7 +128,7 @@ static int compare_names(const void *left, const void *right)
 
 bool task_table_read_all(TaskTable *table, WatchedProcess *process)
 {
-    Memory direct = memory_of_thread(process->live_tid);
+    Memory direct = process_memory(process);
     TaskMemory memory = {page_cache_refresh(&table->cache, direct), direct};
     if (interner_memory(&table->stacks) > LARGEST_STACKS)
         forget_stacks(table);
@@ -154,7 +154,7 @@ bool task_table_read_all(TaskTable *table, WatchedProcess *process)
 
 bool task_table_read_again(TaskTable *table, WatchedProcess *process, WatchedTask *task)
 {
-    Memory direct = memory_of_thread(process->live_tid);
+    Memory direct = process_memory(process);
     size_t count = table->all.count;
     bool is_there = read_address(table, (TaskMemory){direct, direct}, task->address, task);
     if (table->all.count > count) /* its successor belongs to the next round */

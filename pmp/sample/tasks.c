@@ -32,7 +32,7 @@ static void attach_table(WatchedProcess *process, TaskTable *table, const TaskOp
     *refusal.message = '\0';
     table->ops = ops;
     table->self = ops->attach(&(TaskHost){process->runtime, process->space, context->unwinder},
-                              memory_of_thread(process->live_tid), &refusal);
+                              process_memory(process), &refusal);
     table->is_refused = *refusal.message;
     if (table->is_refused && context->samples_tasks)
         journal_typed_note(context->journal, NOTE_INACCURACY, "The %s of %s are missing: %s.", ops->noun,
@@ -133,7 +133,7 @@ static bool has_tasks(TaskTable *table, WatchedProcess *process)
 {
     if (!table->ops->lists_quickly)
         return process->tasks_sampled.was_in_greenlet;
-    Memory memory = memory_of_thread(process->live_tid);
+    Memory memory = process_memory(process);
     Addresses listed = {0};
     table->ops->list(table->self, (TaskMemory){memory, memory}, FEW_TO_NOTICE, &listed);
     bool found = false;

@@ -53,7 +53,7 @@ void trace_add_kernel_stack(WatchedThread *thread)
 /* Tells the naming thread where to look for the names of code that is in no file. */
 static void note_anonymous_code(WatchedProcess *process, pid_t tid)
 {
-    if (process->entry.has_jit_source)
+    if (process->entry.has_jit_source || process->still)
         return;
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/root", tid);
@@ -155,6 +155,8 @@ GilRole trace_add_user_stack(WatchedThread *thread, RuntimeSample sample)
     if (!thread->whole)
         trace_add_truncation(context);
     note_for_tasks(thread);
+    if (context->options->locals)
+        context->trace_of_locals = trace_hash(&context->trace) + (uint64_t)thread->probe.tid;
     return interpreted->gil;
 }
 

@@ -11,7 +11,11 @@ void waits_decode(WatchedThread *thread, RuntimeSample sample, GilRole gil,
 {
     WatchedProcess *process = thread->process;
     sample.native = &process->context->native;
-    Sleeper sleeper = {&thread->probe, space_word_size(process->space), process->runtime, &sample, gil,
+    Sleeper sleeper = {process->still ? NULL : &thread->probe,
+                       space_word_size(process->space),
+                       process->runtime,
+                       &sample,
+                       gil,
                        descriptor};
     wait_decode(process->context->wait_decoder, &sleeper, &decoded->wait, decoded->label);
 }

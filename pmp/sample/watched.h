@@ -10,6 +10,7 @@
 #include "base/interner.h"
 #include "journal/journal.h"
 #include "sample/options.h"
+#include "sample/still.h"
 #include "sample/watched_tasks.h"
 #include "target/perf_trigger.h"
 #include "target/stop_request.h"
@@ -46,6 +47,8 @@ typedef struct {
     NativeStack native;
     RuntimeStack interpreted;
     Trace trace;
+    uint64_t
+        trace_of_locals; /* for --locals: the hash of the trace that `interpreted` went into, plus its tid */
     Interner kernel_names;
 } SamplerContext;
 
@@ -202,6 +205,7 @@ typedef struct {
 struct WatchedThread {
     WatchedProcess *process;
     ThreadProbe probe;
+    const StillThread *still; /* if its process has one */
     char *name;
     bool gone;
     bool whole; /* its last trace reached the root */
@@ -315,7 +319,8 @@ typedef struct {
 struct WatchedProcess {
     SamplerContext *context;
     pid_t pid;
-    pid_t live_tid; /* one that has memory to read */
+    const Still *still; /* if set, it is all that is known: nothing may ask the kernel about these ids */
+    pid_t live_tid;     /* one that has memory to read */
     char *name, *command;
     AddressSpace *space;
     Runtime runtime;
@@ -346,6 +351,11 @@ struct WatchedProcess {
     ProcessQueueing queueing;
     ProcessTasks tasks_sampled;
 };
+
+static inline Memory process_memory(const WatchedProcess *process)
+{
+    return process->still ? process->still->memory : memory_of_thread(process->live_tid);
+}
 
 static inline bool thread_is_asleep(const WatchedThread *thread)
 {

@@ -29,6 +29,7 @@ struct AddressSpace {
     MappingSource source;
     pid_t tid;        /* 0 unless the process is live */
     pid_t parent_tid; /* see space_inherit; or 0 */
+    Memory memory;    /* of a process that is not; or all zeros */
     Program program;
     RegionList regions;
     UnloadCounter unloads;
@@ -197,6 +198,12 @@ AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid)
     return space;
 }
 
+void space_set_memory(AddressSpace *space, Memory memory)
+{
+    space->memory = memory;
+    space->listed_round = space->round;
+}
+
 bool space_update(AddressSpace *space, pid_t tid)
 {
     Maps maps = space->source.list(space->source.self, tid);
@@ -207,6 +214,9 @@ bool space_update(AddressSpace *space, pid_t tid)
         if (!program || !program->loaded.module)
             space->program.entry = mapping->start;
     }
+    const Region *program = regions_at(&space->regions, space->program.entry);
+    if (space->memory.read && program && program->loaded.module)
+        space->program.word_size = module_word_size(program->loaded.module);
     bool any = maps.mappings.count;
     maps_deinit(&maps);
     return any;
@@ -486,7 +496,8 @@ static void locate_generated(AddressSpace *space, uint64_t address, AddressSourc
     if (!space->jit.descriptors.count)
         return;
     Module *object =
-        jit_registry_find(&space->jit, space->cache, memory_of_thread(space->tid), space->round, address);
+        jit_registry_find(&space->jit, space->cache,
+                          space->tid ? memory_of_thread(space->tid) : space->memory, space->round, address);
     *range = (CodeRange){address, address + 1, {object, 0}}; /* one mapping holds many objects */
 }
 
@@ -501,7 +512,7 @@ bool space_locate(AddressSpace *space, uint64_t address, AddressSource source, C
     if (source == ADDRESS_OF_MOVING && may_have_come_since_capture(space, region))
         return false;
     *range = (CodeRange){region->mapping.start, region->mapping.end, region->loaded};
-    if (region->state == REGION_ANONYMOUS && space->tid)
+    if (!region->loaded.module && (space->tid || space->memory.read))
         locate_generated(space, address, source, range);
     return true;
 }

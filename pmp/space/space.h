@@ -2,6 +2,7 @@
 #pragma once
 
 #include "space/module_cache.h"
+#include "target/memory.h"
 
 typedef struct AddressSpace AddressSpace;
 
@@ -30,6 +31,9 @@ AddressSpace *space_create(ModuleCache *cache, pid_t pid, pid_t tid);
 /* A space that believes its source, and never compares a module with the target's memory. It needs
  * space_update in place of space_prepare and space_check. */
 AddressSpace *space_create_from(ModuleCache *cache, MappingSource source);
+
+/* For such a space: where to read the code that a JIT has registered. */
+void space_set_memory(AddressSpace *space, Memory memory);
 
 /* Takes in the source's new mappings, and says whether there were any. It opens their modules at once, since
  * the process may soon be gone, as `tid` may be already. */

@@ -31,6 +31,8 @@ struct Launch {
     int exec_error[2]; /* an errno, or closed by the exec */
     int news[2];       /* from the waiter: its id, the command's, and later the exit status */
     bool released;
+    bool (*prepare)(void *context, pid_t pid, Error *error);
+    void *context;
     _Atomic unsigned *job_signals; /* shared: by number, those that the waiter got and pmp has yet to match */
 };
 
@@ -189,8 +191,17 @@ pid_t launch_waiter_pid(const Launch *launch)
     return launch->waiter;
 }
 
+void launch_set_preparation(Launch *launch, bool (*prepare)(void *context, pid_t pid, Error *error),
+                            void *context)
+{
+    launch->prepare = prepare;
+    launch->context = context;
+}
+
 bool launch_release(Launch *launch, Error *error)
 {
+    if (launch->prepare && !launch->prepare(launch->context, launch->pid, error))
+        return false;
     launch->released = send_number(launch->gate[WRITE_END], 1);
     int cause = errno;
     if (launch->released && !receive_number(launch->exec_error[READ_END], &cause))

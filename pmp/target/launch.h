@@ -24,6 +24,10 @@ bool launch_meet(Launch *launch, Error *error);
 pid_t launch_pid(const Launch *launch);
 pid_t launch_waiter_pid(const Launch *launch);
 
+/* Has launch_release call this first, and fail if it does. */
+void launch_set_preparation(Launch *launch, bool (*prepare)(void *context, pid_t pid, Error *error),
+                            void *context);
+
 /* Lets the command exec, and returns once it has. */
 bool launch_release(Launch *launch, Error *error);
 

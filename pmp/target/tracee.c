@@ -38,6 +38,53 @@ bool tracee_go_on(pid_t tid, const TraceeStop *stop, bool to_next_call)
            0;
 }
 
+bool tracee_seize_for_good(pid_t tid, bool with_children)
+{
+    intptr_t options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE |
+                       (with_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
+    return ptrace(PTRACE_SEIZE, tid, NULL, (void *)options) == 0;
+}
+
+bool tracee_listen(pid_t tid)
+{
+    return ptrace(PTRACE_LISTEN, tid, NULL, NULL) == 0;
+}
+
+pid_t tracee_next(void)
+{
+    siginfo_t event = {0};
+    return waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) ? -1 : event.si_pid;
+}
+
+void tracee_signal_cause(pid_t tid, int *code, uint64_t *address)
+{
+    siginfo_t signal = {0};
+    ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal);
+    *code = signal.si_code;
+    *address = (uintptr_t)signal.si_addr;
+}
+
+bool tracee_read_regset(pid_t tid, Regset *regset)
+{
+    struct iovec place = {regset->words, sizeof regset->words};
+    bool is_read = !ptrace(PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &place);
+    regset->size = is_read ? place.iov_len : 0;
+    return is_read;
+}
+
+bool tracee_write_regset(pid_t tid, const Regset *regset)
+{
+    return !ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS,
+                   &(struct iovec){(void *)regset->words, regset->size});
+}
+
+uint64_t tracee_read_tls(pid_t tid)
+{
+    uint64_t pointer = 0;
+    ptrace(PTRACE_GETREGSET, tid, (void *)NT_ARM_TLS, &(struct iovec){&pointer, sizeof pointer});
+    return pointer;
+}
+
 TraceeState tracee_poll(pid_t tid, TraceeStop *stop)
 {
     /* WNOWAIT leaves a signal with its thread, so that it is delivered even if the tracer dies now. */
@@ -54,7 +101,8 @@ TraceeState tracee_poll(pid_t tid, TraceeStop *stop)
     int signal = event.si_status & 0xff, kind = event.si_status >> 8;
     *stop = (TraceeStop){.signal = kind || signal == AT_CALL ? 0 : signal,
                          .job_control = kind == PTRACE_EVENT_STOP && signal != SIGTRAP,
-                         .after_exec = kind == PTRACE_EVENT_EXEC};
+                         .after_exec = kind == PTRACE_EVENT_EXEC,
+                         .at_call = !kind && signal == AT_CALL};
     return TRACEE_STOPPED;
 }
 
@@ -87,36 +135,39 @@ static bool read_memory(pid_t tid, uint64_t address, void *into, size_t size)
     return memory_read(memory_of_thread(tid), address, into, size);
 }
 
+bool tracee_call_in(pid_t tid, const Regset *regset, Syscall *call)
+{
+    long result = 0;
+    bool is_in_call = arch_syscall_from_regset(regset->words, regset->size, tid, read_memory, call, &result);
+    call->result = result;
+    if (!is_in_call)
+        call->number = SYSCALL_NONE;
+    return is_in_call;
+}
+
 bool tracee_inspect(pid_t tid, const TraceeStop *stop, Registers *registers, Syscall *call)
 {
-    uint64_t words[64];
-    struct iovec regset = {words, sizeof words};
-    if (ptrace(PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &regset) ||
-        !arch_registers_from_regset(words, regset.iov_len, registers))
+    Regset regset;
+    if (!tracee_read_regset(tid, &regset) ||
+        !arch_registers_from_regset(regset.words, regset.size, registers))
         return false;
-    long result = 0;
-    bool is_in_call = arch_syscall_from_regset(words, regset.iov_len, tid, read_memory, call, &result);
-    call->result = result;
-    if (!is_in_call) {
-        call->number = SYSCALL_NONE;
-    } else if (result == -EINTR && !stop->job_control &&
-               (syscall_traits(call->number, registers->word_size) & SYSCALL_REPEATABLE) &&
-               prepare_restart(tid, stop, call)) {
+    if (tracee_call_in(tid, &regset, call) && call->result == -EINTR && !stop->job_control &&
+        (syscall_traits(call->number, registers->word_size) & SYSCALL_REPEATABLE) &&
+        prepare_restart(tid, stop, call)) {
         /* This starts its timeout again, so it must stay rare: a thread seen asleep is not stopped. */
-        arch_restart_syscall(words, regset.iov_len, call);
-        ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS, &regset);
+        arch_restart_syscall(regset.words, regset.size, call);
+        tracee_write_regset(tid, &regset);
     }
     return true;
 }
 
 bool tracee_repeat_call(pid_t tid, const Syscall *call)
 {
-    uint64_t words[64];
-    struct iovec regset = {words, sizeof words};
-    if (ptrace(PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &regset))
+    Regset regset;
+    if (!tracee_read_regset(tid, &regset))
         return false;
-    arch_restart_syscall(words, regset.iov_len, call);
-    return !ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS, &regset);
+    arch_restart_syscall(regset.words, regset.size, call);
+    return tracee_write_regset(tid, &regset);
 }
 
 bool tracee_release(pid_t tid, const TraceeStop *stop)

@@ -17,6 +17,7 @@ typedef struct {
     int signal;       /* that was on its way to the thread, and must be passed on; or 0 */
     bool job_control; /* its process is being stopped anyway */
     bool after_exec;
+    bool at_call; /* its start or its end */
 } TraceeStop;
 
 /* False, with errno, if a seccomp filter or the like forbids ptrace altogether. */
@@ -30,6 +31,31 @@ bool tracee_interrupt(pid_t tid);
  * let go on with `to_next_call`, at the next start or end of a system call. */
 bool tracee_seize_for_exec(pid_t tid);
 bool tracee_go_on(pid_t tid, const TraceeStop *stop, bool to_next_call);
+
+/* For staying attached, to the threads that it starts too, and maybe to its children. */
+bool tracee_seize_for_good(pid_t tid, bool with_children);
+
+/* Leaves one in a job's stop there, until the job goes on. */
+bool tracee_listen(pid_t tid);
+
+/* Some tracee that has news for tracee_poll; 0 if none has, and -1 if there are none left. */
+pid_t tracee_next(void);
+
+/* The code and address of the signal that it has stopped for. */
+void tracee_signal_cause(pid_t tid, int *code, uint64_t *address);
+
+/* An NT_PRSTATUS register set. */
+typedef struct {
+    uint64_t words[64];
+    size_t size;
+} Regset;
+
+bool tracee_read_regset(pid_t tid, Regset *regset);
+bool tracee_write_regset(pid_t tid, const Regset *regset);
+uint64_t tracee_read_tls(pid_t tid); /* NT_ARM_TLS; or 0 */
+
+/* The call that it is just past, with its result; false if there is none. */
+bool tracee_call_in(pid_t tid, const Regset *regset, Syscall *call);
 
 TraceeState tracee_poll(pid_t tid, TraceeStop *stop);
 

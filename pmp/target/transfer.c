@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "base/alloc.h"
@@ -153,4 +154,49 @@ Cut transfer_find_cut(pid_t tid, const Syscall *call, unsigned word_size)
     if (cut.moved < cut.asked)
         cut.kind = judge_short_transfer(&cut, shape, call->arguments[0]);
     return cut;
+}
+
+/* The address and size of the part of a vector that its first `moved` bytes leave. */
+static bool find_piece(pid_t tid, const uint64_t vector[2], uint64_t moved, uint64_t piece[2])
+{
+    for (uint64_t i = 0; i < vector[1] && i < IOV_MAX; i++, moved -= piece[1]) {
+        if (!memory_read(memory_of_thread(tid), vector[0] + i * 2 * sizeof *piece, piece, 2 * sizeof *piece))
+            return false;
+        if (moved < piece[1]) {
+            piece[0] += moved;
+            piece[1] -= moved;
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t transfer_find_rest(pid_t tid, const Syscall *call, Syscall *rest)
+{
+    static const long numbers[] = {[READS] = SYS_read,
+                                   [GETS_RANDOM] = SYS_getrandom,
+                                   [RECEIVES] = SYS_recvfrom,
+                                   [WRITES] = SYS_write,
+                                   [SENDS] = SYS_sendto};
+    const Shape *shape = shape_of(call, sizeof(uint64_t));
+    uint64_t moved = (uint64_t)call->result;
+    if (!shape || moved >= size_asked(tid, shape, call, sizeof(uint64_t)))
+        return 0;
+    const uint64_t *buffer = call->arguments + (shape->action != GETS_RANDOM);
+    uint64_t vector[] = {buffer[0], buffer[1]}, piece[] = {buffer[0] + moved, buffer[1] - moved};
+    if (shape->size == IN_MESSAGE &&
+        !memory_read(memory_of_thread(tid), buffer[0] + sizeof vector, vector, sizeof vector))
+        return 0;
+    if (shape->size != IN_BUFFER && !find_piece(tid, vector, moved, piece))
+        return 0;
+    piece[1] = piece[1] < LONGEST_TRANSFER - moved ? piece[1] : LONGEST_TRANSFER - moved;
+    *rest = (Syscall){numbers[shape->action],
+                      {call->arguments[0], piece[0], piece[1],
+                       shape->flags == NO_FLAGS ? 0 : call->arguments[shape->flags]},
+                      call->sp,
+                      call->pc,
+                      0};
+    if (shape->action == GETS_RANDOM)
+        memcpy(rest->arguments, (uint64_t[]){piece[0], piece[1], call->arguments[2]}, 3 * sizeof *piece);
+    return piece[1];
 }

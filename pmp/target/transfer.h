@@ -34,3 +34,7 @@ typedef struct {
 
 /* For a thread that is held on its way out of `call`. */
 Cut transfer_find_cut(pid_t tid, const Syscall *call, unsigned word_size);
+
+/* The call that would move the next piece of a transfer, of which `call->result` bytes have been moved.
+ * Returns the size of that piece; 0 if none is left. For 64-bit programs. */
+uint64_t transfer_find_rest(pid_t tid, const Syscall *call, Syscall *rest);

@@ -1,5 +1,6 @@
 #include "target/wait_reason.h"
 
+#include <linux/futex.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -96,4 +97,13 @@ long wait_reason_find_restarted(ThreadProbe *probe, const Syscall *call, unsigne
                                                  : "nanosleep";
     long number = number_of(name, word_size);
     return number == SYSCALL_NONE ? call->number : number;
+}
+
+long wait_reason_guess_restarted(const Syscall *call, unsigned word_size)
+{
+    const char *name = arch_syscall_name(call->number, word_size);
+    bool is_futex = name && !strcmp(name, "restart_syscall") &&
+                    ((int)call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
+                    (uint32_t)call->arguments[5] == FUTEX_BITSET_MATCH_ANY;
+    return is_futex ? number_of("futex", word_size) : call->number;
 }

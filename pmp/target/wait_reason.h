@@ -25,3 +25,7 @@ void wait_reason_describe(char state, const Syscall *call, unsigned word_size,
 /* The number of the call that restart_syscall carries on with, as after SIGSTOP and SIGCONT. Its own, if the
  * kernel does not show where the thread sleeps. */
 long wait_reason_find_restarted(ThreadProbe *probe, const Syscall *call, unsigned word_size);
+
+/* The same by the arguments alone, which tell only glibc's timed futex waits. For any other call, its own
+ * number. */
+long wait_reason_guess_restarted(const Syscall *call, unsigned word_size);

@@ -75,7 +75,8 @@ static void decode_child(WaitDecoder *decoder, const Sleeper *sleeper, pid_t id,
 {
     PidList *children = &decoder->children;
     children->count = 0;
-    thread_probe_children(sleeper->probe, children);
+    if (sleeper->probe)
+        thread_probe_children(sleeper->probe, children);
     if (id) {
         VECTOR_FOR_EACH (child, children)
             if (!wait->child && (*child == id || children->count == 1) && proc_inner_id(*child) == id)
@@ -90,7 +91,8 @@ static void decode_child(WaitDecoder *decoder, const Sleeper *sleeper, pid_t id,
     wait->is_endless = true;
     /* A fresh fork has its parent's name until it calls exec. */
     ThreadStatus status;
-    wait->is_provisional = name && thread_probe_status(sleeper->probe, &status) && !strcmp(name, status.name);
+    wait->is_provisional =
+        name && sleeper->probe && thread_probe_status(sleeper->probe, &status) && !strcmp(name, status.name);
     snprintf(label, sizeof(WaitLabel), "%s%s%s", wait->kind == OBJECT_CHILD ? "child" : "children",
              name ? " " : "", name ? name : "");
     free(name);

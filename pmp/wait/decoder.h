@@ -11,7 +11,7 @@ void wait_decoder_destroy(WaitDecoder *decoder);
 void wait_decoder_forget_module(WaitDecoder *decoder, const Module *module);
 
 typedef struct {
-    ThreadProbe *probe;
+    ThreadProbe *probe; /* NULL for one that is dead */
     unsigned word_size;
     Runtime runtime;
     const RuntimeSample *sample; /* with a call, and just read by the runtime */

@@ -1,5 +1,6 @@
 #include "arch/registers.h"
 
+#include <elf.h>
 #include <string.h>
 
 #include "arch/aarch64/cpu.h"
@@ -48,6 +49,18 @@ bool arch_registers_from_regset(const void *regset, size_t size, Registers *regi
     memcpy(registers->value, regset, sizeof registers->value);
     memcpy(&registers->pc, (const uint8_t *)regset + sizeof registers->value, WORD);
     return true;
+}
+
+uint64_t arch_thread_pointer(const void *regset, size_t size)
+{
+    (void)regset;
+    (void)size;
+    return 0;
+}
+
+bool arch_runs_machine(unsigned machine)
+{
+    return machine == EM_AARCH64;
 }
 
 uint64_t arch_perf_register_mask(void)

@@ -108,6 +108,19 @@ bool arch_forgets_syscalls(void)
     return true;
 }
 
+void arch_set_syscall_result(void *regset, size_t size, long result)
+{
+    (void)size;
+    memcpy(regset, &result, WORD);
+}
+
+void arch_set_syscall(void *regset, size_t size, const Syscall *call)
+{
+    memcpy(regset, call->arguments, sizeof call->arguments);
+    memcpy((uint8_t *)regset + (size_t)X8 * WORD, &call->number, WORD);
+    arch_restart_syscall(regset, size, call);
+}
+
 void arch_restart_syscall(void *regset, size_t size, const Syscall *call)
 {
     uint64_t words[REGSET_WORDS];

@@ -1,6 +1,7 @@
 #include "arch/registers.h"
 
 #include <asm/perf_regs.h>
+#include <elf.h>
 #include <errno.h>
 #include <string.h>
 
@@ -92,6 +93,17 @@ bool arch_registers_from_regset(const void *regset, size_t size, Registers *regi
     for (unsigned number = 0; number < layout->register_count; number++)
         registers_set(registers, number, regset_word(layout, regset, layout->word_of_register[number]));
     return true;
+}
+
+uint64_t arch_thread_pointer(const void *regset, size_t size)
+{
+    enum { FS_BASE_WORD = 21 };
+    return regset_layout_of_size(size) == &wide ? regset_word(&wide, regset, FS_BASE_WORD) : 0;
+}
+
+bool arch_runs_machine(unsigned machine)
+{
+    return machine == EM_X86_64 || machine == EM_386;
 }
 
 /* By DWARF number. */

@@ -61,11 +61,31 @@ bool arch_forgets_syscalls(void)
     return false;
 }
 
+static void set_word(const RegsetLayout *layout, void *regset, unsigned index, uint64_t value)
+{
+    memcpy((uint8_t *)regset + (size_t)index * layout->word_size, &value, layout->word_size);
+}
+
+void arch_set_syscall_result(void *regset, size_t size, long result)
+{
+    const RegsetLayout *layout = regset_layout_of_size(size);
+    set_word(layout, regset, layout->word_of_register[RAX], (uint64_t)result);
+}
+
+void arch_set_syscall(void *regset, size_t size, const Syscall *call)
+{
+    enum { INSTRUCTION_SIZE = 2 };
+    const RegsetLayout *layout = regset_layout_of_size(size);
+    arch_set_syscall_result(regset, size, call->number);
+    set_word(layout, regset, layout->syscall_word,
+             UINT64_MAX); /* so that the kernel restarts nothing itself */
+    set_word(layout, regset, layout->pc_word, call->pc - INSTRUCTION_SIZE);
+    for (size_t i = 0; i < COUNT_OF(call->arguments); i++)
+        set_word(layout, regset, layout->word_of_register[layout->argument_registers[i]], call->arguments[i]);
+}
+
 void arch_restart_syscall(void *regset, size_t size, const Syscall *call)
 {
     (void)call;
-    const RegsetLayout *layout = regset_layout_of_size(size);
-    int64_t result = -KERNEL_ERESTARTNOHAND;
-    size_t offset = (size_t)layout->word_of_register[RAX] * layout->word_size;
-    memcpy((uint8_t *)regset + offset, &result, layout->word_size);
+    arch_set_syscall_result(regset, size, -KERNEL_ERESTARTNOHAND);
 }

@@ -17,11 +17,12 @@ _pmp_value() {
     --stop) _pmp_offer -W 'auto running all never' ;;
     --frames) _pmp_offer -W 'mixed native python' ;;
     --state) _pmp_offer -W 'all running waiting disk cpu queued' ;;
+    --on-crash) _pmp_offer -W dump ;;
     --gil) _pmp_offer -W 'held waiting' ;;
     --by) _pmp_offer -W 'thread process wait object task' ;;
     -o | --output | --diff) compopt -o default ;;
     -p | --pid) _pmp_offer -W "$(cd /proc && echo [0-9]*)" ;;
-    --debug-dir | --source-dir) compopt -o dirnames ;;
+    --debug-dir | --source-dir | --sysroot) compopt -o dirnames ;;
     -F | --freq | -n | --max | -d | --duration | --count | --thread | --module | --focus | --ignore | --depth | \
         --since | --until | --top | --interval | --keep | --rotate | --name) ;;
     *) return 1 ;;
@@ -51,7 +52,7 @@ _pmp() {
     if [[ $word == -* ]]; then
         _pmp_offer -W '--all --load --text --tui --help --version --pid= --name=
             --freq= --max= --duration= --stop= --children --no-children --paused --frames= --kernel --count=
-            --libunwind --framepointer --debug-dir= --debuginfod
+            --libunwind --framepointer --debug-dir= --debuginfod --sysroot= --on-crash= --locals
             --tasks --state= --no-idle --blame --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw
             --since= --until= --source-dir= --diff=
             --format= --output= --top= --group --interval= --trigger= --keep= --rotate='

@@ -17,7 +17,7 @@ _arguments -s \
     '(--load *)--all[sample every process]' \
     '*'{-p+,--pid=}'[sample these processes]:process:_pids' \
     '*--name=[sample every process of this name]:glob:' \
-    '(--all)--load[open saved profiles]' \
+    '(--all)--load[open profiles, cores or backtraces]' \
     '(--tui)--text[draw nothing, and report at the end]' \
     '(--text)--tui[force the live view]' \
     '(-F --freq)'{-F+,--freq=}'[ticks a second]:rate in Hz:' \
@@ -34,6 +34,9 @@ _arguments -s \
     '(--libunwind)--framepointer[unwind by frame pointers only]' \
     '*--debug-dir=[another place for debug files]:directory:_files -/' \
     '--debuginfod[fetch debug files from the network]' \
+    '--sysroot=[where the files of a core from elsewhere are]:directory:_files -/' \
+    '--on-crash=[print every thread if the command crashes]:action:(dump)' \
+    '--locals[dump the arguments and local variables of Python]' \
     '--state=[only samples in this state]:state:(all running waiting disk cpu queued)' \
     '--tasks[show asyncio tasks, greenlets and goroutines]' \
     '--no-idle[drop threads that only wait for work]' \

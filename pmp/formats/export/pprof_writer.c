@@ -169,6 +169,9 @@ static void write_threads(PprofWriter *writer, const uint64_t *processes, const 
         saved.latest_sample = latest[id];
         saved.exited = thread->exited;
         saved.holder = thread->holder;
+        saved.signal = thread->fault.signal;
+        saved.has_fault_address = thread->fault.has_address;
+        saved.fault_address = thread->fault.address;
         saved.is_task = thread->is_task;
         PPROF_SINK_ADD(&writer->sink, thread, &saved);
     }

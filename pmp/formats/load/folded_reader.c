@@ -1,225 +1,214 @@
 /* Folded stacks: on each line, frames from the root joined by ';', a blank, and a count. */
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/interner.h"
 #include "base/text.h"
+#include "formats/load/folded_dialects.h"
 #include "formats/load/readers.h"
 
-#define BLANKS " \t\f\v"
-#define DIGITS "0123456789"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+enum { BILLION = 1000000000 };
 
 typedef struct {
-    Input *input;
-    Encoding encoding;
-    Profile *profile;
-    ThreadId thread;
-    VECTOR(char) line; /* UTF-8, with a NUL */
-    size_t line_number;
-    bool after_return;
-    Interner texts;
-    VECTOR(FrameId) frame_of_text, stack;
-    uint64_t samples, frames;
+    uint64_t whole, billionths;
+} Count;
+
+/* A first line without a ';' is a stack of one frame or a title, which only the rest of the file can tell. */
+typedef struct {
+    char *text;
+    size_t line;
+    Count count;
+    bool stands_apart; /* only it has an empty line after it */
+} Heading;
+
+typedef struct {
+    TextProfile *text;
+    Dialect dialect;
+    size_t stacks, first_line;
+    size_t with_two_counts;
+    Heading heading;
+    Error not_a_stack; /* of a first line without a count, which is a title if stacks follow */
+    Map fractions;     /* by SampleId */
+    uint64_t scale;    /* that makes all counts whole */
 } Reader;
 
-#define FAIL(reader, ...) input_fail((reader)->input, "line", (reader)->line_number, __VA_ARGS__)
-
-static uint32_t unit_at(const Reader *reader, size_t offset)
+static const char *last_word(const char *start, const char *end)
 {
-    const uint8_t *bytes = (const uint8_t *)reader->input->bytes + offset;
-    if (reader->encoding == ENCODING_UTF8)
-        return bytes[0];
-    size_t high = reader->encoding == ENCODING_UTF16_LITTLE;
-    return (uint32_t)bytes[high] << 8 | bytes[1 - high];
+    while (end > start && !strchr(BLANKS, end[-1]))
+        end--;
+    return end;
 }
 
-static void append_utf8(Reader *reader, uint32_t character)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = (unsigned)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    VECTOR_PUSH(&reader->line, (char)(leads[more] | character >> (6 * more)));
-    while (more--)
-        VECTOR_PUSH(&reader->line, (char)(0x80 | ((character >> (6 * more)) & 0x3f)));
-}
-
-static void decode_line(Reader *reader, size_t size)
-{
-    reader->line.count = 0;
-    VECTOR_RESERVE(&reader->line, size + 1);
-    if (reader->encoding == ENCODING_UTF8) {
-        memcpy(reader->line.items, reader->input->bytes, size);
-        reader->line.count = size;
-    }
-    for (size_t at = 0; reader->encoding != ENCODING_UTF8 && at < size; at += 2) {
-        uint32_t character = unit_at(reader, at), next = at + 2 < size ? unit_at(reader, at + 2) : 0;
-        if ((character & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            character = 0x10000 + ((character & 0x3ff) << 10 | (next & 0x3ff));
-            at += 2;
-        }
-        append_utf8(reader, character);
-    }
-    VECTOR_PUSH(&reader->line, '\0');
-}
-
-/* Takes one line, ended by LF, CR, both or the input's end. */
-static bool read_line(Reader *reader)
-{
-    Input *input = reader->input;
-    size_t width = reader->encoding == ENCODING_UTF8 ? 1 : 2, size = 0;
-    uint32_t unit = 0;
-    if (++reader->line_number > INPUT_MAX_RECORDS)
-        return FAIL(reader, "there are more than the limit of %d lines", INPUT_MAX_RECORDS);
-    for (;; size += width) {
-        if (size + width > input->size) {
-            if (size > INPUT_MAX_RECORD)
-                return FAIL(reader, "it is longer than the limit of 16 MiB");
-            if (!input_fill(input, 2 * size + width))
-                return false;
-            if (size + width > input->size)
-                break;
-        }
-        unit = unit_at(reader, size);
-        if (unit == '\n' || unit == '\r')
-            break;
-        if (!unit)
-            return FAIL(reader, "it holds a NUL byte, which folded stacks never do");
-    }
-    if (size < input->size && size + width > input->size)
-        return FAIL(reader, "the UTF-16 text ends in half a character");
-    if (reader->after_return && unit == '\n' && !size)
-        reader->line_number--;
-    reader->after_return = unit == '\r';
-    decode_line(reader, size);
-    input_consume(input, size < input->size ? size + width : size);
-    return true;
-}
-
-/* Takes apart "spin (work.py)" and "heavy (cext.c:13)". Other names stay whole, but py-spy's "read
- * (libc.so.6)" tells a module. */
-static void split_place(Profile *profile, char *text, Function *function, Frame *frame)
-{
-    char *opening = NULL;
-    for (char *found = text; (found = strstr(found, " (")); found++)
-        opening = found;
-    if (!opening || opening == text || !text_ends_with(opening, ")"))
-        return;
-    char *file = xstrndup(opening + 2, strlen(opening) - 3), *colon = strrchr(file, ':');
-    size_t digits = colon ? strspn(colon + 1, DIGITS) : 0;
-    if (digits && digits < 10 && !colon[1 + digits] && colon != file) {
-        frame->line = (uint32_t)strtoul(colon + 1, NULL, 10);
-        *colon = '\0';
-    }
-    if (frame->line || guess_language("", file) == LANGUAGE_PYTHON) {
-        *opening = '\0';
-        function->file = frame->file = profile_add_string(profile, file);
-        function->language = guess_language(text, file);
-    } else if (text_ends_with(file, ".so") || strstr(file, ".so.")) {
-        function->module = profile_add_string(profile, file);
-    }
-    free(file);
-}
-
-static FrameId add_frame(Reader *reader, char *text)
-{
-    uint32_t id = interner_add(&reader->texts, text, strlen(text));
-    if (id < reader->frame_of_text.count)
-        return reader->frame_of_text.items[id];
-    Function function = {.language = guess_language(text, "")};
-    Frame frame = {0};
-    if (function.language != LANGUAGE_MARKER)
-        split_place(reader->profile, text, &function, &frame);
-    function.name = profile_add_string(reader->profile, text);
-    frame.function = profile_add_function(reader->profile, &function);
-    frame.readings = readings_of_language(function.language);
-    VECTOR_PUSH(&reader->frame_of_text, profile_add_frame(reader->profile, &frame));
-    return reader->frame_of_text.items[id];
-}
-
-static size_t trim_end(char *text, size_t length)
-{
-    while (length && strchr(BLANKS, text[length - 1]))
-        length--;
-    text[length] = '\0';
-    return length;
-}
-
-static bool parse_count(Reader *reader, const char *text, uint64_t *count)
+static bool parse_count(const char *text, Count *count)
 {
     size_t digits = strspn(text, DIGITS);
-    const char *rest = text + digits;
-    if (*rest == '.')
-        rest += 1 + strspn(rest + 1, "0");
-    if (!digits || *rest) {
-        FAIL(reader, "it ends in \"%.40s\", not in a whole number of samples", text);
-        return error_advise(reader->input->error,
-                            "pmp opens pprof files, and folded stacks with lines like \"main;work 12\".");
-    }
-    *count = strtoull(text, NULL, 10);
-    if (*count > INPUT_MAX_SAMPLES - reader->samples)
-        return FAIL(reader, "the counts add up to more than the limit of 2^53");
-    reader->samples += *count;
+    *count = (Count){strtoull(text, NULL, 10), 0};
+    if (!digits || !text[digits])
+        return digits;
+    char *end = NULL;
+    long double value = text[strspn(text, DIGITS ".eE+-")] ? 0 : strtold(text, &end);
+    if (!end || *end)
+        return false;
+    count->whole = (uint64_t)fminl(value, 2.0L * INPUT_MAX_SAMPLES);
+    count->billionths = (uint64_t)roundl(fminl(value - (long double)count->whole, 1) * BILLION);
     return true;
 }
 
-static bool parse_stack(Reader *reader, char *text, size_t length)
+bool folded_recognise(const char *line)
 {
-    reader->stack.count = 0;
-    while (length) {
-        char *separator = memrchr(text, ';', length), *name = separator ? separator + 1 : text;
+    return *line != '#' && strchr(line, ';') && parse_count(last_word(line, strchr(line, 0)), &(Count){0});
+}
+
+static void count_stack(Reader *reader, const SampleKey *key, Count count)
+{
+    Profile *profile = reader->text->profile;
+    text_profile_count(reader->text, key, count.whole);
+    if (!count.billionths || reader->text->lines.failed)
+        return;
+    profile_add_samples(profile, key, 0);
+    *map_insert(&reader->fractions, profile->threads.items[key->thread].latest) += count.billionths;
+    while (count.billionths % (BILLION / reader->scale))
+        reader->scale *= 10;
+}
+
+static void add_stack(Reader *reader, char *frames, size_t length, Count count)
+{
+    TextProfile *text = reader->text;
+    SampleKey key = {.state = reader->dialect.state};
+    char *root = dialect_take_thread(&reader->dialect, text, frames, &key.thread);
+    for (length -= (size_t)(root - frames); length && !text->lines.failed; root[length] = '\0') {
+        char *separator = memrchr(root, ';', length), *name = separator ? separator + 1 : root;
         if (*name)
-            VECTOR_PUSH(&reader->stack, add_frame(reader, name));
-        if (reader->stack.count > INPUT_MAX_DEPTH)
-            return FAIL(reader, "the stack is deeper than the limit of %d frames", INPUT_MAX_DEPTH);
-        length = separator ? (size_t)(separator - text) : 0;
-        text[length] = '\0';
+            text_profile_push(text, dialect_frame(&reader->dialect, text, name));
+        length = separator ? (size_t)(separator - root) : 0;
     }
-    if ((reader->frames += reader->stack.count) > INPUT_MAX_FRAMES)
-        return FAIL(reader, "the stacks hold more than the limit of %d frames", INPUT_MAX_FRAMES);
-    if (reader->frame_of_text.count > INPUT_MAX_ENTRIES ||
-        profile_sample_count(reader->profile) >= INPUT_MAX_ENTRIES)
-        return FAIL(reader, "there are more than the limit of %d names or stacks", INPUT_MAX_ENTRIES);
-    return true;
+    key.stack = text_profile_end_stack(text);
+    count_stack(reader, &key, count);
 }
 
-static bool parse_line(Reader *reader, char *text)
+static void refuse_count(Reader *reader, const char *line, const char *count)
 {
-    while (text_starts_with(text, BYTE_ORDER_MARK)) /* not only on line 1: files get concatenated */
-        text += strlen(BYTE_ORDER_MARK);
-    char *first = text + strspn(text, BLANKS);
-    if (!*first || *first == '#')
-        return true;
-    char *last = first + trim_end(first, strlen(first));
-    while (last > first && !strchr(BLANKS, last[-1]))
-        last--;
-    uint64_t count = 0;
-    if (!parse_count(reader, last, &count))
-        return false;
-    if (last == text) /* with a blank before it, it is py-spy's count of samples that had no frames */
-        return FAIL(reader, "it has a count and no stack");
-    size_t length = last == first ? 0 : trim_end(first, (size_t)(last - first));
-    if (!parse_stack(reader, first, length))
-        return false;
-    SampleKey key = {.thread = reader->thread, .state = STATE_UNKNOWN};
-    key.stack = profile_add_stack(reader->profile, reader->stack.items, reader->stack.count);
-    if (count)
-        profile_add_samples(reader->profile, &key, count);
-    return true;
+    TextProfile *text = reader->text;
+    Error *error = text->lines.input->error;
+    TEXT_FAIL(text, "it ends in \"%.40s\", not in a number of samples", count);
+    error_advise(error,
+                 "pmp opens pprof files, cores, backtraces, perf script's output, and folded stacks with "
+                 "lines like \"main;work 12\".");
+    if (reader->heading.text && !reader->heading.line && !reader->stacks) {
+        *error = reader->not_a_stack;
+    } else if (!reader->stacks && !strchr(line, ';')) {
+        reader->not_a_stack = *error;
+        reader->heading.text = xstrdup(line);
+        text->lines.failed = false;
+    }
 }
 
-bool read_folded(Input *input, Encoding encoding, Profile *profile)
+static void parse_line(Reader *reader, char *line)
 {
-    Reader reader = {.input = input, .encoding = encoding, .profile = profile};
-    reader.thread = profile_add_thread(profile, profile_add_process(profile, 0, "", ""), 0, "");
-    profile->run.suspended = -1;
-    VECTOR_PUSH(&reader.line, '\0');
-    bool good = true;
-    while (good && (input->size || !input->ended))
-        good = read_line(&reader) && parse_line(&reader, reader.line.items);
-    profile->threads.items[reader.thread].latest = NO_ID; /* the order of lines says nothing of time */
-    VECTOR_FREE(&reader.line);
-    VECTOR_FREE(&reader.frame_of_text);
-    VECTOR_FREE(&reader.stack);
-    interner_deinit(&reader.texts);
-    return good;
+    TextProfile *text = reader->text;
+    char *last = (char *)last_word(line, strchr(line, 0));
+    Count count;
+    dialect_take_metrics(&reader->dialect, last);
+    if (!parse_count(last, &count)) {
+        refuse_count(reader, line, last);
+        return;
+    }
+    /* With a blank before it, it is py-spy's count of samples that had no frames. */
+    if (last == line && !text->lines.indentation) {
+        TEXT_FAIL(text, "it has a count and no stack");
+        return;
+    }
+    size_t length = text_trim_end(last == line ? last : line, (size_t)(last - line));
+    if (reader->heading.line && (reader->stacks == 1 || text->lines.blanks))
+        reader->heading.stands_apart = reader->stacks == 1 && text->lines.blanks;
+    bool may_be_title = !reader->stacks++ && !reader->heading.text && length && !strpbrk(line, ";([<:");
+    if (may_be_title) {
+        reader->heading = (Heading){xstrdup(line), text->lines.number, count, false};
+        return;
+    }
+    const char *before = last_word(line, line + length);
+    reader->first_line = reader->first_line ? reader->first_line : text->lines.number;
+    reader->with_two_counts += before > line && parse_count(before, &(Count){0});
+    add_stack(reader, line, length, count);
+}
+
+static void judge_heading(Reader *reader)
+{
+    TextProfile *text = reader->text;
+    Heading *heading = &reader->heading;
+    size_t length = strlen(heading->text);
+    const char *before = last_word(heading->text, heading->text + length);
+    bool has_two_counts = before > heading->text && parse_count(before, &(Count){0});
+    bool is_frame =
+        heading->line &&
+        (reader->stacks == 1 || interner_find(&text->labels, heading->text, length, &(uint32_t){0}) ||
+         (before == heading->text && !(heading->stands_apart && reader->stacks > 2)));
+    reader->stacks -= heading->line && !is_frame;
+    if (is_frame) {
+        reader->first_line = heading->line;
+        reader->with_two_counts += has_two_counts;
+        add_stack(reader, heading->text, length, heading->count);
+    } else if (reader->stacks) {
+        char *note =
+            xasprintf("The line that starts \"%.60s\" looks like a title, and was skipped.", heading->text);
+        profile_add_typed_note(text->profile, NOTE_INACCURACY, note);
+        free(note);
+    } else {
+        text->lines.failed = true;
+        *text->lines.input->error = reader->not_a_stack;
+    }
+}
+
+static void refuse_comparison(Reader *reader)
+{
+    Input *input = reader->text->lines.input;
+    reader->text->lines.failed = true;
+    input_fail(input, "line", reader->first_line, "each line has two counts, as in difffolded's comparisons");
+    error_advise(input->error, "Compare the two files that it was made from: pmp --load AFTER --diff=BEFORE");
+}
+
+static void scale_counts(Reader *reader)
+{
+    Profile *profile = reader->text->profile;
+    while (reader->scale > 1 && reader->text->samples + reader->stacks > INPUT_MAX_SAMPLES / reader->scale)
+        reader->scale /= 10;
+    for (SampleId id = 0; id < profile_sample_count(profile); id++) {
+        uint64_t whole = 0;
+        SampleKey key = *profile_sample(profile, id, &whole);
+        const uint64_t *fraction = map_find(&reader->fractions, id);
+        profile_add_samples(profile, &key,
+                            whole * (reader->scale - 1) +
+                                (fraction ? *fraction / (BILLION / reader->scale) : 0));
+    }
+    char *note =
+        xasprintf("The file has fractions, so its counts are multiplied by %" PRIu64 ".", reader->scale);
+    profile_add_note(profile, note);
+    free(note);
+    profile->run.frequency = 0;
+    /* Beside other files, its counts would weigh too much. */
+    note = xasprintf("fractions of 1/%" PRIu64, reader->scale);
+    reader->text->measure = profile_add_string(profile, note);
+    free(note);
+}
+
+void read_folded(TextProfile *text)
+{
+    Reader reader = {.text = text, .dialect = DIALECT_PLAIN, .scale = 1};
+    for (char *line; (line = text_lines_next(&text->lines));) {
+        if (*line == '#')
+            dialect_read_comment(&reader.dialect, text, line);
+        else
+            parse_line(&reader, line);
+    }
+    if (!text->lines.failed && reader.heading.text)
+        judge_heading(&reader);
+    if (!text->lines.failed && reader.stacks && reader.with_two_counts == reader.stacks)
+        refuse_comparison(&reader);
+    if (!text->lines.failed && reader.fractions.count)
+        scale_counts(&reader);
+    VECTOR_FOR_EACH (thread, &text->profile->threads)
+        thread->latest = NO_ID; /* the order of lines says nothing of time */
+    free(reader.heading.text);
+    map_deinit(&reader.fractions);
 }

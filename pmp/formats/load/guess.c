@@ -1,9 +1,9 @@
-/* The language of a frame, from its name and file, for files that do not say it. */
+#include "formats/load/guess.h"
+
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "formats/load/readers.h"
 
 static const struct {
     const char *suffix;

@@ -10,12 +10,12 @@
 #include "profile/excerpt.h"
 #include "query/order.h"
 
-enum { HEAD_SIZE = 512 };
+enum { HEAD_SIZE = 512, LONGEST_CHATTER = 4 << 20 };
 
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
 
 static const char save_advice[] = "Save a profile with -o FILE.pprof to open it again.";
-static const char unpack_advice[] = "Unpack it first; pmp reads gzip only.";
+static const char unpack_advice[] = "Unpack it first; but for cores, pmp reads gzip only.";
 
 typedef struct {
     const char *magic;
@@ -25,8 +25,9 @@ typedef struct {
 
 /* What people try to open by mistake. */
 static const UnsupportedFile unsupported_files[] = {
-    {MAGIC("PERFILE2"), "perf's own data", "Fold it first: perf script | stackcollapse-perf.pl"},
+    {MAGIC("PERFILE2"), "perf's own data", "Print it first: perf script -i FILE | pmp --load -"},
     {MAGIC("\177ELF"), "a program or a library", "To profile a program, run pmp -- PROGRAM."},
+    {MAGIC("MOJ"), "austin's binary output", "Convert it first, with mojo2austin."},
     {MAGIC("#!/"), "a script", "To profile it, run pmp -- INTERPRETER SCRIPT."},
     {MAGIC("<?xml"), "an XML or SVG file", save_advice},
     {MAGIC("{\""), "a JSON file", save_advice},
@@ -42,19 +43,9 @@ static const UnsupportedFile unsupported_files[] = {
     {MAGIC("\0\0\xfe\xff"), "UTF-32 text", "Save it as UTF-8."},
 };
 
-static const UnsupportedFile core_dump = {.kind = "a core dump",
-                                          .advice =
-                                              "pmp cannot read core dumps. For the stacks in one, run:\n"
-                                              "gdb -batch -ex 'thread apply all bt' PROGRAM CORE"};
-
 /* NULL if these first bytes may be a profile's. */
 static const UnsupportedFile *find_unsupported(const void *head, size_t size)
 {
-    static const char elf[] = "\177ELF", core_type[] = {4, 0};
-    enum { TYPE_OFFSET = 16 };
-    if (size >= TYPE_OFFSET + sizeof core_type && !memcmp(head, MAGIC(elf)) &&
-        !memcmp((const char *)head + TYPE_OFFSET, core_type, sizeof core_type))
-        return &core_dump;
     for (size_t i = 0; i < COUNT_OF(unsupported_files); i++)
         if (size >= unsupported_files[i].size &&
             !memcmp(head, unsupported_files[i].magic, unsupported_files[i].size))
@@ -95,6 +86,45 @@ static Encoding detect_encoding(const Input *input, size_t head)
     return ENCODING_UTF8;
 }
 
+typedef struct {
+    bool (*recognise)(const char *line);
+    void (*read)(TextProfile *text);
+} TextKind;
+
+static const TextKind text_kinds[] = {{folded_recognise, read_folded},
+                                      {backtraces_recognise, read_backtraces},
+                                      {dumps_recognise, read_dumps},
+                                      {perf_script_recognise, read_perf_script}};
+
+/* By the first line that tells, which may come after much of a debugger's chatter. It consumes nothing. */
+static const TextKind *find_text_kind(const Input *input, Encoding encoding)
+{
+    Input *head = input_create(NULL, "", &(Error){0});
+    head->bytes = input->bytes;
+    head->size = input->size;
+    head->ended = true;
+    TextLines lines = {head, encoding, .number = 0};
+    const TextKind *kind = NULL;
+    for (const char *line; !kind && (line = text_lines_next(&lines));)
+        for (size_t i = COUNT_OF(text_kinds); i-- > 0 && !kind;)
+            kind = text_kinds[i].recognise(line) ? &text_kinds[i] : NULL;
+    VECTOR_FREE(&lines.text);
+    input_destroy(head);
+    return kind ? kind : text_kinds;
+}
+
+static bool read_text(Input *input, Encoding encoding, Profile *profile, StringId *measure)
+{
+    if (!input_fill(input, LONGEST_CHATTER))
+        return false;
+    TextProfile text = {{input, encoding, .number = 0}, profile, .measure = 0};
+    profile->run.suspended = -1;
+    find_text_kind(input, encoding)->read(&text);
+    *measure = text.measure;
+    text_profile_deinit(&text);
+    return !text.lines.failed;
+}
+
 static bool read_by_content(Input *input, Profile *profile, StringId *measure)
 {
     if (!input_fill(input, HEAD_SIZE))
@@ -103,7 +133,7 @@ static bool read_by_content(Input *input, Profile *profile, StringId *measure)
         return input_fail(input, NULL, 0, "it is empty");
     const UnsupportedFile *unsupported = find_unsupported(input->bytes, input->size);
     if (unsupported) {
-        input_fail(input, NULL, 0, "it is %s, not a pprof file or folded stacks", unsupported->kind);
+        input_fail(input, NULL, 0, "it is %s, not a profile", unsupported->kind);
         return error_advise(input->error, "%s", unsupported->advice);
     }
     size_t head = input->size < HEAD_SIZE ? input->size : HEAD_SIZE;
@@ -114,7 +144,7 @@ static bool read_by_content(Input *input, Profile *profile, StringId *measure)
     if (zero)
         return input_fail(input, "byte", (size_t)(zero - input->bytes),
                           "binary data that is not a pprof file, or is one whose start is damaged");
-    return read_folded(input, encoding, profile);
+    return read_text(input, encoding, profile, measure);
 }
 
 static Profile *read_stream(FILE *file, const char *name, StringId *measure, Error *error)
@@ -135,17 +165,19 @@ Profile *load_stream(FILE *file, const char *name, Error *error)
     return read_stream(file, name, &measure, error);
 }
 
-static Profile *read_path(const char *path, StringId *measure, Error *error)
+static Profile *read_path(const char *path, const OtherReader *other, StringId *measure, Error *error)
 {
-    if (!strcmp(path, "-"))
-        return read_stream(stdin, "standard input", measure, error);
-    FILE *file = fopen(path, "rbe");
+    bool is_standard = !strcmp(path, "-");
+    const char *name = is_standard ? "standard input" : path;
+    FILE *file = is_standard ? stdin : fopen(path, "rbe");
     if (!file) {
         input_fail(&(Input){.name = path, .error = error}, NULL, 0, "%s", strerror(errno));
         return NULL;
     }
-    Profile *profile = read_stream(file, path, measure, error);
-    fclose(file);
+    Profile *profile = other && other->recognises(file) ? other->read(other->context, file, name, error)
+                                                        : read_stream(file, name, measure, error);
+    if (!is_standard)
+        fclose(file);
     return profile;
 }
 
@@ -207,10 +239,10 @@ static void add_pieces(Profile **sum, Pieces *pieces)
 }
 
 /* `measure` is that of the first file, for the caller to free. */
-static Profile *read_alike(const char *path, char **measure, Error *error)
+static Profile *read_alike(const char *path, const OtherReader *other, char **measure, Error *error)
 {
     StringId id = 0;
-    Profile *profile = read_path(path, &id, error);
+    Profile *profile = read_path(path, other, &id, error);
     if (!profile)
         return NULL;
     const char *own = profile_string(profile, id);
@@ -237,14 +269,14 @@ static bool check_sum(const Profile *profile, Error *error)
     return true;
 }
 
-Profile *load_profiles(const char *const *paths, size_t count, Error *error)
+Profile *load_profiles(const char *const *paths, size_t count, const OtherReader *other, Error *error)
 {
     char *measure = NULL;
     Profile *profile = NULL;
     Pieces pieces = {0};
     bool good = true;
     for (size_t i = 0; good && i < count; i++) {
-        Profile *more = read_alike(paths[i], &measure, error);
+        Profile *more = read_alike(paths[i], other, &measure, error);
         good = more != NULL;
         if (more && more->run.recording && more->run.start_time > 0 && timeline_exists(&more->timeline))
             VECTOR_PUSH(&pieces, more);

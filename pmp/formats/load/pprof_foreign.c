@@ -7,7 +7,8 @@
 #include "base/alloc.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "formats/load/readers.h"
+#include "formats/load/guess.h"
+#include "formats/load/pprof_dropping.h"
 
 typedef struct {
     StringId path;
@@ -253,6 +254,7 @@ void pprof_read_foreign(PprofReader *common, StringId *measure)
     pprof_file_visit(file, "mapping", read_mapping, &reader);
     pprof_file_visit(file, "function", read_function, &reader);
     pprof_file_visit(file, "location", read_location, &reader);
+    pprof_find_dropped(common);
     pprof_file_visit(file, "sample", read_sample, &reader);
     map_deinit(&reader.mapping_ids);
     map_deinit(&reader.function_ids);

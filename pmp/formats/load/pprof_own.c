@@ -122,6 +122,8 @@ static void read_thread(void *context, const void *message)
     reader->profile->threads.items[id].exited = saved->exited != 0;
     reader->profile->threads.items[id].is_task = saved->is_task != 0;
     reader->profile->threads.items[id].holder = saved->holder;
+    reader->profile->threads.items[id].fault =
+        (Fault){saved->signal, saved->has_fault_address, saved->fault_address};
     VECTOR_PUSH(&reader->latest, saved->latest_sample);
 }
 

@@ -75,6 +75,20 @@ static void append_location(PprofReader *reader, uint64_t id)
         VECTOR_PUSH(&reader->stack, reader->location_frames.items[start + i]);
 }
 
+/* How many frames go, from the leaf. Those at the root stay, or the stack could vanish. */
+static size_t count_dropped(const PprofReader *reader)
+{
+    bool has_kept = false;
+    for (size_t i = reader->dropped.count ? reader->stack.count : 0; i > 0; i--) {
+        bool is_dropped = map_find(&reader->dropped,
+                                   profile_frame(reader->file.profile, reader->stack.items[i - 1])->function);
+        if (is_dropped && has_kept)
+            return i;
+        has_kept |= !is_dropped;
+    }
+    return 0;
+}
+
 StackId pprof_add_stack(PprofReader *reader, const uint64_t *locations, size_t count)
 {
     PprofFile *file = &reader->file;
@@ -83,7 +97,11 @@ StackId pprof_add_stack(PprofReader *reader, const uint64_t *locations, size_t c
         append_location(reader, locations[i]);
     if ((reader->frames += reader->stack.count) > INPUT_MAX_FRAMES)
         pprof_file_fail(file, "the stacks hold more than the limit of %d frames", INPUT_MAX_FRAMES);
-    return file->failed ? 0 : profile_add_stack(file->profile, reader->stack.items, reader->stack.count);
+    if (file->failed)
+        return 0;
+    size_t dropped = count_dropped(reader);
+    return profile_add_stack(file->profile, dropped ? reader->stack.items + dropped : reader->stack.items,
+                             reader->stack.count - dropped);
 }
 
 void pprof_add_sample(PprofReader *reader, const Pprof__Sample *sample, SampleKey key, uint64_t count)

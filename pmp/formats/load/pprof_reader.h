@@ -21,6 +21,7 @@ typedef struct {
     Map locations;                   /* id to start << 32 | count, in `location_frames` */
     VECTOR(FrameId) location_frames; /* leaf first */
     VECTOR(FrameId) stack;
+    Map dropped;              /* a set of FunctionId; see pprof_dropping.h */
     uint64_t samples, frames; /* so far */
 } PprofReader;
 

@@ -1,12 +1,7 @@
 /* One reader for each kind of saved profile. Each fills an empty profile, or sets the input's error. */
 #pragma once
 
-#include "formats/load/input.h"
-#include "profile/profile.h"
-
-typedef enum { ENCODING_UTF8, ENCODING_UTF16_LITTLE, ENCODING_UTF16_BIG } Encoding;
-
-bool read_folded(Input *input, Encoding encoding, Profile *profile);
+#include "formats/load/text_profile.h"
 
 /* Sets `measure` if the counts are not of time, but of something like "inuse_space". */
 bool read_pprof(Input *input, Profile *profile, StringId *measure);
@@ -14,6 +9,12 @@ bool read_pprof(Input *input, Profile *profile, StringId *measure);
 /* Whether these first bytes of a file could begin a pprof file. */
 bool pprof_recognise(const char *bytes, size_t size);
 
-/* What other tools' files do not say about a frame (guess.c). `file` may be empty. */
-Language guess_language(const char *name, const char *file);
-uint16_t readings_of_language(Language language);
+/* Each of these takes all the lines. Its test says whether a line can only be of its kind. */
+void read_folded(TextProfile *text);
+bool folded_recognise(const char *line);
+void read_backtraces(TextProfile *text); /* of gdb, eu-stack and coredumpctl */
+bool backtraces_recognise(const char *line);
+void read_perf_script(TextProfile *text);
+bool perf_script_recognise(const char *line);
+void read_dumps(TextProfile *text); /* pmp's own */
+bool dumps_recognise(const char *line);

@@ -29,12 +29,34 @@ static void write_state(const Profile *profile, const Thread *thread, FILE *out)
             key->wait ? " in " : "", profile_string(profile, key->wait), roles[key->gil]);
 }
 
-static void write_frames(const Page *page, ThreadId thread)
+/* The frames that are shown are some of the thread's, in order. `next` is the first local not yet passed. */
+static void write_locals(const Page *page, const Thread *thread, const Item *item, uint32_t *next)
 {
+    const Profile *profile = page->report->profile;
+    const Local *locals = profile->locals.items + thread->first_local;
+    uint32_t at = *next;
+    while (at < thread->local_count &&
+           (strcmp(profile_string(profile, locals[at].function), item->name) != 0 ||
+            strcmp(profile_string(profile, locals[at].file), item->function_file) != 0))
+        at++;
+    for (uint32_t first = at; at < thread->local_count && locals[at].frame == locals[first].frame;
+         *next = ++at)
+        if (locals[at].text)
+            fprintf(page->out, "#       %s\n", profile_string(profile, locals[at].text));
+}
+
+static void write_frames(const Page *page, ThreadId id)
+{
+    const Thread *thread = &page->report->profile->threads.items[id];
     ItemIds stack = {0};
-    threads_latest_stack(page->query, thread, &stack);
-    VECTOR_FOR_EACH (item, &stack)
-        fprintf(page->out, "    %s\n", page->query->items.items[*item].label);
+    uint32_t next_local = 0;
+    threads_latest_stack(page->query, id, &stack);
+    VECTOR_FOR_EACH (entry, &stack) {
+        const Item *item = &page->query->items.items[*entry];
+        fprintf(page->out, "    %s\n", item->label);
+        if (thread->local_count && item->language == LANGUAGE_PYTHON)
+            write_locals(page, thread, item, &next_local);
+    }
     VECTOR_FREE(&stack);
 }
 
@@ -214,6 +236,18 @@ static void drop_earlier_programs(const Profile *profile, ThreadRows *rows)
     free(last);
 }
 
+static void put_faults_first(ThreadRows *rows)
+{
+    for (size_t i = 0, first = 0; i < rows->count; i++) {
+        ThreadRow row = rows->items[i];
+        first = row.thread.process == rows->items[first].thread.process ? first : i;
+        if (!row.thread.fault.signal)
+            continue;
+        memmove(rows->items + first + 1, rows->items + first, (i - first) * sizeof row);
+        rows->items[first] = row;
+    }
+}
+
 static bool has_last_stacks(const Query *query, bool alive)
 {
     VECTOR_FOR_EACH (thread, &query->profile->threads)
@@ -248,6 +282,7 @@ static void write_threads_last_seen(const Page *page)
             rows.items[shown++] = *row;
     }
     rows.count = shown;
+    put_faults_first(&rows);
     ThreadGroups groups = thread_groups_find(page->query, &rows);
     if (page->report->group)
         write_grouped(page, &groups);

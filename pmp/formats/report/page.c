@@ -62,6 +62,8 @@ static void write_run(const Profile *profile, bool of_tasks, const char *prefix,
         fprintf(out, ", %" PRIu64 " tick%s missed", run->missed_ticks, plural(run->missed_ticks));
     else if (run->frequency > 0)
         fprintf(out, " at %g Hz", run->frequency);
+    else if (run->ticks)
+        fprintf(out, " at %" PRIu64 " moment%s", run->ticks, plural(run->ticks));
     else
         fputs(", rate unknown", out);
     fputc('\n', out);
@@ -71,6 +73,9 @@ static void write_costs(const Profile *profile, FILE *out)
 {
     const RunFacts *run = &profile->run;
     double seconds = (double)run->duration / SECOND;
+    VECTOR_FOR_EACH (thread, &profile->threads)
+        if (thread->fault.signal)
+            fprintf(out, "# Thread %d got %s\n", thread->tid, fault_text(thread->fault).text);
     if (run->ticks == 1 && !run->suspended)
         fputs("# Target process not suspended\n", out);
     else if (run->ticks == 1 && run->suspended > 0) /* a share of one moment would mean nothing */

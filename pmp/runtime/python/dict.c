@@ -64,7 +64,7 @@ static uint64_t first_value(const Layout *layout, uint64_t values)
     return values && layout->version >= PYTHON(3, 13) ? values + 8 : values;
 }
 
-void dict_read(const Heap *heap, uint64_t dict, DictItems *items)
+void dict_read_first(const Heap *heap, uint64_t dict, size_t most, DictItems *items)
 {
     const Layout *layout = heap->layout;
     uint8_t head[LARGEST_HEAD] = {0};
@@ -73,10 +73,15 @@ void dict_read(const Heap *heap, uint64_t dict, DictItems *items)
         !(type_flags(heap, field_64(head, layout->object.type)) & TYPE_IS_DICT))
         return;
     uint64_t keys = field_64(head, layout->dict.keys), values = field_64(head, layout->dict.values);
-    if (layout->version < PYTHON(3, 0)) /* the two fields are the mask and the table */
-        read_items(heap, (Entries){values, keys + 1, 24}, 0, items);
-    else
-        read_items(heap, locate_entries(heap, keys), first_value(layout, values), items);
+    bool is_old = layout->version < PYTHON(3, 0); /* its two fields are the mask and the table */
+    Entries entries = is_old ? (Entries){values, keys + 1, 24} : locate_entries(heap, keys);
+    entries.count = entries.count < most ? entries.count : most;
+    read_items(heap, entries, is_old ? 0 : first_value(layout, values), items);
+}
+
+void dict_read(const Heap *heap, uint64_t dict, DictItems *items)
+{
+    dict_read_first(heap, dict, SIZE_MAX, items);
 }
 
 /* Frees `items`. */

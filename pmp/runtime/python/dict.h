@@ -15,6 +15,9 @@ typedef VECTOR(DictItem) DictItems;
 /* Replaces the contents of `items`. Empty if `dict` is no readable dictionary. */
 void dict_read(const Heap *heap, uint64_t dict, DictItems *items);
 
+/* The same for those among its first `most` entries, some of which may have been deleted. */
+void dict_read_first(const Heap *heap, uint64_t dict, size_t most, DictItems *items);
+
 /* `name` is short ASCII. The item is all zeros if there is none. */
 DictItem dict_find(const Heap *heap, uint64_t dict, const char *name);
 DictItem dict_find_attribute(const Heap *heap, uint64_t instance, const char *name);

@@ -73,6 +73,12 @@ void layout_fit_runtime(Layout *layout, uint64_t runtime_size);
 /* The version that these bytes describe, or 0 if they are no _Py_DebugOffsets. */
 uint32_t layout_described_version(const uint8_t *debug_offsets);
 
+/* The offset in a code object of co_varnames, or from 3.11 of co_localsplusnames. */
+static inline uint32_t layout_variable_names(const Layout *layout)
+{
+    return layout->version >= PYTHON(3, 11) ? layout->code.file - 16 : layout->code.names + 8;
+}
+
 /* How much of each structure must be read; at most LARGEST_HEAD. */
 size_t layout_thread_size(const Layout *layout);
 size_t layout_frame_size(const Layout *layout);

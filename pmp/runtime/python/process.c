@@ -113,6 +113,7 @@ void python_detach(void *self)
     map_deinit(&python->thread_indexes);
     map_deinit(&python->tids);
     map_deinit(&python->types);
+    free(python->locals);
     code_shapes_clear(&python->shapes);
     claims_deinit(&python->claims);
     lock_names_deinit(&python->lock_names);
@@ -231,6 +232,14 @@ void process_set_thread_id(Python *python, PythonThread *thread, uint64_t thread
     *map_insert(&python->tids, thread_id) = (uint64_t)thread->tid;
 }
 
+/* A thread's descriptor is at its thread pointer on x86-64, and just below it on ARM64. */
+void python_introduce_thread(void *self, pid_t tid, uint64_t thread_pointer)
+{
+    PythonThread *thread = process_find_thread(self, tid);
+    thread->thread_ids = (Span){thread_pointer + 1 - SMALLEST_PAGE, SMALLEST_PAGE};
+    thread->inner_tid = tid;
+}
+
 void python_forget_thread(void *self, pid_t tid)
 {
     Python *python = self;
@@ -291,6 +300,7 @@ bool process_plan_walk(Python *python, PythonThread *thread, WalkPlan *plan)
     plan->states = thread->states;
     plan->adopted = thread->adopted;
     plan->gil = python->gil;
+    plan->wants_locals = python->locals;
     plan->search_depth =
         thread->runs_python || !thread->predicted.count ? SEARCH_FOR_PYTHON : SEARCH_FOR_NATIVE;
     plan->list_count = 0;

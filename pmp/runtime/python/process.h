@@ -48,6 +48,8 @@ typedef struct {
     InnermostFrames innermost; /* of the stack that was read last */
     Claims claims;
     LockNames lock_names;
+    char *locals; /* of the stack that was read last; NULL unless they are wanted */
+    size_t locals_size;
 } Python;
 
 /* These are RuntimeOps, and `self` is a Python. */
@@ -55,6 +57,7 @@ void *python_attach(void *shared, Memory memory, LoadedModule program, const Loa
                     size_t count);
 void python_detach(void *self);
 GilReading python_begin_tick(void *self, Memory memory);
+void python_introduce_thread(void *self, pid_t tid, uint64_t thread_pointer);
 void python_forget_thread(void *self, pid_t tid);
 const char *python_thread_name(void *self, pid_t tid);
 

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "runtime/python/adoption.h"
+#include "runtime/python/locals.h"
 #include "runtime/python/lock_holder.h"
 #include "runtime/python/lock_wait.h"
 #include "runtime/python/process.h"
@@ -38,12 +39,39 @@ static size_t python_plan_copy(void *self, pid_t tid, CopyPlan *plan)
     if (!process_plan_walk(python, process_find_thread(python, tid), &walk_plan))
         return 0;
     memcpy(plan, &walk_plan, offsetof(WalkPlan, predicted.spans) + walk_plan.predicted.count * sizeof(Span));
-    return sizeof(Walk);
+    return sizeof(Walk) + (walk_plan.wants_locals ? LOCALS_ROOM : 0);
 }
 
-static size_t python_copy_frames(Memory memory, const void *plan, void *copy, size_t room)
+/* The locals follow the last frame. */
+static size_t python_copy_frames(Memory memory, const void *bytes, void *copy, size_t room)
 {
-    return room < sizeof(Walk) ? 0 : walk_thread(memory, plan, copy);
+    const WalkPlan *plan = bytes;
+    size_t size = room < sizeof(Walk) ? 0 : walk_thread(memory, plan, copy);
+    if (size && plan->wants_locals && room - size >= LOCALS_ROOM)
+        size += locals_read(&(Heap){&plan->layout, memory}, copy, (char *)copy + size);
+    return size;
+}
+
+static bool take_copy(Python *python, const RuntimeSample *sample, Walk *walk)
+{
+    size_t head = offsetof(Walk, frames);
+    if (!sample->copy || sample->copy_size < head)
+        return false;
+    memcpy(walk, sample->copy, head);
+    size_t size = head + walk->count * sizeof *walk->frames;
+    if (walk->count > COUNT_OF(walk->frames) || sample->copy_size - size > LOCALS_ROOM)
+        return false;
+    memcpy(walk, sample->copy, size);
+    if (python->locals)
+        memcpy(python->locals, (const char *)sample->copy + size,
+               python->locals_size = sample->copy_size - size);
+    return true;
+}
+
+static void python_want_locals(void *self)
+{
+    Python *python = self;
+    python->locals = python->locals ? python->locals : xmalloc(LOCALS_ROOM);
 }
 
 static size_t count_eval_calls(const Walk *walk)
@@ -75,12 +103,10 @@ static void remember(Python *python, PythonThread *thread, Walk *walk)
 static bool obtain_walk(Python *python, PythonThread *thread, const RuntimeSample *sample, size_t evals,
                         Walk *walk)
 {
-    bool copied =
-        sample->copy && sample->copy_size >= offsetof(Walk, frames) && sample->copy_size <= sizeof *walk;
-    if (copied)
-        memcpy(walk, sample->copy, sample->copy_size);
-    else
+    bool copied = take_copy(python, sample, walk);
+    if (!copied)
         process_walk(python, thread, sample->capture->memory, walk);
+    size_t count = walk->count;
     remember(python, thread, walk);
     adoption_drop_foreign(python, thread, sample, evals, walk);
     /* First among the states that it made. */
@@ -92,6 +118,8 @@ static bool obtain_walk(Python *python, PythonThread *thread, const RuntimeSampl
         adoption_drop_foreign(python, thread, sample, evals, walk);
         copied = false;
     }
+    if (!copied || walk->count != count)
+        python->locals_size = 0;
     if (copied || sample->capture->asleep)
         return true;
     frame_validator_observe(&thread->validator, walk);
@@ -173,13 +201,27 @@ static size_t python_find_loop(const void *self, const NativeStack *native)
     return placer_next_eval(&python->placer, native, 0);
 }
 
+/* Of a thread that has run on, the innermost frame's variables may be changing faster than they can be read.
+ */
+static void read_locals(Python *python, const Walk *walk, bool is_still)
+{
+    if (!python->locals || python->locals_size)
+        return;
+    python->locals_size = locals_read(&python->heap, walk, python->locals);
+    size_t innermost = python->locals_size && !is_still ? strlen(python->locals) : 0;
+    memmove(python->locals, python->locals + innermost, python->locals_size -= innermost);
+}
+
 static void place_frames(Python *python, const Walk *walk, const DecodedFrame *decoded,
                          const NativeStack *native, RuntimeStack *stack)
 {
+    size_t next_locals = 0;
     uint32_t indexes[MAX_RUNTIME_FRAMES], last = 0;
     placer_place(&python->placer, walk, native, indexes);
     stack->truncated = walk->truncated;
     for (size_t i = 0, is_in_gap = false; i < walk->count; i++) {
+        const char *locals = next_locals < python->locals_size ? python->locals + next_locals : NULL;
+        next_locals += locals ? strlen(locals) + 1 : 0;
         if (!is_in_gap && (indexes[i] == PLACED_IN_GAP || (i && i == walk->gap))) {
             insert_frame(stack, (RuntimeFrame){.native_index = last});
             is_in_gap = true;
@@ -191,8 +233,10 @@ static void place_frames(Python *python, const Walk *walk, const DecodedFrame *d
         is_in_gap = false;
         last = indexes[i];
         if (decoded[i].function)
-            insert_frame(stack, (RuntimeFrame){decoded[i].function, decoded[i].line, last,
-                                               walk->frames[i].address, decoded[i].is_coroutine});
+            insert_frame(stack,
+                         (RuntimeFrame){decoded[i].function, decoded[i].line, last, walk->frames[i].address,
+                                        decoded[i].is_coroutine,
+                                        decoded[i].function == &python_unknown_function ? NULL : locals});
     }
 }
 
@@ -225,6 +269,7 @@ static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeSt
     if (!simultaneous && !validate(python, thread, sample, &walk, decoded) && !walk.holds_gil &&
         is_in_extension(python, sample->native))
         stack->same_call = match_instruction(python, innermost);
+    read_locals(python, &walk, sample->capture->asleep);
     place_frames(python, &walk, decoded, sample->native, stack);
     /* The chain of frames is broken for a moment as the eval loop starts. */
     for (size_t i = 0;
@@ -271,6 +316,8 @@ const RuntimeOps python_runtime = {
     .problem = python_problem,
     .begin_tick = python_begin_tick,
     .forget_handovers = python_forget_handovers,
+    .want_locals = python_want_locals,
+    .introduce_thread = python_introduce_thread,
     .forget_thread = python_forget_thread,
     .thread_name = python_thread_name,
     .holds_gil = python_holds_gil,

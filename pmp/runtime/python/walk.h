@@ -36,6 +36,7 @@ typedef struct {
      * the last, which is the main interpreter's, only if no frames have been found. */
     uint64_t lists[MOST_SEARCHED];
     size_t list_count, search_depth;
+    bool wants_locals;
     CodeTrust trust;
     SpanList predicted;
 } WalkPlan;

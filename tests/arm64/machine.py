@@ -11,7 +11,7 @@ PACKAGES = """
     linux-image-cloud-arm64 busybox-static base-files bash dash coreutils util-linux mount grep sed findutils
     diffutils gzip tar xz-utils procps libc-bin ncurses-base tmux gcc libc6-dev libstdc++-12-dev
     libgfortran-12-dev musl-tools elfutils libunwind-dev libelf-dev libdw-dev libiberty-dev libncurses-dev
-    zlib1g-dev liblzma-dev libzstd-dev libprotobuf-c-dev libjansson-dev libcmocka-dev python3-pytest
+    zlib1g-dev liblzma-dev libzstd-dev liblz4-dev libprotobuf-c-dev libjansson-dev libcmocka-dev python3-pytest
     python3-dev python3-greenlet cython3 redis-server nodejs libstd-rust-dev
 """.split()
 PYTHONS = ["3.9", "3.10", "3.12", "3.13", "3.14", "3.14t"] if shutil.which("micromamba") else []

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import costs
+import dead
 import launching
 import limits
 import loading
@@ -29,7 +30,8 @@ def view(brief):
 
 SECTIONS = {section.__name__: section for section in [
     costs.native, costs.mixed, limits.rate, limits.scaling, limits.memory, unwind, servers.redis, servers.mariadb,
-    loading.load, timelines.timeline, tasks.tasks, view, launching.launch, launching.calls, launching.system]}
+    loading.load, timelines.timeline, tasks.tasks, dead.cores, view,
+    launching.launch, launching.calls, launching.system]}
 
 
 def machine():

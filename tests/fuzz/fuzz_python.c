@@ -7,6 +7,7 @@
 #include "runtime/python/line_table.h"
 #include "runtime/python/process.h"
 #include "runtime/python/python.h"
+#include "runtime/python/value_text.h"
 
 enum { OBJECT_SIZE = 1024, IS_POINTER = 0x8000, NATIVE_FRAMES = 4, EVAL_ADDRESS = 0x1000, THREAD_ID = 77 };
 
@@ -235,11 +236,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     python->code.names = names;
     python->interpreter_list = address_of(RUNTIME);
     python->gil = address_of(RUNTIME) + 8;
+    python_runtime.want_locals(python);
     ThreadName name = {.object = address_of(DICT)};
     for (size_t round = 0; round < 3; round++) {
         damage(&input, size / 12 + 1);
         sample(python, round != 1);
         thread_name_update(&name, &python->heap, true);
+        value_text(&python->heap, address_of(DICT));
     }
     free(name.text);
     python_detach(python);

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ON_ARM64, SYSTEM_PYTHON, count, execute, folded, need, pmp, run, share, started, total, wait_asleep)
+from harness import (ON_ARM64, SYSTEM_PYTHON, count, execute, folded,
+                     need, pmp, run, share, started, total, wait_asleep)
 from interpreters import by_thread, interpreter
 
 READY = "print('ready', flush=True)"
@@ -68,8 +69,9 @@ def test_a_state_is_shown_on_the_thread_that_runs_it(version):
         threads = by_thread("--frames=python", "--max=20", target.pid)
         holders = folded("--gil=held", "--by=thread", "--depth=1", "--max=10", target.pid)
     functions = {name: {frame.split()[0] for stack in stacks for frame in stack} for name, stacks in threads.items()}
-    assert functions == {name: {"<module>", own} for name, own in
-                         {"first": "first", "second": "second", "third": "third", "MainThread" if "MainThread" in threads else "handover": "maker"}.items()}
+    expected = {"first": "first", "second": "second", "third": "third",
+                "MainThread" if "MainThread" in threads else "handover": "maker"}
+    assert functions == {name: {"<module>", own} for name, own in expected.items()}
     assert count(holders, "^third;") == total(holders) >= 8
 
 
@@ -145,7 +147,8 @@ def namesakes(tmp_path_factory):
     root = tmp_path_factory.mktemp("site")
     for package, other in ("shop", "cart"), ("blog", "post"):
         (root / package).mkdir()
-        (root / package / "views.py").write_text(f"def index(): {other}()\ndef {other}():\n  for _ in range(99999): pass\n")
+        (root / package / "views.py").write_text(
+            f"def index(): {other}()\ndef {other}():\n  for _ in range(99999): pass\n")
     script = f"import shop.views, blog.views\n{READY}\nwhile True: shop.views.index(); blog.views.index()"
     with started(need(SYSTEM_PYTHON), "-c", script, cwd=root) as target:
         pmp("--max=60", "-o", root / "p.pprof", "-o", root / "p.folded", target.pid)

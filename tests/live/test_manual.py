@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+from cores import core_by_gcore
 from extensions import build_f2py, cythonize, python_headers
 from harness import PMP, PROGRAMS, ROOT, SYSTEM_PYTHON, build, execute, need, need_root, pmp, started
 from perf_events import isolated, need_counting, need_perf_events
@@ -84,7 +85,9 @@ def test_example(tmp_path, prompt, command, shown):
             argv = isolated(f"start {build('chain.c')} spin\n" + script.replace("4242", "$!"))
         else:
             target = stack.enter_context(started(*make_target(tmp_path), env=env))
-            for name in re.findall(r"(?:--diff|--load)[= ](\S+)", command):
+            if "--load core" in command:
+                core_by_gcore(target, tmp_path).rename(tmp_path / "core")
+            for name in re.findall(r"(?:--diff|--load)[= ](\S+\.pprof)", command):
                 pmp("--max=5", "-o", tmp_path / name.replace("*", "1"), target.pid)
             argv = need("bash"), "-c", script.replace("4242", str(target.pid))
         done = execute(*argv, cwd=tmp_path, env=env)

@@ -96,8 +96,8 @@ def test_a_task_that_blocks_the_loop(version):
     with scene(version, "blocked") as target:
         wait_asleep(target.pid)
         dump = pmp("--tasks", "--max=1", target.pid).stdout
-    assert re.search(r'"blocker": waiting in \w+\n    (pause|sigsuspend)\n(    .*\n)*    block \(task_scenes.py\)\n(?! )',
-                     dump)
+    assert re.search(
+        r'"blocker": waiting in \w+\n    (pause|sigsuspend)\n(    .*\n)*    block \(task_scenes.py\)\n(?! )', dump)
     assert '"next": ready to run\n' in dump
 
 

@@ -139,6 +139,8 @@ static void check_variables(void)
     FIELD(frame.globals, _PyInterpreterFrame, f_globals);
     FIELD(frame.locals, _PyInterpreterFrame, localsplus);
     FIELD(code.local_count, PyCodeObject, co_nlocalsplus);
+    compare("variable_names", layout_variable_names(&layout), offsetof(PyCodeObject, co_localsplusnames));
+    compare("variable_kinds", layout_variable_names(&layout) + 8, offsetof(PyCodeObject, co_localspluskinds));
     FIELD(code.exception_table, PyCodeObject, co_exceptiontable);
 #elif SINCE(0)
     FIELD(frame.globals, PyFrameObject, f_globals);
@@ -146,6 +148,8 @@ static void check_variables(void)
     FIELD(frame.value_stack, PyFrameObject, f_valuestack);
     FIELD(frame.block_count, PyFrameObject, f_iblock);
     FIELD(frame.blocks, PyFrameObject, f_blockstack);
+    compare("variable_names", layout_variable_names(&layout), offsetof(PyCodeObject, co_varnames));
+    compare("cell_names", layout_variable_names(&layout) + 16, offsetof(PyCodeObject, co_cellvars));
 #endif
 #if SINCE(0)
     FIELD(code.names, PyCodeObject, co_names);

@@ -62,6 +62,38 @@ void rank_stacks(const Query *query, StackRows *rows)
     VECTOR_FREE(&collapsed);
 }
 
+static int compare_heat(const void *left_path, const void *right_path, void *context)
+{
+    const Query *query = context;
+    const Tally *left = &((const Path *)left_path)->tally, *right = &((const Path *)right_path)->tally;
+    int order = ORDER_OF(order_weight(query, right->count, right->baseline),
+                         order_weight(query, left->count, left->baseline));
+    order = order ? order : ORDER_OF(right->count, left->count);
+    return order ? order : compare_paths(left_path, right_path, query->items.items);
+}
+
+/* Most paths are turned away by one comparison with the last of the best so far. */
+size_t rank_top_stacks(const Query *query, size_t top, StackRows *rows)
+{
+    if (!top || top > query->paths.count / 4 || query->cache->shapes_read_alike) {
+        rank_stacks(query, rows);
+        size_t count = rows->count;
+        rows->count = top && top < count ? top : count;
+        return count;
+    }
+    rows->count = 0;
+    for (size_t i = 0; i < query->paths.count; i++) {
+        const Path *path = &query->paths.items[i];
+        if (i < 2 * top || compare_heat(path, &rows->items[top - 1], (void *)query) < 0)
+            VECTOR_PUSH(rows, *path);
+        if (rows->count < 2 * top && i + 1 < query->paths.count)
+            continue;
+        qsort_r(rows->items, rows->count, sizeof *path, compare_heat, (void *)query);
+        rows->count = top;
+    }
+    return query->paths.count;
+}
+
 static int compare_functions(const void *left_row, const void *right_row, const Item *items)
 {
     const FunctionRow *left = left_row, *right = right_row;

@@ -9,6 +9,9 @@ typedef VECTOR(Path) StackRows;
 
 void rank_stacks(const Query *query, StackRows *rows);
 
+/* Only the first `top` of those, or with 0 all. Returns how many there are. */
+size_t rank_top_stacks(const Query *query, size_t top, StackRows *rows);
+
 typedef struct {
     ItemId item;
     ItemId group;                   /* NO_ID but with ROWS_SPLIT_FUNCTIONS */

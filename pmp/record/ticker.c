@@ -135,6 +135,17 @@ static int64_t take_tick(Ticker *ticker)
     return hindered;
 }
 
+/* The first tick reads every sleeper, which among thousands takes many periods. That is setting up, and the
+ * time that is sampled starts after it. */
+static void start_clock_afresh(Ticker *ticker, int64_t now)
+{
+    account_time(ticker, ticker->timed_to + (int64_t)ticker->schedule.period);
+    ticker->timed_to = now;
+    ticker->is_in_step = false;
+    schedule_start(&ticker->schedule, ticker->options->frequency, now, ticker->schedule.random);
+    schedule_delay_first(&ticker->schedule);
+}
+
 static void tick(Ticker *ticker, int64_t start, bool samples)
 {
     account_lapse(ticker, start);
@@ -144,6 +155,10 @@ static void tick(Ticker *ticker, int64_t start, bool samples)
     else
         ticker->unsent.missed_ticks++;
     int64_t end = clock_now();
+    if (samples && ticker->ticks == 1 && (double)(end - start) > ticker->schedule.period) {
+        start_clock_afresh(ticker, end);
+        return;
+    }
     account_time(ticker, end);
     schedule_advance(&ticker->schedule, end, end - start - hindered, ticker->unsent.suspended - held_before);
 }

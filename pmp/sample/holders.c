@@ -65,7 +65,9 @@ void holders_prepare(WatchedProcess *process)
 {
     enum { MOST_FOR_FIRST_TICK = 1000, MOST_ASKED = 64 };
     process->waits.reading_count = 0;
-    if (!process->ticks && process->threads.count > 1 && process->threads.count <= MOST_FOR_FIRST_TICK)
+    /* In a longer run, holders that run are known from the second tick. */
+    size_t most = process->context->options->max_ticks == 1 ? MOST_FOR_FIRST_TICK : MOST_ASKED;
+    if (!process->ticks && process->threads.count > 1 && process->threads.count <= most)
         VECTOR_FOR_EACH (thread, &process->threads)
             note_sleep_before(*thread, false);
     if (process->context->stacks_written == process->waits.prepared_at_stack)

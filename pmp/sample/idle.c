@@ -15,7 +15,12 @@
 #define LONGEST_WATCHING (2 * MILLISECOND) /* of one tick's time */
 
 enum { FEWEST_WORTH_VOUCHING_FOR = 8, FEWEST_FOR_SLOW_CLOCK = 128, MEASUREMENTS = 3 };
-enum { THREADS_OF_A_QUICK_PASS = 100, MOST_ASKED_BESIDE_WATCHES = 128 };
+enum {
+    THREADS_OF_A_QUICK_PASS = 100,
+    MOST_ASKED_BESIDE_WATCHES = 128,
+    FEWEST_LEFT_TO_CLOCK = 256,
+    READINGS_WORTH_A_WATCH = 300
+};
 
 /* Too high, never too low, if an active thread is accounted meanwhile. -1 if it cannot be told. */
 static int64_t measure_idle_cpu_time(const WatchedProcess *process)
@@ -41,6 +46,7 @@ static bool idle_threads_slept_on(WatchedProcess *process)
     bool same = least >= 0 && least == process->activity.idle_cpu_time;
     process->activity.idle_cpu_time = least;
     process->activity.idle_measured_at = process->context->now;
+    process->activity.clock_readings++;
     return same;
 }
 
@@ -93,6 +99,16 @@ const ThreadList *idle_choose_threads(WatchedProcess *process)
     return clock_vouches(process) ? &process->active : &process->threads;
 }
 
+/* Hundreds of watches cost more than the clock does, and pay only once the sleepers are seen to wake, or the
+ * clock has been read so often that it has cost as much. */
+static bool needs_idle_watches(const WatchedProcess *process)
+{
+    return process->threads.count < FEWEST_LEFT_TO_CLOCK || !process->has_cpu_clock ||
+           process->activity.idle_distrusted_until ||
+           process->activity.clock_readings > READINGS_WORTH_A_WATCH ||
+           process->threads.count < FEWEST_WORTH_VOUCHING_FOR + 3 * process->active.count;
+}
+
 /* Among few threads it only serves one that runs, by its registers. Without those it only serves a sleeper.
  */
 static bool deserves_watch(const WatchedThread *thread)
@@ -104,6 +120,8 @@ static bool deserves_watch(const WatchedThread *thread)
         return false;
     if (thread->activity.moved_at && !context->kernel_hidden)
         return true;
+    if (thread->activity.is_idle && !needs_idle_watches(process))
+        return false;
     return process->threads.count >= FEWEST_WORTH_VOUCHING_FOR && thread->seen.settled &&
            context->now - thread->activity.moved_at > WATCHED_AFTER;
 }

@@ -251,6 +251,7 @@ typedef struct {
 typedef struct {
     int64_t idle_cpu_time; /* -1 if unknown */
     int64_t idle_measured_at, idle_distrusted_until;
+    uint64_t clock_readings;
     bool has_watches; /* for nearly all of its idle threads */
     int64_t watches_due;
     unsigned cold_starts; /* capture_perf.c counts the sleepers that woke without a trigger */

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import costs
 import dead
+import hard_cases
 import launching
 import limits
 import loading
@@ -29,9 +30,9 @@ def view(brief):
 
 
 SECTIONS = {section.__name__: section for section in [
-    costs.native, costs.mixed, limits.rate, limits.scaling, limits.memory, unwind, servers.redis, servers.mariadb,
-    loading.load, timelines.timeline, tasks.tasks, dead.cores, view,
-    launching.launch, launching.calls, launching.system]}
+    costs.native, costs.mixed, hard_cases.deep, hard_cases.blame, hard_cases.gaps, limits.rate, limits.scaling,
+    limits.memory, unwind, servers.redis, servers.mariadb, loading.load, timelines.timeline, tasks.tasks,
+    dead.cores, view, launching.launch, launching.calls, launching.system]}
 
 
 def machine():

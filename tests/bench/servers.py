@@ -1,12 +1,13 @@
 """Real servers, which the benchmark starts for itself."""
 import csv
 import getpass
+import math
 import os
 import signal
 import socket
 import subprocess
 import tempfile
-from statistics import median
+from statistics import fmean, median, stdev
 
 from harness import PATIENCE, PMP, count, execute, need, parse_folded, run, share, spawned, total, wait_until
 from measure import cost, spread, table
@@ -17,13 +18,20 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def mean_ratio(ratios):
+    """The geometric mean, and two standard errors either side of it: about 95%."""
+    logs = [math.log(ratio) for ratio in ratios]
+    mean, margin = fmean(logs), 2 * stdev(logs) / math.sqrt(len(logs)) if len(logs) > 1 else math.inf
+    return f"{math.exp(mean):.3f} ({math.exp(mean - margin):.3f} to {math.exp(mean + margin):.3f})"
+
+
 def redis(brief):
     """redis-server under redis-benchmark on loopback, sampled at 100 Hz"""
     port = free_port()
     address = ["-h", "127.0.0.1", "-p", port]
 
     def load():
-        output = run(need("redis-benchmark"), *address, "-t", "get", "-n", 20000 if brief else 200000, "--csv")
+        output = run(need("redis-benchmark"), *address, "-t", "get", "-n", 20000 if brief else 60000, "--csv")
         result = next(csv.DictReader(output.splitlines()))
         return float(result["rps"]), float(result["p99_latency_ms"])
 
@@ -44,15 +52,15 @@ def redis(brief):
         load()
         # Each sampled run lies between two plain ones, which cancels drift.
         plain, sampled = [load()], []
-        for _ in range(1 if brief else 9):
+        for _ in range(1 if brief else 60):
             sampled.append(load_while_sampled(server.pid))
             plain.append(load())
 
     def row(name, column, form):
         base = [result[column] for result in plain]
         return [name, f"{median(base):{form}}",
-                spread((2 * result[column] / (a + b) for result, a, b in zip(sampled, base, base[1:])), ".3f"),
-                spread((b / a for a, b in zip(base, base[1:])), ".3f")]
+                mean_ratio(2 * result[column] / (a + b) for result, a, b in zip(sampled, base, base[1:])),
+                mean_ratio(b / a for a, b in zip(base[::2], base[1::2]))]
     return (table(["", "Unprofiled", "Sampled / unprofiled", "Noise: unprofiled / unprofiled"],
                   [row("Requests a second", 0, ",.0f"), row("p99, ms", 1, ".3f")]) +
             f"\nAt least {min(whole):.1f}% of the stacks reached their root.\n")

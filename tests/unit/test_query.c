@@ -277,6 +277,29 @@ static void check_tree_adds_up(const Query *query)
     tree_destroy(tree);
 }
 
+static void the_top_stacks_are_the_first_of_all(void **state)
+{
+    (void)state;
+    uint64_t seed = 3;
+    Profile *profile = sketch_create();
+    for (int i = 0; i < 2000; i++)
+        add_random_sample(profile, draw(&seed, 600));
+    Query *query = query_create(profile, NULL);
+    query_update(query, &(Selection){0});
+    StackRows all = {0}, top = {0};
+    rank_stacks(query, &all);
+    assert_true(all.count > 50);
+    for (size_t wanted = 1; wanted < all.count + 3; wanted++) {
+        assert_int_equal(rank_top_stacks(query, wanted, &top), all.count);
+        assert_int_equal(top.count, wanted < all.count ? wanted : all.count);
+        assert_memory_equal(top.items, all.items, top.count * sizeof *top.items);
+    }
+    VECTOR_FREE(&all);
+    VECTOR_FREE(&top);
+    query_destroy(query);
+    profile_destroy(profile);
+}
+
 static void a_kept_query_equals_a_new_one(void **state)
 {
     (void)state;
@@ -350,6 +373,7 @@ int main(void)
         cmocka_unit_test(noise_is_told_from_change),
         cmocka_unit_test(ranks_are_sorted_at_any_size),
         cmocka_unit_test(names_are_sorted_however_long_they_agree),
+        cmocka_unit_test(the_top_stacks_are_the_first_of_all),
         cmocka_unit_test(a_kept_query_equals_a_new_one),
         cmocka_unit_test(no_report_depends_on_the_order_of_samples),
     };

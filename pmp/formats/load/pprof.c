@@ -19,6 +19,7 @@ bool read_pprof(Input *input, Profile *profile, StringId *measure)
     }
     pprof_file_close(&reader.file);
     map_deinit(&reader.locations);
+    VECTOR_FREE(&reader.numbered);
     map_deinit(&reader.dropped);
     VECTOR_FREE(&reader.location_frames);
     VECTOR_FREE(&reader.stack);

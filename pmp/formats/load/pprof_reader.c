@@ -14,6 +14,8 @@ void pprof_define_location(PprofReader *reader, uint64_t id, size_t start)
         pprof_file_fail(&reader->file, "the locations hold more than the limit of %d frames",
                         INPUT_MAX_FRAMES);
     *map_insert(&reader->locations, id) = (uint64_t)start << 32 | count;
+    if (id == reader->numbered.count + 1)
+        VECTOR_PUSH(&reader->numbered, (uint64_t)start << 32 | count);
 }
 
 SampleLabels pprof_sample_labels(PprofReader *reader, const Pprof__Sample *sample)
@@ -61,7 +63,8 @@ uint64_t pprof_sample_value(PprofReader *reader, const Pprof__Sample *sample, si
 
 static void append_location(PprofReader *reader, uint64_t id)
 {
-    const uint64_t *span = map_find(&reader->locations, id);
+    const uint64_t *span =
+        id - 1 < reader->numbered.count ? &reader->numbered.items[id - 1] : map_find(&reader->locations, id);
     if (!span) {
         pprof_file_fail(&reader->file, "a sample refers to location %" PRIu64 ", which the file lacks", id);
         return;

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     PprofFile file;
     Map locations;                   /* id to start << 32 | count, in `location_frames` */
+    VECTOR(uint64_t) numbered;       /* the same, by id - 1, for as long as ids come in order */
     VECTOR(FrameId) location_frames; /* leaf first */
     VECTOR(FrameId) stack;
     Map dropped;              /* a set of FunctionId; see pprof_dropping.h */

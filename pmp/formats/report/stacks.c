@@ -36,10 +36,10 @@ static void write_row(const Page *page, const Path *row, Shortener *shortener)
 static void write_rows(const Page *page)
 {
     StackRows rows = {0};
-    rank_stacks(page->query, &rows);
+    size_t all = rank_top_stacks(page->query, page->report->top, &rows);
     if (page->query->baseline)
         fputs("# count   share   before   change   stack\n", page->out);
-    size_t shown = page_top(page, rows.count), left = rows.count - shown;
+    size_t shown = rows.count, left = all - shown;
     uint64_t rest = page->query->total.count;
     Shortener shortener = {.query = page->query};
     for (size_t i = 0; i < shown; i++) {

@@ -67,6 +67,9 @@ static void record(SpanList *log, Span span)
     for (size_t back = 1; back <= 2 && back <= log->count; back++)
         if (join(&log->spans[log->count - back], span))
             return;
+    for (size_t i = 0; log->count == MOST_SPANS && i < log->count; i++)
+        if (join(&log->spans[i], span))
+            return;
     if (log->count < MOST_SPANS)
         log->spans[log->count++] = span;
 }

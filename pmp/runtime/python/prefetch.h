@@ -4,7 +4,7 @@
 
 #include "runtime/python/heap.h"
 
-enum { MOST_SPANS = 96, PREFETCH_BYTES = 128 << 10 };
+enum { MOST_SPANS = 96, PREFETCH_BYTES = 1 << 20 };
 
 typedef struct {
     size_t count;

@@ -1,7 +1,8 @@
-# make            build/pmp                  make test       unit and live tests, plain and sanitized
+# make            build/pmp                  make test       unit and live tests; also test-sanitized
 # make demo       profile a bundled program  make lint       every linter; FILES=... for some files
 # make install    PREFIX=..., DESTDIR=...    make bench      benchmarks; SECTIONS=... for some
 # make dist, deb, static                     make fuzz       the fuzzers; FUZZ_SECONDS=... each
+# V=1 shows each command in full.            make test-quick in under a minute
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -30,11 +31,13 @@ HARDENING_aarch64 = -mbranch-protection=standard
 HARDENING = $(FORTIFY) -fPIE -fstack-protector-strong $(HARDENING_$(ARCH))
 LINK_MODE = -pie
 
-ALL_CPPFLAGS = -D_GNU_SOURCE -Ipmp -I. -isystem $(BUILD)/generated $(LIBRARY_CFLAGS) $(CPPFLAGS)
+ALL_CPPFLAGS = -D_GNU_SOURCE -DNCURSES_WIDECHAR -Ipmp -I. -isystem $(BUILD)/generated $(LIBRARY_CFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(HARDENING) $(CFLAGS)
 ALL_LDFLAGS = $(LINK_MODE) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
-COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
-LINK = $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBRARY_LIBS) -liberty -lm $(LDLIBS)
+# One short line in place of a command; nothing under make -s.
+say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo '  $(1)' &&))
+COMPILE = $(call say,CC  $<) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+LINK = $(call say,LD  $@) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBRARY_LIBS) -liberty -lm -lrt -ldl $(LDLIBS)
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 FOLDERS = $(filter-out pmp/arch/%,$(wildcard pmp/* pmp/*/*)) pmp/arch/$(ARCH) tui
@@ -52,8 +55,8 @@ $(BUILD)/pmp: $(call objects,pmp/cli/main.c) $(BUILD)/libpmp.a
 	$(LINK)
 
 $(BUILD)/libpmp.a: $(call objects,$(SOURCES)) $(GENERATED:.c=.o)
-	rm -f $@
-	$(AR) qcs $@ $^
+	@rm -f $@
+	$(call say,AR  $@) $(AR) qcs $@ $^
 
 $(BUILD)/objects/%.o: %.c $(BUILD)/flags | $(GENERATED)
 	@mkdir -p $(@D)
@@ -64,7 +67,7 @@ $(call objects,pmp/formats/export/flamegraph.c): $(wildcard pmp/formats/export/f
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: pmp/formats/%.proto | $(BUILD)/flags
 	@mkdir -p $(@D)
-	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+	$(call say,GEN $<) protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c $(BUILD)/flags
 	$(COMPILE) -w
@@ -74,7 +77,7 @@ $(BUILD)/flags: export FLAGS = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS
 $(BUILD)/flags: always
 	@mkdir -p $(@D)
 	@echo "$$FLAGS" | cmp -s - $@ || { \
-		sh .make/check_needs.sh '$(CC)' '$(PKG_CONFIG)' '$(ARCH)' $(LIBRARIES) && echo "$$FLAGS" > $@; }
+		sh .make/check_needs.sh '$(CC)' '$(LDFLAGS)' '$(PKG_CONFIG)' '$(ARCH)' $(LIBRARIES) && echo "$$FLAGS" > $@; }
 
 $(BUILD)/demo: $(call objects,tests/programs/demo.c)
 	$(LINK)

@@ -1,8 +1,8 @@
 #!/bin/sh
-# check_needs.sh CC PKG_CONFIG ARCH LIBRARY...: names whatever the build needs and cannot find.
+# check_needs.sh CC LDFLAGS PKG_CONFIG ARCH LIBRARY...: names whatever the build needs and cannot find.
 set -u
-cc=$1 pkg_config=$2 arch=$3
-shift 3
+cc=$1 link_flags=$2 pkg_config=$3 arch=$4
+shift 4
 packages=
 
 lacks() {
@@ -19,12 +19,13 @@ package_of() {
     esac
 }
 
+# shellcheck disable=SC2086 # flags are words
 if [ -z "$arch" ]; then
     lacks "a C compiler ($cc)" "gcc libc6-dev"
 elif [ ! -d "pmp/arch/$arch" ]; then
     echo "pmp has no port to $arch, which is what $cc compiles for." >&2
     exit 1
-elif [ ! -e "$($cc -print-file-name=libiberty.a)" ]; then
+elif ! echo 'int main(void) { return 0; }' | $cc -x c - -o /dev/null $link_flags -liberty 2>/dev/null; then
     lacks "the library libiberty" libiberty-dev
 fi
 

@@ -35,8 +35,10 @@ deb: packages/deb
 	CC='$(CC)' STRIP='$(STRIP)' sh .make/deb.sh $(BUILD)/deb $(VERSION)
 
 # The same objects, linked with the static libraries. Such a pmp must not call dlopen, which glibc would warn of.
+# gcc's unwinder comes first, as libunwind before 1.4 has functions of the same names.
+# Ours comes last again, for what some versions of those lack.
 $(BUILD)/pmp-static: private LINK_MODE = -static -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=dlopen_nothing
-$(BUILD)/pmp-static: private LIBRARY_LIBS = -Wl,--start-group $(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -Wl,--end-group
+$(BUILD)/pmp-static: private LIBRARY_LIBS = -Wl,--undefined=_Unwind_Resume,--start-group -lgcc_eh $(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -Wl,--end-group $(BUILD)/libpmp.a
 $(BUILD)/pmp-static: $(call objects,pmp/cli/main.c) $(BUILD)/libpmp.a
 	$(LINK)
 

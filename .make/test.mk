@@ -16,8 +16,8 @@ SANITIZERS = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sa
 $(BUILD)/libunit.a: $(call objects,$(UNIT_HELPERS))
 $(BUILD)/libfuzz.a: $(call objects,$(FUZZ_HELPERS))
 $(BUILD)/libunit.a $(BUILD)/libfuzz.a:
-	rm -f $@
-	$(AR) qcs $@ $^
+	@rm -f $@
+	$(call say,AR  $@) $(AR) qcs $@ $^
 
 $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/libunit.a $(BUILD)/libpmp.a
 	@mkdir -p $(@D)
@@ -40,17 +40,15 @@ $(BUILD)/asan/%: always
 $(BUILD)/fuzz/%: always
 	+@$(FUZZING_MAKE) $@
 
-.PHONY: test test-programs test-plain test-sanitized fuzz bench
+.PHONY: test test-programs test-quick test-sanitized fuzz bench
 
 test-programs: $(BUILD)/pmp $(addprefix $(BUILD)/,$(UNIT_TESTS))
 
-test:
-	+@$(MAKE) --no-print-directory test-sanitized
-	+@$(MAKE) --no-print-directory test-plain
+QUICK_TESTS = tests/unit $(patsubst %,tests/live/test_%.py,check command_line empty load_text refusals reports)
 
-test-plain: packages/test
+test test-quick: packages/test
 	+@$(SUBMAKE) test-programs
-	PMP=$(BUILD)/pmp $(PYTEST) tests
+	PMP=$(BUILD)/pmp $(PYTEST) $(if $(filter test-quick,$@),$(QUICK_TESTS),tests)
 
 test-sanitized: packages/test
 	+@$(SANITIZED_MAKE) test-programs
@@ -67,6 +65,9 @@ bench: packages/bench
 	+@$(SUBMAKE) --silent $(BUILD)/pmp $(BENCH_PROGRAMS)
 	@PMP=$(BUILD)/pmp PYTHONPATH=tests/live $(PYTHON) -B tests/bench/bench.py $(if $(BRIEF),--brief) $(SECTIONS)
 
-.PHONY: test-arm64
-test-arm64: packages/arm64
-	@$(PYTHON) -B tests/arm64/run.py $(BUILD)/arm64 $(PYTEST_FLAGS)
+.PHONY: test-arm64 test-x86_64 test-builds
+test-arm64 test-x86_64: test-%: packages/%
+	@$(PYTHON) -B tests/guests/run.py $(BUILD)/$* '$(BOOTS)' $(PYTEST_FLAGS)
+
+test-builds: packages/builds
+	@$(PYTHON) -B tests/guests/builds.py $(BUILD)/builds $(SYSTEMS)

@@ -29,7 +29,7 @@ static const struct {
     const char *start, *name;
 } abbreviations[] = {{"b", "by"},          {"g", "gil"},          {"k", "kernel"},        {"ke", "kernel"},
                      {"n", "no-children"}, {"no", "no-children"}, {"no-", "no-children"}, {"r", "raw"},
-                     {"p", "paused"},      {"lo", "load"},        {"o", "output"}};
+                     {"p", "paused"},      {"lo", "load"},        {"o", "output"},        {"ch", "children"}};
 
 static void add_abbreviations(GetoptTables *tables)
 {
@@ -172,6 +172,10 @@ static bool choose_action(Options *options, Error *error)
 {
     int sources = (options->pids.count || options->names.count) + (options->command != NULL) +
                   (options->loads.count > 0) + options->recording.everyone;
+    if (options->action == ACTION_CHECK)
+        return (!options->command && !options->loads.count && !options->recording.everyone &&
+                !options->names.count && options->pids.count <= 1) ||
+               error_set(error, "--check takes one process id, or none");
     if (!sources)
         return error_set(error, "nothing to sample: give a process id, -- COMMAND, --all or --load FILE");
     if (sources > 1)

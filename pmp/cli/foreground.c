@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <semaphore.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/thread.h"
+#include "base/wakeup.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
 #include "tui/tui.h"
@@ -20,7 +20,7 @@ enum { OUTPUT_POLL_MS = 100, CHECKPOINT_ONE_IN = 50 /* of a CPU, at most */ };
 
 typedef struct {
     Session *session;
-    sem_t stop;
+    Wakeup stop;
 } Checkpoints;
 
 /* Returns when the next is due. A long timeline is costly to save, so that is done less often. */
@@ -36,8 +36,7 @@ static void *save_checkpoints(void *argument)
 {
     Checkpoints *checkpoints = argument;
     for (int64_t due = clock_now() + CHECKPOINT_PERIOD;; due = save_checkpoint(checkpoints->session)) {
-        struct timespec deadline = clock_timespec(due);
-        if (sem_clockwait(&checkpoints->stop, CLOCK_MONOTONIC, &deadline) == 0)
+        if (wakeup_wait(&checkpoints->stop, due))
             return NULL;
     }
 }
@@ -51,7 +50,6 @@ bool show_view(Session *session)
         .command_output = session->command_output ? fileno(session->command_output) : -1,
     };
     Checkpoints checkpoints = {.session = session};
-    sem_init(&checkpoints.stop, 0, 0);
     pthread_t saver;
     Error error;
     bool saving =
@@ -59,10 +57,9 @@ bool show_view(Session *session)
     bool shown = tui_run(&view, &error);
     if (!shown)
         message_error(&error);
-    sem_post(&checkpoints.stop);
+    wakeup_post(&checkpoints.stop);
     if (saving)
         pthread_join(saver, NULL);
-    sem_destroy(&checkpoints.stop);
     return shown;
 }
 

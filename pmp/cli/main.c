@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/version.h"
+#include "cli/check.h"
 #include "cli/command_line.h"
 #include "cli/empty_result.h"
 #include "cli/foreground.h"
@@ -236,6 +237,10 @@ int main(int argc, char **argv)
         message_error(&error);
     } else if (options.action == ACTION_HELP || options.action == ACTION_VERSION) {
         status = print_about(options.action);
+    } else if (options.action == ACTION_CHECK) {
+        status = check_print(options.pids.count ? options.pids.items[0] : 0, &options.recording.search)
+                     ? EXIT_SUCCESS
+                     : EXIT_FAILURE;
     } else if (!options_find_named(&options, &error)) {
         status = fail(&error, EXIT_FAILURE);
     } else {

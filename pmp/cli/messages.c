@@ -22,13 +22,14 @@ static void print_option(const OptionSpec *spec, FILE *out)
 
 void message_help(FILE *out)
 {
-    static const char *const headings[GROUP_COUNT] = {"Sampling", "Selecting and shaping", "Output", "Other"};
+    static const char *const headings[GROUP_COUNT] = {"Common", "Sampling", "Selecting and shaping", "Output",
+                                                      "Other"};
     fputs("Usage: pmp [OPTION]... PID...           sample running processes\n"
           "       pmp [OPTION]... -- COMMAND...    run a command and sample it\n"
           "       pmp [OPTION]... --all            sample every process\n"
-          "       pmp [OPTION]... --load FILE...   open saved profiles\n"
-          "Shows where a program's threads spend their time, running or waiting: live on a\n"
-          "terminal, else as text. Defaults are in parentheses.\n",
+          "       pmp [OPTION]... --load FILE...   open saved profiles or cores\n"
+          "Shows where a program's threads spend their time, and what holds them up: live\n"
+          "on a terminal, else as text. Start with pmp PID. Defaults are in parentheses.\n",
           out);
     for (OptionGroup group = 0; group < GROUP_COUNT; group++) {
         fprintf(out, "\n%s:\n", headings[group]);

@@ -342,6 +342,13 @@ static bool add_load(const OptionValue *value)
     return true;
 }
 
+static bool ask_check(const OptionValue *value)
+{
+    if (value->options->action < ACTION_CHECK)
+        value->options->action = ACTION_CHECK;
+    return true;
+}
+
 static bool ask_help(const OptionValue *value)
 {
     value->options->action = ACTION_HELP;
@@ -356,11 +363,18 @@ static bool ask_version(const OptionValue *value)
 
 /* clang-format off */
 const OptionSpec option_table[] = {
+    {GROUP_COMMON, 'd', "duration", "TIME", "stop after 10, 1.5s, 500ms, 2m or 1h", set_duration, true},
+    {GROUP_COMMON, 'n', "max", "N", "stop after N ticks; 1 dumps every thread", set_max, true},
+    {GROUP_COMMON, 'F', "freq", "HZ", "ticks a second, 0.01 to 10000 (100)", set_frequency, true},
+    {GROUP_COMMON, 'f', "format", "NAME", "see Formats below (stacks)", set_format, false},
+    {GROUP_COMMON, 'o', "output", "FILE", "write here; the format follows the name", add_output, false},
+    {GROUP_COMMON, 0, "blame", NULL, "follow each wait into the stack that holds it up", set_blame, false},
+    {GROUP_COMMON, 0, "tasks", NULL, "show asyncio tasks, greenlets or goroutines", set_tasks, false},
+    {GROUP_COMMON, 0, "load", "FILE", "open profiles, cores or backtraces, merged", add_load, false},
+    {GROUP_COMMON, 0, "check", NULL, "say what pmp can do here, and to a PID", ask_check, false},
+
     {GROUP_SAMPLING, 'p', "pid", "PID[,PID]", "sample these processes", add_pids, true},
     {GROUP_SAMPLING, 0, "name", "GLOB", "sample every process of this name", add_name, true},
-    {GROUP_SAMPLING, 'F', "freq", "HZ", "ticks a second, 0.01 to 10000 (100)", set_frequency, true},
-    {GROUP_SAMPLING, 'n', "max", "N", "stop after N ticks; 1 dumps every thread", set_max, true},
-    {GROUP_SAMPLING, 'd', "duration", "TIME", "stop after 10, 1.5s, 500ms, 2m or 1h", set_duration, true},
     {GROUP_SAMPLING, 0, "stop", "auto|running|all|never", "which threads to pause (auto)", set_stop, true},
     {GROUP_SAMPLING, 0, "all", NULL, "sample every process, pausing none", set_all, true},
     {GROUP_SAMPLING, 0, "children", NULL, "follow descendants; the default for a command", set_children, true},
@@ -375,10 +389,8 @@ const OptionSpec option_table[] = {
     {GROUP_SAMPLING, 0, "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", set_debuginfod, false},
     {GROUP_SAMPLING, 0, "sysroot", "DIR", "where the files of a core from elsewhere are", set_sysroot, false},
 
-    {GROUP_SELECTING, 0, "tasks", NULL, "show asyncio tasks, greenlets or goroutines", set_tasks, false},
     {GROUP_SELECTING, 0, "state", "all|running|waiting|disk|cpu|queued", "only this state; running is cpu + queued (all)", set_state, false},
     {GROUP_SELECTING, 0, "no-idle", NULL, "drop threads that only wait for work", set_no_idle, false},
-    {GROUP_SELECTING, 0, "blame", NULL, "follow each wait into the stack that holds it up", set_blame, false},
     {GROUP_SELECTING, 0, "gil", "held|waiting", "only samples that hold, or wait for, the GIL", set_gil, false},
     {GROUP_SELECTING, 0, "thread", "TID|GLOB", "only these threads", set_thread, false},
     {GROUP_SELECTING, 0, "module", "GLOB", "only this module's frames", set_module, false},
@@ -394,8 +406,6 @@ const OptionSpec option_table[] = {
     {GROUP_SELECTING, 0, "source-dir", "DIR", "look for source files here too", add_source_dir, false},
     {GROUP_SELECTING, 0, "diff", "FILE", "compare with a saved profile", set_diff, false},
 
-    {GROUP_OUTPUT, 'f', "format", "NAME", "see Formats below (stacks)", set_format, false},
-    {GROUP_OUTPUT, 'o', "output", "FILE", "write here; the format follows the name", add_output, false},
     {GROUP_OUTPUT, 0, "top", "N", "rows in a report, 0 for all (20)", set_top, false},
     {GROUP_OUTPUT, 0, "group", NULL, "dump threads that have one stack together", set_group, false},
     {GROUP_OUTPUT, 0, "locals", NULL, "dump Python's arguments and local variables", set_locals, false},
@@ -406,7 +416,6 @@ const OptionSpec option_table[] = {
     {GROUP_OUTPUT, 0, "text", NULL, "no live view, even on a terminal", set_text, false},
     {GROUP_OUTPUT, 0, "tui", NULL, "the live view, whatever else is asked for", set_tui, false},
 
-    {GROUP_OTHER, 0, "load", "FILE", "open profiles, cores or backtraces, merged", add_load, false},
     {GROUP_OTHER, 'h', "help", NULL, "print this page", ask_help, false},
     {GROUP_OTHER, 'V', "version", NULL, "print the version", ask_version, false},
 };

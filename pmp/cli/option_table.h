@@ -3,7 +3,14 @@
 
 #include "cli/options.h"
 
-typedef enum { GROUP_SAMPLING, GROUP_SELECTING, GROUP_OUTPUT, GROUP_OTHER, GROUP_COUNT } OptionGroup;
+typedef enum {
+    GROUP_COMMON,
+    GROUP_SAMPLING,
+    GROUP_SELECTING,
+    GROUP_OUTPUT,
+    GROUP_OTHER,
+    GROUP_COUNT
+} OptionGroup;
 
 typedef struct {
     Options *options;

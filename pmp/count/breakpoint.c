@@ -2,10 +2,21 @@
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
+#include <stddef.h>
 #include <unistd.h>
 
 #include "arch/registers.h"
 #include "target/proc.h"
+
+/* inherit_thread and remove_on_exec, which the headers name only from Linux 5.13. */
+static void set_newer_flags(struct perf_event_attr *event)
+{
+    enum { INHERIT_THREAD = 35, REMOVE_ON_EXEC = 36 };
+    uint8_t *flags =
+        (uint8_t *)event + offsetof(struct perf_event_attr, read_format) + sizeof event->read_format;
+    flags[INHERIT_THREAD / 8] |= 1 << INHERIT_THREAD % 8;
+    flags[REMOVE_ON_EXEC / 8] |= 1 << REMOVE_ON_EXEC % 8;
+}
 
 BreakpointResult breakpoint_set(pid_t pid, uint64_t address, DescriptorList *events)
 {
@@ -15,11 +26,10 @@ BreakpointResult breakpoint_set(pid_t pid, uint64_t address, DescriptorList *eve
         .bp_addr = address,
         .bp_len = arch_breakpoint_length(),
         .inherit = 1,
-        .inherit_thread = 1,
-        .remove_on_exec = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
+    set_newer_flags(&event);
     PidList before = {0}, after = {0};
     proc_list_threads(pid, &before);
     int cause = 0;

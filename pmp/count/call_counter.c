@@ -333,6 +333,12 @@ static void write_warnings(const CallCounter *counter, Journal *journal, int64_t
     if (probes->gaps & GAP_REFUSED)
         journal_note(journal, "The kernel would not probe some functions, such as %s; they are not counted.",
                      probes->first_uncounted);
+    if (probes->uprobes.single_probes > MOST_SINGLE_PROBES)
+        journal_note(
+            journal,
+            "This kernel takes up to 0.3 s to remove each of the %zu probes, and goes on with that after pmp "
+            "exits. Until then their calls stay slower. Linux 6.10 removes them at once.",
+            probes->uprobes.single_probes);
     double cost = (double)counter->total * COST_OF_A_CALL;
     if (cost > NEGLIGIBLE_COST && 100 * cost > DISTORTING_PERCENT * (double)duration)
         journal_typed_note(journal, NOTE_INACCURACY,

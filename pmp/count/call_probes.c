@@ -8,8 +8,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/thread.h"
 #include "count/breakpoint.h"
+#include "count/release.h"
 #include "space/module_cache.h"
 #include "target/memory.h"
 #include "target/proc.h"
@@ -41,6 +41,7 @@ void call_probes_deinit(CallProbes *probes)
     VECTOR_FREE(&probes->processes);
     VECTOR_FREE(&probes->retired_counts);
     VECTOR_FREE(&probes->uncounted);
+    VECTOR_FREE(&probes->releasers);
     uprobes_deinit(&probes->uprobes);
     call_choice_deinit(&probes->choice);
     module_cache_destroy(probes->modules);
@@ -75,27 +76,6 @@ static void retire_breakpoint(CallProbes *probes, Breakpoint *breakpoint)
     breakpoint_clear(&breakpoint->events);
 }
 
-static void *close_descriptor(void *fd)
-{
-    close((int)(intptr_t)fd);
-    return NULL;
-}
-
-/* The kernel takes tens of milliseconds over each, but can do many at once. */
-static void close_uprobes(DescriptorList *uprobes)
-{
-    enum { MOST_AT_ONCE = 32 };
-    for (size_t i = 0; i < uprobes->count; i++) {
-        pthread_t thread;
-        void *fd = (void *)(intptr_t)uprobes->items[i];
-        if (i < MOST_AT_ONCE && thread_start(&thread, "pmp-close", close_descriptor, fd, &(Error){0}))
-            pthread_detach(thread);
-        else
-            close_descriptor(fd);
-    }
-    VECTOR_FREE(uprobes);
-}
-
 void call_probes_remove_process(CallProbes *probes, pid_t pid)
 {
     ProbedProcess **entry = find_process(probes, pid);
@@ -105,7 +85,7 @@ void call_probes_remove_process(CallProbes *probes, pid_t pid)
     *entry = probes->processes.items[--probes->processes.count];
     VECTOR_FOR_EACH (breakpoint, &process->breakpoints)
         retire_breakpoint(probes, breakpoint);
-    close_uprobes(&process->uprobes);
+    release_probes(&process->uprobes, &probes->releasers);
     VECTOR_FREE(&process->breakpoints);
     map_deinit(&process->probed_modules);
     free(process);

@@ -5,6 +5,7 @@
 #include "count/call_choice.h"
 #include "count/uprobes.h"
 #include "space/space.h"
+#include "target/proc.h"
 
 typedef struct ProbedProcess ProbedProcess;
 
@@ -27,6 +28,7 @@ typedef struct {
     VECTOR(bool) uncounted;          /* by function */
     const char *first_uncounted;
     int refusal; /* the errno of a breakpoint */
+    PidList releasers;
 } CallProbes;
 
 void call_probes_init(CallProbes *probes, const char *const *patterns, size_t count,

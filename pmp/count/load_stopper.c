@@ -19,9 +19,14 @@
 enum { SEIZE_PAUSE_US = 20, WATCH_PERIOD_MS = 10 };
 
 typedef struct {
-    pid_t tid;
+    pid_t tid, profiler;
     int from_exec;
 } Request;
+
+typedef struct {
+    bool done;
+    StoppedLoader loader;
+} Answer;
 
 static bool seize_in_turn(const Request *request)
 {
@@ -70,10 +75,9 @@ static bool run_until_loaded(pid_t pid, TraceeStop *how, StoppedLoader *loader)
 static bool stop(const Request *request, int answers, TraceeStop *how, StoppedLoader *loader)
 {
     pid_t tid = request->tid;
-    if (!seize_in_turn(request))
-        return false;
     if (request->from_exec)
-        return write(answers, "", 1) == 1 && run_until_loaded(tid, how, loader);
+        return write(answers, &(Answer){.done = true}, sizeof(Answer)) > 0 &&
+               run_until_loaded(tid, how, loader);
     return tracee_interrupt(tid) && await_stop(tid, STOP_LIMIT, how) &&
            tracee_inspect(tid, how, &loader->registers, &loader->call);
 }
@@ -85,12 +89,26 @@ static bool is_stopped(pid_t pid)
 }
 
 /* False if pmp has died or been stopped. */
-static bool await_release(int requests)
+static bool await_release(int requests, pid_t profiler)
 {
     while (poll(&(struct pollfd){.fd = requests, .events = POLLIN}, 1, WATCH_PERIOD_MS) == 0)
-        if (is_stopped(getppid()))
+        if (is_stopped(profiler))
             return false;
     return read(requests, &(uint8_t){0}, 1) == 1;
+}
+
+/* False if the thread may still be held. */
+static bool hold(const Request *request, int requests, int answers)
+{
+    TraceeStop how = {0};
+    Answer answer = {0};
+    if (!seize_in_turn(request))
+        return write(answers, &answer, sizeof answer) > 0;
+    answer.done = stop(request, answers, &how, &answer.loader);
+    if (!answer.done)
+        return !proc_state(request->tid) && write(answers, &answer, sizeof answer) > 0;
+    return write(answers, &answer, sizeof answer) > 0 && await_release(requests, request->profiler) &&
+           tracee_release(request->tid, &how) && write(answers, &answer, sizeof answer) > 0;
 }
 
 /* Whenever something goes wrong it exits, which releases the thread. */
@@ -102,13 +120,8 @@ static void serve(void *unused, int requests, int answers)
     timer_t kill_timer;
     bool working = child_timer_create(SIGKILL, &kill_timer);
     for (Request request; working && read(requests, &request, sizeof request) == sizeof request;) {
-        TraceeStop how = {0};
-        StoppedLoader loader = {0};
-        uint8_t go = 0;
         child_timer_set(kill_timer, HOLD_LIMIT);
-        working = stop(&request, answers, &how, &loader) &&
-                  write(answers, &loader, sizeof loader) == sizeof loader && await_release(requests) &&
-                  tracee_release(request.tid, &how) && write(answers, &go, 1) == 1;
+        working = hold(&request, requests, answers);
         child_timer_set(kill_timer, 0);
     }
 }
@@ -116,13 +129,17 @@ static void serve(void *unused, int requests, int answers)
 void load_stopper_prepare(LoadStopper *stopper)
 {
     if (!stopper->child.pid)
-        child_start(&stopper->child, serve, NULL);
+        child_start_above_command(&stopper->child, serve, NULL);
 }
 
-static bool ask(LoadStopper *stopper, const void *request, size_t size, void *answer, size_t answer_size)
+static bool ask(LoadStopper *stopper, const void *request, size_t size, StoppedLoader *loader)
 {
-    if (child_send(&stopper->child, request, size) && child_receive(&stopper->child, answer, answer_size))
-        return true;
+    Answer answer;
+    if (child_send(&stopper->child, request, size) &&
+        child_receive(&stopper->child, &answer, sizeof answer)) {
+        *loader = answer.loader;
+        return answer.done;
+    }
     child_end(&stopper->child, false);
     load_stopper_prepare(stopper);
     return false;
@@ -135,23 +152,23 @@ bool load_stopper_hold(LoadStopper *stopper, pid_t tid, StoppedLoader *loader)
     cpu_set_t here;
     if (!sched_getaffinity(0, sizeof here, &here))
         sched_setaffinity(stopper->child.pid, sizeof here, &here);
-    return ask(stopper, &(Request){.tid = tid}, sizeof(Request), loader, sizeof *loader);
+    return ask(stopper, &(Request){tid, getpid(), false}, sizeof(Request), loader);
 }
 
 bool load_stopper_expect_exec(LoadStopper *stopper, pid_t pid)
 {
-    return stopper->child.pid && ask(stopper, &(Request){pid, true}, sizeof(Request), &(uint8_t){0}, 1);
+    return stopper->child.pid &&
+           ask(stopper, &(Request){pid, getpid(), true}, sizeof(Request), &(StoppedLoader){0});
 }
 
 bool load_stopper_hold_when_loaded(LoadStopper *stopper)
 {
-    return ask(stopper, "", 0, &(StoppedLoader){0}, sizeof(StoppedLoader));
+    return ask(stopper, "", 0, &(StoppedLoader){0});
 }
 
 bool load_stopper_release(LoadStopper *stopper)
 {
-    uint8_t go = 0;
-    return ask(stopper, &go, 1, &go, 1);
+    return ask(stopper, "", 1, &(StoppedLoader){0});
 }
 
 void load_stopper_deinit(LoadStopper *stopper)

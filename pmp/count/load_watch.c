@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
+#include "target/cpus.h"
 #include "target/perf_record.h"
 #include "target/perf_ring.h"
 #include "target/priority.h"
@@ -118,16 +119,17 @@ static bool start_listener(LoadWatch *watch, int cpu, Error *error)
 
 LoadWatch *load_watch_create(void (*tell)(void *context, const LoadNews *news), void *context, Error *error)
 {
-    int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+    CpuList cpus = cpus_present();
     LoadWatch *watch = xmalloc(sizeof *watch);
     *watch = (LoadWatch){.tell = tell,
                          .context = context,
-                         .listeners = xcalloc((size_t)cpus, sizeof(Listener)),
+                         .listeners = xcalloc(cpus.count, sizeof(Listener)),
                          .stop = eventfd(0, EFD_CLOEXEC)};
     sem_init(&watch->listening, 0, 0);
     bool started = watch->stop >= 0 || perf_event_explain(errno, "count calls", error);
-    for (int cpu = 0; started && cpu < cpus; cpu++)
-        started = start_listener(watch, cpu, error);
+    for (size_t i = 0; started && i < cpus.count; i++)
+        started = start_listener(watch, cpus.items[i], error);
+    VECTOR_FREE(&cpus);
     if (started)
         return watch;
     load_watch_destroy(watch);

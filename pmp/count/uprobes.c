@@ -13,10 +13,11 @@
 #include "target/proc.h"
 
 enum {
-    /* Closing a perf event takes the kernel 0.1 s, one at a time. A batch, from Linux 6.6, closes as one. */
-    MOST_SINGLE_PROBES = 4,
     /* Newer than some systems' headers. */
+    COMMAND_LINK_CREATE = 28,
     ATTACH_UPROBE_BATCH = 48,
+    HELPER_IDS_IN_NAMESPACE = 120,
+    PSEUDO_MAP_VALUE = 2,
     HELPER_ATTACH_COOKIE = 174,
 };
 
@@ -45,7 +46,7 @@ static int bpf(int command, void *attributes, size_t size)
 #define COUNT_AND_RETURN(map)                                                                                \
     INSTRUCTION(BPF_ALU64 | BPF_AND, BPF_REG_0, 0, 0, UPROBE_TALLIES - 1),                                   \
         INSTRUCTION(BPF_ALU64 | BPF_LSH, BPF_REG_0, 0, 0, 3),                                                \
-        LOAD_WIDE(BPF_REG_1, BPF_PSEUDO_MAP_VALUE, (uint32_t)(map)),                                         \
+        LOAD_WIDE(BPF_REG_1, PSEUDO_MAP_VALUE, (uint32_t)(map)),                                             \
         INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_X, BPF_REG_1, BPF_REG_0, 0, 0),                                \
         INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, 1),                                                \
         INSTRUCTION(BPF_STX | BPF_XADD | BPF_DW, BPF_REG_1, BPF_REG_0, 0, 0), RETURN_ZERO
@@ -88,7 +89,7 @@ static int load_single_program(const Uprobes *uprobes, pid_t pid, pid_t tid, int
         INSTRUCTION(BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_3, BPF_REG_10, 0, 0),
         INSTRUCTION(BPF_ALU64 | BPF_ADD, BPF_REG_3, 0, 0, -8),
         INSTRUCTION(BPF_ALU64 | BPF_MOV, BPF_REG_4, 0, 0, 8),
-        INSTRUCTION(BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_get_ns_current_pid_tgid),
+        INSTRUCTION(BPF_JMP | BPF_CALL, 0, 0, 0, HELPER_IDS_IN_NAMESPACE),
         INSTRUCTION(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_0, BPF_REG_10, -4, 0),
         INSTRUCTION(BPF_JMP | BPF_JEQ, BPF_REG_0, 0, 2, proc_inner_id(pid)),
         RETURN_ZERO,
@@ -126,7 +127,7 @@ static int attach_batch(const Uprobes *uprobes, const UprobeSites *sites, size_t
         .count = (uint32_t)count,
         .pid = (uint32_t)sites->tid,
     };
-    return bpf(BPF_LINK_CREATE, &link, sizeof link);
+    return bpf(COMMAND_LINK_CREATE, &link, sizeof link);
 }
 
 /* Linux 6.6 to 6.9 count only the one thread in a batch. The fix also changed this error from ESRCH. */
@@ -153,6 +154,9 @@ bool uprobes_init(Uprobes *uprobes)
     uprobes->event_type = proc_setting("/sys/bus/event_source/devices/uprobe/type", -1);
     if (uprobes->event_type < 0 || !events_are_allowed(uprobes))
         return false;
+    /* Before Linux 5.11, BPF's memory counts as locked, even for root. */
+    getrlimit(RLIMIT_MEMLOCK, &uprobes->locked_memory);
+    uprobes->raised_limit = !setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
     union bpf_attr map;
     memset(&map, 0, sizeof map);
     map.map_type = BPF_MAP_TYPE_ARRAY;
@@ -180,6 +184,9 @@ void uprobes_deinit(Uprobes *uprobes)
         close(uprobes->tallies);
     if (uprobes->batch_program >= 0)
         close(uprobes->batch_program);
+    if (uprobes->raised_limit)
+        setrlimit(RLIMIT_MEMLOCK, &uprobes->locked_memory);
+    uprobes->raised_limit = false;
     uprobes->tallies = uprobes->batch_program = -1;
 }
 

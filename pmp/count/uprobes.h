@@ -5,15 +5,23 @@
  * every thread of the process, so a few instructions of BPF do the counting. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "target/perf_event.h"
 
 enum { UPROBE_TALLIES = 1 << 15 };
+
+/* Closing a perf event takes the kernel 0.1 to 0.3 s, one at a time. A batch, from Linux 6.6, closes as one.
+ * So would an event of tracefs with many probes, but removing one that is in use crashes Linux 5.10. */
+enum { MOST_SINGLE_PROBES = 4 };
 
 typedef struct {
     int tallies;       /* a BPF map */
     int event_type;    /* of the uprobe source */
     int batch_program; /* -1 where the kernel has no batches that count every thread */
     size_t single_probes;
+    bool raised_limit;
+    struct rlimit locked_memory; /* as it was */
 } Uprobes;
 
 typedef struct {

@@ -82,7 +82,6 @@ Recorder *recorder_start(const RecorderOptions *options, Error *error)
     pthread_mutex_init(&recorder->profile_lock, NULL);
     journal_init(&recorder->journal);
     recorder->controls.paused = recorder->controls.ever_paused = options->paused;
-    sem_init(&recorder->controls.changed, 0, 0);
     recorder->finished_fd = eventfd(0, EFD_CLOEXEC);
     if (recorder->finished_fd < 0)
         error_set(error, "cannot start sampling: %s", strerror(errno));
@@ -100,7 +99,6 @@ void recorder_destroy(Recorder *recorder)
     if (recorder->sampler)
         sampler_destroy(recorder->sampler);
     journal_deinit(&recorder->journal);
-    sem_destroy(&recorder->controls.changed);
     pthread_mutex_destroy(&recorder->profile_lock);
     profile_destroy(recorder->profile);
     if (recorder->finished_fd >= 0)
@@ -135,7 +133,7 @@ void recorder_set_paused(Recorder *recorder, bool paused)
 {
     recorder->controls.paused = paused;
     recorder->controls.ever_paused |= paused;
-    sem_post(&recorder->controls.changed);
+    wakeup_post(&recorder->controls.changed);
 }
 
 void recorder_reset(Recorder *recorder)
@@ -146,7 +144,7 @@ void recorder_reset(Recorder *recorder)
         return;
     }
     recorder->controls.reset = true;
-    sem_post(&recorder->controls.changed);
+    wakeup_post(&recorder->controls.changed);
 }
 
 bool recorder_samples_tasks(const Recorder *recorder)
@@ -163,7 +161,7 @@ void recorder_catch_up(Recorder *recorder)
 {
     enum { LOOKS = 200, PAUSE_US = 1000 };
     recorder->controls.send = true;
-    sem_post(&recorder->controls.changed);
+    wakeup_post(&recorder->controls.changed);
     for (int look = 0;
          look < LOOKS && !recorder->finished && (recorder->controls.send || recorder->journal.backlog);
          look++)
@@ -173,7 +171,7 @@ void recorder_catch_up(Recorder *recorder)
 void recorder_finish(Recorder *recorder)
 {
     recorder->controls.finish = true;
-    sem_post(&recorder->controls.changed);
+    wakeup_post(&recorder->controls.changed);
     if (recorder->ticking)
         pthread_join(recorder->tick_thread, NULL);
     journal_close(&recorder->journal);

@@ -51,14 +51,13 @@ static bool add_targets(Sampler *sampler, Family *family, Error *error)
 
 static bool start_command(Sampler *sampler, Family *family, Launch *launch, Error *error)
 {
-    pid_t pid = 0;
     if (!launch_meet(launch, error) ||
-        !access_check(launch_pid(launch), stop_mode_pauses_for_samples(sampler->context.options->stop), &pid,
-                      error) ||
+        !access_check_as(launch_pid(launch), launch_name(launch), "-- COMMAND",
+                         stop_mode_pauses_for_samples(sampler->context.options->stop), error) ||
         !(sampler->context.options->counted_count ? start_counting(sampler, family, error)
                                                   : launch_release(launch, error)))
         return false;
-    family_add(family, pid);
+    family_add(family, launch_pid(launch));
     if (sampler->context.options->children)
         family_set_adopter(family, launch_waiter_pid(launch));
     return true;
@@ -68,12 +67,12 @@ static bool attach(Sampler *sampler, Error *error)
 {
     SamplerContext *context = &sampler->context;
     const RecorderOptions *options = context->options;
+    context->samples_only_cpus = options->everyone && options->only_running && options->max_ticks != 1 &&
+                                 !stop_mode_pauses_for_samples(options->stop);
     if (options->everyone && !process_scan_check(context, error))
         return false;
-    if (options->everyone && options->only_running && options->max_ticks != 1 &&
-        !stop_mode_pauses_for_samples(options->stop)) {
+    if (context->samples_only_cpus) {
         descriptors_claim();
-        context->samples_only_cpus = true;
         sampler->source = whole_system_create(context, error);
         return sampler->source;
     }

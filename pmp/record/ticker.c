@@ -186,8 +186,7 @@ static void sleep_until_needed(Ticker *ticker)
     }
     if (ticker->source->linger)
         ticker->source->linger(ticker->source, until);
-    struct timespec deadline = clock_timespec(until);
-    sem_clockwait(&ticker->controls->changed, CLOCK_MONOTONIC, &deadline);
+    wakeup_wait(&ticker->controls->changed, until);
 }
 
 bool ticker_run(Sampler *sampler, Journal *journal, Controls *controls, const RecorderOptions *options)

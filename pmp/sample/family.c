@@ -12,7 +12,8 @@ enum { MOST_ALWAYS_ASKED = 64 };
 
 void family_init(Family *family, SamplerContext *context)
 {
-    *family = (Family){.context = context, .adopter_tasks.fd = -1};
+    *family =
+        (Family){.context = context, .adopter_tasks.fd = -1, .must_scan = !proc_has_thread_file("children")};
     thread_probe_init(&family->adopter, &family->adopter_tasks, 0);
 }
 
@@ -26,6 +27,7 @@ void family_deinit(Family *family)
     VECTOR_FREE(&family->waiters);
     open_files_deinit(&family->open_files);
     map_deinit(&family->pids);
+    map_deinit(&family->strangers);
     thread_probe_deinit(&family->adopter);
     task_directory_close(&family->adopter_tasks);
 }
@@ -57,19 +59,46 @@ void family_set_adopter(Family *family, pid_t pid)
         thread_probe_init(&family->adopter, &family->adopter_tasks, pid);
 }
 
+static void add_child(Family *family, pid_t pid, WatchedProcess *parent)
+{
+    bool is_new = pid != getpid() && !map_find(&family->pids, (uint64_t)pid);
+    WatchedProcess *child = is_new ? add_member(family, pid) : NULL;
+    if (!child)
+        return;
+    child->has_deep_stacks = parent && parent->has_deep_stacks;
+    VECTOR_PUSH(&family->births, (Birth){child, parent});
+}
+
 static void add_children_of(Family *family, ThreadProbe *thread, WatchedProcess *parent)
 {
     family->found.count = 0;
     thread_probe_children(thread, &family->found);
     family->context->starved += thread->is_starved;
+    VECTOR_FOR_EACH (pid, &family->found)
+        add_child(family, *pid, parent);
+}
+
+/* Asks each process for its parent, once. Returns whether the family grew: a stranger may then be a child. */
+static bool scan_for_children(Family *family)
+{
+    enum { PARENT_FIELD = 4 };
+    size_t members = family->members.count;
+    Map strangers = {0};
+    proc_list_processes(&family->found);
     VECTOR_FOR_EACH (pid, &family->found) {
-        bool is_new = *pid != getpid() && !map_find(&family->pids, (uint64_t)*pid);
-        WatchedProcess *child = is_new ? add_member(family, *pid) : NULL;
-        if (!child)
+        if (map_find(&family->pids, (uint64_t)*pid))
             continue;
-        child->has_deep_stacks = parent && parent->has_deep_stacks;
-        VECTOR_PUSH(&family->births, (Birth){child, parent});
+        const uint64_t *known = map_find(&family->strangers, (uint64_t)*pid);
+        uint64_t parent_id = known ? *known : proc_stat_number(*pid, PARENT_FIELD);
+        const uint64_t *parent = map_find(&family->pids, parent_id);
+        if (parent || (parent_id && parent_id == (uint64_t)family->adopter.tid))
+            add_child(family, *pid, parent ? (WatchedProcess *)(uintptr_t)*parent : NULL);
+        else
+            *map_insert(&strangers, (uint64_t)*pid) = parent_id;
     }
+    map_deinit(&family->strangers);
+    family->strangers = strangers;
+    return family->members.count > members;
 }
 
 void family_introduce_children(Family *family)
@@ -89,6 +118,13 @@ void family_introduce_children(Family *family)
 
 void family_find_children(Family *family)
 {
+    if (family->must_scan) {
+        long newest_id = proc_newest_id();
+        while ((!newest_id || newest_id != family->newest_id) && scan_for_children(family))
+            continue;
+        family->newest_id = newest_id;
+        return;
+    }
     if (family->adopter.tid)
         add_children_of(family, &family->adopter, NULL);
     for (size_t i = 0; i < family->members.count; i++) {

@@ -16,6 +16,9 @@ typedef struct {
     TaskDirectory adopter_tasks;
     ThreadProbe adopter;
     PidList found;
+    bool must_scan;       /* the kernel keeps no lists of children */
+    long newest_id;       /* at the last scan */
+    Map strangers;        /* what that found outside the family */
     VECTOR(Birth) births; /* found, and not yet introduced */
     int64_t hindered_at;  /* when a read of some member's memory last had to wait */
     TaskPace task_pace;

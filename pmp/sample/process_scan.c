@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "target/access.h"
+#include "target/stand_in.h"
 
 /* NSpid has our id in each namespace from that of /proc down to our own. */
 static bool proc_is_of_our_namespace(void)
@@ -20,20 +21,14 @@ bool process_scan_check(SamplerContext *context, Error *error)
         error_set(error, "cannot sample every process: /proc is not mounted for pmp's PID namespace");
         return error_advise(error, "Mount it there, as unshare --mount-proc does.");
     }
+    /* Perf events need less than ptrace does. */
+    if (!context->samples_only_cpus &&
+        !stand_in_check(STAND_IN_STRANGER, "this user's other processes", "--all ...", error))
+        return false;
     journal_note(context->journal, geteuid()
                                        ? "This user's processes only, and not pmp itself; root sees all."
                                        : "pmp's own time is left out.");
     return true;
-}
-
-/* The last field of loadavg. 0 if it cannot be read. */
-static long read_newest_id(void)
-{
-    char *load = proc_read(NULL, "/proc/loadavg");
-    const char *field = load ? strrchr(load, ' ') : NULL;
-    long id = field ? strtol(field, NULL, 10) : 0;
-    free(load);
-    return id;
 }
 
 static bool is_part_of_pmp(pid_t pid)
@@ -50,7 +45,7 @@ static bool join(Family *family, pid_t pid)
 
 void process_scan_join(ProcessScan *everyone, Family *family)
 {
-    long newest_id = read_newest_id();
+    long newest_id = proc_newest_id();
     if (newest_id && newest_id == everyone->newest_id)
         return;
     everyone->newest_id = newest_id;

@@ -2,6 +2,7 @@
 
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -36,7 +37,7 @@ static bool run_timed(timer_t timer, int64_t nanoseconds, void (*work)(void *), 
 bool cpu_limit_run(int64_t nanoseconds, void (*work)(void *), void *argument)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM};
-    event.sigev_notify_thread_id = gettid();
+    event.sigev_notify_thread_id = (pid_t)syscall(SYS_gettid);
     timer_t timer = NULL;
     if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer))
         return false;

@@ -10,8 +10,13 @@
 
 /* Keeps out libiberty's main header, which declares an xmalloc of its own. */
 #define LIBIBERTY_H
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
+#else /* binutils' own place for them, as on Red Hat and Alpine */
+#include <ansidecl.h>
+#include <demangle.h>
+#endif
 
 enum { MAX_DEMANGLED_LENGTH = 4096 };
 

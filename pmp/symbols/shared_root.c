@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file_status.h"
 #include "base/vector.h"
 
 /* The mount tells apart namespaces that share a root directory but mount different things below it. */
@@ -26,11 +26,10 @@ static pthread_mutex_t roots_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool identify(int directory, const char *path, Identity *identity)
 {
-    struct statx status;
-    if (statx(directory, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status))
+    FileStatus status;
+    if (!file_status(directory, path, &status))
         return false;
-    *identity = (Identity){(uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor, status.stx_ino,
-                           status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id : 0};
+    *identity = (Identity){status.device, status.inode, status.mount};
     return true;
 }
 

@@ -92,6 +92,16 @@ static bool is_in_our_user_namespace(pid_t pid)
     return same;
 }
 
+static int yama_scope(void)
+{
+    return proc_setting("/proc/sys/kernel/yama/ptrace_scope", YAMA_ABSENT);
+}
+
+bool access_is_only_to_descendants(void)
+{
+    return yama_scope() == 1 && !(proc_status_number(getpid(), "CapEff", 16) >> CAP_SYS_PTRACE & 1);
+}
+
 static void gather_causes_of_denial(const char *status, AccessFacts *facts)
 {
     char *own = proc_read(NULL, "/proc/self/status");
@@ -99,10 +109,11 @@ static void gather_causes_of_denial(const char *status, AccessFacts *facts)
     facts->we_have_capability = capabilities >> CAP_SYS_PTRACE & 1;
     facts->has_more_capabilities = (proc_number(status, "CapPrm", 16) & ~capabilities) != 0;
     facts->seccomp_filtered = proc_number(own, "Seccomp", 10) != 0;
+    facts->we_may_read_any_file = capabilities & (1U << CAP_DAC_READ_SEARCH | 1U << CAP_DAC_OVERRIDE);
     facts->we_are_root = geteuid() == 0;
     free(own);
 
-    facts->yama_scope = proc_setting("/proc/sys/kernel/yama/ptrace_scope", YAMA_ABSENT);
+    facts->yama_scope = yama_scope();
     facts->same_user = ids_are(status, "Uid", getuid()) && ids_are(status, "Gid", getgid());
     facts->same_user_namespace = is_in_our_user_namespace(facts->pid);
     uid_t uid = (uid_t)proc_number(status, "Uid", 10);
@@ -126,7 +137,8 @@ static bool explain_absence(pid_t id, Error *error)
     return error_set(error, "cannot sample %d: no such process", id);
 }
 
-bool access_check(pid_t id, bool needs_ptrace, pid_t *pid, Error *error)
+static bool check(pid_t id, const char *subject, const char *arguments, bool needs_ptrace, pid_t *pid,
+                  Error *error)
 {
     char *status = proc_read(NULL, "/proc/%d/status", id);
     if (!status)
@@ -135,8 +147,11 @@ bool access_check(pid_t id, bool needs_ptrace, pid_t *pid, Error *error)
     const char *state = proc_field(status, "State");
     AccessFacts facts = {
         .pid = *pid,
+        .subject = subject,
+        .arguments = arguments,
         .zombie = state && *state == 'Z' && proc_number(status, "Threads", 10) <= 1,
         .kernel_thread = proc_stat_number(*pid, FLAGS_FIELD) & KERNEL_THREAD_FLAG,
+        .hides_sleepers = !proc_has_thread_file("syscall"),
         .tracer = needs_ptrace ? lasting_tracer(id, status) : 0,
         .denied = is_denied(*pid),
     };
@@ -147,4 +162,14 @@ bool access_check(pid_t id, bool needs_ptrace, pid_t *pid, Error *error)
         gather_causes_of_denial(status, &facts);
     free(status);
     return access_diagnose(&facts, needs_ptrace, error);
+}
+
+bool access_check(pid_t id, bool needs_ptrace, pid_t *pid, Error *error)
+{
+    return check(id, NULL, NULL, needs_ptrace, pid, error);
+}
+
+bool access_check_as(pid_t pid, const char *subject, const char *arguments, bool needs_ptrace, Error *error)
+{
+    return check(pid, subject, arguments, needs_ptrace, &pid, error);
 }

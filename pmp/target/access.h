@@ -11,8 +11,10 @@ enum { YAMA_ABSENT = -1 };
 typedef struct {
     pid_t pid;
     char name[64];
+    const char *subject, *arguments; /* for messages, where the id means nothing to the user; or NULL */
     bool zombie, kernel_thread;
-    pid_t tracer; /* 0 if there is none */
+    bool hides_sleepers; /* the kernel has no /proc/PID/syscall */
+    pid_t tracer;        /* 0 if there is none */
     char tracer_name[64];
     bool denied; /* the kernel will not let us read it */
     bool same_user, dumpable;
@@ -20,6 +22,7 @@ typedef struct {
     char owner[64];
     int yama_scope;
     bool we_are_root, we_have_capability; /* CAP_SYS_PTRACE */
+    bool we_may_read_any_file;            /* CAP_DAC_READ_SEARCH or CAP_DAC_OVERRIDE */
     bool same_user_namespace;
     bool seccomp_filtered;
 } AccessFacts;
@@ -29,6 +32,13 @@ bool access_diagnose(const AccessFacts *facts, bool needs_ptrace, Error *error);
 
 /* Gathers the facts and diagnoses them. `id` may be a thread's; `pid` becomes its process's. */
 bool access_check(pid_t id, bool needs_ptrace, pid_t *pid, Error *error);
+
+/* For a process whose id the user has not given: `subject` is what to call it, and `arguments` what follows
+ * "pmp" to sample it. */
+bool access_check_as(pid_t pid, const char *subject, const char *arguments, bool needs_ptrace, Error *error);
+
+/* Whether Yama lets each of pmp's processes trace only its own descendants. */
+bool access_is_only_to_descendants(void);
 
 /* For a system call that is refused whatever its target. Returns false. */
 bool access_explain_blocked_call(const char *call, Error *error);

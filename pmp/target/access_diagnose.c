@@ -13,6 +13,8 @@ bool access_explain_blocked_call(const char *call, Error *error)
 
 static bool refuse(const AccessFacts *facts, const char *cause, Error *error)
 {
+    if (facts->subject)
+        return error_set(error, "cannot sample %s: %s", facts->subject, cause);
     return error_set(error, "cannot sample %d (%s): %s", facts->pid, facts->name, cause);
 }
 
@@ -21,6 +23,8 @@ static bool advise_privilege(const AccessFacts *facts, const char *narrower_fix,
     if (facts->we_are_root)
         return error_advise(error, "%spmp runs as root, but without CAP_SYS_PTRACE. " CONTAINER_FIX,
                             narrower_fix);
+    if (facts->arguments)
+        return error_advise(error, "%sRun it as root: sudo pmp %s", narrower_fix, facts->arguments);
     return error_advise(error, "%sRun it as root: sudo pmp %d", narrower_fix, facts->pid);
 }
 
@@ -60,6 +64,14 @@ static bool explain_denial(const AccessFacts *facts, Error *error)
         !facts->same_user || !facts->dumpable || facts->has_more_capabilities || facts->yama_scope > 0;
     if (!facts->we_have_capability && capability_would_help)
         return explain_without_capability(facts, error);
+    if (!facts->we_may_read_any_file && (!facts->same_user || !facts->dumpable)) {
+        refuse(
+            facts,
+            "its files in /proc are another user's, and pmp has CAP_SYS_PTRACE but not CAP_DAC_READ_SEARCH",
+            error);
+        return error_advise(error, "Give pmp both. In a container: --cap-add=DAC_READ_SEARCH. Under systemd: "
+                                   "AmbientCapabilities=CAP_SYS_PTRACE CAP_DAC_READ_SEARCH");
+    }
     if (!facts->same_user_namespace) {
         refuse(facts, "it is outside pmp's user namespace", error);
         return error_advise(error, "Run pmp on the host, outside the container or sandbox.");
@@ -78,6 +90,10 @@ bool access_diagnose(const AccessFacts *facts, bool needs_ptrace, Error *error)
         return refuse(facts, "it is a kernel thread, which has no user stack", error);
     if (facts->zombie)
         return refuse(facts, "it has exited, and is a zombie until its parent collects it", error);
+    if (facts->hides_sleepers) {
+        refuse(facts, "there is no /proc/PID/syscall to find sleeping threads by, as under gVisor", error);
+        return error_advise(error, "Run the program on an ordinary Linux kernel: with runc, and not runsc.");
+    }
     if (facts->denied)
         return explain_denial(facts, error);
     if (facts->tracer && needs_ptrace) {

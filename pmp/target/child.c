@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,7 +16,22 @@
 /* A child's own timers end a hold long before this. It is for one that somebody has stopped. */
 enum { ANSWER_LIMIT_MS = 5000 };
 
-bool child_start(Child *child, void (*serve)(void *context, int requests, int answers), void *context)
+enum { STANDBYS = 6 };
+
+typedef struct {
+    int requests[2], answers[2];
+} Standby;
+
+typedef struct {
+    ChildMain *serve;
+    void *context;
+} Orders;
+
+static Standby standbys[STANDBYS];
+static size_t standby_count;
+static atomic_size_t standbys_taken;
+
+bool child_start(Child *child, ChildMain *serve, void *context)
 {
     int requests[2] = {-1, -1}, answers[2] = {-1, -1};
     pid_t pid = pipe2(requests, O_CLOEXEC) || pipe2(answers, O_CLOEXEC) ? -1 : fork();
@@ -31,6 +47,53 @@ bool child_start(Child *child, void (*serve)(void *context, int requests, int an
     *child = pid < 0 ? (Child){0} : (Child){pid, requests[1], answers[0]};
     errno = cause;
     return pid > 0;
+}
+
+void child_plan_standbys(void)
+{
+    while (standby_count < STANDBYS && !pipe2(standbys[standby_count].requests, O_CLOEXEC) &&
+           !pipe2(standbys[standby_count].answers, O_CLOEXEC))
+        standby_count++;
+}
+
+static _Noreturn void stand_by(int requests, int answers)
+{
+    child_go_independent("pmp-standby", requests, answers);
+    Orders orders;
+    pid_t pid = getpid();
+    if (read(requests, &orders, sizeof orders) == sizeof orders && write(answers, &pid, sizeof pid) > 0)
+        orders.serve(orders.context, requests, answers);
+    _exit(0);
+}
+
+void child_make_standbys(void)
+{
+    for (size_t i = 0; i < standby_count; i++)
+        if (fork() != 0)
+            stand_by(standbys[i].requests[0], standbys[i].answers[1]);
+}
+
+void child_meet_standbys(void)
+{
+    for (size_t i = 0; i < standby_count; i++) {
+        close(standbys[i].requests[0]);
+        close(standbys[i].answers[1]);
+    }
+}
+
+bool child_start_above_command(Child *child, ChildMain *serve, void *context)
+{
+    for (size_t i; (i = standbys_taken++) < standby_count;) {
+        Child standby = {.requests = standbys[i].requests[1], .answers = standbys[i].answers[0]};
+        if (child_send(&standby, &(Orders){serve, context}, sizeof(Orders)) &&
+            child_receive(&standby, &standby.pid, sizeof standby.pid)) {
+            *child = standby;
+            return true;
+        }
+        close(standby.requests);
+        close(standby.answers);
+    }
+    return child_start(child, serve, context);
 }
 
 bool child_send(const Child *child, const void *request, size_t size)
@@ -55,9 +118,14 @@ void child_end(Child *child, bool gently)
     close(child->requests);
     if (gently)
         child_receive(child, &(uint8_t){0}, 1);
-    kill(child->pid, SIGKILL);
+    /* A standby may be another's child. Then only its pipe shows its end, after which its id is not its own.
+     */
+    struct pollfd end = {.fd = child->answers};
+    if (poll(&end, 1, 0) == 0)
+        kill(child->pid, SIGKILL);
     while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
+    poll(&end, 1, ANSWER_LIMIT_MS);
     close(child->answers);
     *child = (Child){0};
 }

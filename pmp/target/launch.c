@@ -16,6 +16,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "target/access.h"
+#include "target/child.h"
 #include "target/proc.h"
 
 enum { READ_END, WRITE_END };
@@ -76,6 +78,8 @@ Launch *launch_create(char *const *command, int output, Error *error)
     }
     /* Should the tracer die, the family must stay our descendants, or Yama would close it to us. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (access_is_only_to_descendants())
+        child_plan_standbys();
     void *shared = mmap(NULL, NSIG * sizeof *launch->job_signals, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     launch->job_signals = shared == MAP_FAILED ? NULL : shared;
@@ -166,12 +170,15 @@ static _Noreturn void become_waiter(Launch *launch)
 
 void launch_fork(Launch *launch)
 {
-    if (fork() == 0)
-        become_waiter(launch);
+    if (fork() != 0)
+        return;
+    child_make_standbys();
+    become_waiter(launch);
 }
 
 bool launch_meet(Launch *launch, Error *error)
 {
+    child_meet_standbys();
     close_end(&launch->gate[READ_END]);
     close_end(&launch->exec_error[WRITE_END]);
     close_end(&launch->news[WRITE_END]);
@@ -179,6 +186,11 @@ bool launch_meet(Launch *launch, Error *error)
         receive_number(launch->news[READ_END], &launch->pid))
         return true;
     return error_set(error, "cannot run %s: no new process can be made", launch->command[0]);
+}
+
+const char *launch_name(const Launch *launch)
+{
+    return launch->command[0];
 }
 
 pid_t launch_pid(const Launch *launch)

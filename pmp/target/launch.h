@@ -21,6 +21,7 @@ void launch_fork(Launch *launch);
 
 /* In pmp, after launch_fork: learns the ids. */
 bool launch_meet(Launch *launch, Error *error);
+const char *launch_name(const Launch *launch);
 pid_t launch_pid(const Launch *launch);
 pid_t launch_waiter_pid(const Launch *launch);
 

@@ -10,6 +10,7 @@
 #include "target/proc.h"
 
 enum { HIGHEST_PARANOIA_FOR_USERS = 2 };
+enum { PERFMON_CAPABILITY = 38 }; /* in the headers from Linux 5.8 */
 
 int perf_event_open(struct perf_event_attr *attributes, pid_t tid, int cpu)
 {
@@ -26,13 +27,13 @@ bool perf_event_diagnose(const PerfFacts *facts, const char *what, Error *error)
         error_set(error, "cannot %s: a seccomp filter blocks perf_event_open", what);
         return error_advise(error, "In a container, allow that call: docker run --cap-add=PERFMON ...");
     }
-    if (denied && !facts->has_capability && facts->paranoia > HIGHEST_PARANOIA_FOR_USERS) {
+    /* Such levels come from a patch of Debian's, which in many kernels exempts only CAP_SYS_ADMIN. */
+    if (denied && !facts->has_admin && facts->paranoia > HIGHEST_PARANOIA_FOR_USERS) {
         error_set(error, "cannot %s: kernel.perf_event_paranoid is %d, which denies perf events to users",
                   what, facts->paranoia);
-        return error_advise(error, "Run pmp as root or with CAP_PERFMON, or: "
-                                   "sudo sysctl kernel.perf_event_paranoid=2");
+        return error_advise(error, "Run pmp as root, or: sudo sysctl kernel.perf_event_paranoid=2");
     }
-    if (denied && !facts->has_capability) {
+    if (denied && !facts->has_admin && !facts->has_perfmon) {
         error_set(error, "cannot %s: perf events are denied (kernel.perf_event_paranoid is %d)", what,
                   facts->paranoia);
         return error_advise(error, "Run pmp as root, or with CAP_PERFMON.");
@@ -56,12 +57,13 @@ bool perf_event_explain(int cause, const char *what, Error *error)
     enum { NO_SETTING = INT_MIN };
     int paranoia = proc_setting("/proc/sys/kernel/perf_event_paranoid", NO_SETTING);
     char *status = proc_read(NULL, "/proc/self/status");
-    uint64_t sufficient = UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYS_ADMIN;
+    uint64_t capabilities = is_in_first_user_namespace() ? proc_number(status, "CapEff", 16) : 0;
     PerfFacts facts = {
         .cause = cause,
-        .in_kernel = paranoia != NO_SETTING || cause != ENOSYS,
+        .in_kernel = paranoia != NO_SETTING || (cause != ENOSYS && cause != ENODEV),
         .paranoia = paranoia == NO_SETTING ? 0 : paranoia,
-        .has_capability = (proc_number(status, "CapEff", 16) & sufficient) && is_in_first_user_namespace(),
+        .has_perfmon = capabilities >> PERFMON_CAPABILITY & 1,
+        .has_admin = capabilities >> CAP_SYS_ADMIN & 1,
         .seccomp_filtered = proc_number(status, "Seccomp", 10) != 0,
     };
     free(status);

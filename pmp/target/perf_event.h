@@ -20,7 +20,7 @@ typedef struct {
     int cause; /* an errno */
     bool in_kernel;
     int paranoia;
-    bool has_capability; /* CAP_PERFMON or CAP_SYS_ADMIN, outside any user namespace */
+    bool has_perfmon, has_admin; /* CAP_PERFMON and CAP_SYS_ADMIN, outside any user namespace */
     bool seccomp_filtered;
 } PerfFacts;
 

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "target/cpus.h"
 #include "target/perf_ring.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -74,16 +75,23 @@ static bool open_owners(PerfStream *stream, Error *error)
                                          .exclude_kernel = 1,
                                          .use_clockid = 1,
                                          .clockid = stream->attributes.clockid};
-    long count = sysconf(_SC_NPROCESSORS_CONF);
-    for (int number = 0; number < count; number++) {
+    CpuList present = cpus_present();
+    bool opened = true;
+    for (size_t i = 0; opened && i < present.count; i++) {
+        int number = present.items[i];
+        /* One of our own thread opens on an offline CPU too. */
+        if (stream->watches_cpus && !perf_clock_may_open(KERNEL_HIDDEN, PERF_ANY_THREAD, number) &&
+            errno == ENODEV)
+            continue;
         int fd = perf_event_open(&attributes, PERF_OWN_THREAD, number);
         if (fd >= 0)
             VECTOR_PUSH(&stream->cpus,
                         (Cpu){.number = number, .owner = fd, .scratch = xmalloc(LARGEST_PERF_RECORD)});
-        else if (errno != ENODEV)
-            return perf_event_explain(errno, "sample every process", error);
+        else
+            opened = errno == ENODEV || perf_event_explain(errno, "sample every process", error);
     }
-    return true;
+    VECTOR_FREE(&present);
+    return opened;
 }
 
 static bool map_rings_of(PerfStream *stream, size_t size)

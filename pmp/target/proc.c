@@ -151,6 +151,22 @@ bool proc_list_processes(PidList *processes)
     return list_numbered_entries("/proc", processes);
 }
 
+bool proc_has_thread_file(const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/%s", getpid(), name);
+    return access(path, F_OK) == 0 || errno != ENOENT;
+}
+
+long proc_newest_id(void)
+{
+    char *load = proc_read(NULL, "/proc/loadavg");
+    const char *field = load ? strrchr(load, ' ') : NULL;
+    long id = field ? strtol(field, NULL, 10) : 0;
+    free(load);
+    return id;
+}
+
 size_t proc_count_own_descriptors(void)
 {
     PidList numbers = {0};

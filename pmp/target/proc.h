@@ -50,6 +50,12 @@ bool proc_share_namespace(pid_t one, pid_t other, const char *kind); /* such as 
 bool proc_list_threads(pid_t pid, PidList *threads);
 bool proc_list_processes(PidList *processes);
 
+/* Whether threads have this file: "children" needs CONFIG_PROC_CHILDREN, and gVisor lacks several. */
+bool proc_has_thread_file(const char *name);
+
+/* The id last given to a process or thread; 0 if that is not known. */
+long proc_newest_id(void);
+
 /* Threads on the whole machine that are running or ready to, the caller among them; -1 if unknown. For one
  * thread at a time. */
 int proc_runnable_count(void);

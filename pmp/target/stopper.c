@@ -26,11 +26,15 @@ struct Stopper {
     Child tracer;
 };
 
-static void become_tracer(void *context, int requests, int answers)
+static void become_tracer(void *request, int requests, int answers)
+{
+    tracer_main(request, requests, answers);
+}
+
+static void launch_and_become_tracer(void *context, int requests, int answers)
 {
     Stopper *stopper = context;
-    if (stopper->launch)
-        launch_fork(stopper->launch);
+    launch_fork(stopper->launch);
     tracer_main(stopper->request, requests, answers);
 }
 
@@ -42,7 +46,8 @@ static void end_tracer(Stopper *stopper, bool gently)
 
 static bool start_tracer(Stopper *stopper, Error *error)
 {
-    if (!child_start(&stopper->tracer, become_tracer, stopper))
+    if (!(stopper->launch ? child_start(&stopper->tracer, launch_and_become_tracer, stopper)
+                          : child_start_above_command(&stopper->tracer, become_tracer, stopper->request)))
         return error_set(error, "cannot start the tracer: %s", strerror(errno));
     stopper->launch = NULL;
     uint8_t cause = 0;

@@ -12,6 +12,7 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "base/file_status.h"
 #include "base/text.h"
 #include "target/memory.h"
 #include "target/proc.h"
@@ -97,11 +98,11 @@ static uint64_t size_asked(pid_t tid, const Shape *shape, const Syscall *call, u
     return size < LONGEST_TRANSFER ? size : LONGEST_TRANSFER;
 }
 
-static bool is_endless_device(const struct statx *file)
+static bool is_endless_device(const FileStatus *file)
 {
     enum { ZERO = 5, FULL = 7, RANDOM = 8, URANDOM = 9 };
-    unsigned minor = file->stx_rdev_minor;
-    return S_ISCHR(file->stx_mode) && file->stx_rdev_major == MEM_MAJOR &&
+    unsigned minor = file->minor;
+    return S_ISCHR(file->type) && file->major == MEM_MAJOR &&
            (minor == ZERO || minor == FULL || minor == RANDOM || minor == URANDOM);
 }
 
@@ -131,14 +132,13 @@ static CutKind judge_short_transfer(const Cut *cut, const Shape *shape, uint64_t
     int descriptor = (int)first_argument;
     char path[48];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", cut->tid, descriptor);
-    struct statx file;
-    /* The thread is held, so a file server must not be asked. */
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file))
+    FileStatus file;
+    if (!file_status(AT_FDCWD, path, &file))
         return CUT_NONE;
     if (shape->action == READS)
         return is_endless_device(&file) ? CUT_REPEATABLE : CUT_NONE;
-    bool is_stream = S_ISFIFO(file.stx_mode) || S_ISCHR(file.stx_mode) ||
-                     (S_ISSOCK(file.stx_mode) && !carries_datagrams(path));
+    bool is_stream =
+        S_ISFIFO(file.type) || S_ISCHR(file.type) || (S_ISSOCK(file.type) && !carries_datagrams(path));
     return is_stream && blocks(cut->tid, descriptor) ? CUT_FINAL : CUT_NONE;
 }
 

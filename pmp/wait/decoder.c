@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/file_status.h"
 #include "base/text.h"
 #include "target/syscall_traits.h"
 #include "wait/futex_wait.h"
@@ -116,8 +117,8 @@ static unsigned file_type(pid_t tid, int fd)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    struct statx file;
-    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) ? 0 : file.stx_mode & S_IFMT;
+    FileStatus file;
+    return file_status(AT_FDCWD, path, &file) ? file.type : 0;
 }
 
 static void decode_descriptor(WaitDecoder *decoder, const Sleeper *sleeper, const char *name, Wait *wait,

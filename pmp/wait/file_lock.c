@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
+#include "base/file_status.h"
 #include "target/proc.h"
 
 enum { SET_AND_WAIT_64 = 14 }; /* of 32-bit programs */
@@ -17,11 +18,11 @@ static bool identify_file(pid_t pid, int fd, uint64_t *device, uint64_t *inode)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
-    struct statx file;
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &file))
+    FileStatus file;
+    if (!file_status(AT_FDCWD, path, &file))
         return false;
-    *device = makedev(file.stx_dev_major, file.stx_dev_minor);
-    *inode = file.stx_ino;
+    *device = file.device;
+    *inode = file.inode;
     return true;
 }
 

@@ -63,7 +63,7 @@ TARGETS = {
 def shortened(command):
     command = re.sub(r"(-d |--duration=)\S+", r"-d 0.7 --freq=300", command)
     command = re.sub(r"--max=\d\d+", "--max=5", command)
-    endless = not re.search(r" (-d|--max|--load|-- )", command)
+    endless = not re.search(r" (-d|--max|--load|--check|-- )", command)
     return command.replace("pmp ", "pmp -d 0.3 ", 1) if endless else command
 
 

@@ -1,5 +1,6 @@
 """Every way of getting pmp gives one that profiles a real process from outside the checkout."""
 import os
+import re
 import shutil
 import tarfile
 
@@ -118,3 +119,10 @@ def test_make_names_a_missing_library(tmp_path):
 def test_the_demo_reports_when_there_is_no_terminal(source):
     report = make(source, "demo")
     assert "5 threads" in report and "flush_journal:commit:worker" in report
+    assert re.search(r"wait for journal_lock, in commit\. Its holder is in flush_journal", report)
+
+
+def test_make_prints_a_short_line_a_file_unless_asked(tmp_path):
+    goal = f"BUILD={tmp_path}", f"{tmp_path}/objects/pmp/base/error.o", "--no-print-directory"
+    assert make(ROOT, *goal).splitlines()[-1] == "  CC  pmp/base/error.c"
+    assert " -Wall " in make(ROOT, *goal, "V=1", "--always-make")

@@ -1,4 +1,4 @@
-"""A process that cannot be sampled gets its actual cause. Yama's are in tests/unit/test_access.c."""
+"""A process that cannot be sampled gets its actual cause. Yama's are in test_locked_down.py."""
 import os
 import shutil
 import tempfile

@@ -59,7 +59,7 @@ static KEEP void commit(uint32_t entry)
 static void *worker(void *unused)
 {
     uint32_t rows[ROWS];
-    unsigned seed = gettid();
+    unsigned seed = (unsigned)pthread_self();
     pthread_setname_np(pthread_self(), "worker");
     for (;;) {
         parse_request(rows, &seed);

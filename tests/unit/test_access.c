@@ -70,6 +70,19 @@ static void containers(void **state)
     assert_says(&facts, "user namespace", "on the host");
 }
 
+static void a_command_goes_by_its_name(void **state)
+{
+    (void)state;
+    AccessFacts facts = denied();
+    facts.yama_scope = 2;
+    facts.subject = "make";
+    facts.arguments = "-- COMMAND";
+    Error error;
+    assert_false(access_diagnose(&facts, true, &error));
+    assert_non_null(strstr(error.message, "cannot sample make: "));
+    assert_string_equal(error.advice, "Run it as root: sudo pmp -- COMMAND");
+}
+
 static void the_process_itself(void **state)
 {
     (void)state;
@@ -117,6 +130,7 @@ int main(void)
         cmocka_unit_test(another_users_process),
         cmocka_unit_test(each_yama_scope),
         cmocka_unit_test(containers),
+        cmocka_unit_test(a_command_goes_by_its_name),
         cmocka_unit_test(the_process_itself),
         cmocka_unit_test(a_tracer_matters_only_to_ptrace),
         cmocka_unit_test(root_is_never_told_to_use_sudo),

@@ -138,7 +138,7 @@ static void every_sample_is_counted_once(void **state)
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         Journal journal;
         journal_init(&journal);
-        World world = {.context.journal = &journal, .random = seed};
+        World world = {.context = {.options = &(RecorderOptions){0}, .journal = &journal}, .random = seed};
         play(&world);
         journal_send(&journal);
         journal_close(&journal);

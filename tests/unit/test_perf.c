@@ -13,6 +13,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "sample/system/cpu_time.h"
+#include "target/cpus.h"
 #include "target/perf_ring.h"
 
 /* Above any real id, so that nothing is read from /proc. */
@@ -20,6 +21,16 @@ enum { PID = 5000000, CHILD };
 
 #define PAIR(low, high) ((uint64_t)(low) | (uint64_t)(high) << 32)
 #define HEADER(type, misc, size) PAIR(type, (misc) | (size) << 16)
+
+static void test_cpu_numbers_may_have_gaps(void **state)
+{
+    (void)state;
+    CpuList cpus = {0};
+    cpus_parse("0-2,5,64-65\n", &cpus);
+    assert_int_equal(cpus.count, 6);
+    assert_memory_equal(cpus.items, ((int[]){0, 1, 2, 5, 64, 65}), 6 * sizeof(int));
+    VECTOR_FREE(&cpus);
+}
 
 static void test_a_refusal_names_its_setting(void **state)
 {
@@ -32,7 +43,8 @@ static void test_a_refusal_names_its_setting(void **state)
         {{.cause = EPERM, .in_kernel = true, .paranoia = 2, .seccomp_filtered = true}, "seccomp"},
         {{.cause = EACCES, .in_kernel = true, .paranoia = 3, .seccomp_filtered = true}, "paranoid is 3"},
         {{.cause = EACCES, .in_kernel = true, .paranoia = 2}, "paranoid is 2"},
-        {{.cause = EACCES, .in_kernel = true, .paranoia = 3, .has_capability = true}, "security module"},
+        {{.cause = EACCES, .in_kernel = true, .paranoia = 3, .has_admin = true}, "security module"},
+        {{.cause = EACCES, .in_kernel = true, .paranoia = 3, .has_perfmon = true}, "paranoid is 3"},
         {{.cause = EMFILE, .in_kernel = true}, "Too many open files"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -258,6 +270,7 @@ static void test_throttling_is_noted_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_cpu_numbers_may_have_gaps),
         cmocka_unit_test(test_a_refusal_names_its_setting),
         cmocka_unit_test(test_a_sample_is_parsed_only_when_whole),
         cmocka_unit_test(test_a_record_that_wraps_is_put_together),

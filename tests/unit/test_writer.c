@@ -20,7 +20,8 @@ static int set_up(void **state)
 {
     (void)state;
     journal_init(&journal);
-    context = (SamplerContext){.journal = &journal};
+    static const RecorderOptions options;
+    context = (SamplerContext){.options = &options, .journal = &journal};
     trace_set_unknown(&context);
     process = watched_process_create_recorded(&context, getpid(), "python", (MappingSource){0});
     thread = watched_process_add_thread(process, getpid());

@@ -5,6 +5,7 @@
 #include <sys/ucontext.h>
 
 #include "arch/aarch64/cpu.h"
+#include "arch/syscall_names.h"
 
 /* In the kernel's signal frame, x0 follows the siginfo, the head of the ucontext and the fault address. */
 enum { SIGNAL_REGISTERS = 128 + 176 + 8, CLONE_SETUP = 12 };
@@ -98,7 +99,7 @@ static bool is_clone(const Code *code, uint64_t address)
     for (int distance = -1; distance >= -CLONE_SETUP; distance--) {
         Instruction earlier = instruction_near(code, address, distance);
         if (earlier.target == X8)
-            return sets_to(earlier, X8, __NR_clone) || sets_to(earlier, X8, __NR_clone3);
+            return sets_to(earlier, X8, __NR_clone) || sets_to(earlier, X8, SYSCALL_CLONE3);
     }
     return false;
 }

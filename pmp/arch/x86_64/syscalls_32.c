@@ -11,11 +11,11 @@ static const char *const names[] = {
     SYSCALL_NAME(socketcall) SYSCALL_NAME(ipc) SYSCALL_NAME(waitpid) SYSCALL_NAME(sigsuspend)
     /* Variants with wider arguments go by the plain call's name. */
     [__NR__newselect] = "select", [__NR_mmap2] = "mmap", [__NR_fcntl64] = "fcntl",
-    [__NR_sendfile64] = "sendfile", [__NR_futex_time64] = "futex", [__NR_ppoll_time64] = "ppoll",
-    [__NR_pselect6_time64] = "pselect6", [__NR_clock_nanosleep_time64] = "clock_nanosleep",
-    [__NR_rt_sigtimedwait_time64] = "rt_sigtimedwait", [__NR_semtimedop_time64] = "semtimedop",
-    [__NR_recvmmsg_time64] = "recvmmsg", [__NR_io_pgetevents_time64] = "io_pgetevents",
-    [__NR_mq_timedreceive_time64] = "mq_timedreceive", [__NR_mq_timedsend_time64] = "mq_timedsend",
+    [__NR_sendfile64] = "sendfile",
+    /* From Linux 5.1, and so newer than some systems' headers. Most are variants with a 64-bit time. */
+    [400] = "msgsnd", [401] = "msgrcv", [407] = "clock_nanosleep", [413] = "pselect6", [414] = "ppoll",
+    [416] = "io_pgetevents", [417] = "recvmmsg", [418] = "mq_timedsend", [419] = "mq_timedreceive",
+    [420] = "semtimedop", [421] = "rt_sigtimedwait", [422] = "futex",
 };
 /* clang-format on */
 

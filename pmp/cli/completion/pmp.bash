@@ -50,7 +50,7 @@ _pmp() {
     _pmp_value "$previous" && return
 
     if [[ $word == -* ]]; then
-        _pmp_offer -W '--all --load --text --tui --help --version --pid= --name=
+        _pmp_offer -W '--all --load --check --text --tui --help --version --pid= --name=
             --freq= --max= --duration= --stop= --children --no-children --paused --frames= --kernel --count=
             --libunwind --framepointer --debug-dir= --debuginfod --sysroot= --on-crash= --locals
             --tasks --state= --no-idle --blame --gil= --thread= --module= --focus= --ignore= --depth= --by= --lines --raw

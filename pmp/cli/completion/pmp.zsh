@@ -13,6 +13,7 @@ local operands='*:process:_pids'
 
 _arguments -s \
     '(- *)'{-h,--help}'[show the options]' \
+    '--check[say what pmp can do here, and to a process]' \
     '(- *)'{-V,--version}'[show the version]' \
     '(--load *)--all[sample every process]' \
     '*'{-p+,--pid=}'[sample these processes]:process:_pids' \

@@ -1,4 +1,7 @@
-"""run.py FOLDER [PYTEST ARGUMENT...]: cross-builds pmp in FOLDER, and runs its tests on an emulated ARM64."""
+"""run.py FOLDER BOOTS [PYTEST ARGUMENT...]: builds pmp in FOLDER, and runs its tests in virtual machines.
+
+FOLDER's name is the CPU's. BOOTS has the names of the boots to make, or is empty for all.
+"""
 import base64
 import io
 import json
@@ -11,21 +14,23 @@ import sys
 import tarfile
 from pathlib import Path
 
-from machine import HERE, Machine, run
+from arm64 import Arm64
+from machine import HERE, run
+from x86_64 import X86
 
 ROOT = HERE.parents[1]
 
 
-def selection():
-    lines = [line for line in (HERE / "selection.txt").read_text().splitlines() if line and line[0] != "#"]
+def selection(name):
+    lines = [line for line in (HERE / name).read_text().splitlines() if line and line[0] != "#"]
     return tuple(f"--deselect={line[1:]}" if line[0] == "-" else f"tests/{line}" for line in lines)
 
 
 def cross_build(machine, folder):
-    libraries = [f"{machine.root}/usr/{path}/pkgconfig" for path in ("lib/aarch64-linux-gnu", "share")]
+    libraries = [f"{machine.root}/usr/{path}/pkgconfig" for path in (f"lib/{machine.triplet}", "share")]
     os.environ.update(PKG_CONFIG_LIBDIR=":".join(libraries), PKG_CONFIG_SYSROOT_DIR=str(machine.root))
     run("make", "--silent", f"-j{os.cpu_count()}", f"BUILD={folder}", f"CC={' '.join(machine.compiler('gcc'))}",
-        "AR=aarch64-linux-gnu-ar", "PKG_CONFIG=pkg-config", "test-programs", cwd=ROOT)
+        f"AR={machine.triplet}-ar", "PKG_CONFIG=pkg-config", "test-programs", cwd=ROOT)
 
 
 def pack_job(job, built, pythons, arguments):
@@ -35,6 +40,8 @@ def pack_job(job, built, pythons, arguments):
         export PMP={shlex.quote(f"{built}/pmp")} PMP_TEST_PYTHONS={shlex.quote(str(pythons))}
         export PMP_TEST_CACHE={shlex.quote(f"{built}/test-programs")} PYTHONPATH={shlex.quote(str(HERE))}
         ldconfig
+        uname -sr
+        cat /proc/cmdline
         cd {shlex.quote(str(ROOT))}
         python3 -B -m pytest -p guest {shlex.join(arguments)} </dev/null 2>&1 | cat
         /bin/busybox poweroff -fn
@@ -72,21 +79,30 @@ def serve(machine, channel):
     return status
 
 
-def main(folder, *arguments):
-    folder = Path(folder).resolve()
-    machine = Machine(folder)
-    cross_build(machine, folder / "cross")
+def run_boot(machine, boot, arguments):
     if not any(argument.startswith("tests") for argument in arguments):
-        arguments += selection()
-    pack_job(folder / "job.tar", folder / "cross", machine.pythons, arguments)
+        arguments += selection(boot.selection)
+    job = machine.folder / "job.tar"
+    pack_job(job, machine.folder / "cross", machine.pythons, arguments)
     ours, theirs = socket.socketpair()
-    with subprocess.Popen(machine.command(folder / "job.tar", theirs.fileno()), pass_fds=[theirs.fileno()],
+    with subprocess.Popen(machine.command(boot, job, theirs.fileno()), pass_fds=[theirs.fileno()],
                           stdin=subprocess.DEVNULL) as emulator:
         theirs.close()
         try:
             return serve(machine, ours.makefile("rwb"))
         finally:
             emulator.kill()
+
+
+def main(folder, names, *arguments):
+    folder = Path(folder).resolve()
+    machine = {"arm64": Arm64, "x86_64": X86}[folder.name](folder)
+    if unknown := set(names.split()) - {boot.name for boot in machine.boots}:
+        return f"no boot {', '.join(unknown)}; there are {', '.join(boot.name for boot in machine.boots)}"
+    cross_build(machine, folder / "cross")
+    statuses = {boot.name: run_boot(machine, boot, arguments)
+                for boot in machine.boots if not names or boot.name in names.split()}
+    return "\n".join(f"{name} failed: {status}" for name, status in statuses.items() if status) or 0
 
 
 if __name__ == "__main__":

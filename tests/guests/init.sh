@@ -1,20 +1,24 @@
 #!/busybox sh
 # shellcheck shell=dash
 # The guest's first process: mounts the disk, unpacks the job onto it, and hands over to that.
-/busybox mkdir -p /bin /dev /new
+/busybox mkdir -p /bin /dev /sys /new
 /busybox --install -s /bin
 for module in /*.ko; do
     insmod "$module"
 done
 mount -t devtmpfs dev /dev
-mount -t ext4 /dev/vda /new
-tar -xf /dev/vdb -C /new
+mount -t sysfs sys /sys
+disk() {
+    echo "/dev/$(grep -l "$1" /sys/block/*/serial | cut -d/ -f4)"
+}
+mount -t ext4 "$(disk root)" /new
+tar -xf "$(disk job)" -C /new
 mount --move /dev /new/dev
 mkdir -p /new/dev/pts /new/dev/shm
 mount -t devpts devpts /new/dev/pts
 mount -t tmpfs shm /new/dev/shm
 mount -t proc proc /new/proc
-mount -t sysfs sys /new/sys
+mount --move /sys /new/sys
 ln -s /proc/self/fd /new/dev/fd
 ln -s fd/0 /new/dev/stdin
 ln -s fd/1 /new/dev/stdout

@@ -83,7 +83,8 @@ def compile_for_musl(folder):
     archives = [path for name in packages("build") if name != "libc6-dev"
                 for path in run("dpkg", "--listfiles", name, stdout=subprocess.PIPE, text=True).stdout.splitlines()
                 if path.endswith(".a")]
-    defined = symbols("--defined-only", built / "libpmp.a", "/usr/lib/x86_64-linux-musl/libc.a", *archives)
+    runtime = run("gcc", "-print-libgcc-file-name", stdout=subprocess.PIPE, text=True).stdout.strip()
+    defined = symbols("--defined-only", built / "libpmp.a", "/usr/lib/x86_64-linux-musl/libc.a", *archives, runtime)
     missing = symbols("--undefined-only", built / "libpmp.a") - defined - {"_GLOBAL_OFFSET_TABLE_"}
     assert not missing, f"musl lacks {missing}"
 

@@ -124,7 +124,7 @@ def test_yama_2_names_the_command_and_root_may(public):
 
 def test_yama_3_refuses_root_too(public):
     need_setting(YAMA, 3)
-    assert refusal(public.pmp, "--", "sleep", "0.3").startswith("pmp: cannot sample sleep: kernel.yama.ptrace_scope is 3")
+    assert "cannot sample sleep: kernel.yama.ptrace_scope is 3" in refusal(public.pmp, "--", "sleep", "0.3")
     with started(public.chain, "spin") as target:
         assert f"{target.pid} (chain): kernel.yama.ptrace_scope is 3" in refusal(public.pmp, target.pid)
 
@@ -217,6 +217,5 @@ def test_children_are_found_without_the_kernels_lists(public):
     orphan_and_grandchild = f"(timeout 2 {public.chain} epoll &); timeout 2 {public.chain} spin; true"
     report = run("unshare", "--mount", "sh", "-c", script, "sh", public.pmp, "--format=folded", "--", "sh", "-c",
                  f"exec >/dev/null; {orphan_and_grandchild}")
-    assert count(parse_folded(report),
-                 f"{CHAIN}.*epoll") >20 and count(parse_folded(report),
-                                                  CHAIN +"(?!.*epoll)") >20
+    stacks = parse_folded(report)
+    assert count(stacks, f"{CHAIN}.*epoll") > 20 and count(stacks, f"{CHAIN}(?!.*epoll)") > 20

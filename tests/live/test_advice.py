@@ -156,10 +156,10 @@ print(flush=True)"""
 
 
 @pytest.mark.parametrize("name", ["core", "1234.core"])
-def test_the_hints_on_a_core_lead_to_a_tool_that_reads_it(tmp_path, name):
+def test_a_core_is_sent_to_load_which_says_if_it_is_damaged(tmp_path, name):
     (tmp_path / name).write_bytes(b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack("<H", 4) + bytes(100))
-    for done in pmp(name, status=2, cwd=tmp_path), pmp("--load", name, status=1, cwd=tmp_path):
-        assert "a core dump" in done.stderr and "gdb" in done.stderr and "pmp --" not in done.stderr
+    assert f"To open a core: pmp --load {name}\n" in pmp(name, status=2, cwd=tmp_path).stderr
+    assert "core" in pmp("--load", name, status=1, cwd=tmp_path).stderr.replace(name, "", 1)
 
 
 def test_only_a_profile_is_sent_to_load(tmp_path):

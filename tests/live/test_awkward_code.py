@@ -84,6 +84,7 @@ def test_the_first_sample_of_a_deep_stack_is_whole(mode):
     assert frames[:2] == ("main", "begin") and frames.count("dive") == 7000
 
 
+@pytest.mark.alone  # of a thread that must queue for a CPU before it stops, only 1 MiB is copied
 @pytest.mark.parametrize("mode", ["spin", "sleep"])
 def test_past_the_limit_both_ends_are_kept(mode):
     with started(build("recursion.c", flags="-O0"), 100000, mode) as target:

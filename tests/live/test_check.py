@@ -3,6 +3,8 @@ import os
 import re
 import shutil
 
+import pytest
+
 from harness import PMP, build, execute, need, need_free_ptrace, pmp, run, started
 from perf_events import need_perf_events, refusal, without_perf_events
 
@@ -26,6 +28,7 @@ def test_a_lack_has_its_cause_its_cost_and_its_fix():
     assert re.search(r"perf events +no +a seccomp filter.*\n +Cost: .*Fix: .*--cap-add=PERFMON", screen, re.S)
 
 
+@pytest.mark.unsanitized  # LeakSanitizer needs ptrace
 def test_without_ptrace_perf_events_will_do():
     need_perf_events()
     forbid = build("forbid.c")

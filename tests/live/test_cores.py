@@ -35,12 +35,17 @@ def crashed(tmp_path):
 @MAKERS
 @pytest.mark.parametrize("scene", ["ring 3 mutex", "ring 2 write", "join"])
 def test_stacks_holders_and_deadlocks_are_the_live_ones(make, scene, tmp_path):
+    def blamed(*source):
+        """A lock without a symbol is named after the first waiter met, and a core orders its threads otherwise."""
+        stacks = folded("--blame", "--by=object", "--lines", "--focus=blocked by", *source)
+        return {(re.sub(r" \(\w+\)", "", lock), *frames): samples for (lock, *frames), samples in stacks.items()}
+
     with running(tmp_path, build("locks.c"), *scene.split()) as target:
         wait_asleep(target.pid)
-        live = folded("--max=1", "--blame", "--by=object", "--lines", "--focus=blocked by", target.pid)
+        live = blamed("--max=1", target.pid)
         deadlock = findings("--max=1", target.pid)[0]
         core = make(target, tmp_path)
-    assert live and folded("--load", core, "--blame", "--by=object", "--lines", "--focus=blocked by") == live
+    assert live and blamed("--load", core) == live
     assert deadlock["kind"] == "deadlock"
     assert [found["tids"] for found in findings("--load", core) if found["kind"] == "deadlock"] == [deadlock["tids"]]
 

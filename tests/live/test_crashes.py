@@ -44,6 +44,7 @@ def test_a_handler_runs_before_the_dump():
     assert threads(done.stderr)[0][-3:] == ["store", "parse", "worker"]
 
 
+@pytest.mark.unsanitized  # ASan turns cores off, for the command too
 def test_its_core_is_as_it_would_have_been(tmp_path):
     need_kernel_cores()
     watch(build("crashing.c"), "segv", status=139, cwd=tmp_path, preexec_fn=allow_cores)

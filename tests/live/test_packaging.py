@@ -100,7 +100,7 @@ def test_the_debian_package(source, tmp_path):
 
 
 def test_the_compiler_and_flags_are_honoured(tmp_path):
-    commands = make(ROOT, "--dry-run", f"BUILD={tmp_path}", "CC=gcc -pipe", "CPPFLAGS=-DMINE", "CFLAGS=-Os",
+    commands = make(ROOT, "--dry-run", "V=1", f"BUILD={tmp_path}", "CC=gcc -pipe", "CPPFLAGS=-DMINE", "CFLAGS=-Os",
                     "LDFLAGS=-Wl,-O1").splitlines()
     compiles = [line for line in commands if " -c " in line]
     [link] = [line for line in commands if f"-o {tmp_path}/pmp " in line]

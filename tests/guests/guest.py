@@ -1,7 +1,10 @@
 """A pytest plugin for the guest: has the host compile test programs, and tells it how the tests went."""
 import base64
+import ctypes
 import functools
 import json
+import platform
+import struct
 from pathlib import Path
 
 
@@ -19,9 +22,17 @@ def ask_host(**request):
     return base64.b64decode(answer)
 
 
+def hold_a_perf_event():
+    """Linux rewrites its scheduler's code for the first event and after the last, which can crash it in qemu 7."""
+    software, size, dummy, perf_event_open = 1, 64, 9, 298
+    if platform.machine() == "x86_64":
+        ctypes.CDLL(None).syscall(perf_event_open, struct.pack("IIQ48x", software, size, dummy), 0, -1, -1, 0)
+
+
 def pytest_sessionstart():
     import harness  # only now on the path
 
+    hold_a_perf_event()
     compile_here = harness.compile_program
 
     def compile_on_host(argv, program):

@@ -47,7 +47,8 @@ def pack_job(job, built, pythons, arguments):
         /bin/busybox poweroff -fn
     """.encode()
     with tarfile.open(job, "w") as archive:
-        for path in ROOT / "tests", ROOT / "man", ROOT / "pmp", ROOT / "README.md", built / "pmp", built / "unit":
+        sources = (ROOT / name for name in ("tests", "man", "pmp", ".make", "README.md"))
+        for path in *sources, built / "pmp", built / "unit":
             if path.exists():
                 archive.add(path)
         entry = tarfile.TarInfo("job.sh")

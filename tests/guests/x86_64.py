@@ -8,7 +8,7 @@ def settings(yama, paranoia):
 
 class X86(Machine):
     arch, triplet, console, bus = "amd64", "x86_64-linux-gnu", "ttyS0", "pci"
-    packages = [*Machine.packages, "runsc"]
+    packages = [*Machine.packages, "gcc-multilib", "runsc"]
     boots = [Boot("old", "bullseye", settings(1, 3), "x86_64.txt"),
              Boot("new", "trixie", settings(1, 2), "x86_64.txt"),
              Boot("yama2", "trixie", settings(2, 3), "locked_down.txt"),

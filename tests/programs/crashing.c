@@ -94,7 +94,7 @@ static KEEP void store(void)
 
 static KEEP void parse(void)
 {
-    usleep(100000);
+    usleep(400000);
     store();
     sink++;
 }

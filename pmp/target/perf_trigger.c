@@ -1,6 +1,7 @@
 #include "target/perf_trigger.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -112,6 +113,17 @@ static bool missed_first_try(const PerfTrigger *trigger, uint64_t count)
     return count - trigger->counted > 2 * trigger->delay - trigger->delay / 10;
 }
 
+/* The ring has room for one sample. Once that is popped, an event that fires again for no tick writes over
+ * it, maybe while it is being unwound. The parts keep their order, as they may be in the scratch already. */
+static void move_out_of_ring(PerfSample *sample, uint8_t *scratch)
+{
+    StackWindow *stack = &sample->capture.windows[0];
+    if (sample->callchain.left)
+        sample->callchain.next = memmove(scratch, sample->callchain.next, sample->callchain.left);
+    if (stack->size)
+        stack->bytes = memmove(scratch + sample->callchain.left, stack->bytes, stack->size);
+}
+
 static TriggerOutcome read_ring(PerfTrigger *trigger, uint8_t *scratch, PerfSample *sample)
 {
     TriggerOutcome outcome = TRIGGER_WAITING;
@@ -121,6 +133,7 @@ static TriggerOutcome read_ring(PerfTrigger *trigger, uint8_t *scratch, PerfSamp
         perf_record_parse(bytes, true, &record);
         if (record.kind == RECORD_SAMPLE) {
             *sample = record.sample;
+            move_out_of_ring(sample, scratch);
             outcome = TRIGGER_SAMPLED;
         } else if (record.kind == RECORD_LOST) {
             outcome = TRIGGER_LOST;

@@ -29,5 +29,5 @@ typedef enum {
 } TriggerOutcome;
 
 /* Any outcome but the first leaves it disarmed. `scratch` holds LARGEST_PERF_RECORD bytes. The sample lives
- * until that is reused, or the trigger is armed again. */
+ * until that is reused. */
 TriggerOutcome perf_trigger_collect(PerfTrigger *trigger, uint8_t *scratch, PerfSample *sample);

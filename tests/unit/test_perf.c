@@ -7,20 +7,48 @@
 #include <cmocka.h>
 
 #include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "arch/registers.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "sample/system/cpu_time.h"
+#include "skipping.h"
 #include "target/cpus.h"
 #include "target/perf_ring.h"
+#include "target/perf_trigger.h"
 
 /* Above any real id, so that nothing is read from /proc. */
 enum { PID = 5000000, CHILD };
 
 #define PAIR(low, high) ((uint64_t)(low) | (uint64_t)(high) << 32)
 #define HEADER(type, misc, size) PAIR(type, (misc) | (size) << 16)
+
+static void test_a_sample_survives_its_event_firing_again(void **state)
+{
+    (void)state;
+    PerfTrigger *trigger = perf_trigger_create(getpid(), KERNEL_HIDDEN, false);
+    if (!trigger)
+        skip_because("needs perf events");
+    static uint8_t scratch[LARGEST_PERF_RECORD], kept[LARGEST_PERF_RECORD];
+    PerfSample sample;
+    do {
+        perf_trigger_arm(trigger, false);
+        for (int64_t until = clock_now() + MILLISECOND; clock_now() < until;)
+            continue;
+    } while (perf_trigger_collect(trigger, scratch, &sample) != TRIGGER_SAMPLED);
+    const StackWindow *stack = &sample.capture.windows[0];
+    assert_true(stack->size > 0);
+    memcpy(kept, stack->bytes, stack->size);
+
+    ioctl(perf_trigger_fd(trigger), PERF_EVENT_IOC_REFRESH, 1);
+    for (int64_t until = clock_now() + 50 * MILLISECOND; clock_now() < until;)
+        continue;
+    assert_true(!memcmp(kept, stack->bytes, stack->size));
+    perf_trigger_destroy(trigger);
+}
 
 static void test_cpu_numbers_may_have_gaps(void **state)
 {
@@ -270,6 +298,7 @@ static void test_throttling_is_noted_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_sample_survives_its_event_firing_again),
         cmocka_unit_test(test_cpu_numbers_may_have_gaps),
         cmocka_unit_test(test_a_refusal_names_its_setting),
         cmocka_unit_test(test_a_sample_is_parsed_only_when_whole),

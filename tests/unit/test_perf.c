@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "arch/registers.h"
@@ -17,6 +18,7 @@
 #include "sample/system/cpu_time.h"
 #include "skipping.h"
 #include "target/cpus.h"
+#include "target/descriptors.h"
 #include "target/perf_ring.h"
 #include "target/perf_trigger.h"
 
@@ -29,9 +31,14 @@ enum { PID = 5000000, CHILD };
 static void test_a_sample_survives_its_event_firing_again(void **state)
 {
     (void)state;
-    PerfTrigger *trigger = perf_trigger_create(getpid(), KERNEL_HIDDEN, false);
-    if (!trigger)
+    struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE, .size = sizeof clock, .exclude_kernel = 1};
+    int probe = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0);
+    if (probe < 0)
         skip_because("needs perf events");
+    close(probe);
+    descriptors_claim();
+    PerfTrigger *trigger = perf_trigger_create(getpid(), KERNEL_HIDDEN, false);
+    assert_non_null(trigger);
     static uint8_t scratch[LARGEST_PERF_RECORD], kept[LARGEST_PERF_RECORD];
     PerfSample sample;
     do {

@@ -179,8 +179,8 @@ void tasks_finish(Family *family)
     if (pace->brief >= FEWEST_BRIEF && pace->brief * BRIEF_ONE_IN >= pace->readings)
         journal_typed_note(
             family->context->journal, NOTE_INACCURACY,
-            "Many tasks end within a tick. Those that are too brief to outlast a reading, which takes "
-            "%.1f ms, are counted too seldom. Tasks that wait for longer are not affected.",
+            "Many tasks end within a tick. A reading takes %.1f ms, and misses those that start or end "
+            "meanwhile. So tasks are counted too seldom, by about that share of their length.",
             fmax(pace->cost / MILLISECOND, 0.1));
     if (pace->readings * 10 < pace->ticks * 9)
         journal_note(family->context->journal,

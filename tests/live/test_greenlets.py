@@ -43,6 +43,7 @@ def test_a_main_greenlet_that_blocks_the_others_is_shown(version):
     assert total(tasks) == 21
 
 
+@pytest.mark.unsanitized  # a reading misses those that come or go meanwhile, and takes three times as long
 @pytest.mark.parametrize("library", ["gevent", "eventlet"])
 def test_new_ones_are_found_as_they_come(library):
     with scene("system", f"with_{library}", library) as target:

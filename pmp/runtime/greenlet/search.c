@@ -75,14 +75,14 @@ void greenlet_search_run(GreenletSearch *search, const Layout *layout, TaskMemor
     if (start >= search->whole_search_due) {
         search_older(search, layout, memory.direct, true, found);
         search->whole_search_due = start + SECOND + (clock_now() - start) * WHOLE_SEARCH_ONE_IN;
-        return;
+        collected = true; /* so long a walk may be torn, and misses what was made meanwhile */
     }
+    if (collected)
+        search_older(search, layout, memory.direct, false, found);
     /* The newest objects come and go too fast to start from, unless the collector is off and the list long.
      */
     if (!search_list(search, layout, memory, 0, RING_FORWARD, MOST_YOUNG, found))
         search_list(search, layout, memory, 0, RING_BACKWARD, MOST_YOUNG, found);
-    if (collected)
-        search_older(search, layout, memory.direct, false, found);
 }
 
 void greenlet_search_deinit(GreenletSearch *search)

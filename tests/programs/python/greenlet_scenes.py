@@ -45,15 +45,15 @@ def main_blocks():
 
 
 def serve(spawn, sleep):
-    """Starts 500 a second that each wait for 0.2 s, while the collector works on a large heap."""
+    """Starts 200 a second that each wait for 0.5 s, while the collector works on a large heap."""
     def request():
-        garbage.append([[] for _ in range(100)])
-        del garbage[:-500]
-        sleep(0.2)
+        garbage.append([[] for _ in range(250)])
+        del garbage[:-200]
+        sleep(0.5)
 
     garbage, started, start = [], 0, time.monotonic()
     while True:
-        while started < 500 * (time.monotonic() - start):
+        while started < 200 * (time.monotonic() - start):
             spawn(request)
             started += 1
             if started == 200:

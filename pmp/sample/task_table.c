@@ -35,7 +35,8 @@ static void forget_stacks(TaskTable *table)
     interner_deinit(&table->stacks);
 }
 
-/* `expected` says that it was there before, so that its absence needs confirming too. */
+/* `expected` says that it was there before, so that its absence needs confirming too. A stack without a root
+ * is what a torn read most often gives, so having met it before proves nothing. */
 static uint32_t read_confirmed(TaskTable *table, TaskMemory memory, uint64_t address, bool expected,
                                TaskReading *task)
 {
@@ -49,9 +50,14 @@ static uint32_t read_confirmed(TaskTable *table, TaskMemory memory, uint64_t add
             continue;
         uint32_t id = UNKNOWN_STACK;
         size_t size = trace->count * sizeof(TraceFrame);
-        if (!size || interner_find(&table->stacks, trace->items, size, &id))
+        if (!size)
+            return id;
+        bool is_known = interner_find(&table->stacks, trace->items, size, &id);
+        if (is_known && trace->items[trace->count - 1].kind != TRACE_TRUNCATED)
             return id;
         uint64_t hash = trace_hash(trace);
+        if (hash == earlier && is_known)
+            return id;
         if (hash == earlier) {
             hold_modules(trace, module_hold);
             return interner_add(&table->stacks, trace->items, size);

@@ -50,6 +50,7 @@ def test_brief_ones_are_never_mixed_up(compiler):
     assert count(stacks, "main.left;main.leftLeaf") and count(stacks, "main.right;main.rightLeaf")
     assert not count(stacks, r"main\.left.*main\.right|main\.right.*main\.left")
     assert share(stacks, "truncated") < 5
+    assert share(stacks, r"^\[truncated\];") < 1, "a torn stack is read again, even if it was met before"
 
 
 def test_an_absurd_list_ends_quickly():

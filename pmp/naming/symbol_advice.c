@@ -66,5 +66,5 @@ const char *symbol_advice_for_module(const ModuleIndex *index)
 const char *symbol_advice_for_generated_code(void)
 {
     return "No debug file can name it. Have the runtime write /tmp/perf-PID.map: node --perf-basic-prof, or "
-           "jcmd PID Compiler.perfmap.";
+           "jcmd PID Compiler.perfmap. Libraries that come and go within a tick or two look the same.";
 }

@@ -170,17 +170,24 @@ static bool awaits_late_capture(const WatchedProcess *process)
     return false;
 }
 
+static bool is_hindered_lately(const Tick *tick)
+{
+    const Family *family = tick->family;
+    return family->hindered_at && family->context->now - family->hindered_at < HINDRANCE_REMEMBERED;
+}
+
 static void choose_threads(Tick *tick)
 {
-    SamplerContext *context = tick->family->context;
     tick->to_look_at.count = 0;
-    if (tick->family->hindered_at && context->now - tick->family->hindered_at < HINDRANCE_REMEMBERED)
+    bool is_hindered = is_hindered_lately(tick);
+    VECTOR_FOR_EACH (member, &tick->family->members)
+        if (!awaits_late_capture(*member))
+            space_prepare((*member)->space, (*member)->live_tid, is_hindered);
+    if (is_hindered)
         VECTOR_FOR_EACH (member, &tick->family->members)
             tick_arm_ahead(tick, *member);
     VECTOR_FOR_EACH (member, &tick->family->members) {
         exec_watch_begin_tick(*member, 1);
-        if (!awaits_late_capture(*member))
-            space_prepare((*member)->space, (*member)->live_tid);
         const ThreadList *threads = idle_choose_threads(*member);
         VECTOR_FOR_EACH (thread, threads)
             VECTOR_PUSH(&tick->to_look_at, *thread);
@@ -238,6 +245,8 @@ static int64_t measure_hindrance(Tick *tick)
 int64_t tick_take(Tick *tick, RunCounts *counts)
 {
     harm_collect(&tick->harm, tick->stopper, tick->family);
+    if (tick->stopper && !is_hindered_lately(tick))
+        stopper_rehearse(tick->stopper);
     choose_threads(tick);
     tasks_begin_tick(tick->family);
     blame_begin_tick(tick->family);

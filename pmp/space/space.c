@@ -297,8 +297,10 @@ static void open_region(AddressSpace *space, Region *region)
     }
     if (region->state == REGION_STALE)
         mark_stale(space, region);
-    /* A file that was listed a while ago may have been unloaded since; a new listing tells. */
-    if (region->state == REGION_ANONYMOUS && mapping->inode && space->listed_round != space->round)
+    /* The file may have been unloaded since it was listed; a new listing tells. */
+    char name[PATH_MAX];
+    if (region->state == REGION_ANONYMOUS && mapping->inode &&
+        (space->listed_round != space->round || mapping_is_replaced(space->tid, mapping, name) || !*name))
         space->listed_at = 0;
 }
 
@@ -357,9 +359,9 @@ static bool begin_round(AddressSpace *space, pid_t tid)
 /* Two swaps within one tick leave memory as it was. Not every loader counts them; but no library runs without
  * a page fault, so one that is in place before and after the captures, with no fault between, was there
  * throughout. */
-void space_prepare(AddressSpace *space, pid_t tid)
+void space_prepare(AddressSpace *space, pid_t tid, bool may_block)
 {
-    unload_counter_mark(&space->unloads, tid);
+    unload_counter_mark(&space->unloads, tid, may_block);
     if (!has_swapped_recently(space))
         return;
     space->tid = tid;

@@ -50,8 +50,9 @@ void space_add_mapping(AddressSpace *space, const Mapping *mapping, Module *modu
 
 /* Call just before a tick's captures are taken, so that a swap of libraries during the tick is noticed. It
  * costs nothing until the process has unloaded one. Leave it out while a capture of an earlier tick has yet
- * to be walked, since that capture would then be trusted wrongly. */
-void space_prepare(AddressSpace *space, pid_t tid);
+ * to be walked, since that capture would then be trusted wrongly. If a read `may_block`, it makes one only
+ * while libraries come and go. */
+void space_prepare(AddressSpace *space, pid_t tid, bool may_block);
 
 /* Call once a tick, after the captures are taken and before they are unwound. Notices exec, and makes sure
  * that no stale mapping names an address. Also reports what unwinding has found since the last call. */

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 
 #define OLDEST_CAPTURE (250 * MILLISECOND)
+#define LATELY SECOND
 
 enum { WORD = 8, NAMESPACES = 16, FEWEST_LOCKS = 2, LOCK_KIND_OFFSET = 16, LOCK_KIND_RECURSIVE = 1 };
 enum { SEARCHED_BYTES = 8192 };
@@ -77,11 +78,19 @@ void unload_counter_read(UnloadCounter *counter, pid_t tid)
     memory_read_ranges(memory_of_thread(tid), ranges, unload_counter_ranges(counter, ranges));
 }
 
-void unload_counter_mark(UnloadCounter *counter, pid_t tid)
+static void note_movement(UnloadCounter *counter)
 {
-    counter->has_ever_moved |= unload_counter_may_have_moved(counter);
-    if (counter->has_ever_moved)
+    if (unload_counter_may_have_moved(counter))
+        counter->moved_at = clock_now();
+}
+
+void unload_counter_mark(UnloadCounter *counter, pid_t tid, bool may_block)
+{
+    note_movement(counter);
+    if (counter->moved_at && (!may_block || clock_now() - counter->moved_at < LATELY)) {
         unload_counter_read(counter, tid);
+        note_movement(counter);
+    }
     counter->marked = fewest_unloads(counter);
     counter->next_mark_at = 0;
 }

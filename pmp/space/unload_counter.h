@@ -14,7 +14,7 @@ typedef struct {
     uint64_t marked;                    /* at most the count at some time before the tick's captures */
     uint64_t next_mark;
     int64_t next_mark_at; /* when that was read, or 0 */
-    bool has_ever_moved;
+    int64_t moved_at;     /* when it was last seen to have moved, or 0 */
 } UnloadCounter;
 
 /* `loader` is the program's interpreter. The result is marked. */
@@ -24,8 +24,9 @@ UnloadCounter unload_counter_find(LoadedModule loader, pid_t tid);
 void unload_counter_read(UnloadCounter *counter, pid_t tid);
 size_t unload_counter_ranges(UnloadCounter *counter, MemoryRange ranges[UNLOAD_COUNTER_RANGES]);
 
-/* Call before the captures. Until the counter first moves, its last reading serves and this costs nothing. */
-void unload_counter_mark(UnloadCounter *counter, pid_t tid);
+/* Call before the captures. Until the counter first moves, its last reading serves and this costs nothing. If
+ * a read `may_block`, that goes for any time when it has not moved lately. */
+void unload_counter_mark(UnloadCounter *counter, pid_t tid, bool may_block);
 
 /* Call after a reading. A crowded process may always have a capture outstanding, and so never be marked; then
  * a reading becomes the mark once it is older than any capture is likely to be. */

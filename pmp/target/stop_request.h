@@ -35,6 +35,8 @@ typedef struct {
     long call; /* the number of the one that it sleeps in */
 } StopCondition;
 
+typedef enum { ASK_HOLD, ASK_REHEARSAL } Ask; /* the byte that pmp sends its tracer */
+
 typedef struct LateSlot LateSlot;
 
 typedef enum { LATE_FREE, LATE_AWAITED, LATE_SETTLED, LATE_DROPPED } LatePhase;

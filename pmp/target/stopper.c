@@ -16,6 +16,9 @@ enum {
     ROOM_SIZE = 128 << 20, /* address space: only what a hold writes to becomes memory */
 };
 
+/* A smaller copy gains less than the asking costs, and a larger one does not stay in the caches. */
+enum { SMALLEST_REHEARSED = 96 << 10, LARGEST_REHEARSED = 8 << 20 };
+
 #define SLOTS_SIZE ((sizeof(StopRequest) + MOST_THREADS * sizeof(StopSlot) + 4095) & ~(size_t)4095)
 
 #define SHARED_SIZE (SLOTS_SIZE + ROOM_SIZE + LATE_SLOTS * sizeof(LateSlot))
@@ -112,14 +115,32 @@ StopSlot *stopper_add(Stopper *stopper, pid_t tid)
     return slot;
 }
 
+static void ask_tracer(Stopper *stopper, Ask ask)
+{
+    if (!child_send(&stopper->tracer, &(uint8_t){(uint8_t)ask}, 1) ||
+        !child_receive(&stopper->tracer, &(uint8_t){0}, 1))
+        end_tracer(stopper, false);
+}
+
+void stopper_rehearse(Stopper *stopper)
+{
+    const StopRequest *request = stopper->request;
+    size_t copied = 0;
+    for (size_t i = 0; i < request->count; i++)
+        if (request->slots[i].outcome == STOP_CAPTURED)
+            copied += request->slots[i].capture.windows[WINDOW_OWN].size + request->slots[i].extra_size;
+    if (stopper->tracer.pid && copied >= SMALLEST_REHEARSED && copied <= LARGEST_REHEARSED)
+        ask_tracer(stopper, ASK_REHEARSAL);
+    stopper_clear(stopper);
+}
+
 int64_t stopper_run(Stopper *stopper, int64_t patience)
 {
     stopper->request->patience = patience;
     Error ignored;
     if (!stopper->tracer.pid && !start_tracer(stopper, &ignored))
         return 0;
-    if (!child_send(&stopper->tracer, "", 1) || !child_receive(&stopper->tracer, &(uint8_t){0}, 1))
-        end_tracer(stopper, false);
+    ask_tracer(stopper, ASK_HOLD);
     return atomic_exchange(&stopper->request->held, 0);
 }
 

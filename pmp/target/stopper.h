@@ -21,5 +21,9 @@ StopSlot *stopper_add(Stopper *stopper, pid_t tid);
  * nanoseconds for which any thread was held since the last call. */
 int64_t stopper_run(Stopper *stopper, int64_t patience);
 
+/* Shortens the next pause, if the last one copied much: most of that time goes on caches that have gone cold,
+ * so the copies are made once beforehand, with nobody held. Clears the list. */
+void stopper_rehearse(Stopper *stopper);
+
 /* The next transfer that a stop has cut short. False if there is none. */
 bool stopper_take_cut(Stopper *stopper, Cut *cut);

@@ -1,5 +1,6 @@
 #include "target/thread_copy.h"
 
+#include "base/alloc.h"
 #include "target/memory.h"
 #include "target/other_stack.h"
 
@@ -60,4 +61,15 @@ void thread_copy(StopSlot *slot, const TraceeStop *stop, CopyRoom *room)
     if (wish->switches || !stack_wish_knows_top(wish, sp))
         copy_other_stacks(slot->tid, &slot->capture, room);
     slot->outcome = STOP_CAPTURED;
+}
+
+void thread_copy_rehearse(const StopSlot *slot)
+{
+    for (size_t i = 0; i < COUNT_OF(slot->capture.windows); i++) {
+        const StackWindow *window = &slot->capture.windows[i];
+        if (window->size)
+            memory_read_some(slot->capture.memory, window->address, (void *)window->bytes, window->size);
+    }
+    if (slot->extra_size)
+        slot->copier(slot->capture.memory, slot->plan, (void *)slot->extra, slot->extra_room);
 }

@@ -10,3 +10,6 @@ typedef struct {
 } CopyRoom;
 
 void thread_copy(StopSlot *slot, const TraceeStop *stop, CopyRoom *room);
+
+/* Repeats the copies of a captured slot while its thread runs, only to bring both ends into the caches. */
+void thread_copy_rehearse(const StopSlot *slot);

@@ -13,6 +13,7 @@
 #include "target/child.h"
 #include "target/hold.h"
 #include "target/priority.h"
+#include "target/thread_copy.h"
 
 #define SEIZE_LIMIT (20 * MILLISECOND)
 #define KILL_LIMIT (150 * MILLISECOND)     /* beyond the request's patience */
@@ -88,6 +89,16 @@ static void serve_request(Tracer *tracer)
     }
 }
 
+/* A straggler that stopped meanwhile would be kept waiting. */
+static void rehearse(Tracer *tracer)
+{
+    const StopRequest *request = tracer->holder.request;
+    for (size_t i = 0; i < request->count && !tracer->holder.stragglers.count; i++)
+        if (request->slots[i].outcome == STOP_CAPTURED)
+            thread_copy_rehearse(&request->slots[i]);
+    answer(tracer, 0);
+}
+
 static void *trace(void *argument)
 {
     Tracer *tracer = argument;
@@ -99,10 +110,12 @@ static void *trace(void *argument)
     sigaddset(&alarm, SIGALRM);
     pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
     for (uint8_t byte; !tracer->closed && !tracer->holder.lost_track;) {
-        if (read(tracer->requests, &byte, 1) == 1)
-            serve_request(tracer);
-        else
+        if (read(tracer->requests, &byte, 1) != 1)
             tracer->closed = errno != EINTR;
+        else if (byte == ASK_REHEARSAL)
+            rehearse(tracer);
+        else
+            serve_request(tracer);
         tend_stragglers(tracer, tracer->closed ? clock_now() + FAREWELL_LIMIT : INT64_MAX);
     }
     return NULL;

@@ -28,16 +28,25 @@ def test_the_first_ticks_name_no_wrong_library(flags):
     assert count(quick, right + r"|\[unknown code\]"), quick
 
 
-def profile_churn(way, *command):
+def profile_churn(way, *arguments):
+    plugins = [build("plugin_churn.c", flags=f"-O2 -s -shared -fPIC -DWORK=work_{name}", name=f"{name}.so")
+               for name in ("first", "other")]
+    command = build("plugin_churn.c"), *plugins, *arguments
     options = "--format=folded", "--freq=1000"
     if way == "--all":
-        return run(*isolated(f"{shlex.join(words([PMP, way, *options]))} & await_ticks\n"
-                             f"{shlex.join(words(command))} || exit\nkill -INT $!; wait $!"))
+        return parse_folded(run(*isolated(f"{shlex.join(words([PMP, way, *options]))} & await_ticks\n"
+                                          f"{shlex.join(words(command))} || exit\nkill -INT $!; wait $!")))
     if way == "--stop=never":
         need_perf_events()
     if way == "--count=main":
         need_counting()
-    return run(PMP, way, *options, "--", *command)
+    return parse_folded(run(PMP, way, *options, "--", *command))
+
+
+def test_libraries_are_named_after_pmp_has_had_to_wait_for_memory(tmp_path):
+    """From then on it asks for its copies before it reads anything."""
+    stacks = profile_churn("--stop=auto", tmp_path, 30, 1, "hinder")
+    assert count(stacks, "run_first;work_first|run_other;work_other") > count(stacks, r"^\[truncated\]|unknown code")
 
 
 @pytest.mark.parametrize("way, copies, at_once", [
@@ -45,9 +54,7 @@ def profile_churn(way, *command):
     ("--libunwind", 60, 60), ("--count=main", 60, 1), ("--all", 60, 1), ("--all", 60, 60)])
 def test_deleted_libraries_are_released_and_their_successors_named(way, copies, at_once, tmp_path):
     """The second round's libraries get the addresses, the inodes and pmp's memory from the first round's."""
-    plugins = [build("plugin_churn.c", flags=f"-O2 -s -shared -fPIC -DWORK=work_{name}", name=f"{name}.so")
-               for name in ("first", "other")]
-    stacks = parse_folded(profile_churn(way, build("plugin_churn.c"), *plugins, tmp_path, copies, at_once))
+    stacks = profile_churn(way, tmp_path, copies, at_once)
     for own, alien in ("first", "other"), ("other", "first"):
         assert not count(stacks, f"run_{own};.*{alien}")
         numbers = [int(number) for stack in stacks

@@ -1,10 +1,10 @@
 /* Copies, loads, uses, unloads and deletes libraries, and waits until the kernel has freed every copy.
  *
- *   plugin_churn FIRST.so OTHER.so FOLDER COUNT AT_ONCE
+ *   plugin_churn FIRST.so OTHER.so FOLDER COUNT AT_ONCE [hinder]
  *
  * It does so twice, with AT_ONCE of the COUNT copies loaded at a time, and fails if any stays pinned. Built
  * with -s -DWORK=NAME it is such a library. The true stacks are run_first > work_first > first-N.so+OFFSET,
- * and the same with "other".
+ * and the same with "other". With `hinder` it first keeps readers out of its memory for a while.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -12,27 +12,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <time.h>
 #include <unistd.h>
 
 #ifdef WORK
-static __attribute__((noinline)) void unnamed(void)
+static __attribute__((noinline)) void unnamed(clock_t length)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 300; clock() < end;)
+    for (clock_t end = clock() + length; clock() < end;)
         for (volatile int i = 0; i < 20000; i++)
             continue;
 }
 
-void WORK(void);
+void WORK(clock_t length);
 
-void WORK(void)
+void WORK(clock_t length)
 {
-    unnamed();
+    unnamed(length);
     __asm__ volatile("");
 }
 #else
 enum { MOST_AT_ONCE = 500, PATIENCE_MILLISECONDS = 25000 };
+
+/* A library is named only if it outlasts two ticks, and on a crowded machine those can be far apart. */
+#define ROUND_LENGTH CLOCKS_PER_SEC
 
 typedef struct {
     char path[4096];
@@ -47,15 +51,15 @@ static void check(int holds, const char *what)
     }
 }
 
-static __attribute__((noinline)) void run_first(void *handle)
+static __attribute__((noinline)) void run_first(void *handle, clock_t length)
 {
-    ((void (*)(void))dlsym(handle, "work_first"))();
+    ((void (*)(clock_t))dlsym(handle, "work_first"))(length);
     __asm__ volatile("");
 }
 
-static __attribute__((noinline)) void run_other(void *handle)
+static __attribute__((noinline)) void run_other(void *handle, clock_t length)
 {
-    ((void (*)(void))dlsym(handle, "work_other"))();
+    ((void (*)(clock_t))dlsym(handle, "work_other"))(length);
     __asm__ volatile("");
 }
 
@@ -79,11 +83,26 @@ static void await_freeing(int deletions, int pinned)
     }
 }
 
+static void hinder(void)
+{
+    enum { SIZE = 512 << 20 };
+    char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    check(memory != MAP_FAILED, "mmap");
+    madvise(memory, SIZE, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < SIZE; i += 4096)
+        memory[i] = 1;
+    for (int i = 0; i < 20; i++)
+        check(!mprotect(memory, SIZE, i % 2 ? PROT_READ | PROT_WRITE : PROT_READ), "mprotect");
+    munmap(memory, SIZE);
+}
+
 int main(int argc, char **argv)
 {
     static Plugin plugins[MOST_AT_ONCE];
-    if (argc != 6)
+    if (argc < 6)
         return 2;
+    if (argc > 6)
+        hinder();
     int count = atoi(argv[4]), at_once = atoi(argv[5]), deletions = inotify_init1(IN_NONBLOCK), number = 0;
     check(deletions >= 0, "inotify_init");
     for (int round = 0; round < 2; round++) {
@@ -93,7 +112,7 @@ int main(int argc, char **argv)
                 snprintf(plugin->path, sizeof plugin->path, "%s/%s-%d.so", argv[3],
                          is_other ? "other" : "first", number++);
                 load_copy(plugin, argv[1 + is_other], deletions);
-                (is_other ? run_other : run_first)(plugin->handle);
+                (is_other ? run_other : run_first)(plugin->handle, ROUND_LENGTH / count);
             }
             for (Plugin *plugin = plugins; plugin < plugins + at_once; plugin++)
                 check(!dlclose(plugin->handle) && !unlink(plugin->path), plugin->path);

@@ -78,7 +78,7 @@ static void watch(void)
 
 static void before_captures(void)
 {
-    space_prepare(space, getpid());
+    space_prepare(space, getpid(), false);
 }
 
 static void after_captures(void)
@@ -169,7 +169,7 @@ static void a_load_during_the_marking_hides_no_unload(void **state)
 {
     (void)state;
     UnloadCounter counter = {.loads_before = 4, .present = 4, .loads_after = 5};
-    unload_counter_mark(&counter, getpid());
+    unload_counter_mark(&counter, getpid(), false);
     counter.loads_before = 5; /* and that library has gone again */
     assert_true(unload_counter_may_have_moved(&counter));
 }

@@ -120,19 +120,26 @@ static bool fits(const char *name, const char *pattern)
     return anywhere ? memmem(name, strlen(name), pattern, length) != NULL : !strncmp(name, pattern, length);
 }
 
-static bool matches(const NamedFrame *frame, const char *const *patterns, size_t count)
+static bool matches(const char *name, const char *const *patterns, size_t count)
 {
-    for (size_t i = 0; frame->has_symbol && i < count; i++)
-        if (fits(frame->name, patterns[i]))
+    for (size_t i = 0; i < count; i++)
+        if (fits(name, patterns[i]))
             return true;
     return false;
 }
 
-#define IS_ONE_OF(frame, patterns) matches(frame, patterns, COUNT_OF(patterns))
+typedef enum { PLUMBING = 1, DISPATCH = 2, ENTRY_POINT = 4, LOOKED_UP = 8 } Kind;
 
-static bool only_leads_on(const NamedFrame *frame)
+static bool is_of_kind(Map *kinds, const NamedFrame *frame, unsigned wanted)
 {
-    return IS_ONE_OF(frame, plumbing) || IS_ONE_OF(frame, dispatch);
+    if (!frame->has_symbol)
+        return false;
+    uint64_t *known = map_insert(kinds, (uintptr_t)frame->name);
+    if (!*known)
+        *known = LOOKED_UP | (matches(frame->name, plumbing, COUNT_OF(plumbing)) ? PLUMBING : 0U) |
+                 (matches(frame->name, dispatch, COUNT_OF(dispatch)) ? DISPATCH : 0U) |
+                 (matches(frame->name, entry_points, COUNT_OF(entry_points)) ? ENTRY_POINT : 0U);
+    return *known & wanted;
 }
 
 static void hide(NamedFrame *frame)
@@ -190,7 +197,7 @@ static void name_gil_wait(NamedStack *stack)
 
 /* The native frame after a run of Python frames is the eval loop, whether or not it has a name. Plumbing that
  * leads straight to it is the interpreter's, even where that shares its file with a host program. */
-static void hide_eval_loops(NamedStack *stack)
+static void hide_eval_loops(NamedStack *stack, Map *kinds)
 {
     const TraceFrame *eval = NULL;
     for (size_t i = 1; i < stack->count; i++) {
@@ -199,7 +206,9 @@ static void hide_eval_loops(NamedStack *stack)
             frame->origin && frame->origin->kind == TRACE_NATIVE ? frame->origin : NULL;
         if (is_python(frame - 1))
             eval = origin;
-        if (eval && origin && (origin == eval || (origin->module == eval->module && only_leads_on(frame))))
+        if (eval && origin &&
+            (origin == eval ||
+             (origin->module == eval->module && is_of_kind(kinds, frame, PLUMBING | DISPATCH))))
             hide(frame);
         else
             eval = NULL;
@@ -219,7 +228,7 @@ static void hide_compiled_bytecode(NamedStack *stack)
 
 /* At the leaf end, a frame without a name may be the work itself: it stays, unless plumbing called it and it
  * called on into the interpreter. Returns the index of the first frame that is not at the leaf end. */
-static size_t fold_leaf_end(NamedStack *stack)
+static size_t fold_leaf_end(NamedStack *stack, Map *kinds)
 {
     size_t i = 0;
     while (i < stack->count && (stack->items[i].in_c_library || stack->items[i].language == LANGUAGE_KERNEL))
@@ -227,31 +236,31 @@ static size_t fold_leaf_end(NamedStack *stack)
     for (size_t first = i; i < stack->count && stack->items[i].in_interpreter; i++) {
         NamedFrame *frame = &stack->items[i];
         bool passes_on =
-            !frame->has_symbol && i > first && i + 1 < stack->count && IS_ONE_OF(frame + 1, plumbing);
-        if (passes_on || IS_ONE_OF(frame, plumbing))
+            !frame->has_symbol && i > first && i + 1 < stack->count && is_of_kind(kinds, frame + 1, PLUMBING);
+        if (passes_on || is_of_kind(kinds, frame, PLUMBING))
             hide(frame);
     }
     return i;
 }
 
-static void fold_between(NamedFrame *frame, const NamedFrame *end)
+static void fold_between(NamedFrame *frame, const NamedFrame *end, Map *kinds)
 {
     for (; frame < end; frame++)
-        if (is_cpython(frame) && (!frame->has_symbol || only_leads_on(frame)))
+        if (is_cpython(frame) && (!frame->has_symbol || is_of_kind(kinds, frame, PLUMBING | DISPATCH)))
             hide(frame);
 }
 
 /* What lies under the outermost Python frame. A program that embeds Python keeps its own frames. */
-static void fold_start_up(NamedFrame *frame, const NamedFrame *end)
+static void fold_start_up(NamedFrame *frame, const NamedFrame *end, Map *kinds)
 {
     for (bool is_launcher = false; frame < end; frame++) {
         if (frame->in_interpreter || (is_launcher && frame->language != LANGUAGE_MARKER))
             hide(frame);
-        is_launcher |= frame->in_interpreter && IS_ONE_OF(frame, entry_points);
+        is_launcher |= frame->in_interpreter && is_of_kind(kinds, frame, ENTRY_POINT);
     }
 }
 
-void fold_interpreter(NamedStack *stack)
+void fold_interpreter(NamedStack *stack, Map *kinds)
 {
     name_gil_wait(stack);
     size_t root = stack->count;
@@ -259,8 +268,8 @@ void fold_interpreter(NamedStack *stack)
         root--;
     if (!root)
         return;
-    hide_eval_loops(stack);
+    hide_eval_loops(stack, kinds);
     hide_compiled_bytecode(stack);
-    fold_between(stack->items + fold_leaf_end(stack), stack->items + root);
-    fold_start_up(stack->items + root, stack->items + stack->count);
+    fold_between(stack->items + fold_leaf_end(stack, kinds), stack->items + root, kinds);
+    fold_start_up(stack->items + root, stack->items + stack->count, kinds);
 }

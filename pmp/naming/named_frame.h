@@ -32,5 +32,6 @@ void fold_c_library(NamedStack *stack, Symbolizer *symbolizer);
  * wrappers, the head of a split function, and the trampolines of `python -X perf`. */
 void fold_glue(NamedStack *stack);
 
-/* Hides the eval loop, call plumbing and start-up frames from the mixed reading. Runs last. */
-void fold_interpreter(NamedStack *stack);
+/* Hides the eval loop, call plumbing and start-up frames from the mixed reading. Runs last. `kinds`
+ * remembers what each name is, by its address. */
+void fold_interpreter(NamedStack *stack, Map *kinds);

@@ -32,6 +32,7 @@ struct Namer {
     Interner strings;          /* of kernel and JIT frames */
     Interner frames;           /* each a FrameKey */
     VECTOR(FrameId) frame_ids; /* by key */
+    Map name_kinds;            /* for fold_interpreter */
 
     NamedStack stack;
     VECTOR(FrameId) stack_frames;
@@ -64,6 +65,7 @@ static void forget_names(Namer *namer)
 {
     symbolizer_forget(namer->symbolizer);
     interner_deinit(&namer->strings);
+    map_deinit(&namer->name_kinds);
     interner_deinit(&namer->frames);
     VECTOR_FREE(&namer->frame_ids);
 }
@@ -266,7 +268,7 @@ static StackId name_afresh(Namer *namer, const TraceFrame *frames, size_t depth)
         add_frames(namer, &frames[i]);
     fold_c_library(&namer->stack, namer->symbolizer);
     fold_glue(&namer->stack);
-    fold_interpreter(&namer->stack);
+    fold_interpreter(&namer->stack, &namer->name_kinds);
 
     pthread_mutex_lock(namer->profile_lock);
     VECTOR_FOR_EACH (frame, &namer->stack)

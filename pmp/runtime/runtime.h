@@ -31,6 +31,7 @@ typedef struct {
     size_t count;
     bool truncated;   /* frames nearer the root are missing */
     bool has_unknown; /* some frame could not be read, or validated */
+    bool wants_retry; /* what the pause copied was of no use, and another would do better */
     GilRole gil;
     /* Where frames or lines failed validation, though the thread seems deep in native code that has let go of
      * the GIL: this matches for as long as it stays in that call. Otherwise its size is 0. */

@@ -83,7 +83,7 @@ static bool trace_capture(WatchedThread *thread, StopSlot *slot, bool last_try, 
     };
     trace_begin(context);
     *gil = trace_add_user_stack(thread, sample);
-    return true;
+    return last_try || !context->interpreted.wants_retry;
 }
 
 static void begin_wait(WatchedThread *thread, const StopSlot *slot, GilRole gil)

@@ -141,6 +141,16 @@ def test_deep_recursion_is_whole(family):
                      r"(\[frames left out\];(descend \S+;){150,})?settle ") == 100
 
 
+def test_a_deep_root_that_has_stood_still_is_not_trusted_once_it_changes(family):
+    with family.scene("two_roots") as target:
+        stacks = folded("--lines", "--freq=1000", "--max=1200", target.pid)
+    shares = {(line, leaf): share(stacks, rf"two_roots \(scenes.py:{line_of('SINKS ' + line.upper())}\);"
+                                          rf"(sink \S+;){{301}}{leaf}_leaf ")
+              for line in ("first", "other") for leaf in ("first", "other")}
+    assert shares["first", "other"] == shares["other", "first"] == 0
+    assert min(shares["first", "first"], shares["other", "other"]) > 20 and sum(shares.values()) > 90, shares
+
+
 def test_after_fork(each):
     need_free_ptrace()
     with each.scene("fork", stderr=subprocess.DEVNULL) as target:

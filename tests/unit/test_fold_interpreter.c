@@ -35,7 +35,9 @@ static void assert_reading(const char *words, Reading reading, const char *expec
     char *copy = xstrdup(words), *rest = copy, shown[512] = "";
     for (const char *word; (word = strsep(&rest, " "));)
         VECTOR_PUSH(&stack, frame_for(word, &origins[stack.count]));
-    fold_interpreter(&stack);
+    Map kinds = {0};
+    fold_interpreter(&stack, &kinds);
+    map_deinit(&kinds);
     size_t used = 0;
     VECTOR_FOR_EACH (frame, &stack)
         if (frame->readings & reading)

@@ -100,6 +100,7 @@ void *python_attach(void *shared, Memory memory, LoadedModule program, const Loa
 static void free_thread(PythonThread *thread)
 {
     VECTOR_FREE(&thread->predicted);
+    steady_root_destroy(thread->root);
     VECTOR_FREE(&thread->validator.seen);
     free(thread->name.text);
 }
@@ -299,6 +300,7 @@ bool process_plan_walk(Python *python, PythonThread *thread, WalkPlan *plan)
     plan->thread_ids = thread->thread_ids;
     plan->states = thread->states;
     plan->adopted = thread->adopted;
+    plan->stop_at = 0;
     plan->gil = python->gil;
     plan->wants_locals = python->locals;
     plan->search_depth =

@@ -7,6 +7,7 @@
 #include "runtime/python/lock_names.h"
 #include "runtime/python/objects.h"
 #include "runtime/python/states.h"
+#include "runtime/python/steady_root.h"
 #include "runtime/python/thread_names.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     StateList states;
     uint64_t adopted; /* see adoption.h */
     VECTOR(Span) predicted;
+    SteadyRoot *root;
     bool runs_python; /* it has been seen in the eval loop */
     bool ran_since_named;
     size_t idle_rounds; /* times that its name was asked for while it had not run */

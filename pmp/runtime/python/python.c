@@ -36,8 +36,10 @@ static size_t python_plan_copy(void *self, pid_t tid, CopyPlan *plan)
 {
     Python *python = self;
     WalkPlan walk_plan;
-    if (!process_plan_walk(python, process_find_thread(python, tid), &walk_plan))
+    PythonThread *thread = process_find_thread(python, tid);
+    if (!process_plan_walk(python, thread, &walk_plan))
         return 0;
+    steady_root_shorten(thread->root, &walk_plan);
     memcpy(plan, &walk_plan, offsetof(WalkPlan, predicted.spans) + walk_plan.predicted.count * sizeof(Span));
     return sizeof(Walk) + (walk_plan.wants_locals ? LOCALS_ROOM : 0);
 }
@@ -93,6 +95,8 @@ static void remember(Python *python, PythonThread *thread, Walk *walk)
     if (walk->thread_id)
         process_set_thread_id(python, thread, walk->thread_id);
     thread->states = walk->states;
+    if (walk->stopped_at)
+        return;
     spans_compact(&walk->reads);
     thread->predicted.count = 0;
     for (size_t i = 0; i < walk->reads.count; i++)
@@ -101,9 +105,13 @@ static void remember(Python *python, PythonThread *thread, Walk *walk)
 
 /* Returns whether the walk is of the same moment as the capture. */
 static bool obtain_walk(Python *python, PythonThread *thread, const RuntimeSample *sample, size_t evals,
-                        Walk *walk)
+                        Walk *walk, bool *wants_retry)
 {
     bool copied = take_copy(python, sample, walk);
+    if (copied && !walk->stopped_at)
+        steady_root_learn(&thread->root, &python->placer, sample, walk);
+    *wants_retry = copied && walk->stopped_at && !steady_root_complete(thread->root, sample, walk);
+    copied &= !*wants_retry;
     if (!copied)
         process_walk(python, thread, sample->capture->memory, walk);
     size_t count = walk->count;
@@ -254,7 +262,7 @@ static void python_read_stack(void *self, const RuntimeSample *sample, RuntimeSt
     python->innermost.count = 0;
     Walk walk;
     DecodedFrame decoded[MAX_RUNTIME_FRAMES];
-    bool simultaneous = obtain_walk(python, thread, sample, evals, &walk);
+    bool simultaneous = obtain_walk(python, thread, sample, evals, &walk, &stack->wants_retry);
     thread->runs_python |= evals || walk.count;
     code_cache_decode(&python->code, &python->heap, walk.frames, walk.count, !sample->capture->asleep,
                       decoded);

@@ -74,6 +74,10 @@ static bool follow_frames(Walker *walker, uint64_t address, CFrame cframe)
     for (size_t step = 1; address; step++) {
         if (address == milestone)
             return false;
+        if (address == walker->plan->stop_at) {
+            walk->stopped_at = address;
+            break;
+        }
         if (step > MOST_STEPS) {
             walk->truncated = true;
             break;

@@ -31,6 +31,7 @@ typedef struct {
     Span thread_ids;  /* the thread's pthread_t is one of these */
     StateList states; /* where its states were last time */
     uint64_t adopted; /* one that it runs, though another thread made it; or 0 */
+    uint64_t stop_at; /* a frame from which on the chain is known; or 0 */
     uint64_t gil;     /* its address, or 0; see gil_size */
     /* New states come first in their interpreter's list. The lists of subinterpreters are always searched;
      * the last, which is the main interpreter's, only if no frames have been found. */
@@ -68,6 +69,7 @@ typedef struct {
     uint64_t thread_id; /* 0 if no state was found */
     StateList states;
     uint64_t gil_holder; /* a state */
+    uint64_t stopped_at; /* the plan's `stop_at`, if the chain led there */
     size_t gap;          /* frames were left out before this index; or 0 */
     bool holds_gil, truncated;
     bool torn; /* the chain made no sense, so there are no frames */

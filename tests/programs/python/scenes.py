@@ -208,6 +208,32 @@ def green():
     greenlet.greenlet(lambda: bridge.call(settle)).switch()
 
 
+def spin_for(seconds):
+    end = time.time() + seconds
+    while time.time() < end:
+        pass
+
+
+def first_leaf():
+    spin_for(0.1)
+
+
+def other_leaf():
+    spin_for(0.1)
+
+
+def sink(levels, bottom):
+    return sink(levels - 1, bottom) if levels else bottom()
+
+
+def two_roots():
+    """The frames have the same addresses under both calls, so only this function's line tells them apart."""
+    say("ready")
+    while True:
+        sink(300, first_leaf)  # SINKS FIRST
+        sink(300, other_leaf)  # SINKS OTHER
+
+
 def floats():
     say("ready")
     numbers = [1e-300 / n for n in range(1, 1000)]

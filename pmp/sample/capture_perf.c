@@ -209,9 +209,7 @@ static bool trace_sample(PerfCapturer *capturer, WatchedThread *thread, const Pe
     bool in_call =
         sample->in_kernel && (!sample->has_user_side || arch_may_be_in_syscall(&sample->capture.registers));
     context->caught_in_kernel |= sample->in_kernel;
-    process->image.is_checked = false;
-    /* This thread may have exited since. */
-    if (!exec_watch_check(process, thread->brevity.is_newborn ? process->live_tid : thread->probe.tid))
+    if (!exec_watch_check_after_copy(thread))
         return false;
     if (thread->copies.same_call.size)
         return finish_second_copy(capturer, thread, sample, in_call, role);

@@ -72,6 +72,17 @@ static void start_over(WatchedProcess *process, pid_t tid)
     identity_read_anew(process);
 }
 
+bool exec_watch_check_after_copy(WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    pid_t tid = thread->brevity.is_newborn ? process->live_tid : thread->probe.tid; /* it may have exited */
+    /* An exec by any thread would have shown in this one's watch. */
+    process->image.is_checked =
+        switch_watch_is_silent_since(&thread->activity.watch, space_verified_at(process->space)) &&
+        space_check_lightly(process->space, tid);
+    return exec_watch_check(process, tid);
+}
+
 bool exec_watch_check(WatchedProcess *process, pid_t tid)
 {
     if (process->image.is_checked)

@@ -13,5 +13,8 @@ void exec_watch_repeat_tick(WatchedProcess *process, uint64_t ticks);
 /* Between looking at threads and unwinding them. False if there was an exec: earlier captures are void. */
 bool exec_watch_check(WatchedProcess *process, pid_t tid);
 
+/* The same for the kernel's copy of a thread, which may be later than the tick's other captures. */
+bool exec_watch_check_after_copy(WatchedThread *thread);
+
 /* Has even the stacks of its sleepers read again. */
 void exec_watch_forget_stacks(WatchedProcess *process);

@@ -50,6 +50,16 @@ static bool idle_threads_slept_on(WatchedProcess *process)
     return same;
 }
 
+bool idle_is_runnable(WatchedThread *thread)
+{
+    if (switch_watch_is_silent_since(&thread->activity.watch, thread->seen.runnable_at))
+        return true;
+    int64_t now = clock_now();
+    bool is_runnable = thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE;
+    thread->seen.runnable_at = is_runnable ? now : 0;
+    return is_runnable;
+}
+
 /* The kernel adds up every thread for the clock. On a quiet machine there is a quicker proof that no idle
  * thread is running now, and one that has run and gone back to sleep can wait a little to be noticed. */
 static bool only_active_threads_run(WatchedProcess *process)
@@ -61,7 +71,7 @@ static bool only_active_threads_run(WatchedProcess *process)
     if (others < 0 || (size_t)others > process->active.count)
         return false;
     VECTOR_FOR_EACH (thread, &process->active)
-        if (others && thread_probe_call(&(*thread)->probe, &(Syscall){0}) == FOUND_RUNNABLE)
+        if (others && idle_is_runnable(*thread))
             others--;
     return others == 0;
 }

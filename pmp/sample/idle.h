@@ -31,3 +31,6 @@ void idle_watch_threads(WatchedProcess *process);
 
 /* Decides afresh which threads are idle. */
 void idle_sort_threads(WatchedProcess *process);
+
+/* Asks /proc only if the thread's watch has seen something since the last yes. */
+bool idle_is_runnable(WatchedThread *thread);

@@ -352,10 +352,10 @@ static void inspect(WatchedThread *thread, Wanted *wanted)
         sample_runnable(thread, wanted);
         return;
     }
-    /* A busy thread needs one read and not two. */
+    /* A busy thread needs one read at most. */
     if (thread->seen.was_runnable) {
         switch_watch_mark(&thread->activity.watch);
-        if (thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE) {
+        if (idle_is_runnable(thread)) {
             sample_runnable(thread, wanted);
             return;
         }

@@ -99,10 +99,23 @@ static void choose_live_thread(WatchedProcess *process)
     process->threads_changed = true;
 }
 
+/* A birth would have shown in its parent's watch, and a death in the thread's own. */
+static bool has_same_threads(const WatchedProcess *process)
+{
+    enum { MOST_WORTH_ASKING = 16 };
+    if (process->threads_changed || process->threads.count > MOST_WORTH_ASKING)
+        return false;
+    VECTOR_FOR_EACH (thread, &process->threads)
+        if (!switch_watch_is_silent_since(&(*thread)->activity.watch, process->threads_counted_at))
+            return false;
+    return process->threads.count;
+}
+
 size_t watched_process_list_threads(WatchedProcess *process)
 {
-    if (process->gone)
+    if (process->gone || has_same_threads(process))
         return 0;
+    process->threads_counted_at = clock_now();
     struct stat directory;
     size_t count =
         task_directory_stat(&process->tasks, &directory) ? directory.st_nlink - LINKS_OF_EMPTY_DIRECTORY : 0;

@@ -34,7 +34,7 @@ void tick_arm_ahead(Tick *tick, WatchedProcess *process)
             continue;
         thread->seen.settled = thread->seen.is_queued = false;
         switch_watch_mark(&thread->activity.watch);
-        if (thread_probe_call(&thread->probe, &(Syscall){0}) == FOUND_RUNNABLE)
+        if (idle_is_runnable(thread))
             thread->copies.armed_ahead = thread->copies.seen_ahead = capture_perf_arm(tick->capturer, thread);
     }
 }

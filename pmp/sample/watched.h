@@ -88,7 +88,8 @@ typedef struct {
     bool settled;      /* it was asleep then, and its stack in the journal holds until `progress` moves */
     bool is_queued;    /* it was waiting for a CPU, and that stack holds while its watch is quiet */
     bool was_runnable;
-    bool seen_woken; /* since `progress` */
+    int64_t runnable_at; /* when /proc last said so */
+    bool seen_woken;     /* since `progress` */
 } ThreadSighting;
 
 /* idle.c */
@@ -339,7 +340,7 @@ struct WatchedProcess {
     Map tids;             /* to each of `threads` */
     bool threads_changed; /* anyone sets it, to have them listed again */
     bool is_fork;         /* it had not called exec when we met it */
-    int64_t seen_alive_at;
+    int64_t seen_alive_at, threads_counted_at;
 
     ProcessEntry entry;
     ProcessIdentity identity;

@@ -21,6 +21,7 @@ typedef struct {
     uint64_t checked_round, used_round;
     uint64_t faults_when_prepared; /* the process's count just before space_prepare last saw it in place */
     bool listed_among_swaps, was_searched_for_jit;
+    enum { NEED_UNKNOWN, NEEDED_BY_PROGRAM, NOT_NEEDED_BY_PROGRAM } need;
     bool was_missed; /* by the last look for unmapped regions */
 } Region;
 

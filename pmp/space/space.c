@@ -19,9 +19,11 @@ enum { FRUITFUL_LISTING_SHARE = 20, FRUITLESS_LISTING_SHARE = 200 };
 enum { LISTING_NANOSECONDS = 20000, LISTED_BYTE_NANOSECONDS = 8 };
 
 #define SWAP_REMEMBERED (3 * SECOND)
+#define PROGRAM_TRUSTED (100 * MILLISECOND)     /* by space_check_lightly */
 #define ANONYMOUS_TRUSTED SECOND                /* a library may take the place of generated code */
 #define MODULE_LIST_TRUSTED (200 * MILLISECOND) /* by space_find_modules */
 
+enum { LATELY = 4 }; /* rounds */
 enum { BATCH_REGIONS = 16, BATCH_BYTES = 2 * LARGEST_FINGERPRINT };
 
 struct AddressSpace {
@@ -37,6 +39,7 @@ struct AddressSpace {
     uint64_t round; /* counts the looks at the target: a region is checked once in each */
     uint64_t listed_round;
     int64_t listed_at, budget_spent_until;
+    int64_t verified_at;      /* when the program was last seen to be the same */
     int64_t swapped_at;       /* when a region was last seen to have lost its file */
     bool unloads_are_current; /* read since the last check of any region */
     bool wants_listing, changed;
@@ -327,7 +330,8 @@ static void check_region(AddressSpace *space, Region *region)
  * are likely to meet them again. Returns whether the process still runs the same program. */
 static bool begin_round(AddressSpace *space, pid_t tid)
 {
-    enum { LATELY = 4 };
+    int64_t start = clock_now();
+    space->verified_at = 0;
     space->tid = tid;
     space->round++;
     uint8_t bytes[BATCH_BYTES];
@@ -349,6 +353,7 @@ static bool begin_round(AddressSpace *space, pid_t tid)
     space->unloads_are_current = whole == all;
     if (!whole || memcmp(bytes, space->program.random, sizeof space->program.random) != 0)
         return false;
+    space->verified_at = start;
     for (size_t i = 1; i < whole && i < count; i++) {
         batch[i]->checked_round = space->round;
         mark_if_stale(space, batch[i], fingerprint_matches(&batch[i]->fingerprint, ranges[i].into));
@@ -455,23 +460,50 @@ static bool needs_listing(AddressSpace *space, const Region *region)
 }
 
 /* The libraries that the program itself needs are loaded before any other, and stay. */
-static bool is_needed_by_program(AddressSpace *space, const Region *library)
+static bool is_needed_by_program(AddressSpace *space, Region *library)
 {
-    const Region *program = checked_region_at(space, space->program.entry);
-    return program && program->loaded.module &&
-           elf_needs_library(module_file(program->loaded.module), module_file(library->loaded.module));
+    const Region *program = library->need ? NULL : checked_region_at(space, space->program.entry);
+    if (program && program->loaded.module)
+        library->need =
+            elf_needs_library(module_file(program->loaded.module), module_file(library->loaded.module))
+                ? NEEDED_BY_PROGRAM
+                : NOT_NEEDED_BY_PROGRAM;
+    return library->need == NEEDED_BY_PROGRAM;
+}
+
+int64_t space_verified_at(const AddressSpace *space)
+{
+    return space->verified_at;
+}
+
+bool space_check_lightly(AddressSpace *space, pid_t tid)
+{
+    if (space->wants_listing || space->changed || clock_now() - space->verified_at > PROGRAM_TRUSTED)
+        return false;
+    VECTOR_FOR_EACH (region, &space->regions)
+        if (region->state == REGION_UNLOADABLE && space->round - region->used_round <= LATELY &&
+            !is_needed_by_program(space, region))
+            return false;
+    VECTOR_FOR_EACH (region, &space->regions)
+        region->checked_round += region->need == NEEDED_BY_PROGRAM && region->checked_round == space->round;
+    space->tid = tid;
+    space->round++;
+    space->unloads_are_current = false;
+    return true;
 }
 
 /* Ask only after checking the region, so that both counts cover all the time up to that. */
-static bool may_have_come_since_capture(AddressSpace *space, const Region *region)
+static bool may_have_come_since_capture(AddressSpace *space, Region *region)
 {
     if (region->state != REGION_UNLOADABLE)
         return false;
-    if (!space->unloads_are_current)
-        unload_counter_read(&space->unloads, space->tid);
-    space->unloads_are_current = true;
-    if (unload_counter_may_have_moved(&space->unloads) && !is_needed_by_program(space, region))
-        return true;
+    if (!is_needed_by_program(space, region)) {
+        if (!space->unloads_are_current)
+            unload_counter_read(&space->unloads, space->tid);
+        space->unloads_are_current = true;
+        if (unload_counter_may_have_moved(&space->unloads))
+            return true;
+    }
     return region->listed_among_swaps && has_swapped_recently(space) &&
            program_page_faults(space->tid) != region->faults_when_prepared;
 }
@@ -547,7 +579,9 @@ static size_t add_module(AddressSpace *space, Region *region, LoadedModule *modu
 
 size_t space_find_modules(AddressSpace *space, const char *prefix, LoadedModule *modules, size_t most)
 {
-    if (clock_now() - space->listed_at > MODULE_LIST_TRUSTED)
+    const Region *known = regions_at(&space->regions, space->program.entry);
+    bool wants_program_alone = most == 1 && known && !is_loader(known);
+    if (!wants_program_alone && clock_now() - space->listed_at > MODULE_LIST_TRUSTED)
         try_listing(space);
     if (space->tid)
         see_past_loader(space);

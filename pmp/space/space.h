@@ -58,6 +58,11 @@ void space_prepare(AddressSpace *space, pid_t tid, bool may_block);
  * that no stale mapping names an address. Also reports what unwinding has found since the last call. */
 SpaceChange space_check(AddressSpace *space, pid_t tid);
 
+/* For a caller who knows of no exec since space_verified_at, this does the same with no system call, as long
+ * as walks keep to the program and the libraries that it needs. False if space_check is due. */
+bool space_check_lightly(AddressSpace *space, pid_t tid);
+int64_t space_verified_at(const AddressSpace *space);
+
 /* Lets go of the modules that the process has unmapped, which no walk would otherwise notice, and says
  * whether there were any. It looks once after each sweep of the cache, so it is cheap to call often. */
 bool space_drop_unmapped(AddressSpace *space, pid_t tid);

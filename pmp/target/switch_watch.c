@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "arch/registers.h"
+#include "base/clock.h"
 #include "target/perf_event.h"
 
 enum { WORD = 8, LARGEST_SAMPLE = 512 };
@@ -18,6 +19,8 @@ bool switch_watch_start(SwitchWatch *watch, pid_t tid, bool with_registers, bool
         .sample_regs_user = arch_perf_register_mask(),
         .exclude_kernel = !with_registers,
         .context_switch = 1,
+        .task = 1,           /* forks, and the thread's exit */
+        .comm = 1,           /* exec */
         .write_backward = 1, /* so that the newest record is at the head */
         .watermark = 1,      /* nobody waits, and each wake-up costs the thread an interrupt */
         .wakeup_watermark = UINT32_MAX,
@@ -28,7 +31,8 @@ bool switch_watch_start(SwitchWatch *watch, pid_t tid, bool with_registers, bool
     /* The kernel overwrites a ring that is mapped read-only, so this one never fills. */
     void *memory = mmap(NULL, 2 * (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
     close(fd);
-    *watch = (SwitchWatch){.control = memory == MAP_FAILED ? NULL : memory, .was_off_cpu = asleep};
+    *watch = (SwitchWatch){
+        .control = memory == MAP_FAILED ? NULL : memory, .marked_at = clock_now(), .was_off_cpu = asleep};
     return watch->control;
 }
 
@@ -53,7 +57,7 @@ static void read_words(const SwitchWatch *watch, size_t offset, void *into, size
         memcpy((uint8_t *)into + done, ring + (watch->mark + offset + done) % page, WORD);
 }
 
-/* The kernel takes the event away during a setuid exec. Its last record is then of a run that never ends. */
+/* The kernel takes the event away during a setuid exec, and writes an exit as its last record. */
 void switch_watch_mark(SwitchWatch *watch)
 {
     uint64_t head = watch->control ? head_of(watch) : 0;
@@ -62,12 +66,18 @@ void switch_watch_mark(SwitchWatch *watch)
     watch->mark = head;
     struct perf_event_header newest;
     read_words(watch, 0, &newest, sizeof newest);
+    watch->marked_at = newest.type == PERF_RECORD_EXIT ? INT64_MAX : clock_now();
     watch->was_off_cpu = newest.type == PERF_RECORD_SWITCH && (newest.misc & PERF_RECORD_MISC_SWITCH_OUT);
 }
 
 bool switch_watch_is_quiet(const SwitchWatch *watch)
 {
     return watch->was_off_cpu && watch->control && head_of(watch) == watch->mark;
+}
+
+bool switch_watch_is_silent_since(const SwitchWatch *watch, int64_t time)
+{
+    return watch->control && watch->marked_at < time && head_of(watch) == watch->mark;
 }
 
 bool switch_watch_is_off_cpu(const SwitchWatch *watch)

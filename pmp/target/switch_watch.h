@@ -13,7 +13,8 @@
 typedef struct {
     const struct perf_event_mmap_page *control;
     uint64_t mark;
-    bool was_off_cpu; /* at the mark */
+    int64_t marked_at; /* when the mark last moved, or the watch began */
+    bool was_off_cpu;  /* at the mark */
 } SwitchWatch;
 
 /* Registers are refused to those who may not see the kernel. If the thread is said to be `asleep`, the caller
@@ -26,6 +27,10 @@ void switch_watch_mark(SwitchWatch *watch);
 
 /* True if the thread was off its CPU at the mark, and has not had one since. */
 bool switch_watch_is_quiet(const SwitchWatch *watch);
+
+/* True if since `time` the thread has not got or left a CPU, made a thread or process, called exec or exited.
+ * It takes a mark after the last of those, and before `time`. */
+bool switch_watch_is_silent_since(const SwitchWatch *watch, int64_t time);
 
 /* At this moment; false if that is not known. */
 bool switch_watch_is_off_cpu(const SwitchWatch *watch);

@@ -94,7 +94,10 @@ static ssize_t read_at(ThreadProbe *probe, ProbeFile file, off_t offset, char *t
     ssize_t length = pread(fd, text, size - 1, offset);
     int cause = errno;
     text[length > 0 ? length : 0] = '\0';
-    if (!kept && keepable && descriptors_take(DESCRIPTOR_FOR_PROC))
+    /* Most of a large pool is read once and sleeps on, and an open file takes a page of the kernel's. */
+    bool is_in_use = file == SCHEDSTAT || probe->were_read >> file & 1;
+    probe->were_read |= (uint8_t)(1U << file);
+    if (!kept && keepable && is_in_use && descriptors_take(DESCRIPTOR_FOR_PROC))
         probe->files[file] = fd;
     else if (!kept)
         close(fd);

@@ -1,7 +1,7 @@
 /* Looks at a thread through /proc, without waking it.
  *
- * Files stay open while descriptors last: that makes a read a microsecond, and ties it to this thread even if
- * its id is reused. Used by one thread at a time. */
+ * Files that are read again stay open while descriptors last: that makes a read a microsecond, and ties it to
+ * this thread even if its id is reused. Used by one thread at a time. */
 #pragma once
 
 #include <sys/stat.h>
@@ -27,7 +27,8 @@ void task_directory_close(TaskDirectory *directory);
 typedef struct {
     const TaskDirectory *directory;
     pid_t tid;
-    bool is_starved; /* the last read failed for want of a descriptor, so the thread may well be there */
+    bool is_starved;   /* the last read failed for want of a descriptor, so the thread may well be there */
+    uint8_t were_read; /* a bit for each file */
     int files[THREAD_PROBE_FILES];
 } ThreadProbe;
 

@@ -13,9 +13,8 @@ uint64_t hash_bytes(const void *bytes, size_t size)
         memcpy(&word, next, sizeof word);
         hash = hash_number(hash + word);
     }
-    word = 0;
-    if (size)
-        memcpy(&word, next, size);
+    for (word = 0; size; size--) /* a memcpy of part of a word stalls the read that follows */
+        word = word << 8 | next[size - 1];
     return hash_number(hash_number(hash + word));
 }
 

@@ -85,7 +85,7 @@ void call_probes_remove_process(CallProbes *probes, pid_t pid)
     *entry = probes->processes.items[--probes->processes.count];
     VECTOR_FOR_EACH (breakpoint, &process->breakpoints)
         retire_breakpoint(probes, breakpoint);
-    release_probes(&process->uprobes, &probes->releasers);
+    release_probes(&process->uprobes, probes->uprobes.single_probes > MOST_SINGLE_PROBES, &probes->releasers);
     VECTOR_FREE(&process->breakpoints);
     map_deinit(&process->probed_modules);
     free(process);

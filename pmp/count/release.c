@@ -1,10 +1,8 @@
 #include "count/release.h"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/thread.h"
 #include "count/uprobes.h"
 #include "target/child.h"
@@ -21,9 +19,7 @@ static void outlast(void *context, int requests, int answers)
     (void)answers;
     DescriptorList *kept = context;
     VECTOR_PUSH(kept, requests);
-    setsid();
-    prctl(PR_SET_NAME, "pmp-release");
-    file_close_all_but(kept->items, kept->count);
+    child_go_independent_with("pmp-release", kept->items, kept->count);
     while (read(requests, &(char){0}, 1) > 0)
         continue;
 }
@@ -37,11 +33,12 @@ static void reap(PidList *releasers)
     releasers->count = kept;
 }
 
-void release_probes(DescriptorList *probes, PidList *releasers)
+void release_probes(DescriptorList *probes, bool are_slow, PidList *releasers)
 {
     reap(releasers);
     Child releaser = {0};
-    bool handed_over = probes->count > MOST_SINGLE_PROBES && child_start(&releaser, outlast, probes);
+    bool handed_over =
+        are_slow && probes->count > MOST_SINGLE_PROBES && child_start(&releaser, outlast, probes);
     VECTOR_FOR_EACH (probe, probes) {
         pthread_t thread;
         void *fd = (void *)(intptr_t)*probe;

@@ -4,5 +4,6 @@
 #include "target/perf_event.h"
 #include "target/proc.h"
 
-/* Frees the list. Many are left to a process that may outlive pmp; `releasers` keeps those not yet reaped. */
-void release_probes(DescriptorList *probes, PidList *releasers);
+/* Frees the list. If they `are_slow`, many are left to a process that may outlive pmp; `releasers` keeps
+ * those not yet reaped. */
+void release_probes(DescriptorList *probes, bool are_slow, PidList *releasers);

@@ -60,10 +60,16 @@ static unsigned traits_of_name(const char *name)
     }
 }
 
+/* fnmatch is slow, as it first turns both into wide characters. No pattern starts with a set. */
+static bool may_match(const char *text, const char *pattern)
+{
+    return *pattern == '*' ? strchr(text, pattern[1]) != NULL : *text == pattern[*pattern == '\\'];
+}
+
 static bool matches_any(const char *text, const char *const *patterns)
 {
     for (; *patterns; patterns++)
-        if (!fnmatch(*patterns, text, 0))
+        if (may_match(text, *patterns) && !fnmatch(*patterns, text, 0))
             return true;
     return false;
 }

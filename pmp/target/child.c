@@ -132,6 +132,11 @@ void child_end(Child *child, bool gently)
 
 void child_go_independent(const char *name, int requests, int answers)
 {
+    child_go_independent_with(name, (int[]){requests, answers}, 2);
+}
+
+void child_go_independent_with(const char *name, int *descriptors, size_t count)
+{
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
@@ -139,7 +144,7 @@ void child_go_independent(const char *name, int requests, int answers)
     alloc_set_failure_hook(NULL);
     setsid();
     prctl(PR_SET_NAME, name);
-    file_close_all_but((int[]){requests, answers}, 2);
+    file_close_all_but(descriptors, count);
 }
 
 bool child_timer_create(int signal, timer_t *timer)

@@ -38,5 +38,7 @@ void child_end(Child *child, bool gently);
 
 /* For the child. Blocks every signal, and closes every other descriptor. */
 void child_go_independent(const char *name, int requests, int answers);
+void child_go_independent_with(const char *name, int *descriptors, size_t count);
+
 bool child_timer_create(int signal, timer_t *timer);
 void child_timer_set(timer_t timer, int64_t delay); /* 0 stops it */

@@ -74,8 +74,13 @@ char *dialect_take_thread(Dialect *dialect, TextProfile *text, char *frames, Thr
     return frames;
 }
 
-FrameId dialect_frame(const Dialect *dialect, TextProfile *text, char *label)
+FrameId dialect_frame(const Dialect *dialect, TextProfile *text, char *label, size_t length)
 {
+    /* Ending each label with a NUL would take half of the time, since reading it back stalls the CPU. */
+    FrameId known = dialect->names_thread ? NO_ID : text_profile_known_label(text, label, length);
+    if (known != NO_ID)
+        return known;
+    label[length] = '\0';
     char *first = strchr(label, ':'), *last = first ? strrchr(first + 1, ':') : NULL;
     if (dialect->names_thread && (!strcmp(label, ":INVALID:") || !strcmp(label, ":GC:")))
         return profile_add_marker(text->profile, label[1] == 'G' ? "[GC]" : "[unknown Python code]");

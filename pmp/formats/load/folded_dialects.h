@@ -24,5 +24,5 @@ void dialect_take_metrics(Dialect *dialect, char *count);
 /* Returns where the frames start, after those that only name the thread. */
 char *dialect_take_thread(Dialect *dialect, TextProfile *text, char *frames, ThreadId *thread);
 
-/* It edits the label. */
-FrameId dialect_frame(const Dialect *dialect, TextProfile *text, char *label);
+/* It may edit the label, and the byte after it. */
+FrameId dialect_frame(const Dialect *dialect, TextProfile *text, char *label, size_t length);

@@ -35,7 +35,7 @@ typedef struct {
 
 static const char *last_word(const char *start, const char *end)
 {
-    while (end > start && !strchr(BLANKS, end[-1]))
+    while (end > start && (end[-1] > ' ' || !strchr(BLANKS, end[-1])))
         end--;
     return end;
 }
@@ -77,10 +77,11 @@ static void add_stack(Reader *reader, char *frames, size_t length, Count count)
     TextProfile *text = reader->text;
     SampleKey key = {.state = reader->dialect.state};
     char *root = dialect_take_thread(&reader->dialect, text, frames, &key.thread);
-    for (length -= (size_t)(root - frames); length && !text->lines.failed; root[length] = '\0') {
+    for (length -= (size_t)(root - frames); length && !text->lines.failed;) {
         char *separator = memrchr(root, ';', length), *name = separator ? separator + 1 : root;
-        if (*name)
-            text_profile_push(text, dialect_frame(&reader->dialect, text, name));
+        if (name < root + length)
+            text_profile_push(text,
+                              dialect_frame(&reader->dialect, text, name, (size_t)(root + length - name)));
         length = separator ? (size_t)(separator - root) : 0;
     }
     key.stack = text_profile_end_stack(text);

@@ -75,6 +75,12 @@ FrameId text_profile_label(TextProfile *text, char *label)
     return text->frame_of_label.items[id];
 }
 
+FrameId text_profile_known_label(const TextProfile *text, const char *label, size_t length)
+{
+    uint32_t id = 0;
+    return interner_find(&text->labels, label, length, &id) ? text->frame_of_label.items[id] : NO_ID;
+}
+
 FrameId text_profile_python_frame(TextProfile *text, const char *name, const char *file, uint32_t line)
 {
     Profile *profile = text->profile;

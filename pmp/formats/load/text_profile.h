@@ -29,6 +29,7 @@ void text_profile_push(TextProfile *text, FrameId frame);
 
 /* The frame of a label as pmp and py-spy write it, such as "spin (work.py:3)". It edits the label. */
 FrameId text_profile_label(TextProfile *text, char *label);
+FrameId text_profile_known_label(const TextProfile *text, const char *label, size_t length); /* or NO_ID */
 FrameId text_profile_python_frame(TextProfile *text, const char *name, const char *file, uint32_t line);
 
 /* An id of 0 is unknown. */

@@ -144,8 +144,12 @@ async def compute(seconds):
 
 
 async def busy():
-    """Two tasks share the thread 3 to 1."""
-    tasks = [asyncio.create_task(compute(0.003), name="heavy"), asyncio.create_task(compute(0.001), name="light")]
+    """Two tasks share the thread 3 to 1, and leave the loop itself little of it, however slow the machine."""
+    start = time.thread_time()
+    for _ in range(100):
+        await asyncio.sleep(0)
+    unit = max(0.001, (time.thread_time() - start) / 100 * 20)
+    tasks = [asyncio.create_task(compute(3 * unit), name="heavy"), asyncio.create_task(compute(unit), name="light")]
     await stand()
     return tasks
 

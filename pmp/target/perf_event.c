@@ -9,6 +9,7 @@
 
 #include "target/proc.h"
 
+/* Higher levels come from a patch of Debian's, which in many kernels exempts only CAP_SYS_ADMIN. */
 enum { HIGHEST_PARANOIA_FOR_USERS = 2 };
 enum { PERFMON_CAPABILITY = 38 }; /* in the headers from Linux 5.8 */
 
@@ -25,9 +26,12 @@ bool perf_event_diagnose(const PerfFacts *facts, const char *what, Error *error)
         return error_set(error, "cannot %s: this kernel has no perf events (CONFIG_PERF_EVENTS)", what);
     if (facts->seccomp_filtered && (facts->cause == EPERM || facts->cause == ENOSYS)) {
         error_set(error, "cannot %s: a seccomp filter blocks perf_event_open", what);
-        return error_advise(error, "In a container, allow that call: docker run --cap-add=PERFMON ...");
+        if (facts->paranoia > HIGHEST_PARANOIA_FOR_USERS)
+            return error_advise(error, "In a container, allow that call: docker run --cap-add=SYS_ADMIN ...");
+        return error_advise(error,
+                            "In a container, allow that call: docker run --cap-add=PERFMON ... An older "
+                            "Docker needs --cap-add=SYS_ADMIN.");
     }
-    /* Such levels come from a patch of Debian's, which in many kernels exempts only CAP_SYS_ADMIN. */
     if (denied && !facts->has_admin && facts->paranoia > HIGHEST_PARANOIA_FOR_USERS) {
         error_set(error, "cannot %s: kernel.perf_event_paranoid is %d, which denies perf events to users",
                   what, facts->paranoia);

@@ -98,6 +98,7 @@ def pack_initrd(root, kernel, initrd):
 class Machine:
     """A subclass names the CPU, its emulator, kernels and compilers, and the folder of its Pythons."""
     packages = PACKAGES
+    programs = ["pmp"]
 
     def __init__(self, folder, versions_of_python):
         self.folder = folder

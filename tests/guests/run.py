@@ -30,11 +30,13 @@ def cross_build(machine, folder):
     libraries = [f"{machine.root}/usr/{path}/pkgconfig" for path in (f"lib/{machine.triplet}", "share")]
     os.environ.update(PKG_CONFIG_LIBDIR=":".join(libraries), PKG_CONFIG_SYSROOT_DIR=str(machine.root))
     run("make", "--silent", f"-j{os.cpu_count()}", f"BUILD={folder}", f"CC={' '.join(machine.compiler('gcc'))}",
-        f"AR={machine.triplet}-ar", "PKG_CONFIG=pkg-config", "test-programs", cwd=ROOT)
+        f"AR={machine.triplet}-ar", "PKG_CONFIG=pkg-config", "test-programs",
+        *(folder / name for name in machine.programs), cwd=ROOT)
 
 
-def pack_job(job, built, pythons, arguments):
+def pack_job(job, machine, arguments):
     """The guest sees the checkout at the path that it has here, so that both mean the same by a file's name."""
+    built, pythons = machine.folder / "cross", machine.pythons
     script = f"""
         export PATH=/usr/bin:/bin:/usr/sbin:/sbin HOME=/root COLUMNS=110 PMP_TEST_OWN_MACHINE=1
         export PMP={shlex.quote(f"{built}/pmp")} PMP_TEST_PYTHONS={shlex.quote(str(pythons))}
@@ -48,7 +50,7 @@ def pack_job(job, built, pythons, arguments):
     """.encode()
     with tarfile.open(job, "w") as archive:
         sources = (ROOT / name for name in ("tests", "man", "pmp", ".make", "README.md"))
-        for path in *sources, built / "pmp", built / "unit":
+        for path in *sources, *(built / name for name in machine.programs), built / "unit":
             if path.exists():
                 archive.add(path)
         entry = tarfile.TarInfo("job.sh")
@@ -84,7 +86,7 @@ def run_boot(machine, boot, arguments):
     if not any(argument.startswith("tests") for argument in arguments):
         arguments += selection(boot.selection)
     job = machine.folder / "job.tar"
-    pack_job(job, machine.folder / "cross", machine.pythons, arguments)
+    pack_job(job, machine, arguments)
     ours, theirs = socket.socketpair()
     with subprocess.Popen(machine.command(boot, job, theirs.fileno()), pass_fds=[theirs.fileno()],
                           stdin=subprocess.DEVNULL) as emulator:

@@ -8,7 +8,8 @@ def settings(yama, paranoia):
 
 class X86(Machine):
     arch, triplet, console, bus = "amd64", "x86_64-linux-gnu", "ttyS0", "pci"
-    packages = [*Machine.packages, "gcc-multilib", "runsc"]
+    packages = [*Machine.packages, "gcc-multilib", "runsc", "libbz2-dev", "docker.io", "systemd"]
+    programs = [*Machine.programs, "pmp-static"]
     boots = [Boot("old", "bullseye", settings(1, 3), "x86_64.txt"),
              Boot("new", "trixie", settings(1, 2), "x86_64.txt"),
              Boot("yama2", "trixie", settings(2, 3), "locked_down.txt"),

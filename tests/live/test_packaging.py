@@ -15,6 +15,7 @@ INSTALLED = {"bin/pmp", "share/man/man1/pmp.1", "share/man/man5/pmp-profile.5",
 
 # Free of the make that runs these tests.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
+ENVIRONMENT["CFLAGS"] = "-O1"  # which halves the time of a build
 
 
 def make(folder, *arguments, runner=run):

@@ -61,7 +61,7 @@ def test_without_perf_events_one_transfer_is_cut_and_reported(kind):
     cut, stacks, said = profile(kind, pmp_in_mode("auto without perf events"), ticks=1500)
     assert cut == 1 and total(stacks) == 1500 and count(stacks, r"^\[not paused\]$")
     assert re.search(r"cut short by a pause: \w+ in thread \d+ of transfers returned \d+ of 4194304 bytes.*"
-                     r"seccomp.*--cap-add=PERFMON", said)
+                     r"seccomp.*--cap-add=(PERFMON|SYS_ADMIN)", said)
 
 
 @pytest.mark.parametrize("kind", DEVICES)

@@ -36,7 +36,8 @@ void WORK(clock_t length)
 enum { MOST_AT_ONCE = 500, PATIENCE_MILLISECONDS = 25000 };
 
 /* A library is named only if it outlasts two ticks, and on a crowded machine those can be far apart. */
-#define ROUND_LENGTH CLOCKS_PER_SEC
+#define SHORTEST_LIFE (CLOCKS_PER_SEC / 300)
+#define ROUND_LENGTH (CLOCKS_PER_SEC * 6 / 10)
 
 typedef struct {
     char path[4096];
@@ -104,6 +105,7 @@ int main(int argc, char **argv)
     if (argc > 6)
         hinder();
     int count = atoi(argv[4]), at_once = atoi(argv[5]), deletions = inotify_init1(IN_NONBLOCK), number = 0;
+    clock_t length = ROUND_LENGTH / count > SHORTEST_LIFE ? ROUND_LENGTH / count : SHORTEST_LIFE;
     check(deletions >= 0, "inotify_init");
     for (int round = 0; round < 2; round++) {
         for (int done = 0; done < count; done += at_once) {
@@ -112,7 +114,7 @@ int main(int argc, char **argv)
                 snprintf(plugin->path, sizeof plugin->path, "%s/%s-%d.so", argv[3],
                          is_other ? "other" : "first", number++);
                 load_copy(plugin, argv[1 + is_other], deletions);
-                (is_other ? run_other : run_first)(plugin->handle, ROUND_LENGTH / count);
+                (is_other ? run_other : run_first)(plugin->handle, length);
             }
             for (Plugin *plugin = plugins; plugin < plugins + at_once; plugin++)
                 check(!dlclose(plugin->handle) && !unlink(plugin->path), plugin->path);

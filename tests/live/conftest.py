@@ -1,4 +1,6 @@
 import fcntl
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +10,8 @@ pytest.register_assert_rewrite("harness", "victim")
 @pytest.fixture(autouse=True)
 def no_sanitizer_reports(tmp_path_factory, monkeypatch):
     """Fails a test if a sanitized pmp, or its tracer, reported anything, whatever became of its stderr."""
-    folder = tmp_path_factory.mktemp("sanitizers")
+    # pytest's own mktemp looks through every folder that it has made.
+    folder = Path(tempfile.mkdtemp(prefix="sanitizers-", dir=tmp_path_factory.getbasetemp()))
     monkeypatch.setenv("ASAN_OPTIONS", f"log_path={folder}/asan:exitcode=99")
     monkeypatch.setenv("UBSAN_OPTIONS", f"log_path={folder}/ubsan:exitcode=99:print_stacktrace=1")
     yield

@@ -168,3 +168,10 @@ def test_several_pids_as_pidof_and_pgrep_print_them():
         for pids in [a.pid, b.pid], [f"{a.pid},{b.pid}"], [f"{a.pid} {b.pid}\n", a.pid]:
             stacks = folded("--by=process", "--max=5", *pids)
             assert [count(stacks, rf"^[^;]*\b{pid}\b") for pid in (a.pid, b.pid)] == [5, 5]
+
+
+def test_an_exec_is_noticed_though_the_thread_never_sleeps():
+    twins = [build("exec_twins.c", flags=f"-O2 -no-pie -DWORK={name}", name=name) for name in ("castor", "pollux")]
+    stacks = folded("--by=process", "--freq=1000", "--", *twins, 8)
+    assert not count(stacks, "^castor.*;pollux|^pollux.*;castor")
+    assert min(count(stacks, f"^{name}.*;main;{name}") for name in ("castor", "pollux")) > total(stacks) / 4

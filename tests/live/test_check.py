@@ -25,7 +25,8 @@ def test_it_agrees_with_the_probes_and_fits_a_screen():
 
 def test_a_lack_has_its_cause_its_cost_and_its_fix():
     screen = run(*without_perf_events(), PMP, "--check")
-    assert re.search(r"perf events +no +a seccomp filter.*\n +Cost: .*Fix: .*--cap-add=(PERFMON|SYS_ADMIN)", screen, re.S)
+    assert re.search(r"perf events +no +a seccomp filter.*\n +Cost: .*Fix: .*--cap-add=(PERFMON|SYS_ADMIN)",
+                     screen, re.S)
 
 
 @pytest.mark.unsanitized  # LeakSanitizer needs ptrace

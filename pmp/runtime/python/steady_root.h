@@ -13,7 +13,7 @@ typedef struct SteadyRoot SteadyRoot;
 void steady_root_destroy(SteadyRoot *root);
 
 /* Call with each whole walk that was made during the capture's pause. */
-void steady_root_learn(SteadyRoot **root, Placer *placer, const RuntimeSample *sample, const Walk *walk);
+void steady_root_learn(SteadyRoot **known, Placer *placer, const RuntimeSample *sample, const Walk *walk);
 
 /* Has the walk stop at the root, if that has stood for long enough. */
 void steady_root_shorten(const SteadyRoot *root, WalkPlan *plan);

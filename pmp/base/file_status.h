@@ -8,6 +8,7 @@ typedef struct {
     unsigned type;                 /* the S_IFMT bits */
     unsigned major, minor;         /* of the device that the file is */
     uint64_t device, inode, mount; /* the last is 0 before Linux 5.8 */
+    uint64_t size;
 } FileStatus;
 
 /* From what the kernel has cached, as a file server may never answer. With "", of `directory` itself. */

@@ -8,6 +8,7 @@
 
 /* For a thread that is known to wake and sleep again at once. */
 #define LONGEST_STIR (5 * MILLISECOND)
+#define LONGEST_FIRST_STIR (200 * MILLISECOND) /* there may be no second tick */
 enum { STIR_POLL_MICROSECONDS = 50 };
 
 static WatchedThread *next_of(const WatchedThread *thread)
@@ -62,7 +63,7 @@ static bool is_confirmed(Family *family, const ThreadList *cycle)
     VECTOR_FOR_EACH (member, cycle)
         if (may_have_alarm(*member))
             return false;
-    int64_t deadline = clock_now() + LONGEST_STIR;
+    int64_t deadline = clock_now() + (family->context->ticks ? LONGEST_STIR : LONGEST_FIRST_STIR);
     VECTOR_FOR_EACH (member, cycle)
         if ((*member)->wait.on.kind != OBJECT_GIL && !is_in_its_wait(*member, deadline))
             return false;

@@ -76,11 +76,14 @@ void holders_prepare(WatchedProcess *process)
     VECTOR_FOR_EACH (entry, &process->waits.listed) {
         WatchedThread *thread = *entry;
         thread->wait.futex_before = 0;
-        if (!thread->wait.contended_at)
-            continue;
-        note_sleep_before(thread, entry - process->waits.listed.items > MOST_ASKED);
-        if (thread->wait.on.kind == OBJECT_LOCK && thread->wait.futex_before == thread->wait.on.futex)
-            read_lock_before(thread);
+        if (thread->wait.contended_at)
+            note_sleep_before(thread, entry - process->waits.listed.items > MOST_ASKED);
+    }
+    /* Last, or a release after the reading could wake a thread that had yet to be noted. */
+    VECTOR_FOR_EACH (entry, &process->waits.listed) {
+        const ThreadWait *wait = &(*entry)->wait;
+        if (wait->on.kind == OBJECT_LOCK && wait->futex_before && wait->futex_before == wait->on.futex)
+            read_lock_before(*entry);
     }
 }
 
@@ -102,7 +105,8 @@ static bool woke_nobody(WatchedThread *earliest)
             continue;
         if (!has_slept_through(thread, wait->since <= earliest->wait.since && asked++ < MOST_ASKED_IF_WOKEN))
             return false;
-        sleepers++;
+        sleepers +=
+            wait->lock_futex == earliest->wait.on.futex; /* a rwlock has others, which were not read */
     }
     return sleepers;
 }

@@ -22,6 +22,7 @@ enum {
     RANDOM_BLOCK = 64,             /* devices look for a signal only between blocks of this size, or pages */
     LARGE_READ = 256 << 10,
     NO_FLAGS = 0,
+    PATH_SIZE = 48,
 };
 
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct {
     unsigned flags; /* which argument has the MSG_ flags */
 } Shape;
 
-/* sendfile and splice are left out: they are short whenever their source runs dry, so callers loop. */
+/* splice is left out: it is short whenever its pipe runs full or dry, so callers loop. */
 static const Shape shapes[] = {
     {"read", READS, IN_BUFFER, NO_FLAGS},      {"pread64", READS, IN_BUFFER, NO_FLAGS},
     {"readv", READS, IN_VECTOR, NO_FLAGS},     {"preadv", READS, IN_VECTOR, NO_FLAGS},
@@ -121,6 +122,12 @@ static bool carries_datagrams(const char *path)
            (text_starts_with(protocol, "UDP") || text_starts_with(protocol, "NETLINK"));
 }
 
+static bool describe_descriptor(pid_t tid, uint64_t argument, char path[PATH_SIZE], FileStatus *file)
+{
+    snprintf(path, PATH_SIZE, "/proc/%d/fd/%d", tid, (int)argument);
+    return file_status(AT_FDCWD, path, file);
+}
+
 static CutKind judge_short_transfer(const Cut *cut, const Shape *shape, uint64_t first_argument)
 {
     if (shape->action == READS && cut->moved % RANDOM_BLOCK)
@@ -129,21 +136,61 @@ static CutKind judge_short_transfer(const Cut *cut, const Shape *shape, uint64_t
         return shape->action != READS || cut->asked >= LARGE_READ ? CUT_POSSIBLE : CUT_NONE;
     if (shape->action == GETS_RANDOM)
         return CUT_REPEATABLE;
-    int descriptor = (int)first_argument;
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", cut->tid, descriptor);
+    char path[PATH_SIZE];
     FileStatus file;
-    if (!file_status(AT_FDCWD, path, &file))
+    if (!describe_descriptor(cut->tid, first_argument, path, &file))
         return CUT_NONE;
     if (shape->action == READS)
         return is_endless_device(&file) ? CUT_REPEATABLE : CUT_NONE;
     bool is_stream =
         S_ISFIFO(file.type) || S_ISCHR(file.type) || (S_ISSOCK(file.type) && !carries_datagrams(path));
-    return is_stream && blocks(cut->tid, descriptor) ? CUT_FINAL : CUT_NONE;
+    return is_stream && blocks(cut->tid, (int)first_argument) ? CUT_FINAL : CUT_NONE;
+}
+
+/* The kernel has moved the position on: the one that `position_address` points to, or else the file's own. */
+static bool has_bytes_left(pid_t tid, uint64_t descriptor, uint64_t position_address)
+{
+    char path[PATH_SIZE];
+    FileStatus file;
+    if (descriptor == ARGUMENT_LOST || !describe_descriptor(tid, descriptor, path, &file) ||
+        !S_ISREG(file.type))
+        return false;
+    uint64_t position = 0;
+    if (position_address)
+        return memory_read(memory_of_thread(tid), position_address, &position, sizeof position) &&
+               position < file.size;
+    char *facts = proc_read(NULL, "/proc/%d/fdinfo/%d", tid, (int)descriptor);
+    bool has_left = facts && proc_number(facts, "pos", 10) < file.size;
+    free(facts);
+    return has_left;
+}
+
+/* A copy from a file is short by nature only at the file's end, or into a pipe or a socket that does not
+ * block. A file server may also answer copy_file_range in part. */
+static Cut find_cut_copy(pid_t tid, const char *name, const Syscall *call)
+{
+    const uint64_t *arguments = call->arguments;
+    bool is_sendfile = !strcmp(name, "sendfile");
+    uint64_t asked = arguments[is_sendfile ? 3 : 4];
+    Cut cut = {CUT_NONE, tid, name, (uint64_t)call->result,
+               .asked = asked < LONGEST_TRANSFER ? asked : LONGEST_TRANSFER};
+    if (cut.moved >= cut.asked || !has_bytes_left(tid, arguments[is_sendfile], arguments[is_sendfile + 1]))
+        return cut;
+    char path[PATH_SIZE];
+    FileStatus file;
+    if (!is_sendfile || arguments[0] == ARGUMENT_LOST)
+        cut.kind = CUT_POSSIBLE;
+    else if (describe_descriptor(tid, arguments[0], path, &file) &&
+             (S_ISREG(file.type) || (S_ISSOCK(file.type) && blocks(tid, (int)arguments[0]))))
+        cut.kind = CUT_FINAL;
+    return cut;
 }
 
 Cut transfer_find_cut(pid_t tid, const Syscall *call, unsigned word_size)
 {
+    const char *name = call->result > 0 ? arch_syscall_name(call->number, word_size) : NULL;
+    if (name && (!strcmp(name, "sendfile") || !strcmp(name, "copy_file_range")))
+        return find_cut_copy(tid, name, call);
     const Shape *shape = call->result > 0 ? shape_of(call, word_size) : NULL;
     if (!shape)
         return (Cut){0};

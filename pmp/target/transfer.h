@@ -19,7 +19,7 @@ typedef enum {
     CUT_NONE,
     CUT_REPEATABLE, /* a read of zeros or random bytes: running the whole call again loses nothing */
     CUT_FINAL,
-    CUT_POSSIBLE, /* the kernel has forgotten the descriptor, so it may be short by nature */
+    CUT_POSSIBLE, /* it may be short by nature, as when the kernel has forgotten the descriptor */
     CUT_REPEATED, /* a repeatable one that the tracer has started again */
 } CutKind;
 

@@ -4,12 +4,16 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "runtime/asyncio/asyncio.h"
+#include "runtime/asyncio/loop.h"
+#include "runtime/greenlet/search.h"
 #include "runtime/python/line_table.h"
 #include "runtime/python/process.h"
 #include "runtime/python/python.h"
 #include "runtime/python/value_text.h"
 
 enum { OBJECT_SIZE = 1024, IS_POINTER = 0x8000, NATIVE_FRAMES = 4, EVAL_ADDRESS = 0x1000, THREAD_ID = 77 };
+enum { TABLE = 512, RING = 640, NODE = 128 }; /* offsets in the objects of tasks */
 
 enum {
     RUNTIME,
@@ -32,6 +36,11 @@ enum {
     FILE_NAME,
     FUNCTION_NAME,
     SEMAPHORE,
+    TASK_SET,
+    TASK,
+    TASK_TYPE,
+    COROUTINE,
+    COROUTINE_TYPE,
     OBJECT_COUNT
 };
 
@@ -138,6 +147,66 @@ static void build_lock(const Layout *layout, const char *function)
     }
 }
 
+/* One task, which is in a set and on a ring, and whose coroutine has yet to start. */
+static Asyncio *build_tasks(Python *python)
+{
+    const Layout *layout = python->heap.layout;
+    Asyncio *asyncio = xmalloc(sizeof *asyncio);
+    *asyncio = (Asyncio){python, asyncio_layout_of_frames(layout), .eager_set = address_of(TASK_SET)};
+    AsyncioLayout *own = &asyncio->layout;
+    own->future = (typeof(own->future)){32, 40};
+    own->task = (typeof(own->task)){64, 72, 80, layout->version >= PYTHON(3, 14) ? NODE : 0};
+    own->lists = (typeof(own->lists)){RING, RING};
+    put(TASK_SET, layout->object.size + 24, address_of(TASK_SET) + TABLE);
+    put(TASK_SET, TABLE, address_of(TASK));
+    for (size_t link = 0; link <= 8; link += 8) {
+        put(STATE, RING + link, address_of(TASK) + NODE);
+        put(TASK, NODE + link, address_of(STATE) + RING);
+    }
+    put(TASK_TYPE, layout->type.name, (uintptr_t) "_asyncio.Task");
+    put(TASK, layout->object.type, address_of(TASK_TYPE));
+    put(TASK, own->task.coroutine, address_of(COROUTINE));
+    put(TASK, own->task.name, address_of(STRING));
+    put(TASK, own->task.waiter, address_of(TASK));
+    put(TASK, own->future.first_callback, 1);
+    put(COROUTINE_TYPE, layout->type.name, (uintptr_t) "coroutine");
+    put(COROUTINE, layout->object.type, address_of(COROUTINE_TYPE));
+    size_t frame = own->generator.state ? own->generator.frame : TABLE;
+    if (own->generator.state)
+        memory[COROUTINE * OBJECT_SIZE + own->generator.state] = (uint8_t)own->states.created;
+    else
+        put(COROUTINE, own->generator.frame, address_of(COROUTINE) + frame);
+    put(COROUTINE, frame + own->frame.top, 1);
+    put(COROUTINE, frame + layout->frame.code, address_of(CODE));
+    if (!own->generator.state)
+        put(COROUTINE, frame + layout->frame.instruction,
+            UINT64_C(0xfeffffffff)); /* in 3.10, the state too */
+    return asyncio;
+}
+
+static void read_tasks(Asyncio *asyncio)
+{
+    enum { MOST = 16 };
+    Memory direct = memory_of_thread(getpid());
+    Addresses tasks = {0};
+    Trace trace = {0};
+    asyncio_tasks.list(asyncio, (TaskMemory){direct, direct}, MOST, &tasks);
+    if (tasks.count > MOST)
+        abort();
+    VECTOR_FOR_EACH (address, &tasks) {
+        TaskReading task = {0};
+        trace.count = 0;
+        asyncio_tasks.read(asyncio, direct, *address, &task, &trace);
+        if (!memchr(task.name, 0, sizeof task.name) || (task.state == TASK_PARKED && !trace.count))
+            abort();
+    }
+    GreenletSearch search = {.generations = address_of(TASK) + NODE, .base_type = address_of(TASK_TYPE)};
+    greenlet_search_run(&search, asyncio->python->heap.layout, (TaskMemory){direct, direct}, &tasks);
+    greenlet_search_deinit(&search);
+    VECTOR_FREE(&tasks);
+    VECTOR_FREE(&trace);
+}
+
 static void damage(Cursor *input, size_t edits)
 {
     for (; edits && input->left; edits--) {
@@ -237,13 +306,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     python->interpreter_list = address_of(RUNTIME);
     python->gil = address_of(RUNTIME) + 8;
     python_runtime.want_locals(python);
+    Asyncio *asyncio = binary.version >= PYTHON(3, 8) ? build_tasks(python) : NULL;
     ThreadName name = {.object = address_of(DICT)};
     for (size_t round = 0; round < 3; round++) {
         damage(&input, size / 12 + 1);
         sample(python, round != 1);
         thread_name_update(&name, &python->heap, true);
         value_text(&python->heap, address_of(DICT));
+        if (asyncio)
+            read_tasks(asyncio);
     }
+    if (asyncio)
+        asyncio_tasks.detach(asyncio);
     free(name.text);
     python_detach(python);
     python_names_destroy(names);

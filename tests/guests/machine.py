@@ -19,6 +19,7 @@ PACKAGES = """
 RELEASE_ONLY = '--setup-hook=sed -i /-security/d "$1/etc/apt/sources.list"'
 MODULES = """
     virtio_ring virtio virtio_mmio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk virtio_console
+    unix_diag inet_diag tcp_diag
 """.split()
 
 
@@ -88,7 +89,7 @@ def pack_initrd(root, kernel, initrd):
     for order, name in enumerate(MODULES):
         for module in [*kernel.glob(f"lib/modules/**/{name}.ko*"), *kernel.glob(f"usr/lib/modules/**/{name}.ko*")]:
             packed = module.read_bytes()
-            (tree / f"{order}.ko").write_bytes(lzma.decompress(packed) if module.suffix == ".xz" else packed)
+            (tree / f"{order:02}.ko").write_bytes(lzma.decompress(packed) if module.suffix == ".xz" else packed)
     with open(initrd, "wb") as archive:
         run("cpio", "--create", "--format=newc", "--quiet", input="\n".join(os.listdir(tree)).encode(),
             stdout=archive, cwd=tree)

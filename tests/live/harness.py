@@ -24,6 +24,7 @@ CACHE = Path(os.environ.get("PMP_TEST_CACHE", ROOT / "build/test-programs")).res
 PYTHONS = Path(os.environ.get("PMP_TEST_PYTHONS", ROOT / "build/pythons"))
 SYSTEM_PYTHON = "/usr/bin/python3"
 ON_ARM64 = os.uname().machine == "aarch64"
+EMULATED = bool(os.environ.get("PMP_TEST_OWN_MACHINE"))
 SANITIZED = bool(os.environ.get("PMP_TEST_SANITIZED"))
 
 # Seconds after which a wait counts as a hang. A passing test never waits this long.

@@ -153,18 +153,19 @@ def test_odd_frames(compiler, flags, mode):
     for shape, pattern in SHAPES.items():
         if (compiler, shape) != ("musl-gcc", "context"):
             with started(program, shape, mode) as target:
-                # The kernel copies one stack only, so a handler on another is whole only in a pause.
-                pauses = ["--stop=running"] * ((mode, shape) == ("spin", "altstack"))
+                # The kernel copies 63 KiB of one stack, so these are whole only in a pause.
+                pauses = ["--stop=running"] * (mode == "spin" and shape in ("altstack", "large"))
                 assert_whole(sample(target, mode, *pauses), pattern)
 
 
-def test_a_handler_on_an_alternate_stack_earns_a_pause():
-    with started(build("odd_frames.c"), "altstack", "spin") as target:
+@pytest.mark.parametrize("shape, cut", [("altstack", r"([^;]+;)?\[signal\];detailed_handler"), ("large", "(.*;)?large")])
+def test_a_stack_that_the_kernel_cannot_copy_earns_a_pause(shape, cut):
+    with started(build("odd_frames.c"), shape, "spin") as target:
         stacks = folded("--freq=500", "--max=150", target.pid)
-    whole = f"^{SHAPES['altstack']}"
+    whole = f"^{SHAPES[shape]}"
     assert count(stacks, whole) > 75, stacks
     # Where pmp cannot pause the thread soon after the kernel's copy, that copy stands, marked as cut.
-    assert share(stacks, rf"{whole}|^\[truncated\];([^;]+;)?\[signal\];detailed_handler") == 100, stacks
+    assert share(stacks, rf"{whole}|^\[truncated\];{cut}") == 100, stacks
 
 
 @pytest.mark.parametrize("compiler, flags", ODD_BUILDS)
@@ -187,7 +188,9 @@ def test_raw_name_of_the_signal_return():
 @pytest.mark.parametrize("shape", ["cloning", "vforking"])
 def test_parent_waiting_in_clone(compiler, flags, shape):
     with started(build_or_skip("odd_frames.c", compiler, flags), shape) as target:
-        wait_until(lambda: status_field(target.pid, "State")[0] == "D", "the parent to wait")
+        wait_until(lambda: status_field(target.pid, "State")[0] in "DZ", "the parent to wait")
+        if target.poll() is not None:
+            pytest.skip("this C library's vfork is a fork")
         stacks = sample(target, "spin")
     if compiler == "musl-gcc" and (shape == "vforking" or ON_ARM64):
         # The return address is in a register, which only a stop would show, and no stop ends this wait.

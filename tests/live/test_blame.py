@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import (build, build_or_skip, count, execute, folded, need, need_free_ptrace, parse_folded, pmp,
+from harness import (EMULATED, build, build_or_skip, count, execute, folded, need, need_free_ptrace, parse_folded, pmp,
                      read_line, run, spawned, started, total, wait_asleep)
 from perf_events import STOP_MODES, plain_user, pmp_in_mode
 from victim import UNSUPPORTED
@@ -43,8 +43,10 @@ def test_the_locks_of_musl_that_record_an_owner(kind):
 
 @pytest.mark.parametrize("mode", STOP_MODES)
 def test_every_way_of_sampling(mode):
-    with started(build("locks.c", flags="-O2"), "convoy") as target:
-        check_convoy(parse_folded(run(*pmp_in_mode(mode), "-f", "folded", *QUICKLY, target.pid)))
+    """An emulator takes about as long to pause them all as the usual convoy holds its lock."""
+    pace, rate = ("slow", 50) if EMULATED else ("convoy", 400)
+    with started(build("locks.c", flags="-O2"), pace) as target:
+        check_convoy(parse_folded(run(*pmp_in_mode(mode), "-f", "folded", *QUICKLY, f"--freq={rate}", target.pid)))
 
 
 def test_as_a_plain_user():

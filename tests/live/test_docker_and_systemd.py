@@ -10,9 +10,9 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, PMP, build, execute, need, parse_folded, run, share, spawned, wait_until
+from harness import EMULATED, PATIENCE, PMP, build, execute, need, parse_folded, run, share, spawned, wait_until
 
-pytestmark = pytest.mark.skipif(not os.environ.get("PMP_TEST_OWN_MACHINE"), reason="needs a machine of its own")
+pytestmark = pytest.mark.skipif(not EMULATED, reason="needs a machine of its own")
 
 STATIC = Path(PMP).with_name("pmp-static")
 SAMPLE = "--max=20", "--format=folded"

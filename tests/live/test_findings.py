@@ -91,6 +91,7 @@ def test_a_deadlock_has_each_threads_lock_and_line(mode, tmp_path):
         run(*pmp_in_mode(mode), "--max=10", "-o", tmp_path / "p.pprof", target.pid)
     sentence = (rf"Deadlock of 2 threads: joiner \((\d+)\) waits in joiner \(locks.c:{line_of('JOINS')}\) for the "
                 rf"end of joined \(\d+\), which waits for ledger_lock in latecomer \(locks.c:{line_of('WANTS')}\)")
+    assert re.search(sentence, dump), dump
     joiner = re.search(sentence, dump)[1]
     assert f"#   waits on ledger_lock, blocked by thread {joiner}\n" in dump
     why = pmp("-f", "why", "--load", tmp_path / "p.pprof").stdout

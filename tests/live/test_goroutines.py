@@ -13,7 +13,7 @@ COMPILERS = ["go", "go-newest"]
 
 
 def program(compiler, *flags):
-    return build("goroutines.go", compiler=need(compiler), flags=" ".join(flags))
+    return build("goroutines.go", compiler=compiler, flags=" ".join(flags))
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
@@ -66,7 +66,7 @@ def test_an_absurd_list_ends_quickly():
 
 def test_an_old_version_is_refused_by_name(tmp_path):
     path = shutil.copy(program("go"), tmp_path / "old")
-    version = run("go", "env", "GOVERSION").strip().encode()
+    version = run(need("go"), "env", "GOVERSION").strip().encode()
     path.write_bytes(path.read_bytes().replace(version, b"go1.16".ljust(len(version), b"x")))
     with started(path, "parked") as target:
         assert re.search("cannot read the goroutines of this go1.16", pmp("--tasks", "--max=1", target.pid).stdout)

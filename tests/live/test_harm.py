@@ -90,7 +90,10 @@ def test_an_odd_target_is_sampled_and_its_parent_sees_nothing(profiler, mode):
 
 def test_a_stopped_target_is_sampled_and_stays_stopped(profiler):
     with unharmed("stopped") as victim:
-        assert count(sample(profiler, victim), "heartbeat") == TICKS
+        stacks = sample(profiler, victim)
+    # On ARM64 a leaf's caller is in a register, which only a pause shows.
+    lacks_register = ON_ARM64 and "--stop=never" in profiler
+    assert count(stacks, r"heartbeat|^\[truncated\];[^;]+$" if lacks_register else "heartbeat") == TICKS
 
 
 @pytest.mark.parametrize("rate", RACY_RATES)

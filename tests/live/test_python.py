@@ -6,10 +6,14 @@ import zlib
 from pathlib import Path
 
 import pytest
-from harness import (ROOT, SYSTEM_PYTHON, assert_shares, build, count, execute, folded, need, need_free_ptrace,
-                     need_root, parse_folded, pmp, run, share, started, total, wait_asleep, wait_until)
+from harness import (EMULATED, ROOT, SYSTEM_PYTHON, assert_shares, build, count, execute, folded, need,
+                     need_free_ptrace, need_root, parse_folded, pmp, run, share, started, total, wait_asleep,
+                     wait_until)
 from interpreters import FAMILIES, SCRIPTS, STRIPPED, VERSIONS, by_thread, interpreter, strip
 from perf_events import need_perf_events, plain_user
+
+# The default pauses such a thread only within 0.3 ms of the kernel's copy, which an emulator often misses.
+PROMPT_PAUSES = ["--stop=running"] * EMULATED
 
 
 @pytest.fixture(params=VERSIONS)
@@ -56,7 +60,7 @@ def check_mixed_scene(each, threads, leaf):
                                                ("running", "RUNS", ["bridge_spin_without_gil", "grind_left"])])
 def test_frames_and_lines_are_in_true_order(each, state, mark, leaf):
     with each.scene("mixed", state) as target:
-        threads = by_thread("--max=5", "--lines", target.pid)
+        threads = by_thread("--max=5", "--lines", *PROMPT_PAUSES, target.pid)
     check_mixed_scene(each, threads, leaf)
     lines = [int(found[1]) for frame in threads["callbacks"][0] if (found := re.search(r"scenes.py:(\d+)", frame))]
     assert lines[1:] == [line_of(name) for name in ("BUILDS", "OPENS", "CALLS BACK", "ITERATES", "YIELDS", mark)]
@@ -66,7 +70,8 @@ def test_frames_and_lines_are_in_true_order(each, state, mark, leaf):
 def test_one_tick_has_the_frames_of_threads_that_compute_without_the_gil(family):
     with family.scene("mixed", "running") as target:
         for _ in range(10):
-            check_mixed_scene(family, by_thread("--max=1", target.pid), ["bridge_spin_without_gil", "grind_left"])
+            threads = by_thread("--max=1", *PROMPT_PAUSES, target.pid)
+            check_mixed_scene(family, threads, ["bridge_spin_without_gil", "grind_left"])
 
 
 def test_each_reading(family):

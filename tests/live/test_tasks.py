@@ -85,7 +85,7 @@ def test_running_tasks_have_true_shares_and_native_frames(version):
     with scene(version, "busy") as target:
         stacks = folded("--by=task", "--state=running", "--freq=300", "--max=400", target.pid)
     spinning = Counter({frames: n for frames, n in stacks.items() if "spin (task_scenes.py)" in frames})
-    assert total(spinning) == pytest.approx(400, abs=80)
+    assert total(spinning) == pytest.approx(400, abs=80), stacks
     assert share(spinning, r"^heavy;compute \(task_scenes.py\);spin") == pytest.approx(75, abs=15)
     assert count(spinning, "clock_gettime") and not count(stacks, "run_forever")
     assert total(stacks) == pytest.approx(800, abs=40)

@@ -7,7 +7,7 @@ import pytest
 from harness import PATIENCE, PMP, SYSTEM_PYTHON, build, count, execute, parse_folded, read_line, started, total
 from perf_events import need_kernel_sight, need_perf_events, plain_user, pmp_in_mode, without_perf_events
 
-STREAMS = ["pipe", "writev", "socket", "sendmsg", "waitall"]
+STREAMS = ["pipe", "writev", "socket", "sendmsg", "waitall", "sendfile", "copy"]
 DEVICES = ["zero", "urandom", "getrandom"]
 TICKS = 600
 
@@ -70,7 +70,7 @@ def test_without_perf_events_a_read_of_a_device_starts_again(kind):
     assert cut == 0 and "cut short" not in said and total(stacks) == TICKS
 
 
-@pytest.mark.parametrize("kind", ["nonblocking", "stream"])
+@pytest.mark.parametrize("kind", ["nonblocking", "stream", "tail"])
 def test_a_transfer_that_is_short_by_nature_is_no_cut(kind):
     cut, stacks, said = profile(kind, pmp_in_mode("auto without perf events"))
     assert cut and "cut short" not in said and count(stacks, "(^|;)main(;|$)") == TICKS

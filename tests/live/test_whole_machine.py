@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, PMP, build, count, execute, parse_folded, run, share, spawned, started, wait_until
+from harness import (EMULATED, PATIENCE, PMP, build, count, execute, parse_folded, run, share, spawned, started,
+                     wait_until)
 
-pytestmark = pytest.mark.skipif(not os.environ.get("PMP_TEST_OWN_MACHINE"), reason="needs a machine of its own")
+pytestmark = pytest.mark.skipif(not EMULATED, reason="needs a machine of its own")
 
 CHAIN = "main;outer;middle;inner"
 

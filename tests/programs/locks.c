@@ -1,13 +1,17 @@
 /* Threads that wait for each other, beside four idle ones in next_job.
  *
- *   locks convoy KIND   six clerks queue for one lock. Its holder is in slow_disk for three quarters of the
- * time and in checksum for the rest. A thread in outside or in loiter holds nothing locks hot KIND      the
- * same, but each holds the lock for microseconds locks chain         a convoy, and three auditors queue for
- * audit_lock, whose holder joins the convoy locks ring N KIND   N threads each hold one lock and want the
- * next; a latecomer waits behind them locks join          one thread holds ledger_lock and joins another,
- * which wants it locks owner TID     a thread waits for a mutex that names TID as its owner; 0 is a thread
- * that has exited locks producer      three consumers wait on a condition that only slow_producer signals
+ *   locks convoy KIND   six clerks queue for one lock
+ *   locks slow KIND     the same at an eighth of the pace
+ *   locks hot KIND      the same, but each holds the lock for microseconds
+ *   locks chain         a convoy, and three auditors queue for audit_lock, whose holder joins the convoy
+ *   locks ring N KIND   N threads each hold one lock and want the next; a latecomer waits behind them
+ *   locks join          one thread holds ledger_lock and joins another, which wants it
+ *   locks owner TID     a thread waits for a mutex that names TID as its owner; 0 is one that has exited
+ *   locks producer      three consumers wait on a condition that only slow_producer signals
  *   locks pool          only the idle threads
+ *
+ * A convoy's holder is in slow_disk for three quarters of the time, and in checksum for the rest. A thread in
+ * outside or in loiter holds nothing.
  *
  * KIND is mutex, checked, inherit, robust, shared (between processes), timed, write or read; those two are a
  * rwlock, with waiting readers for the second.
@@ -235,8 +239,8 @@ int main(int argc, char **argv)
     const char *mode = argc > 1 ? argv[1] : "";
     kind = argc > 2 ? argv[argc - 1] : kind;
     alarm(120);
-    unit = strcmp(mode, "hot") ? unit : 4;
-    if (!strcmp(mode, "convoy") || !strcmp(mode, "hot") || !strcmp(mode, "chain"))
+    unit = !strcmp(mode, "hot") ? 4 : !strcmp(mode, "slow") ? 8 * unit : unit;
+    if (!strcmp(mode, "convoy") || !strcmp(mode, "slow") || !strcmp(mode, "hot") || !strcmp(mode, "chain"))
         start_convoy();
     for (int i = 0; i < 3 && !strcmp(mode, "chain"); i++)
         start(auditor, NULL, "auditor");

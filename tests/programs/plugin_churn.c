@@ -67,7 +67,10 @@ static __attribute__((noinline)) void run_other(void *handle, clock_t length)
 static void load_copy(Plugin *plugin, const char *original, int deletions)
 {
     int from = open(original, O_RDONLY), to = open(plugin->path, O_WRONLY | O_CREAT | O_EXCL, 0700);
-    check(sendfile(to, from, NULL, 1 << 30) > 0 && !close(from) && !close(to), plugin->path);
+    ssize_t sent = 0;
+    while ((sent = sendfile(to, from, NULL, 1 << 30)) > 0) /* --stop=running can cut it short */
+        continue;
+    check(!sent && !close(from) && !close(to), plugin->path);
     check(inotify_add_watch(deletions, plugin->path, IN_DELETE_SELF) >= 0, "inotify_add_watch");
     check((plugin->handle = dlopen(plugin->path, RTLD_NOW)) != NULL, "dlopen");
 }

@@ -35,6 +35,9 @@ unsigned arch_context_sp_offset(unsigned word_size);
 /* Corrects a table's rule for what a linker stub pushed and the table leaves out. True if it did. */
 bool arch_mend_table_rule(FrameRule *rule);
 
+/* Makes the rule of a function that Go's signal handler has injected lead to the interrupted one. */
+void arch_mend_go_interruption(const Code *code, uint64_t entry, uint64_t pc, FrameRule *rule);
+
 /* Whether `pc` is in the code that a new thread starts in, judging by the instructions alone. */
 bool arch_is_thread_start(const Code *code, uint64_t pc);
 

@@ -116,10 +116,12 @@ static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
     return true;
 }
 
+/* A late thread has no part in its tick's search for holders, and a single tick delays no other. */
 static int64_t patience_for(const RecorderOptions *options)
 {
     double half_period = (double)SECOND / 2 / options->frequency;
-    return half_period < LONGEST_PATIENCE ? (int64_t)half_period : LONGEST_PATIENCE;
+    return half_period < LONGEST_PATIENCE && options->max_ticks != 1 ? (int64_t)half_period
+                                                                     : LONGEST_PATIENCE;
 }
 
 static void await_late(const Wanted *wanted, LateSlot *slot)

@@ -8,7 +8,7 @@
 
 /* For a thread that is known to wake and sleep again at once. */
 #define LONGEST_STIR (5 * MILLISECOND)
-#define LONGEST_FIRST_STIR (200 * MILLISECOND) /* there may be no second tick */
+#define LONGEST_FIRST_STIR (50 * MILLISECOND) /* there may be no second tick */
 enum { STIR_POLL_MICROSECONDS = 50 };
 
 static WatchedThread *next_of(const WatchedThread *thread)

@@ -87,10 +87,17 @@ void holders_prepare(WatchedProcess *process)
     }
 }
 
+/* /proc/PID/syscall would take it for a sleeper until its CPU has acted on the wake-up. */
+static bool is_woken(WatchedThread *thread)
+{
+    ThreadStatus status;
+    return !thread_probe_status(&thread->probe, &status) || status.state == 'R';
+}
+
 static bool has_slept_through(WatchedThread *thread, bool may_be_woken)
 {
     return thread_is_waiting(thread) && progress_equal(thread->seen.progress, thread->wait.progress_before) &&
-           (!may_be_woken || awaited_futex(thread) == thread->wait.on.futex) && inspect_stayed_put(thread);
+           !(may_be_woken && is_woken(thread)) && inspect_stayed_put(thread);
 }
 
 /* A release wakes a sleeper, and may come and go between two readings of the lock. */
@@ -314,7 +321,7 @@ Holder holders_find(Family *family, WatchedThread *waiter)
         holder = (Holder){wakers_find(waiter), LINK_WOKEN_BY, false, false};
     if (!holder.thread || (wait->on.kind == OBJECT_LOCK && !held_throughout(family, waiter, holder)) ||
         (wait->on.kind == OBJECT_FILE_LOCK && !has_not_run(holder.thread) &&
-         !(awaited_futex(waiter) && has_not_run(waiter))))
+         (is_woken(waiter) || !has_not_run(waiter))))
         return (Holder){0};
     wait->holder_pid = holder.thread->process->pid;
     wait->holder_link = holder.link;

@@ -176,10 +176,9 @@ static bool is_hindered_lately(const Tick *tick)
     return family->hindered_at && family->context->now - family->hindered_at < HINDRANCE_REMEMBERED;
 }
 
-static void choose_threads(Tick *tick)
+static void choose_threads(Tick *tick, bool is_hindered)
 {
     tick->to_look_at.count = 0;
-    bool is_hindered = is_hindered_lately(tick);
     VECTOR_FOR_EACH (member, &tick->family->members)
         if (!awaits_late_capture(*member))
             space_prepare((*member)->space, (*member)->live_tid, is_hindered);
@@ -245,11 +244,15 @@ static int64_t measure_hindrance(Tick *tick)
 int64_t tick_take(Tick *tick, RunCounts *counts)
 {
     harm_collect(&tick->harm, tick->stopper, tick->family);
-    if (tick->stopper && !is_hindered_lately(tick))
+    bool is_hindered = is_hindered_lately(tick);
+    if (is_hindered) /* copies are then asked for at once, and a holder's must follow the look at its lock */
+        blame_begin_tick(tick->family);
+    else if (tick->stopper)
         stopper_rehearse(tick->stopper);
-    choose_threads(tick);
+    choose_threads(tick, is_hindered);
     tasks_begin_tick(tick->family);
-    blame_begin_tick(tick->family);
+    if (!is_hindered)
+        blame_begin_tick(tick->family);
     sample_chosen_threads(tick, counts);
     find_woken(tick);
     choose_newcomers(tick);

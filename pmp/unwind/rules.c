@@ -171,12 +171,13 @@ static bool is_go_switch(const char *name, unsigned word_size)
            (is_go_function(name, "runtime.systemstack") || is_go_function(name, "runtime.asmcgocall"));
 }
 
-/* A signal handler makes it seem that the interrupted instruction called one of these. */
-static bool interrupts_goroutine(ModuleRules *rules, Site site)
+/* A signal handler makes it seem that the interrupted instruction called one of these. NULL for any other. */
+static const Range *find_go_interruption(ModuleRules *rules, Site site)
 {
     const Range *symbol = find_symbol(rules, inside(site));
     const char *name = symbol ? symbol_range_name(symbol) : NULL;
-    return is_go_function(name, "runtime.asyncPreempt") || is_go_function(name, "runtime.sigpanic");
+    return is_go_function(name, "runtime.asyncPreempt") || is_go_function(name, "runtime.sigpanic") ? symbol
+                                                                                                    : NULL;
 }
 
 static RuleKind infer(ModuleRules *rules, const Code *code, Site site, Rule *rule)
@@ -242,8 +243,11 @@ static RuleKind kind_in_module(RuleCache *cache, ModuleRules *rules, const Code 
     if (row == ROW_COMPACT || row == ROW_ROOT)
         return row == ROW_ROOT ? RULE_ROOT : RULE_TABLE;
     RuleKind inferred = infer(rules, code, site, rule);
-    if (rule->in_go && inferred != RULE_ROOT && interrupts_goroutine(rules, site))
+    const Range *injected = rule->in_go && inferred != RULE_ROOT ? find_go_interruption(rules, site) : NULL;
+    if (injected) {
+        arch_mend_go_interruption(code, injected->start, site.address, &rule->frame);
         return RULE_SIGNAL;
+    }
     return row == ROW_EXPRESSION && rule->in_eh_frame ? RULE_EXPRESSION : inferred;
 }
 

@@ -14,6 +14,9 @@ BLOCKED, WOKEN = r";\[blocked by\];", r";\[woken by\];"
 INNOCENT = r" by\];.*(outside|loiter|next_job)"
 QUICKLY = ["--blame", "--freq=400", "--max=240"]
 
+# An emulator can take as long over a tick as the usual convoy holds its lock.
+CONVOY, RATE = ("slow", "--freq=50") if EMULATED else ("convoy", "--freq=400")
+
 
 def blamed(stacks, waiter, holder, link=BLOCKED):
     """The percentage of the waiter's samples that go on into the holder."""
@@ -30,23 +33,21 @@ def check_convoy(stacks, waiter="^clerk;post_entry;pthread_.*lock"):
 @pytest.mark.parametrize("kind", ["mutex", "inherit", "robust", "timed", "write", "read"])
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -m32", "-O2 -static"])
 def test_each_lock_of_glibc(kind, flags):
-    with started(build_or_skip("locks.c", "gcc", flags), "convoy", kind) as target:
-        stacks = folded(*QUICKLY, target.pid)
+    with started(build_or_skip("locks.c", "gcc", flags), CONVOY, kind) as target:
+        stacks = folded(*QUICKLY, RATE, target.pid)
     check_convoy(stacks, "^clerk;look_up;.*rdlock" if kind == "read" else "^clerk;post_entry;.*lock")
 
 
 @pytest.mark.parametrize("kind", ["checked", "inherit", "robust"])
 def test_the_locks_of_musl_that_record_an_owner(kind):
-    with started(build_or_skip("locks.c", "musl-gcc", "-O2"), "convoy", kind) as target:
-        check_convoy(folded(*QUICKLY, target.pid), "clerk;post_entry;pthread_.*lock")
+    with started(build_or_skip("locks.c", "musl-gcc", "-O2"), CONVOY, kind) as target:
+        check_convoy(folded(*QUICKLY, RATE, target.pid), "clerk;post_entry;pthread_.*lock")
 
 
 @pytest.mark.parametrize("mode", STOP_MODES)
 def test_every_way_of_sampling(mode):
-    """An emulator takes about as long to pause them all as the usual convoy holds its lock."""
-    pace, rate = ("slow", 50) if EMULATED else ("convoy", 400)
-    with started(build("locks.c", flags="-O2"), pace) as target:
-        check_convoy(parse_folded(run(*pmp_in_mode(mode), "-f", "folded", *QUICKLY, f"--freq={rate}", target.pid)))
+    with started(build("locks.c", flags="-O2"), CONVOY) as target:
+        check_convoy(parse_folded(run(*pmp_in_mode(mode), "-f", "folded", *QUICKLY, RATE, target.pid)))
 
 
 def test_as_a_plain_user():
@@ -68,8 +69,9 @@ def test_owners_are_ids_of_the_targets_own_namespace():
 
 def test_a_mutex_that_processes_share():
     need_free_ptrace()
-    with started(build("locks.c", flags="-O2"), "convoy", "shared") as target:
-        check_convoy(folded(*QUICKLY, "--children", target.pid), "^main;(start_convoy;)?clerk;post_entry;pthread_mutex")
+    with started(build("locks.c", flags="-O2"), CONVOY, "shared") as target:
+        check_convoy(folded(*QUICKLY, RATE, "--children", target.pid),
+                     "^main;(start_convoy;)?clerk;post_entry;pthread_mutex")
 
 
 def test_a_chain_of_locks():

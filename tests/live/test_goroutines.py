@@ -23,8 +23,9 @@ def test_parked_ones_agree_with_gos_own_profile(compiler, flags):
         wait_asleep(target.pid)
         stacks = folded("--tasks", "--by=wait", "--max=1", target.pid)
         report = pmp("--tasks", "--max=10", target.pid).stdout
-        assert re.search("has goroutines.*Add --tasks", pmp("--max=1", target.pid).stdout)
-    assert total(stacks) == int(target.ready) == 155
+        unasked = pmp("--max=1", target.pid).stdout
+    assert total(stacks) == int(target.ready) == 155, report
+    assert re.search("has goroutines.*Add --tasks", unasked)
     assert count(stacks, r"^\[(semacquire|sync.Mutex.Lock)\];runtime.goexit;main.update;.*lockSlow") == 100
     assert count(stacks, r"^\[chan receive\];runtime.goexit;.*main.consume;runtime.chanrecv1") == 50
     assert count(stacks, r"^\[IO wait\];runtime.goexit;.*main.accept;") == 1

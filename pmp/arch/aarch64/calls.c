@@ -82,8 +82,10 @@ size_t arch_list_data_references(const Code *code, uint64_t start, uint64_t end,
             addresses[count++] = address;
             if (next.operation == OP_LOAD && next.second != NO_REGISTER && count < room)
                 addresses[count++] = address + WORD;
-            page.destination = address;
-            page.operation = next.operation == OP_ADD && next.target == page.target ? OP_ADDRESS : OP_OTHER;
+            if (next.operation == OP_ADD && next.target == page.target)
+                page.destination = address;
+            else if (next.target == page.target)
+                page.operation = OP_OTHER;
         }
     }
     return count;

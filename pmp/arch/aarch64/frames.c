@@ -6,6 +6,7 @@
 
 #include "arch/aarch64/cpu.h"
 #include "arch/syscall_names.h"
+#include "base/alloc.h"
 
 /* In the kernel's signal frame, x0 follows the siginfo, the head of the ucontext and the fault address. */
 enum { SIGNAL_REGISTERS = 128 + 176 + 8, CLONE_SETUP = 12 };
@@ -90,6 +91,30 @@ bool arch_mend_table_rule(FrameRule *rule)
     rule->cfa.offset += PUSHED;
     link->offset -= PUSHED;
     return true;
+}
+
+/* The handler pushes the link register in 16 bytes, and puts the interrupted pc in its place. asyncPreempt
+ * stores that before it moves sp, and in the end pops both at once, which misleads any inference. */
+void arch_mend_go_interruption(const Code *code, uint64_t entry, uint64_t pc, FrameRule *rule)
+{
+    enum { PUSHED = 2 * WORD, PROLOGUE = 4 };
+    for (uint64_t at = entry; at < pc && at < entry + (uint64_t)PROLOGUE * INSTRUCTION_SIZE;
+         at += INSTRUCTION_SIZE) {
+        Instruction it = instruction_at(code, at);
+        if (it.operation == OP_ADD && it.target == SP && it.base == SP && it.amount < 0)
+            *rule = (FrameRule){.cfa = saved_as(0, SP, (int32_t)-it.amount),
+                                .return_address = saved_at(0, SP, 0),
+                                .saved = {saved_at(FP, SP, -WORD)},
+                                .saved_count = 1};
+    }
+    if (rule->cfa.how != SAVED_AS || rule->cfa.offset > INT32_MAX - PUSHED ||
+        rule->saved_count == COUNT_OF(rule->saved))
+        return;
+    rule->cfa.offset += PUSHED;
+    rule->return_address.offset -= rule->return_address.base == BASE_CFA ? PUSHED : 0;
+    for (SavedRegister *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++)
+        saved->offset -= saved->base == BASE_CFA ? PUSHED : 0;
+    rule->saved[rule->saved_count++] = saved_at(LR, BASE_CFA, -PUSHED);
 }
 
 static bool is_clone(const Code *code, uint64_t address)

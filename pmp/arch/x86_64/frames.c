@@ -166,3 +166,12 @@ unsigned arch_libunwind_pc_register(void)
 {
     return COUNT_OF(context_words_64) - 1;
 }
+
+/* The handler pushes the interrupted pc just as a call would. */
+void arch_mend_go_interruption(const Code *code, uint64_t entry, uint64_t pc, FrameRule *rule)
+{
+    (void)code;
+    (void)entry;
+    (void)pc;
+    (void)rule;
+}

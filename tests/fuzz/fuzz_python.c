@@ -200,11 +200,19 @@ static void read_tasks(Asyncio *asyncio)
         if (!memchr(task.name, 0, sizeof task.name) || (task.state == TASK_PARKED && !trace.count))
             abort();
     }
-    GreenletSearch search = {.generations = address_of(TASK) + NODE, .base_type = address_of(TASK_TYPE)};
-    greenlet_search_run(&search, asyncio->python->heap.layout, (TaskMemory){direct, direct}, &tasks);
-    greenlet_search_deinit(&search);
     VECTOR_FREE(&tasks);
     VECTOR_FREE(&trace);
+}
+
+/* Slow, as it tries again and again to mend each broken list. */
+static void search_for_greenlets(const Layout *layout)
+{
+    Memory direct = memory_of_thread(getpid());
+    Addresses tasks = {0};
+    GreenletSearch search = {.generations = address_of(TASK) + NODE, .base_type = address_of(TASK_TYPE)};
+    greenlet_search_run(&search, layout, (TaskMemory){direct, direct}, &tasks);
+    greenlet_search_deinit(&search);
+    VECTOR_FREE(&tasks);
 }
 
 static void damage(Cursor *input, size_t edits)
@@ -316,6 +324,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (asyncio)
             read_tasks(asyncio);
     }
+    if (asyncio && size % 8 == 0)
+        search_for_greenlets(&binary.layout);
     if (asyncio)
         asyncio_tasks.detach(asyncio);
     free(name.text);

@@ -158,7 +158,8 @@ def test_odd_frames(compiler, flags, mode):
                 assert_whole(sample(target, mode, *pauses), pattern)
 
 
-@pytest.mark.parametrize("shape, cut", [("altstack", r"([^;]+;)?\[signal\];detailed_handler"), ("large", "(.*;)?large")])
+@pytest.mark.parametrize("shape, cut", [("altstack", r"([^;]+;)?\[signal\];detailed_handler"),
+                                        ("large", "(.*;)?large")])
 def test_a_stack_that_the_kernel_cannot_copy_earns_a_pause(shape, cut):
     with started(build("odd_frames.c"), shape, "spin") as target:
         stacks = folded("--freq=500", "--max=150", target.pid)

@@ -167,7 +167,8 @@ def test_a_leak_checker_can_trace_its_own_threads(compiler, stop):
     if execute(program).returncode:
         pytest.skip("LeakSanitizer cannot run here")
     for _ in range(10):
-        assert "suspended 0.00%" in run(*pmp_in_mode(stop), "--freq=5000", "--", program)
+        report = run(*pmp_in_mode(stop), "--freq=5000", "--", program)
+        assert re.search("suspended 0.00%|not suspended", report), report  # the second after just one tick
 
 
 @pytest.mark.parametrize("threads", [0, 3])

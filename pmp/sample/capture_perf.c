@@ -33,6 +33,8 @@ enum { COLD_STARTS_BEFORE_STOCKING = 16, MOST_STOCKED = 2048 };
 /* On a crowded machine most tries fail. More are safe while the thread is proved to be in the same call. */
 enum { MOST_RETAKES = 8, MOST_RETAKES_IN_ONE_CALL = 64 };
 
+enum { RARE_ONE_IN = 100 };
+
 struct PerfCapturer {
     Family *family;
     KernelSight sight;
@@ -238,6 +240,31 @@ static bool trace_sample(PerfCapturer *capturer, WatchedThread *thread, const Pe
     return false;
 }
 
+static bool is_nearly_all_user(uint64_t user, uint64_t kernel)
+{
+    return kernel <= 1 + user / RARE_ONE_IN;
+}
+
+/* Where the kernel is hidden, a copy that misses its moment means that the thread was in there. But an
+ * interrupt or a hypervisor can be to blame too, and nearly always is if the thread has no kernel time to
+ * speak of. Any other thread gets no second try, which would favour its user code. */
+static bool doubts_kernel(WatchedThread *thread)
+{
+    ThreadCopies *copies = &thread->copies;
+    int64_t now = thread->process->context->now;
+    CpuTimes times;
+    if (copies->retakes || now < copies->uses_kernel_until || !thread_probe_cpu_times(&thread->probe, &times))
+        return false;
+    if (!copies->at_first_miss.user)
+        copies->at_first_miss = times;
+    CpuTimes first = copies->at_first_miss;
+    if (is_nearly_all_user(times.user, times.kernel) &&
+        is_nearly_all_user(times.user - first.user, times.kernel - first.kernel))
+        return true;
+    copies->uses_kernel_until = now + SECOND;
+    return false;
+}
+
 /* False while the thread is still owed samples. */
 static bool collect_thread(PerfCapturer *capturer, WatchedThread *thread)
 {
@@ -248,6 +275,11 @@ static bool collect_thread(PerfCapturer *capturer, WatchedThread *thread)
     case TRIGGER_WAITING:
         return false;
     case TRIGGER_IN_KERNEL:
+        if (doubts_kernel(thread)) {
+            thread->copies.retakes++;
+            perf_trigger_arm(thread->copies.trigger, false);
+            return false;
+        }
         trace_set_hidden_kernel(context);
         pause_policy_note_sample(thread, true, true);
         context->caught_in_kernel = true;

@@ -56,10 +56,9 @@ static uint32_t read_confirmed(TaskTable *table, TaskMemory memory, uint64_t add
         if (is_known && trace->items[trace->count - 1].kind != TRACE_TRUNCATED)
             return id;
         uint64_t hash = trace_hash(trace);
-        if (hash == earlier && is_known)
-            return id;
         if (hash == earlier) {
-            hold_modules(trace, module_hold);
+            if (!is_known)
+                hold_modules(trace, module_hold);
             return interner_add(&table->stacks, trace->items, size);
         }
         earlier = hash;

@@ -179,14 +179,13 @@ void tasks_finish(Family *family)
     if (pace->brief >= FEWEST_BRIEF && pace->brief * BRIEF_ONE_IN >= pace->readings)
         journal_typed_note(family->context->journal, NOTE_INACCURACY,
                            "Many tasks are too brief to outlast a tick. A reading takes %.1f ms, and misses "
-                           "those that start or end "
-                           "meanwhile. So tasks are counted too seldom, by about that share of their length.",
+                           "those that start or end meanwhile. So tasks are counted too seldom, by about "
+                           "that share of their length.",
                            fmax(pace->cost / MILLISECOND, 0.1));
     if (pace->readings * 10 < pace->ticks * 9)
         journal_note(family->context->journal,
                      "There were too many tasks to read on every tick, so they were read on %.0f%% of them. "
-                     "Each reading "
-                     "counts until the next, so shares stay true.",
+                     "Each reading counts until the next, so shares stay true.",
                      100 * (double)pace->readings / (double)pace->ticks);
 }
 

@@ -123,9 +123,11 @@ typedef struct {
     uint64_t copied_on_tick; /* the last one, counted from 1, */
     bool held_gil;           /* and whether it held the GIL then */
     int64_t retaken_until;
-    unsigned retakes;      /* of the sample that is owed */
-    MemoryMatch same_call; /* while it is copied again to make sure of a pause, */
-    Trace first_trace;     /* the trace that stands if none comes of it */
+    unsigned retakes;       /* of the sample that is owed */
+    MemoryMatch same_call;  /* while it is copied again to make sure of a pause, */
+    Trace first_trace;      /* the trace that stands if none comes of it */
+    CpuTimes at_first_miss; /* of a copy, where the kernel is hidden */
+    int64_t uses_kernel_until;
 } ThreadCopies;
 
 /* pause_policy.c */

@@ -1,9 +1,7 @@
 #include "symbols/dwarf_view.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "symbols/decompress.h"
@@ -16,8 +14,8 @@ typedef struct {
 
 struct DwarfView {
     VECTOR(Section) sections;
-    VECTOR(char) names;
-    Elf *elf; /* made in memory, and never written out */
+    void *outline; /* the bytes of `elf` */
+    Elf *elf;
     Dwarf *dwarf;
 };
 
@@ -44,56 +42,61 @@ static Section load_section(const ElfFile *file, const char *name)
     return (Section){name, cursor_over(bytes, bytes ? size : 0), bytes};
 }
 
-static bool add_section(Elf *elf, uint32_t type, size_t name_offset, Cursor contents)
-{
-    Elf_Scn *section = elf_newscn(elf);
-    Elf_Data *data = section ? elf_newdata(section) : NULL;
-    if (!data)
-        return false;
-    data->d_buf = (void *)contents.next;
-    data->d_size = contents.left;
-    GElf_Shdr header = {.sh_name = (uint32_t)name_offset, .sh_type = type, .sh_size = contents.left};
-    return gelf_update_shdr(section, &header);
-}
-
 static void start_libelf(void)
 {
     elf_version(EV_CURRENT);
 }
 
-static Elf *begin_elf(const ElfFile *like, size_t names_index)
+/* A file of headers and names alone, in which each section has one byte. DWARF states its own word size. */
+static Elf *make_outline(DwarfView *view, const ElfFile *like)
 {
+    size_t count = view->sections.count + 2; /* the null section comes first, and the names last */
+    size_t names_at = sizeof(Elf64_Ehdr) + count * sizeof(Elf64_Shdr), size = names_at + 1;
+    VECTOR_FOR_EACH (section, &view->sections)
+        size += strlen(section->name) + 1;
+    Elf64_Ehdr *header = view->outline = xcalloc(1, size);
+    *header = (Elf64_Ehdr){.e_type = ET_DYN,
+                           .e_machine = like->machine,
+                           .e_version = EV_CURRENT,
+                           .e_shoff = sizeof *header,
+                           .e_shentsize = sizeof(Elf64_Shdr),
+                           .e_shnum = (uint16_t)count,
+                           .e_shstrndx = (uint16_t)(count - 1)};
+    memcpy(header->e_ident, like->bytes, EI_NIDENT);
+    header->e_ident[EI_CLASS] = ELFCLASS64;
+    Elf64_Shdr *entry = (Elf64_Shdr *)(header + 1) + 1;
+    char *names = (char *)header + names_at, *name = names + 1;
+    VECTOR_FOR_EACH (section, &view->sections) {
+        *entry++ = (Elf64_Shdr){.sh_name = (uint32_t)(name - names), .sh_type = SHT_PROGBITS, .sh_size = 1};
+        name = mempcpy(name, section->name, strlen(section->name) + 1);
+    }
+    *entry = (Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_offset = names_at, .sh_size = size - names_at};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libelf);
-    int fd = open("/", O_PATH | O_CLOEXEC); /* libelf wants a descriptor, though it will not use it */
-    Elf *elf = elf_begin(fd, ELF_C_WRITE, NULL);
-    if (fd >= 0)
-        close(fd);
-    GElf_Ehdr header = {.e_type = ET_DYN,
-                        .e_machine = like->machine,
-                        .e_version = EV_CURRENT,
-                        .e_shstrndx = (uint16_t)names_index};
-    memcpy(header.e_ident, like->bytes, EI_NIDENT);
-    if (elf && gelf_newehdr(elf, like->word_size == 8 ? ELFCLASS64 : ELFCLASS32) &&
-        gelf_update_ehdr(elf, &header))
-        return elf;
-    elf_end(elf);
-    return NULL;
+    return elf_memory(view->outline, size);
+}
+
+/* Older versions of libdw ask for a section's data, and newer ones for its raw data, which libelf denies to
+ * any section that did not come from a file. */
+static bool fill_section(Elf_Scn *section, Cursor contents)
+{
+    Elf_Data *forms[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if (!forms[i])
+            return false;
+        forms[i]->d_buf = (void *)contents.next;
+        forms[i]->d_size = contents.left;
+    }
+    return true;
 }
 
 static bool assemble(DwarfView *view, const ElfFile *file)
 {
-    view->elf = begin_elf(file, view->sections.count + 1);
-    if (!view->elf)
-        return false;
-    VECTOR_PUSH(&view->names, '\0');
-    VECTOR_FOR_EACH (section, &view->sections) {
-        if (!add_section(view->elf, SHT_PROGBITS, view->names.count, section->contents))
+    view->elf = make_outline(view, file);
+    for (size_t i = 0; i < view->sections.count; i++)
+        if (!fill_section(elf_getscn(view->elf, i + 1), view->sections.items[i].contents))
             return false;
-        for (size_t i = 0; i <= strlen(section->name); i++)
-            VECTOR_PUSH(&view->names, section->name[i]);
-    }
-    return add_section(view->elf, SHT_STRTAB, 0, cursor_over(view->names.items, view->names.count));
+    return true;
 }
 
 DwarfView *dwarf_view_open(const ElfFile *file, const char *const *names)
@@ -126,7 +129,7 @@ void dwarf_view_close(DwarfView *view)
     VECTOR_FOR_EACH (section, &view->sections)
         free(section->allocation);
     VECTOR_FREE(&view->sections);
-    VECTOR_FREE(&view->names);
+    free(view->outline);
     free(view);
 }
 

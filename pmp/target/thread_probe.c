@@ -171,6 +171,16 @@ bool thread_probe_living_status(ThreadProbe *probe, ThreadStatus *status)
     return thread_probe_status(probe, status) && !thread_status_is_dead(status);
 }
 
+bool thread_probe_cpu_times(ThreadProbe *probe, CpuTimes *times)
+{
+    enum { STAT_USER_TIME = 14, STAT_KERNEL_TIME = 15 };
+    char text[320];
+    if (read_at(probe, STAT, 0, text, sizeof text) <= 0)
+        return false;
+    *times = (CpuTimes){proc_stat_field(text, STAT_USER_TIME), proc_stat_field(text, STAT_KERNEL_TIME)};
+    return true;
+}
+
 bool thread_probe_io(ThreadProbe *probe, IoCounts *counts)
 {
     char text[256];

@@ -45,6 +45,11 @@ typedef struct {
     char name[THREAD_NAME_SIZE];
 } ThreadStatus;
 
+/* In hundredths of a second. Most kernels share the time out by where their own ticks find the thread. */
+typedef struct {
+    uint64_t user, kernel;
+} CpuTimes;
+
 /* Of calls that have returned. The kernel leaves out send, recv and their like. */
 typedef struct {
     uint64_t reads, writes, bytes_written;
@@ -63,6 +68,7 @@ bool thread_probe_status(ThreadProbe *probe, ThreadStatus *status);
 bool thread_probe_living_status(ThreadProbe *probe, ThreadStatus *status); /* false for a zombie too */
 
 /* These are false where the kernel does not say. The channel is the kernel function that it sleeps in. */
+bool thread_probe_cpu_times(ThreadProbe *probe, CpuTimes *times);
 bool thread_probe_io(ThreadProbe *probe, IoCounts *counts);
 bool thread_probe_wait_channel(ThreadProbe *probe, char *name, size_t size);
 

@@ -133,7 +133,7 @@ def test_openblas(core):
 @pytest.mark.parametrize("work, name", [("zlib.compress(data)", "zlib.compress"),
                                         ("zlib.compressobj().compress(data)", "zlib.Compress.compress"),
                                         ("bz2.compress(data)", "_bz2.BZ2Compressor.compress"),
-                                        ("data.translate(data[:256])", "bytes.translate")])
+                                        ("data.swapcase()", "bytes.swapcase")])
 def test_built_ins_of_a_stripped_python_have_their_python_names(work, name):
     path = Path(need(SYSTEM_PYTHON)).resolve()
     if ".symtab" in run(need("readelf"), "-S", path):

@@ -76,7 +76,7 @@ char *dialect_take_thread(Dialect *dialect, TextProfile *text, char *frames, Thr
 
 FrameId dialect_frame(const Dialect *dialect, TextProfile *text, char *label, size_t length)
 {
-    /* Ending each label with a NUL would take half of the time, since reading it back stalls the CPU. */
+    /* Most labels repeat, and one that was plain before need not be taken apart again. */
     FrameId known = dialect->names_thread ? NO_ID : text_profile_known_label(text, label, length);
     if (known != NO_ID)
         return known;

@@ -39,7 +39,21 @@ static bool refuse(const Python *python, const char *version, Error *refusal)
            !error_set(refusal, "greenlet %s is unknown to pmp", *version ? version : "of this version");
 }
 
-static void *greenlet_attach(const TaskHost *host, Memory memory __attribute__((unused)), Error *refusal)
+/* Up to 3.14, four bytes of padding come before the collector's lists. Debian 13's Python aligns a list's
+ * head to four bytes, so there the first one starts in their place. */
+static uint64_t find_generations(Python *python, Memory memory)
+{
+    const Layout *layout = python->heap.layout;
+    uint64_t address =
+        layout->runtime.generations
+            ? python->interpreter_list - layout->runtime.interpreters + layout->runtime.generations
+            : states_main_interpreter(&python->states) + layout->interpreter.generations;
+    uint32_t padding = 0;
+    memory_read(memory, address - sizeof padding, &padding, sizeof padding);
+    return padding && layout->version < PYTHON(3, 15) ? address - sizeof padding : address;
+}
+
+static void *greenlet_attach(const TaskHost *host, Memory memory, Error *refusal)
 {
     Python *python = parked_host(host);
     if (!python)
@@ -57,11 +71,7 @@ static void *greenlet_attach(const TaskHost *host, Memory memory __attribute__((
     greenlets->python = python;
     greenlets->has_implementation = strtol(version, NULL, 10) >= 2;
     greenlets->search.base_type = type;
-    greenlets->search.generations =
-        heap->layout->runtime.generations
-            ? python->interpreter_list - heap->layout->runtime.interpreters +
-                  heap->layout->runtime.generations
-            : states_main_interpreter(&python->states) + heap->layout->interpreter.generations;
+    greenlets->search.generations = find_generations(python, memory);
     return greenlets;
 }
 

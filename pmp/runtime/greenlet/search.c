@@ -31,10 +31,10 @@ static bool search_list(GreenletSearch *search, const Layout *layout, TaskMemory
 {
     const Heap heap = {layout, memory.cached};
     search->nodes.count = 0;
-    /* Up to 3.13 a pointer lies between the three and the frozen list. */
-    uint64_t offset =
-        generation * GENERATION_SIZE + (generation == GENERATIONS && layout->version < PYTHON(3, 14) ? 8 : 0);
-    bool is_whole = ring_read(memory, search->generations + offset, direction, most, &search->nodes);
+    uint64_t head = search->generations + generation * GENERATION_SIZE;
+    if (generation == GENERATIONS && layout->version < PYTHON(3, 14)) /* a pointer lies between */
+        head += head % 8 + 8;
+    bool is_whole = ring_read(memory, head, direction, most, &search->nodes);
     VECTOR_FOR_EACH (node, &search->nodes)
         if (found->count < MOST_TASKS && greenlet_search_recognises(search, &heap, *node + NODE_SIZE))
             VECTOR_PUSH(found, *node + NODE_SIZE);

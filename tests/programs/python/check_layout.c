@@ -63,7 +63,8 @@ static void check_interpreter(void)
     VALUE(interpreter.generations,
           offsetof(PyInterpreterState, gc.permanent_generation) - 3 * sizeof(struct gc_generation));
 #elif SINCE(9) && !defined(Py_GIL_DISABLED)
-    FIELD(interpreter.generations, PyInterpreterState, gc.generations);
+    /* Debian's may start four bytes early, which the reader of greenlets sees for itself. */
+    VALUE(interpreter.generations, (offsetof(PyInterpreterState, gc.generations) + 4) / 8 * 8);
 #elif SINCE(8) && !SINCE(9)
     FIELD(runtime.generations, _PyRuntimeState, gc.generations);
 #endif

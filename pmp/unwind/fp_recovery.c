@@ -110,7 +110,8 @@ static Verdict judge(Search *search, CallTarget target)
                                !in_c_library(search, frame - 1);
     }
     if (target == CALLS_OTHER) {
-        search->saw_other_candidate |= !recurs;
+        /* What a thread's start-up calls first, as in glibc 2.41, does not go on to the program's code. */
+        search->saw_other_candidate |= !recurs && !is_start_up(search);
         return CANDIDATE_FALSE;
     }
     /* Either the function is recursive, or these are calls that it made before its alloca. */

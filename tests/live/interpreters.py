@@ -8,7 +8,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, SYSTEM_PYTHON, build, folded, need, python, run, started, status_field, wait_until
+from harness import (PROGRAMS, SYSTEM_PYTHON, build, build_or_skip, folded, need, python, run, started, status_field,
+                     wait_until)
 
 SCRIPTS = PROGRAMS / "python"
 VERSIONS = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system".split()
@@ -78,3 +79,8 @@ def by_thread(*arguments):
     for (name, *frames), _ in folded("--by=thread", *arguments).most_common():
         threads.setdefault(name, []).append(frames)
     return threads
+
+
+def need_static_python(flags):
+    """Debian 13's archive lacks code that it calls."""
+    build_or_skip("empty.c", "gcc", f"-Wl,--undefined=Py_Initialize {flags}")

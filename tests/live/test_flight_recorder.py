@@ -141,7 +141,7 @@ def test_a_flapping_trigger_stops_at_its_limit_and_another_still_saves(tmp_path,
         said = profiler.said()
     assert len(names(out)) == 11
     assert sum("frame:flush fires too often" in line for line in said) == 1
-    assert "2 incidents were past the limit" in said[-1]
+    assert sum("2 incidents were past the limit" in line for line in said) == 1
 
 
 def test_pieces_hold_every_sample_once_and_merge_back_in_order(out):

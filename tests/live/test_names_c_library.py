@@ -58,7 +58,8 @@ def test_same_with_and_without_debug_file(command, mode, expected):
 
 @pytest.mark.parametrize("mode, function", [("copies", "memmove"), ("reads_clock", "clock_gettime")])
 def test_ifunc_and_vdso(command, mode, function):
-    assert hottest(*command, mode) == f"main;{mode};{function}"
+    # That clock takes a system call, where a plain user's copy has no stack.
+    assert hottest(*command, mode, options=["--stop=running"]) == f"main;{mode};{function}"
 
 
 @pytest.mark.unsanitized

@@ -8,6 +8,7 @@ import re
 import pytest
 from extensions import ask_python, build_f2py, cythonize, python_headers
 from harness import SYSTEM_PYTHON, build, folded, pmp, share, started, wait_asleep
+from interpreters import need_static_python
 from naming import NAMES, place, stack_of
 
 CYTHONS = ["cython3", *filter(None, os.environ.get("PMP_TEST_CYTHONS", "").split(":"))]
@@ -97,5 +98,6 @@ def test_host_of_a_static_interpreter_keeps_its_frames():
     libraries = ask_python("import sysconfig; print('{MODLIBS} {LIBS} -lm'.format_map(sysconfig.get_config_vars()))")
     if not os.path.exists(archive):
         pytest.skip("Python's static library is not installed")
+    need_static_python(f"-no-pie {archive} {libraries}")
     program = build(NAMES / "python_host.c", flags=f"-O2 -g -no-pie {python_headers()} {archive} {libraries}")
     assert stack_of(program) == "main;run_script;<module> (<string>);rest;sleep"

@@ -2,7 +2,6 @@
 import os
 import re
 import shutil
-import tarfile
 
 import pytest
 
@@ -43,9 +42,9 @@ def source(tmp_path_factory):
     """The unpacked archive of `make dist`, by way of a git clone, and built."""
     folder = tmp_path_factory.mktemp("packaging")
     make(ROOT, "dist", f"BUILD={folder}")
-    with tarfile.open(*folder.glob("*.tar.gz")) as archive:
-        archive.extractall(folder)
-        unpacked = folder / archive.getnames()[0].split("/")[0]
+    (archive,) = folder.glob("*.tar.gz")
+    run("tar", "--extract", f"--file={archive}", cwd=folder)
+    unpacked = folder / archive.name.removesuffix(".tar.gz")
     git = [need("git"), "-C", unpacked, "-c", "user.name=test", "-c", "user.email=test@example.org"]
     run(*git, "init")
     run(*git, "add", ".")

@@ -9,7 +9,7 @@ import pytest
 from harness import (EMULATED, ROOT, SYSTEM_PYTHON, assert_shares, build, count, execute, folded, need,
                      need_free_ptrace, need_root, parse_folded, pmp, run, share, started, total, wait_asleep,
                      wait_until)
-from interpreters import FAMILIES, SCRIPTS, STRIPPED, VERSIONS, by_thread, interpreter, strip
+from interpreters import FAMILIES, SCRIPTS, STRIPPED, VERSIONS, by_thread, interpreter, need_static_python, strip
 from perf_events import need_perf_events, plain_user
 
 # The default pauses such a thread only within 0.3 ms of the kernel's copy, which an emulator often misses.
@@ -236,6 +236,7 @@ def test_embedded_in_another_program(family, linking):
             pytest.skip("this Python has no static library")
         for_modules = [word for word in family.config("LOCALMODLIBS").split() if word.startswith("-l")]
         flags = f"-no-pie -rdynamic {library} {family.config('LIBS')} {' '.join(for_modules)} -lm"
+        need_static_python(flags)
     source = "import os, time\ndef plugin():\n os.write(1, b'ready\\n'); time.sleep(1000)\nplugin()"
     home = {**os.environ, "PYTHONHOME": family.config("prefix")}
     with started(family.compile("embedder.c", flags), source, env=home) as target:

@@ -192,6 +192,11 @@ static void push(TextProfile *text, Frame frame, unsigned hidden)
     text_profile_push(text, profile_add_frame(text->profile, &frame));
 }
 
+static bool is_named(const Profile *profile, const KeptFrame *kept, const char *name)
+{
+    return !strcmp(profile_string(profile, profile_function(profile, kept->frame.function)->name), name);
+}
+
 StackId printed_stack_end(PrintedStack *stack, TextProfile *text)
 {
     const KeptFrame *frames = stack->frames.items;
@@ -199,6 +204,9 @@ StackId printed_stack_end(PrintedStack *stack, TextProfile *text)
     /* Unnamed frames of the C library count as start-up code too. */
     while (own > 1 &&
            (frames[own - 1].starts_up || (frames[own - 1].public_name && own < stack->frames.count)))
+        own--;
+    if (own > 1 && own < stack->frames.count && is_named(text->profile, &frames[own - 1], "[unknown]") &&
+        is_named(text->profile, &frames[own - 2], "main")) /* printed without its module */
         own--;
     read_wait(stack, text->profile, own);
     for (size_t i = 0; i < stack->frames.count; i++) {

@@ -1,6 +1,6 @@
 #include "runtime/python/containers.h"
 
-enum { SET_BATCH = 2048, LARGEST_SET_TABLE = 1 << 22, LINK_FLAGS = 7, MOST_REPAIRS = 256 };
+enum { SET_BATCH = 2048, LARGEST_SET_TABLE = 1 << 22, LINK_FLAGS = 3, MOST_REPAIRS = 256 };
 
 size_t list_read(const Heap *heap, uint64_t list, size_t most, Addresses *items)
 {

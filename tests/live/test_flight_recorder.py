@@ -3,6 +3,7 @@ import os
 import re
 import signal
 from collections import Counter
+from contextlib import ExitStack
 
 import pytest
 from harness import PATIENCE, PMP, build, count, execute, folded, need, pmp, started, total, wait_until
@@ -27,29 +28,43 @@ def await_files(profiler, number):
     return told()
 
 
-@pytest.mark.alone
-@pytest.mark.parametrize("trigger, line, function, words", [
+INCIDENTS = [
     ("stall:500ms", "s 1500", "flush", "stalled in flush, for 1."),
     ("frame:^fl.sh$", "s 1500", "flush", "was in such a frame, for 1."),
     ("blocked:4", "q 1500", "hog", "4 threads waited for table_lock, for 1."),
     ("cpu:60", "c 1500", "rebuild", "CPU use reached"),
-])
-def test_one_incident_gives_one_file_and_one_line(trigger, line, function, words, tmp_path, out):
-    with turning() as target, recording(tmp_path, f"--trigger={trigger}", "--keep=1s", "-o", out / "i.%n.pprof",
-                                        target.pid) as profiler:
-        order(target, "l 200")  # near each trigger, and not enough for any
-        profiler.let_pass(250)
-        assert not names(out)
-        order(target, line)
-        await_files(profiler, 1)
-        profiler.let_pass(250)
-        profiler.finish()
+]
+
+
+@pytest.mark.alone
+def test_one_incident_gives_one_file_and_one_line(tmp_path):
+    """Each trigger has a target and a pmp of its own. They take turns to work, and share the long waits."""
+    outs = [tmp_path / str(number) / "out" for number in range(len(INCIDENTS))]
+    with ExitStack() as stack:
+        targets, profilers = [], []
+        for (trigger, *_), out in zip(INCIDENTS, outs):
+            out.mkdir(parents=True)
+            targets.append(stack.enter_context(turning()))
+            profilers.append(stack.enter_context(recording(
+                out.parent, f"--trigger={trigger}", "--keep=1s", "-o", out / "i.%n.pprof", targets[-1].pid)))
+        for target in targets:
+            order(target, "l 200")  # near each trigger, and not enough for any
+        profilers[-1].let_pass(250)
+        assert not any(map(names, outs))
+        for target, (_, line, *_) in zip(targets, INCIDENTS):
+            order(target, line)
+        for profiler in profilers:
+            await_files(profiler, 1)
+        profilers[-1].let_pass(250)
+        for profiler in profilers:
+            profiler.finish()
+    for (trigger, _, function, words), profiler, out in zip(INCIDENTS, profilers, outs):
         (said,) = profiler.said()
-    assert names(out) == ["i.1.pprof"]
-    assert f"{trigger}: " in said and words in said and said.endswith(f"; wrote {out}/i.1.pprof")
-    stacks = folded("--load", out / "i.1.pprof", "--focus=serve")
-    assert count(stacks, function) > 100 and not count(stacks, "look_up")
-    assert share_of_lead_in(out / "i.1.pprof") == 1
+        assert names(out) == ["i.1.pprof"]
+        assert f"{trigger}: " in said and words in said and said.endswith(f"; wrote {out}/i.1.pprof")
+        stacks = folded("--load", out / "i.1.pprof", "--focus=serve")
+        assert count(stacks, function) > 100 and not count(stacks, "look_up")
+        assert share_of_lead_in(out / "i.1.pprof") == 1
 
 
 def share_of_lead_in(path):

@@ -14,7 +14,7 @@ INSTALLED = {"bin/pmp", "share/man/man1/pmp.1", "share/man/man5/pmp-profile.5",
 
 # Free of the make that runs these tests.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
-ENVIRONMENT["CFLAGS"] = "-O1"  # which halves the time of a build
+ENVIRONMENT["CFLAGS"] = "-O0"  # which builds in a third of the time
 
 
 def make(folder, *arguments, runner=run):
@@ -70,11 +70,14 @@ def test_install_and_uninstall(source, tmp_path):
     assert not files_under(tmp_path)
 
 
-def test_the_program_is_hardened(source):
+def test_the_program_is_hardened(source, tmp_path):
     described = run(need("readelf"), "--wide", "--program-headers", "--dynamic", "--dyn-syms", source / "build/pmp")
-    for mark in "PIE", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail", "printf_chk":
+    for mark in "PIE", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail":
         assert mark in described
     assert " RWE " not in described
+    optimized = tmp_path / "objects/pmp/base/error.o"  # only such code can be fortified
+    make(source, f"BUILD={tmp_path}", "CFLAGS=-O2", optimized)
+    assert "printf_chk" in run("readelf", "--wide", "--syms", optimized)
 
 
 def test_the_static_file_needs_no_library(source, tmp_path):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (SYSTEM_PYTHON, build, count, execute, folded, need, parse_folded, pmp, share, started, total,
-                     wait_asleep)
+from harness import (EMULATED, SYSTEM_PYTHON, build, count, execute, folded, need, parse_folded, pmp, share, started,
+                     total, wait_asleep)
 from interpreters import SCRIPTS, interpreter
 from saved import go_pprof
 from viewing import in_order, viewing
@@ -82,8 +82,9 @@ def test_lines_and_the_finding_on_a_semaphore(version):
 
 @pytest.mark.parametrize("version", FAMILIES)
 def test_running_tasks_have_true_shares_and_native_frames(version):
+    rate = 50 if EMULATED else 300  # low enough for the tasks to be read on every tick
     with scene(version, "busy") as target:
-        stacks = folded("--by=task", "--state=running", "--freq=300", "--max=400", target.pid)
+        stacks = folded("--by=task", "--state=running", f"--freq={rate}", "--max=400", target.pid)
     spinning = Counter({frames: n for frames, n in stacks.items() if "spin (task_scenes.py)" in frames})
     assert total(spinning) == pytest.approx(400, abs=80), stacks
     assert share(spinning, r"^heavy;compute \(task_scenes.py\);spin") == pytest.approx(75, abs=15)

@@ -148,7 +148,7 @@ async def busy():
     start = time.thread_time()
     for _ in range(100):
         await asyncio.sleep(0)
-    unit = max(0.001, (time.thread_time() - start) / 100 * 20)
+    unit = max(0.001, (time.thread_time() - start) / 100 * 80)
     tasks = [asyncio.create_task(compute(3 * unit), name="heavy"), asyncio.create_task(compute(unit), name="light")]
     await stand()
     return tasks

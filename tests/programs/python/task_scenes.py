@@ -42,9 +42,10 @@ async def handle(connections, seconds):
 
 
 async def pool(size=300):
-    """10 tasks are in handle > query > backend, and the rest wait for the semaphore. They take turns."""
+    """10 tasks are in handle > query > backend, and the rest wait for the semaphore. They take turns, of
+    different lengths, so that few change places at once."""
     connections = asyncio.Semaphore(10)
-    tasks = [asyncio.create_task(handle(connections, 0.05), name="client-%d" % i) for i in range(size)]
+    tasks = [asyncio.create_task(handle(connections, 0.1 + i % 11 * 0.02), name="client-%d" % i) for i in range(size)]
     await stand()
     return tasks
 

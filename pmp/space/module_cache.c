@@ -46,6 +46,8 @@ struct ModuleCache {
     int64_t sweep_due;
 };
 
+typedef enum { BY_ADDRESS, BY_NAME, BY_GUESS } Route; /* to a mapping's file */
+
 /* One attempt to open a mapping. */
 typedef struct {
     ModuleCache *cache;
@@ -186,16 +188,21 @@ static void mapping_link(pid_t tid, const Mapping *mapping, char link[MAPPING_LI
              mapping->end);
 }
 
-bool mapping_is_replaced(pid_t tid, const Mapping *mapping, char name[PATH_MAX])
+static bool names_another_file(const char *link, const Mapping *mapping, char name[PATH_MAX])
 {
-    char link[MAPPING_LINK_SIZE];
-    mapping_link(tid, mapping, link);
     ssize_t length = readlink(link, name, PATH_MAX - 1);
     name[length > 0 ? length : 0] = '\0';
     size_t plain = strlen(mapping->path);
     if (length <= 0 || strncmp(name, mapping->path, plain) != 0)
         return length > 0;
     return name[plain] && !text_starts_with(name + plain, " (deleted)");
+}
+
+bool mapping_is_replaced(pid_t tid, const Mapping *mapping, char name[PATH_MAX])
+{
+    char link[MAPPING_LINK_SIZE];
+    mapping_link(tid, mapping, link);
+    return names_another_file(link, mapping, name);
 }
 
 bool mapping_predates(const Mapping *mapping, int fd)
@@ -214,12 +221,17 @@ bool mapping_predates(const Mapping *mapping, int fd)
            generation.as_written != mapping->generation;
 }
 
-/* The next library often gets both the address and the inode of a deleted one. */
-static bool is_successor(const Request *request, int fd)
+/* The next library often gets both the address and the inode of a deleted one. A file that was found by its
+ * address is asked for its own name, since it may have left that address again by now. */
+static bool is_successor(const Request *request, int fd, Route route)
 {
-    char name[PATH_MAX];
-    return request->origin == MAPPING_LISTED ? mapping_is_replaced(request->tid, request->mapping, name)
-                                             : mapping_predates(request->mapping, fd);
+    char link[MAPPING_LINK_SIZE], name[PATH_MAX];
+    if (request->origin != MAPPING_LISTED)
+        return mapping_predates(request->mapping, fd);
+    if (route != BY_ADDRESS)
+        return mapping_is_replaced(request->tid, request->mapping, name);
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return names_another_file(link, request->mapping, name);
 }
 
 static LoadedModule if_in_memory(const Request *request, Module *module, bool needs_build_id)
@@ -235,16 +247,16 @@ static LoadedModule if_in_memory(const Request *request, Module *module, bool ne
 }
 
 /* Devices are not compared: btrfs and overlayfs show one in the maps and another to stat. A file with another
- * inode will do if it is `named` like the mapping and is the same build. */
-static LoadedModule try_file(const Request *request, int root, const char *path, bool named)
+ * inode will do if it is found by the mapping's name and is the same build. */
+static LoadedModule try_file(const Request *request, int root, const char *path, Route route)
 {
     int fd = file_open_regular(root, path);
     if (fd < 0)
         return (LoadedModule){0};
     struct stat status = {0};
     Module *module = NULL;
-    if (!fstat(fd, &status) && (named || status.st_ino == request->mapping->inode) &&
-        !is_successor(request, fd))
+    if (!fstat(fd, &status) && (route == BY_NAME || status.st_ino == request->mapping->inode) &&
+        !is_successor(request, fd, route))
         module = module_cache_file(request->cache, fd, &status, request->mapping->path, request->root);
     close(fd);
     return if_in_memory(request, module, status.st_ino != request->mapping->inode);
@@ -255,13 +267,13 @@ static LoadedModule open_file(const Request *request)
     /* Only root may follow map_files. The maps give paths as pmp sees them where it can, as for a chroot. */
     char link[MAPPING_LINK_SIZE];
     mapping_link(request->tid, request->mapping, link);
-    LoadedModule loaded = try_file(request, -1, link, false);
+    LoadedModule loaded = try_file(request, -1, link, BY_ADDRESS);
     if (!loaded.module && request->root >= 0)
-        loaded = try_file(request, request->root, request->mapping->path, true);
+        loaded = try_file(request, request->root, request->mapping->path, BY_NAME);
     if (!loaded.module)
-        loaded = try_file(request, -1, request->mapping->path, false);
+        loaded = try_file(request, -1, request->mapping->path, BY_GUESS);
     snprintf(link, sizeof link, "/proc/%d/exe", request->tid);
-    return loaded.module ? loaded : try_file(request, -1, link, false);
+    return loaded.module ? loaded : try_file(request, -1, link, BY_GUESS);
 }
 
 static ElfFile *read_headers(const Request *request)
@@ -316,13 +328,14 @@ static LoadedModule open_image(const Request *request)
         return (LoadedModule){0};
     size_t size = image_size(headers);
     ModuleKey key = {request->mapping->device, request->mapping->inode, size,
-                     hash_bytes(headers->bytes, HEADERS_SIZE)};
+                     hash_bytes(headers->bytes, HEADERS_SIZE) ^ hash_text(request->mapping->path)};
     Module *module = NULL;
     if (size && !recall(request->cache, &key, &module) && request->cache->image_bytes + size <= ALL_IMAGES &&
         (module = rebuild_image(request, headers, size)))
         remember(request->cache, &key, module, size);
     elf_file_destroy(headers);
-    return if_in_memory(request, module, false);
+    LoadedModule loaded = if_in_memory(request, module, false);
+    return mapping_is_replaced(request->tid, request->mapping, name) ? (LoadedModule){0} : loaded;
 }
 
 /* Unlike other modules, the vdso is mapped whole, with its section headers. */

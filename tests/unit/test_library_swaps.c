@@ -268,6 +268,31 @@ static void a_file_with_a_deleted_ones_inode_is_not_taken_for_it(void **state)
         skip_because("/tmp is not ext4, which numbers each inode's files");
 }
 
+static bool seems_unmapped;
+
+ssize_t read_link(const char *path, char *name, size_t size) __asm__("readlink");
+
+ssize_t read_link(const char *path, char *name, size_t size)
+{
+    return seems_unmapped && strstr(path, "/map_files/") ? -1 : readlinkat(AT_FDCWD, path, name, size);
+}
+
+static void a_successor_that_leaves_as_it_is_opened_keeps_its_own_name(void **state)
+{
+    (void)state;
+    Twin twin = create_twin(NULL);
+    Mapping former = twin.mapping;
+    former.path = "/tmp/pmp-twin-former";
+    seems_unmapped = true;
+    bool as_former = module_cache_open(cache, getpid(), &former, MAPPING_LISTED).module;
+    seems_unmapped = false;
+    Module *itself = module_cache_open(cache, getpid(), &twin.mapping, MAPPING_LISTED).module;
+    delete_twin(&twin);
+    assert_false(as_former);
+    assert_string_equal(module_path(itself), twin.path);
+    free(twin.path);
+}
+
 /* Returns how many modules went. */
 static size_t sweep_for(int seconds)
 {
@@ -338,6 +363,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(doubt_ends_even_if_no_tick_is_prepared, create_cache, destroy_all),
         cmocka_unit_test_setup_teardown(a_file_with_a_deleted_ones_inode_is_not_taken_for_it, create_cache,
                                         destroy_all),
+        cmocka_unit_test_setup_teardown(a_successor_that_leaves_as_it_is_opened_keeps_its_own_name,
+                                        create_cache, destroy_all),
         cmocka_unit_test_setup_teardown(short_lived_processes_share_their_libraries, create_cache,
                                         destroy_all),
         cmocka_unit_test_setup_teardown(a_module_stays_just_while_it_is_mapped, create_cache, destroy_all),

@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import (ON_ARM64, PMP, build, build_or_skip, count, execute, folded, need, need_root, parse_folded,
-                     python, run, share, spawned, started, status_field, total, wait_asleep, wait_until)
+from harness import (EMULATED, ON_ARM64, PMP, build, build_or_skip, count, execute, folded, need, need_root,
+                     parse_folded, python, run, share, spawned, started, status_field, total, wait_asleep, wait_until)
 
 CHAIN = r"(^|;)main;outer;middle;inner(;|$)"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -161,8 +161,9 @@ def test_odd_frames(compiler, flags, mode):
 @pytest.mark.parametrize("shape, cut", [("altstack", r"([^;]+;)?\[signal\];detailed_handler"),
                                         ("large", "(.*;)?large")])
 def test_a_stack_that_the_kernel_cannot_copy_earns_a_pause(shape, cut):
+    rate = 20 if EMULATED else 500  # there a copy is seldom fresh enough to retake, and pauses take a second to earn
     with started(build("odd_frames.c"), shape, "spin") as target:
-        stacks = folded("--freq=500", "--max=150", target.pid)
+        stacks = folded(f"--freq={rate}", "--max=150", target.pid)
     whole = f"^{SHAPES[shape]}"
     assert count(stacks, whole) > 75, stacks
     # Where pmp cannot pause the thread soon after the kernel's copy, that copy stands, marked as cut.

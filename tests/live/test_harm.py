@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ON_ARM64, PATIENCE, PMP, build, build_or_skip, count, execute, folded, need, need_free_ptrace,
-                     parse_folded, pmp, read_line, run, share, spawned, started, total, wait_asleep)
+from harness import (EMULATED, ON_ARM64, PATIENCE, PMP, build, build_or_skip, count, execute, folded, need,
+                     need_free_ptrace, parse_folded, pmp, read_line, run, share, spawned, started, total, wait_asleep)
 from perf_events import STOP_MODES, need_kernel_sight, pmp_in_mode
 from victim import UNSUPPORTED, unharmed
 
@@ -166,7 +166,7 @@ def test_a_leak_checker_can_trace_its_own_threads(compiler, stop):
     program = build_or_skip("leak_free.c", compiler, "-O1 -g -fno-omit-frame-pointer -fsanitize=address")
     if execute(program).returncode:
         pytest.skip("LeakSanitizer cannot run here")
-    for _ in range(10):
+    for _ in range(2 if EMULATED else 10):  # there a search for leaks takes ten seconds
         report = run(*pmp_in_mode(stop), "--freq=5000", "--", program)
         assert re.search("suspended 0.00%|not suspended", report), report  # the second after just one tick
 

@@ -127,7 +127,7 @@ def test_names_outside_ascii(each):
 
 def test_a_foreign_thread_that_calls_into_python(family):
     with family.scene("foreign") as target:
-        stacks = folded("--freq=500", "--max=100", target.pid)
+        stacks = folded(*PROMPT_PAUSES, "--freq=500", "--max=100", target.pid)
     assert count(stacks, "grind_left") > 20
     assert count(stacks, r"^visit_python;relay;visited \S+;bridge_left;grind_left$") == count(stacks, "grind_left")
 

@@ -1,12 +1,14 @@
 /* A process that waits for its child. It prints the name of what it waits on.
  *
- *   peers pipe|pair|unix|tcp|tcp6 FOLDER   ask waits for each answer, which the child gives from slow_answer
- *   peers flock|posix|ofd FOLDER           ask waits for a lock on a file, which the child holds in
- * slow_answer peers range FOLDER                     as posix; and an earlier child, in other_range, locks
- * other bytes peers child FOLDER                     ask waits for the child, which is in slow_answer, to
- * exit peers crossed FOLDER                   each holds the flock that the other wants peers full FOLDER it
- * waits for the exit of a child that has filled their pipe peers prefork FOLDER                   it waits
- * for the exit of a child that waits for its orders
+ *   peers KIND FOLDER
+ *
+ *   pipe|pair|unix|tcp|tcp6   ask waits for each answer, which the child gives from slow_answer
+ *   flock|posix|ofd           ask waits for a lock on a file, which the child holds in slow_answer
+ *   range                     as posix; and an earlier child, in other_range, locks other bytes
+ *   child                     ask waits for the child, which is in slow_answer, to exit
+ *   crossed                   each holds the flock that the other wants
+ *   full                      it waits for the exit of a child that has filled their pipe
+ *   prefork                   it waits for the exit of a child that waits for its orders
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -48,7 +50,7 @@ static bool is_child(void)
 static KEEP void slow_answer(bool for_ever)
 {
     do
-        usleep(20000);
+        usleep(100000);
     while (for_ever);
     sink++;
 }

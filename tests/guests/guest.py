@@ -22,17 +22,19 @@ def ask_host(**request):
     return base64.b64decode(answer)
 
 
-def hold_a_perf_event():
-    """Linux rewrites its scheduler's code for the first event and after the last, which can crash it in qemu 7."""
-    software, size, dummy, perf_event_open = 1, 64, 9, 298
-    if platform.machine() == "x86_64":
-        ctypes.CDLL(None).syscall(perf_event_open, struct.pack("IIQ48x", software, size, dummy), 0, -1, -1, 0)
+def hold_perf_events():
+    """Linux rewrites its scheduler's code for the first event of a kind and after the last, which can crash it in
+    qemu 7."""
+    software, size, context_switches, dummy, perf_event_open = 1, 64, 3, 9, 298
+    for kind in (context_switches, dummy) if platform.machine() == "x86_64" else ():
+        attributes = struct.pack("IIQ48x", software, size, kind)
+        assert ctypes.CDLL(None).syscall(perf_event_open, attributes, 0, -1, -1, 0) >= 0
 
 
 def pytest_sessionstart():
     import harness  # only now on the path
 
-    hold_a_perf_event()
+    hold_perf_events()
     compile_here = harness.compile_program
 
     def compile_on_host(argv, program):

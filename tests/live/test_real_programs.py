@@ -138,7 +138,8 @@ def compare_with_eu_stack(pid):
         os.kill(pid, signal.SIGCONT)
     assert ours.keys() == theirs.keys()
     for tid, stack in ours.items():
-        if ON_ARM64 and stack[0].endswith("@plt"):  # no table describes a stub there, so eu-stack goes astray
+        # No table describes a stub or the vdso there, so eu-stack goes astray.
+        if ON_ARM64 and (stack[0].endswith("@plt") or stack[0].startswith("__kernel_")):
             continue
         # With -i, eu-stack also expands the C library and renames real frames. So that only vouches for extra ones.
         left, inlines = list(theirs[tid]), {name for name, _ in with_inlines[tid]}

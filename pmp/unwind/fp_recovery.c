@@ -3,6 +3,10 @@
  * that have returned, so a candidate counts only if its callers fit and no other candidate does. */
 #include "unwind/fp_recovery.h"
 
+#include <string.h>
+
+#include "base/text.h"
+
 enum { LONGEST_SEARCH = 1 << 20, MOST_TRIALS = 32 };
 
 /* A failed read this close above a candidate means that the search has passed the top of the stack. */
@@ -99,6 +103,15 @@ static bool is_start_up(Search *search)
     return true;
 }
 
+/* glibc 2.41 names a thread's stack just before it calls the thread's function, and those frames stay behind.
+ * They lead to clone. The loader's stale chains do not: they end deep in the stack, at some zero. */
+static bool precedes_thread_function(Search *search)
+{
+    const NativeFrame *root = &search->trial->frames[search->trial->count - 1];
+    return root->module && !strcmp(text_base_name(module_path(root->module)), "libc.so.6") &&
+           rules_find(search->walk.rules, site_of(root))->kind == RULE_ROOT && is_start_up(search);
+}
+
 static Verdict judge(Search *search, CallTarget target)
 {
     const NativeStack *trial = search->trial;
@@ -110,8 +123,7 @@ static Verdict judge(Search *search, CallTarget target)
                                !in_c_library(search, frame - 1);
     }
     if (target == CALLS_OTHER) {
-        /* What a thread's start-up calls first, as in glibc 2.41, does not go on to the program's code. */
-        search->saw_other_candidate |= !recurs && !is_start_up(search);
+        search->saw_other_candidate |= !recurs && !precedes_thread_function(search);
         return CANDIDATE_FALSE;
     }
     /* Either the function is recursive, or these are calls that it made before its alloca. */

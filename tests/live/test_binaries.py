@@ -181,6 +181,14 @@ def test_a_stale_frame_in_an_alignment_gap_is_no_caller(compiler, flags):
             assert share(stacks, r"(main;gap_by_pointer|^\[truncated\]);aligned") == 100, stacks
 
 
+def test_the_loaders_stale_frames_under_alloca_are_no_callers():
+    program = build("odd_frames.c", flags=f"-O2 {NO_TABLES}")
+    for _ in range(30):  # which of them survive is drawn anew at each start
+        with started(program, "stale", "epoll") as target:
+            wait_asleep(target.pid)
+            assert_whole(folded("--max=1", target.pid), SHAPES["stale"])
+
+
 def test_raw_name_of_the_signal_return():
     with started(build("odd_frames.c", flags="-O2 -static"), "interrupted", "epoll") as target:
         assert_whole(sample(target, "epoll", "--raw"), r";(__restore_rt|__kernel_rt_sigreturn);handler;")

@@ -353,10 +353,14 @@ def viewer(path):
     with tempfile.TemporaryDirectory(prefix="pmp-") as folder:  # a socket's path must be short
         env = {**os.environ, "PROFILER_CLI_SESSION_DIR": folder}
         try:
-            run(program, "load", path, env=env)
+            # It gives its daemon half a second to start, which a busy machine can miss.
+            for _ in range(5):
+                if "did not become ready" not in (loaded := execute(program, "load", path, env=env)).stderr:
+                    break
+            assert loaded.returncode == 0, loaded.stderr
             yield lambda *arguments: json.loads(run(program, *arguments, "--json", env=env))
         finally:
-            execute(program, "stop", env=env)
+            execute(program, "stop", "--all", env=env)
 
 
 def selves(ask, *options):

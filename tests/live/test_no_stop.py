@@ -118,6 +118,7 @@ def test_a_hidden_kernel_is_neither_dropped_nor_blamed_on_other_code():
     assert "perf_event_paranoid" in done.stderr
 
 
+@pytest.mark.unsanitized
 def test_a_slow_start_is_not_taken_for_time_in_a_hidden_kernel():
     with plain_user(build("chain.c")) as (become, profiler, program), started(*become, program, "spin") as target:
         runs = [run(*become, profiler, "--freq=500", "--max=3", "-f", "folded", target.pid) for _ in range(150)]

@@ -33,7 +33,8 @@ enum { COLD_STARTS_BEFORE_STOCKING = 16, MOST_STOCKED = 2048 };
 /* On a crowded machine most tries fail. More are safe while the thread is proved to be in the same call. */
 enum { MOST_RETAKES = 8, MOST_RETAKES_IN_ONE_CALL = 64 };
 
-enum { RARE_ONE_IN = 100 };
+/* In the unit of CpuTimes. Starting a program takes a little kernel time. */
+enum { RARE_ONE_IN = 100, ONE_SECOND = 100, START_UP_TIME = 5 };
 
 struct PerfCapturer {
     Family *family;
@@ -245,6 +246,17 @@ static bool is_nearly_all_user(uint64_t user, uint64_t kernel)
     return kernel <= 1 + user / RARE_ONE_IN;
 }
 
+/* A brief or mostly idle thread has too little time on record to tell, unless it has been busy for much of
+ * the run. Few can have, so little is at stake. */
+static bool has_record_of_user_time(const SamplerContext *context, CpuTimes times)
+{
+    enum { BUSY_ONE_IN = 4 };
+    double run = (double)context->ticks / context->options->frequency * ONE_SECOND;
+    if ((double)(times.user + START_UP_TIME) * BUSY_ONE_IN >= run)
+        return times.kernel <= START_UP_TIME + times.user / RARE_ONE_IN;
+    return times.user >= ONE_SECOND && is_nearly_all_user(times.user, times.kernel);
+}
+
 /* Where the kernel is hidden, a copy that misses its moment means that the thread was in there. But an
  * interrupt or a hypervisor can be to blame too, and nearly always is if the thread has no kernel time to
  * speak of. Any other thread gets no second try, which would favour its user code. */
@@ -258,7 +270,7 @@ static bool doubts_kernel(WatchedThread *thread)
     if (!copies->at_first_miss.user)
         copies->at_first_miss = times;
     CpuTimes first = copies->at_first_miss;
-    if (is_nearly_all_user(times.user, times.kernel) &&
+    if (has_record_of_user_time(thread->process->context, times) &&
         is_nearly_all_user(times.user - first.user, times.kernel - first.kernel))
         return true;
     copies->uses_kernel_until = now + SECOND;

@@ -119,10 +119,11 @@ def test_make_names_a_missing_library(tmp_path):
     assert not list(tmp_path.rglob("*.o"))
 
 
+@pytest.mark.alone
 def test_the_demo_reports_when_there_is_no_terminal(source):
     report = make(source, "demo")
     assert "5 threads" in report and "flush_journal:commit:worker" in report
-    assert re.search(r"wait for journal_lock, in commit\. Its holder is in flush_journal", report)
+    assert re.search(r"wait for journal_lock, in commit\. Its holder is in flush_journal", report), report
 
 
 def test_make_prints_a_short_line_a_file_unless_asked(tmp_path):

@@ -9,6 +9,7 @@
 #include "sample/brevity.h"
 #include "sample/capture_ptrace.h"
 #include "sample/exec_watch.h"
+#include "sample/hidden_kernel.h"
 #include "sample/idle.h"
 #include "sample/journal_writer.h"
 #include "sample/pause_policy.h"
@@ -32,9 +33,6 @@ enum { COLD_STARTS_BEFORE_STOCKING = 16, MOST_STOCKED = 2048 };
 
 /* On a crowded machine most tries fail. More are safe while the thread is proved to be in the same call. */
 enum { MOST_RETAKES = 8, MOST_RETAKES_IN_ONE_CALL = 64 };
-
-/* In the unit of CpuTimes. Starting a program takes a little kernel time. */
-enum { RARE_ONE_IN = 100, ONE_SECOND = 100, START_UP_TIME = 5 };
 
 struct PerfCapturer {
     Family *family;
@@ -241,39 +239,20 @@ static bool trace_sample(PerfCapturer *capturer, WatchedThread *thread, const Pe
     return false;
 }
 
-static bool is_nearly_all_user(uint64_t user, uint64_t kernel)
-{
-    return kernel <= 1 + user / RARE_ONE_IN;
-}
-
-/* A brief or mostly idle thread has too little time on record to tell, unless it has been busy for much of
- * the run. Few can have, so little is at stake. */
-static bool has_record_of_user_time(const SamplerContext *context, CpuTimes times)
-{
-    enum { BUSY_ONE_IN = 4 };
-    double run = (double)context->ticks / context->options->frequency * ONE_SECOND;
-    if ((double)(times.user + START_UP_TIME) * BUSY_ONE_IN >= run)
-        return times.kernel <= START_UP_TIME + times.user / RARE_ONE_IN;
-    return times.user >= ONE_SECOND && is_nearly_all_user(times.user, times.kernel);
-}
-
-/* Where the kernel is hidden, a copy that misses its moment means that the thread was in there. But an
- * interrupt or a hypervisor can be to blame too, and nearly always is if the thread has no kernel time to
- * speak of. Any other thread gets no second try, which would favour its user code. */
-static bool doubts_kernel(WatchedThread *thread)
+static bool earns_second_try(WatchedThread *thread)
 {
     ThreadCopies *copies = &thread->copies;
-    int64_t now = thread->process->context->now;
+    const SamplerContext *context = thread->process->context;
     CpuTimes times;
-    if (copies->retakes || now < copies->uses_kernel_until || !thread_probe_cpu_times(&thread->probe, &times))
+    if (copies->retakes || context->now < copies->no_second_try_until ||
+        !thread_probe_cpu_times(&thread->probe, &times))
         return false;
     if (!copies->at_first_miss.user)
         copies->at_first_miss = times;
-    CpuTimes first = copies->at_first_miss;
-    if (has_record_of_user_time(thread->process->context, times) &&
-        is_nearly_all_user(times.user - first.user, times.kernel - first.kernel))
+    if (hidden_kernel_is_unlikely(times, copies->at_first_miss,
+                                  (double)context->ticks / context->options->frequency))
         return true;
-    copies->uses_kernel_until = now + SECOND;
+    copies->no_second_try_until = context->now + SECOND;
     return false;
 }
 
@@ -287,7 +266,7 @@ static bool collect_thread(PerfCapturer *capturer, WatchedThread *thread)
     case TRIGGER_WAITING:
         return false;
     case TRIGGER_IN_KERNEL:
-        if (doubts_kernel(thread)) {
+        if (earns_second_try(thread)) {
             thread->copies.retakes++;
             perf_trigger_arm(thread->copies.trigger, false);
             return false;

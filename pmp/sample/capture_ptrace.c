@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sample/brevity.h"
 #include "sample/exec_watch.h"
+#include "sample/holders.h"
 #include "sample/inspect_thread.h"
 #include "sample/journal_writer.h"
 #include "sample/pause_policy.h"
@@ -31,6 +32,7 @@ static size_t fill_slots(Stopper *stopper, const WantedList *wanted, StopSlot **
             thread->pauses.wish = stack_wish_first();
         slot->condition = entry->condition;
         slot->stack = thread->pauses.wish;
+        holders_plan_pause(thread, &slot->words);
         Runtime runtime = thread->process->runtime;
         if (runtime.ops) {
             slot->copier = runtime.ops->copy_frames;
@@ -103,6 +105,7 @@ static bool read_capture(const Wanted *wanted, StopSlot *slot, bool last_try)
     if (!trace_capture(thread, slot, last_try, &gil))
         return false;
     write_stack(thread, wanted->state, gil, wanted->wait);
+    holders_note_pause(thread, &slot->words);
     if (!strcmp(wanted->wait, WAIT_REASON_STOPPED))
         waits_begin(thread, &(DecodedWait){.wait.kind = OBJECT_CONTINUE});
     else if (wanted->state != STATE_RUNNING && slot->call.number != SYSCALL_NONE)

@@ -1,5 +1,7 @@
 #include "sample/holders.h"
 
+#include <linux/futex.h>
+
 #include "base/alloc.h"
 #include "sample/inspect_thread.h"
 #include "sample/other_process.h"
@@ -37,6 +39,7 @@ static void read_lock_before(WatchedThread *thread)
         return;
     LockReading *reading = &waits->readings[waits->reading_count++];
     reading->futex = wait->futex;
+    reading->owner_address = wait->owner_address;
     reading->owner = futex_wait_read_owner(wait, memory_of(thread), &reading->is_contended);
 }
 
@@ -82,7 +85,8 @@ void holders_prepare(WatchedProcess *process)
     /* Last, or a release after the reading could wake a thread that had yet to be noted. */
     VECTOR_FOR_EACH (entry, &process->waits.listed) {
         const ThreadWait *wait = &(*entry)->wait;
-        if (wait->on.kind == OBJECT_LOCK && wait->futex_before && wait->futex_before == wait->on.futex)
+        bool sleeps_on = wait->futex_before && wait->futex_before == wait->on.futex;
+        if (wait->on.kind == OBJECT_LOCK && (sleeps_on || process->context->options->stop == STOP_ALL))
             read_lock_before(*entry);
     }
 }
@@ -129,6 +133,32 @@ static pid_t inner_tid(WatchedThread *thread)
     if (!thread->wait.inner_tid)
         thread->wait.inner_tid = thread->still ? thread->still->inner_tid : proc_inner_id(thread->probe.tid);
     return thread->wait.inner_tid;
+}
+
+void holders_plan_pause(const WatchedThread *thread, HeldWords *words)
+{
+    const ProcessWaits *waits = &thread->process->waits;
+    words->count = 0;
+    for (size_t i = 0; thread->process->context->options->stop == STOP_ALL && i < waits->reading_count; i++)
+        if (waits->readings[i].owner_address)
+            words->addresses[words->count++] = waits->readings[i].owner_address;
+}
+
+void holders_note_pause(WatchedThread *thread, const HeldWords *words)
+{
+    thread->wait.owned.count = 0;
+    thread->wait.owned_stack = thread->entry.stacks_set;
+    for (size_t i = 0; i < words->count; i++)
+        if ((pid_t)(words->values[i] & FUTEX_TID_MASK) == inner_tid(thread))
+            VECTOR_PUSH(&thread->wait.owned, words->addresses[i]);
+}
+
+static bool owned_in_pause(const WatchedThread *thread, const Wait *lock)
+{
+    VECTOR_FOR_EACH (address, &thread->wait.owned)
+        if (*address == lock->owner_address)
+            return thread->wait.owned_stack == thread->entry.stacks_set;
+    return false;
 }
 
 static WatchedThread *thread_with_id(const WatchedProcess *process, pid_t tid)
@@ -236,11 +266,14 @@ static bool held_throughout(Family *family, WatchedThread *waiter, Holder holder
     waiter->wait.needs_proof = holder.link != LINK_BLOCKED_BY || !has_not_run(holder.thread);
     if (!waiter->wait.needs_proof)
         return true;
-    if (family->context->options->stop != STOP_ALL && family->proofs++ >= MOST_PROOFS)
+    bool pauses_all = family->context->options->stop == STOP_ALL;
+    if (!pauses_all && family->proofs++ >= MOST_PROOFS)
         return false;
     if (thread_is_waiting(holder.thread) && holder.thread->wait.on.identity == wait->identity &&
         holder.thread != waiter)
         return false; /* it has only just got the lock */
+    if (pauses_all)
+        return owned_in_pause(holder.thread, wait) || inspect_sleeps_on_after_pause(holder.thread);
     const LockReading *before = reading_before(waiter->process, wait->futex);
     bool is_contended = true;
     pid_t owner =
@@ -252,9 +285,7 @@ static bool held_throughout(Family *family, WatchedThread *waiter, Holder holder
      */
     bool may_have_left =
         holder.link == LINK_WOKEN_BY && holder.thread->activity.moved_at >= family->context->now;
-    /* A pause of them all is one instant, but it wakes every sleeper. */
-    return waiter->process->context->options->stop == STOP_ALL ||
-           (!may_have_left && has_not_run(holder.thread)) || woke_nobody(waiter);
+    return (!may_have_left && has_not_run(holder.thread)) || woke_nobody(waiter);
 }
 
 /* Whether the last answer stands. A lock's holder that has not run has released nothing. The other end of a

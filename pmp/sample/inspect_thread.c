@@ -1,6 +1,7 @@
 #include "sample/inspect_thread.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "arch/frames.h"
 #include "base/clock.h"
@@ -13,6 +14,9 @@
 #include "sample/trace_builder.h"
 #include "sample/waits.h"
 #include "target/syscall_traits.h"
+
+/* From a pause to its sleep. Only the first tick waits for that, as there may be no second. */
+#define LONGEST_WAY_BACK (20 * MILLISECOND)
 
 enum { READ_ATTEMPTS = 3, SWITCHES_OF_ONE_STOP = 2 };
 
@@ -147,10 +151,24 @@ static bool may_pause_sleeper(WatchedThread *thread, const Syscall *call, const 
 }
 
 /* The stack that a stop has given still holds if the thread has only gone back to the same sleep. */
-static bool slept_on_after_stop(const WatchedThread *thread, const Syscall *call)
+static bool slept_on_after_stop(const WatchedThread *thread, const Syscall *call, Progress progress)
 {
     return thread->pauses.paused_asleep && thread->entry.has_stack && is_where_we_stopped_it(thread, call) &&
-           thread->seen.progress.switches - thread->pauses.before_stop.switches <= SWITCHES_OF_ONE_STOP;
+           progress.switches - thread->pauses.before_stop.switches <= SWITCHES_OF_ONE_STOP;
+}
+
+bool inspect_sleeps_on_after_pause(WatchedThread *thread)
+{
+    enum { POLL_MICROSECONDS = 50 };
+    if (!thread->pauses.paused_asleep)
+        return false;
+    int64_t deadline = clock_now() + (thread->process->ticks ? 0 : LONGEST_WAY_BACK);
+    Syscall call;
+    Progress progress;
+    for (; thread_probe_call(&thread->probe, &call) != FOUND_ASLEEP; usleep(POLL_MICROSECONDS))
+        if (clock_now() > deadline)
+            return false;
+    return thread_probe_progress(&thread->probe, &progress) && slept_on_after_stop(thread, &call, progress);
 }
 
 /* A thread that a stop has let go seems asleep until its CPU has acted on the wake-up. */
@@ -211,7 +229,7 @@ static bool read_sleeper(WatchedThread *thread, Syscall *call, Wanted *wanted)
     unwinder_walk(context->unwinder, process->space, &capture, &context->native);
     if ((context->native.end == UNWIND_NEEDS_REGISTER || context->native.is_rough) &&
         may_pause_sleeper(thread, call, &status)) {
-        thread->seen.settled = slept_on_after_stop(thread, call);
+        thread->seen.settled = slept_on_after_stop(thread, call, thread->seen.progress);
         if (!thread->seen.settled)
             want_sleeper(thread, state, wait, reported_call, wanted);
         return true;

@@ -13,6 +13,9 @@ bool inspect_thread(WatchedThread *thread, Wanted *wanted);
 /* Whether it has not run since it was last inspected. */
 bool inspect_stayed_put(WatchedThread *thread);
 
+/* Whether a sleeper that was paused on this tick has done nothing since but go back to its sleep. */
+bool inspect_sleeps_on_after_pause(WatchedThread *thread);
+
 /* For a settled thread with a watch. */
 void inspect_if_woken(WatchedThread *thread);
 

@@ -26,6 +26,7 @@ static void destroy_thread(WatchedThread *thread)
     perf_trigger_destroy(thread->copies.trigger);
     switch_watch_stop(&thread->activity.watch);
     VECTOR_FREE(&thread->wait.trace);
+    VECTOR_FREE(&thread->wait.owned);
     thread_probe_deinit(&thread->probe);
     free(thread->name);
     free(thread);

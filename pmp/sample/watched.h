@@ -127,7 +127,7 @@ typedef struct {
     MemoryMatch same_call;  /* while it is copied again to make sure of a pause, */
     Trace first_trace;      /* the trace that stands if none comes of it */
     CpuTimes at_first_miss; /* of a copy, where the kernel is hidden */
-    int64_t uses_kernel_until;
+    int64_t no_second_try_until;
 } ThreadCopies;
 
 /* pause_policy.c */
@@ -168,8 +168,10 @@ typedef struct {
     pid_t holder_pid, holder_tid;
     uint64_t holder_stack;
     LinkKind holder_link;
-    bool needs_proof;  /* its holder was running, the last time */
-    int64_t sought_at; /* 0 to look for the holder afresh */
+    VECTOR(uint64_t) owned; /* where locks named it as their owner, in the pause that gave */
+    uint64_t owned_stack;   /* this `stacks_set` */
+    bool needs_proof;       /* its holder was running, the last time */
+    int64_t sought_at;      /* 0 to look for the holder afresh */
 } ThreadWait;
 
 typedef struct {
@@ -279,7 +281,7 @@ typedef struct {
 } ProcessAudit;
 
 typedef struct {
-    uint64_t futex;
+    uint64_t futex, owner_address;
     pid_t owner;
     bool is_contended;
 } LockReading;
@@ -288,7 +290,7 @@ typedef struct {
 typedef struct {
     ThreadList
         listed; /* waiters that may have a holder, holders, and threads that lately waited for a lock */
-    LockReading readings[16]; /* from the start of the tick */
+    LockReading readings[MOST_HELD_WORDS]; /* from the start of the tick */
     size_t reading_count;
     uint64_t prepared_at_stack;
 } ProcessWaits;

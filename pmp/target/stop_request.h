@@ -7,6 +7,7 @@
 #include "target/transfer.h"
 
 enum { STOP_PLAN_WORDS = 384, LATE_SLOTS = 256, LATE_ROOM_SIZE = 1 << 20, MOST_UNREAD_CUTS = 1024 };
+enum { MOST_HELD_WORDS = 16 };
 
 /* Copies more of a held thread, such as its Python frames. Returns the bytes used. */
 typedef size_t StopCopier(Memory memory, const void *plan, void *copy, size_t room);
@@ -35,6 +36,13 @@ typedef struct {
     long call; /* the number of the one that it sleeps in */
 } StopCondition;
 
+/* Words to read while the thread is held, such as the owners of locks. */
+typedef struct {
+    size_t count; /* afterwards, of those that could be read */
+    uint64_t addresses[MOST_HELD_WORDS];
+    uint32_t values[MOST_HELD_WORDS];
+} HeldWords;
+
 typedef enum { ASK_HOLD, ASK_REHEARSAL } Ask; /* the byte that pmp sends its tracer */
 
 typedef struct LateSlot LateSlot;
@@ -47,6 +55,7 @@ typedef struct {
     StackWish stack;
     StopCopier *copier;
     size_t extra_room; /* for the copier; 0 not to call it */
+    HeldWords words;
 
     StopOutcome outcome;
     Capture capture;

@@ -109,7 +109,7 @@ StopSlot *stopper_add(Stopper *stopper, pid_t tid)
     slot->tid = slot->capture.tid = tid;
     slot->capture.memory = memory_of_thread(tid);
     slot->condition = (StopCondition){0};
-    slot->extra_room = 0;
+    slot->extra_room = slot->words.count = 0;
     slot->late = NULL;
     slot->outcome = STOP_LATE;
     return slot;

@@ -37,6 +37,14 @@ static void copy_other_stacks(pid_t tid, Capture *capture, CopyRoom *room)
     capture->windows[WINDOW_CHAINED] = copy_window(tid, address, address ? GUESSED_STACK_SIZE : 0, room);
 }
 
+static void read_words(pid_t tid, HeldWords *words)
+{
+    MemoryRange ranges[MOST_HELD_WORDS];
+    for (size_t i = 0; i < words->count; i++)
+        ranges[i] = (MemoryRange){words->addresses[i], sizeof words->values[i], &words->values[i]};
+    words->count = memory_read_ranges(memory_of_thread(tid), ranges, words->count);
+}
+
 void thread_copy(StopSlot *slot, const TraceeStop *stop, CopyRoom *room)
 {
     if (!tracee_inspect(slot->tid, stop, &slot->capture.registers, &slot->call)) {
@@ -60,6 +68,8 @@ void thread_copy(StopSlot *slot, const TraceeStop *stop, CopyRoom *room)
     use(room, slot->extra_size);
     if (wish->switches || !stack_wish_knows_top(wish, sp))
         copy_other_stacks(slot->tid, &slot->capture, room);
+    if (slot->words.count)
+        read_words(slot->tid, &slot->words);
     slot->outcome = STOP_CAPTURED;
 }
 

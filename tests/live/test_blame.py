@@ -46,8 +46,10 @@ def test_the_locks_of_musl_that_record_an_owner(kind):
 
 @pytest.mark.parametrize("mode", STOP_MODES)
 def test_every_way_of_sampling(mode):
-    with started(build("locks.c", flags="-O2"), CONVOY) as target:
-        check_convoy(parse_folded(run(*pmp_in_mode(mode), "-f", "folded", *QUICKLY, RATE, target.pid)))
+    # A paused sleeper needs a CPU to stop on, which a crowded machine does not give it within a quick tick.
+    convoy, rate = ("slow", "--freq=100") if mode == "all" and not EMULATED else (CONVOY, RATE)
+    with started(build("locks.c", flags="-O2"), convoy) as target:
+        check_convoy(parse_folded(run(*pmp_in_mode(mode), "-f", "folded", *QUICKLY, rate, target.pid)))
 
 
 def test_as_a_plain_user():
@@ -76,16 +78,25 @@ def test_a_mutex_that_processes_share():
 
 def test_a_chain_of_locks():
     with started(build("locks.c", flags="-O2"), "chain") as target:
-        stacks = folded(*QUICKLY, target.pid)
-    assert blamed(stacks, "^auditor;pthread_mutex_lock", f"auditor;post_entry;pthread_mutex_lock{BLOCKED}clerk") > 30
+        stacks = folded(*QUICKLY, "--max=600", target.pid)
+    # The scheduler decides how long an auditor spends in the convoy. All that time, the other two wait behind it.
+    in_convoy = f"auditor;post_entry;pthread_mutex_lock{BLOCKED}clerk"
+    assert count(stacks, f"^auditor;pthread_mutex_lock{BLOCKED}{in_convoy}") > count(stacks, f"^{in_convoy}") > 20
     assert not count(stacks, INNOCENT)
 
 
-@pytest.mark.parametrize("mode", ["auto", "running"])
+@pytest.mark.parametrize("mode", ["auto", "running", "all"])
 def test_a_lock_that_changes_hands_within_a_tick_blames_no_bystander(mode):
     with started(build("locks.c", flags="-O2"), "hot") as target:
         stacks = parse_folded(run(*pmp_in_mode(mode), "-f", "folded", "--blame", "--freq=2000", "-d1.5", target.pid))
     assert count(stacks, "pthread_mutex_lock") > 100 and not count(stacks, INNOCENT), stacks
+
+
+def test_one_pause_of_every_thread_shows_more_locks_than_it_can_read():
+    with started(build("locks.c", flags="-O2"), "ring", 20, "mutex") as target:
+        wait_asleep(target.pid)
+        stacks = folded("--blame", "--stop=all", "--max=1", target.pid)
+    assert count(stacks, f"^ring_member;pthread_mutex_lock{BLOCKED}ring_member") > 16, stacks
 
 
 @pytest.mark.parametrize("owner", [0, 1, -1, 2 ** 31 - 1, os.getpid()], ids=["exited", "1", "-1", "huge", "alien"])

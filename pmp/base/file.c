@@ -68,6 +68,13 @@ static bool is_plain_file(int place)
            system.f_type != DEBUGFS_MAGIC && system.f_type != TRACEFS_MAGIC;
 }
 
+DescriptorLink file_link_of(int fd)
+{
+    DescriptorLink link;
+    snprintf(link.path, sizeof link.path, "/proc/self/fd/%d", fd);
+    return link;
+}
+
 int file_open_regular(int root, const char *path)
 {
     int place = locate(root, path);
@@ -75,9 +82,8 @@ int file_open_regular(int root, const char *path)
         return -1;
     int fd = -1, cause = EINVAL;
     if (is_plain_file(place)) {
-        char link[32];
-        snprintf(link, sizeof link, "/proc/self/fd/%d", place);
-        fd = open(link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK); /* a lease must not block us */
+        /* A lease must not block us. */
+        fd = open(file_link_of(place).path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
         cause = errno;
     }
     close(place);

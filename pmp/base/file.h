@@ -9,6 +9,13 @@
  * directory; with -1, it is pmp's own path. Returns -1 and sets errno on failure. */
 int file_open_regular(int root, const char *path);
 
+/* The path by which /proc knows one of pmp's own descriptors. */
+typedef struct {
+    char path[32];
+} DescriptorLink;
+
+DescriptorLink file_link_of(int fd);
+
 /* False before Linux 5.6, or under a seccomp filter as old: a path in a `root` must then have no symlink. */
 bool file_follows_links_in_roots(void);
 

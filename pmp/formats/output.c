@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -252,12 +253,11 @@ static int close_after(int fd, int cause)
 /* A link cannot replace a file, so where there is one this takes a temporary name, and sets `*path`. */
 static int give_name(const Output *output, int fd, char **path)
 {
-    char open_file[32];
-    snprintf(open_file, sizeof open_file, "/proc/self/fd/%d", fd);
-    if (!linkat(AT_FDCWD, open_file, AT_FDCWD, output->target, AT_SYMLINK_FOLLOW))
+    DescriptorLink link = file_link_of(fd);
+    if (!linkat(AT_FDCWD, link.path, AT_FDCWD, output->target, AT_SYMLINK_FOLLOW))
         return 0;
     *path = temporary_name(output->target);
-    return linkat(AT_FDCWD, open_file, AT_FDCWD, *path, AT_SYMLINK_FOLLOW) ? errno : 0;
+    return linkat(AT_FDCWD, link.path, AT_FDCWD, *path, AT_SYMLINK_FOLLOW) ? errno : 0;
 }
 
 /* A file that cannot be given back to its owner or group must not open up to ours. */

@@ -225,13 +225,12 @@ bool mapping_predates(const Mapping *mapping, int fd)
  * address is asked for its own name, since it may have left that address again by now. */
 static bool is_successor(const Request *request, int fd, Route route)
 {
-    char link[MAPPING_LINK_SIZE], name[PATH_MAX];
+    char name[PATH_MAX];
     if (request->origin != MAPPING_LISTED)
         return mapping_predates(request->mapping, fd);
     if (route != BY_ADDRESS)
         return mapping_is_replaced(request->tid, request->mapping, name);
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return names_another_file(link, request->mapping, name);
+    return names_another_file(file_link_of(fd).path, request->mapping, name);
 }
 
 static LoadedModule if_in_memory(const Request *request, Module *module, bool needs_build_id)

@@ -31,12 +31,13 @@ def inside(root, *argv):
     return ["unshare", "--mount", "sh", "-c", enter, root, "--pid", "--fork", f"--root={root}", "--mount-proc", *argv]
 
 
-def check_job(pmp, within=()):
-    """The second command is pmp itself, as a program with DWARF."""
+def check_job(pmp, within=(), unstripped=None):
+    """The second command is pmp itself, or an `unstripped` copy, as a program with DWARF."""
     def report(*command):
         return run(*within, *pmp, "--text", "--lines", "--", *command, stdout=subprocess.PIPE, text=True).stdout
     assert "nanosleep" in (said := report("sleep", "0.5")) and "[truncated]" not in said, said
-    assert "main (main.c:" in (said := report("sh", "-c", 'sleep 0.5 | "$@" --load - 2>&-; :', "sh", *pmp)), said
+    said = report("sh", "-c", 'sleep 0.5 | "$@" --load - 2>&-; :', "sh", *([unstripped] if unstripped else pmp))
+    assert "main (main.c:" in said, said
 
 
 def build_on_debian(folder, suite):
@@ -102,9 +103,9 @@ def follow_the_readme(folder):
     run("git", "clone", "--quiet", "--no-hardlinks", ROOT, root / "home/user/pmp")
     run("chown", "--recursive", "1000:1000", root / "home/user")
     as_user = [*inside(root), "setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", "--reset-env"]
-    run(*as_user, "sh", "-exc", """cd ~/pmp; export LANG=C.UTF-8; make demo | cat; make test
+    run(*as_user, "sh", "-exc", """cd ~/pmp; export LANG=C.UTF-8; make demo >/tmp/demo; cat /tmp/demo; make test
         make deb; sudo dpkg --install build/*.deb; sudo make install; rm -rf ~/pmp""")
-    assert "nanosleep" in run(*as_user, "/usr/bin/pmp", "--", "sleep", 1, stdout=subprocess.PIPE, text=True).stdout
+    check_job(["/usr/bin/pmp"], as_user, "/usr/local/bin/pmp")
     check_job(["/usr/local/bin/pmp"], as_user)
 
 

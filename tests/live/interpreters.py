@@ -82,5 +82,5 @@ def by_thread(*arguments):
 
 
 def need_static_python(flags):
-    """Debian 13's archive lacks code that it calls."""
+    """A Python may have no archive, and Debian 13's lacks code that it calls."""
     build_or_skip("empty.c", "gcc", f"-Wl,--undefined=Py_Initialize {flags}")

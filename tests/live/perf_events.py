@@ -4,7 +4,6 @@ import functools
 import os
 import shutil
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -99,8 +98,3 @@ def isolated(script, mounts_proc=True):
         pytest.skip("may not make a PID namespace")
     need_perf_events()
     return [*namespace, need("bash"), "-c", f"[ $$ = 1 ] || exit 9\n{PRELUDE}{script}\nexit $?"]
-
-
-def outside_hidden_kernel(stacks):
-    """A plain user gets no stack for time in the kernel, of which even a busy loop has a little."""
-    return Counter({stack: number for stack, number in stacks.items() if stack != ("[truncated]", "[kernel]_[k]")})

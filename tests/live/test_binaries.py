@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from harness import (EMULATED, ON_ARM64, PMP, build, build_or_skip, count, execute, folded, need, need_root,
                      parse_folded, python, run, share, spawned, started, status_field, total, wait_asleep, wait_until)
-from perf_events import outside_hidden_kernel
 
 CHAIN = r"(^|;)main;outer;middle;inner(;|$)"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -23,7 +22,6 @@ def sample(target, mode, *options):
 
 
 def assert_whole(stacks, pattern):
-    stacks = outside_hidden_kernel(stacks)
     assert share(stacks, pattern) == 100 and not count(stacks, "truncated"), stacks
 
 

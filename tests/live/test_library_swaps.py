@@ -5,8 +5,8 @@ import signal
 from collections import Counter
 
 import pytest
-from harness import PMP, build, count, folded, parse_folded, run, started, words
-from perf_events import isolated, need_counting, need_perf_events, outside_hidden_kernel
+from harness import HIDDEN_KERNEL, PMP, build, count, folded, parse_folded, run, started, words
+from perf_events import isolated, need_counting, need_perf_events
 
 
 @pytest.mark.parametrize("flags", ["", "-Wl,--build-id=none"])
@@ -45,7 +45,8 @@ def profile_churn(way, *arguments):
 
 def test_libraries_are_named_after_pmp_has_had_to_wait_for_memory(tmp_path):
     """From then on it asks for its copies before it reads anything."""
-    stacks = outside_hidden_kernel(profile_churn("--stop=auto", tmp_path, 30, 1, "hinder"))
+    stacks = profile_churn("--stop=auto", tmp_path, 30, 1, "hinder")
+    del stacks[HIDDEN_KERNEL]  # where a plain user sees much of this program's time
     assert count(stacks, "run_first;work_first|run_other;work_other") > count(stacks, r"^\[truncated\]|unknown code")
 
 

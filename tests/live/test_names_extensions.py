@@ -96,8 +96,6 @@ def test_f2py_wrappers_are_folded(tmp_path):
 def test_host_of_a_static_interpreter_keeps_its_frames():
     archive = ask_python("import sysconfig; print('{LIBPL}/{LIBRARY}'.format_map(sysconfig.get_config_vars()))")
     libraries = ask_python("import sysconfig; print('{MODLIBS} {LIBS} -lm'.format_map(sysconfig.get_config_vars()))")
-    if not os.path.exists(archive):
-        pytest.skip("Python's static library is not installed")
     need_static_python(f"-no-pie {archive} {libraries}")
     program = build(NAMES / "python_host.c", flags=f"-O2 -g -no-pie {python_headers()} {archive} {libraries}")
     assert stack_of(program) == "main;run_script;<module> (<string>);rest;sleep"

@@ -14,7 +14,7 @@ INSTALLED = {"bin/pmp", "share/man/man1/pmp.1", "share/man/man5/pmp-profile.5",
 
 # Free of the make that runs these tests.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
-ENVIRONMENT["CFLAGS"] = "-O0"  # which builds in a third of the time
+ENVIRONMENT["CFLAGS"] = "-O0"  # to build quickly
 
 
 def make(folder, *arguments, runner=run):

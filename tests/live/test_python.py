@@ -232,8 +232,6 @@ def test_embedded_in_another_program(family, linking):
         flags = f"-no-pie {library} -Wl,-rpath,{library.parent}"
     else:
         library = Path(family.config("LIBPL"), family.config("LIBRARY"))
-        if not library.exists():
-            pytest.skip("this Python has no static library")
         for_modules = [word for word in family.config("LOCALMODLIBS").split() if word.startswith("-l")]
         flags = f"-no-pie -rdynamic {library} {family.config('LIBS')} {' '.join(for_modules)} -lm"
         need_static_python(flags)
@@ -303,4 +301,4 @@ def test_the_eval_loop_never_shows_in_place_of_python_frames(family):
     script = "import os\nos.write(1, b'\\n')\nwhile True: sorted(range(1000), key=lambda number: number)"
     with started(family.path, "-c", script) as target:
         stacks = folded("--stop=running", "--freq=5000", "--max=4000", target.pid)
-    assert count(stacks, r"<module>|\[unknown|\[truncated") == total(stacks) and count(stacks, "<lambda>")
+    assert share(stacks, r"<module>|\[unknown|\[truncated") == 100 and count(stacks, "<lambda>")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import (PATIENCE, PMP, SYSTEM_PYTHON, assert_shares, build, count, folded, need_root, pmp, read_line,
-                     spawned, started, status_field, total, wait_asleep, wait_until)
+                     share, spawned, started, status_field, total, wait_asleep, wait_until)
 
 
 def tids(pid):
@@ -56,7 +56,7 @@ def test_a_thread_that_queues_behind_another_program_keeps_its_samples():
     one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
     with started(*one_cpu, build("chain.c"), "spin") as target, started(*one_cpu, build("crowd.c"), 4, 60):
         stacks = folded("--freq=1000", "--max=300", target.pid)
-    assert count(stacks, "main;outer;middle;inner") == total(stacks) == 300
+    assert share(stacks, "main;outer;middle;inner") == 100 and total(stacks) == 300
 
 
 def test_a_thread_that_replaces_another_is_sampled_on_its_first_tick():

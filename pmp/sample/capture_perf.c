@@ -132,9 +132,7 @@ static bool give_trigger(PerfCapturer *capturer, WatchedThread *thread)
     return thread->copies.trigger != NULL;
 }
 
-/* Counts the owed samples in the context's trace. Whether they hold the GIL is as their ticks found it,
- * unless the trace is of a wait for it. */
-static void pay(WatchedThread *thread, bool waits_for_gil)
+static void restore_first_trace(WatchedThread *thread)
 {
     Trace *trace = &thread->process->context->trace;
     if (thread->copies.first_trace.count)
@@ -142,11 +140,31 @@ static void pay(WatchedThread *thread, bool waits_for_gil)
     VECTOR_FOR_EACH (frame, &thread->copies.first_trace)
         VECTOR_PUSH(trace, *frame);
     trace_keep(&thread->copies.first_trace, NULL);
+}
+
+/* A holder of the GIL that has queued for a CPU is mostly made to let go as soon as it runs, and so is copied
+ * as it waits to get the GIL back. Its Python frames are still those that it held the GIL in. */
+static void pay_with_gil(WatchedThread *thread, bool waits_for_gil)
+{
+    SamplerContext *context = thread->process->context;
+    ThreadCopies *copies = &thread->copies;
+    if (waits_for_gil) {
+        trace_keep(&copies->first_trace, &context->trace);
+        trace_set_runtime_part(context, &copies->first_trace);
+    }
+    write_running_samples(thread, GIL_HELD, copies->owed_with_gil,
+                          copies->owed_before - (copies->owed - copies->owed_with_gil));
+    restore_first_trace(thread);
+}
+
+/* Counts the owed samples in the context's trace. Whether they hold the GIL is as their ticks found it. */
+static void pay(WatchedThread *thread, bool waits_for_gil)
+{
+    restore_first_trace(thread);
     thread->copies.same_call.size = 0;
-    uint64_t with_gil = waits_for_gil ? 0 : thread->copies.owed_with_gil;
+    uint64_t with_gil = thread->copies.owed_with_gil;
     if (with_gil)
-        write_running_samples(thread, GIL_HELD, with_gil,
-                              thread->copies.owed_before - (thread->copies.owed - with_gil));
+        pay_with_gil(thread, waits_for_gil);
     if (thread->copies.owed > with_gil)
         write_running_samples(thread, waits_for_gil ? GIL_WAITING : GIL_UNRELATED,
                               thread->copies.owed - with_gil, thread->copies.owed_before);

@@ -24,6 +24,16 @@ void trace_set_unknown(SamplerContext *context)
     trace_add_truncation(context);
 }
 
+void trace_set_runtime_part(SamplerContext *context, const Trace *whole)
+{
+    trace_begin(context);
+    VECTOR_FOR_EACH (frame, whole)
+        if (context->trace.count || frame->kind == TRACE_RUNTIME)
+            VECTOR_PUSH(&context->trace, *frame);
+    if (!context->trace.count)
+        trace_add_truncation(context);
+}
+
 void trace_set_not_paused(SamplerContext *context)
 {
     trace_begin(context);

@@ -16,6 +16,9 @@ GilRole trace_add_user_stack(WatchedThread *thread, RuntimeSample sample);
 void trace_set_unknown(SamplerContext *context);
 void trace_set_not_paused(SamplerContext *context);
 
+/* Makes it the part of `whole` from its innermost frame of the runtime up, or unknown if there is none. */
+void trace_set_runtime_part(SamplerContext *context, const Trace *whole);
+
 /* With `marks_kernel`, a sample in the kernel that has no frames from there gets one that says so. */
 GilRole trace_from_perf_sample(WatchedThread *thread, const PerfSample *sample, bool marks_kernel);
 

@@ -4,9 +4,9 @@ import re
 import subprocess
 
 import pytest
-from harness import PMP, SYSTEM_PYTHON, count, folded, need, pmp, spawned, started, total, wait_until
+from harness import PMP, SYSTEM_PYTHON, count, folded, need, pmp, run, spawned, started, total, wait_until
 from interpreters import FAMILIES, SCRIPTS, STRIPPED, VERSIONS, by_thread, interpreter, strip
-from perf_events import need_perf_events
+from perf_events import need_perf_events, plain_user
 
 
 @pytest.mark.unsanitized
@@ -84,16 +84,29 @@ def test_contending_threads_hand_the_gil_over():
     assert 10 < float(re.search(r"Handovers: ([\d.]+)", report)[1]) < 1000
 
 
+def among_rivals(*command):
+    pinned = [need("taskset"), "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+    return *pinned, "sh", "-c", 'for rival in 1 2 3 4; do (while :; do :; done) & done; exec "$@"', "sh", *command
+
+
+def sum_of_holders(report):
+    return sum(map(float, re.findall(r"^ +([\d.]+)% +[\d.]+% +\d+ ", report, re.M)))
+
+
 @pytest.mark.parametrize("stop, tolerance", [("running", 20), ("never", 10)])
 def test_holders_that_queue_for_a_cpu_add_up_to_the_time_held(stop, tolerance):
     if stop == "never":
         need_perf_events()
-    pinned = [need("taskset"), "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
-    rivals = 'for rival in 1 2 3 4; do (while :; do :; done) & done; exec "$@"'
-    with started(*pinned, "sh", "-c", rivals, "sh", SYSTEM_PYTHON, SCRIPTS / "gil_threads.py") as target:
+    with started(*among_rivals(SYSTEM_PYTHON, SCRIPTS / "gil_threads.py")) as target:
         report = pmp("--max=400", "--freq=200", "--format=gil", f"--stop={stop}", target.pid).stdout
-    holders = re.findall(r"^ +([\d.]+)% +[\d.]+% +\d+ ", report, re.M)
-    assert sum(map(float, holders)) == pytest.approx(held_percent(report), abs=tolerance)
+    assert sum_of_holders(report) == pytest.approx(held_percent(report), abs=tolerance)
+
+
+def test_a_plain_users_late_copy_does_not_turn_a_holder_into_a_waiter():
+    with plain_user(SCRIPTS / "gil_threads.py", SCRIPTS / "common.py") as (become, profiler, script, _), \
+            started(*among_rivals(*become, SYSTEM_PYTHON, "-B", script)) as target:
+        report = run(*become, profiler, "--max=600", "--freq=200", "--format=gil", "--stop=never", target.pid)
+    assert sum_of_holders(report) == pytest.approx(held_percent(report), abs=4)
 
 
 @pytest.mark.parametrize("version", FAMILIES)

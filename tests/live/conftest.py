@@ -1,6 +1,7 @@
 import fcntl
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,14 +21,31 @@ def no_sanitizer_reports(tmp_path_factory, monkeypatch):
         pytest.fail(reports, pytrace=False)
 
 
-@pytest.fixture(autouse=True)
-def share_the_machine(request, tmp_path_factory):
-    """Keeps other workers out while a test marked `alone` runs. The gate stops them from starving it."""
+def is_alone(test):
+    return test is not None and test.get_closest_marker("alone") is not None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item, nextitem):
+    item.keeps_the_machine = is_alone(item) and is_alone(nextitem)
+
+
+@pytest.fixture(scope="session")
+def locks(request, tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     folder = base.parent if hasattr(request.config, "workerinput") else base
-    with open(folder / "machine.lock", "w") as machine:
-        with open(folder / "gate.lock", "w") as gate:
-            fcntl.flock(gate, fcntl.LOCK_EX)
-            fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
-        yield
-        fcntl.flock(machine, fcntl.LOCK_UN)  # a child that outlives the test may share the descriptor
+    with open(folder / "machine.lock", "w") as machine, open(folder / "gate.lock", "w") as gate:
+        yield SimpleNamespace(machine=machine, gate=gate, is_kept=False)
+
+
+@pytest.fixture(autouse=True)
+def share_the_machine(request, locks):
+    """Keeps other workers out while a run of tests marked `alone` lasts. The gate stops them from starving it."""
+    if not locks.is_kept:
+        fcntl.flock(locks.gate, fcntl.LOCK_EX)
+        fcntl.flock(locks.machine, fcntl.LOCK_EX if is_alone(request.node) else fcntl.LOCK_SH)
+        fcntl.flock(locks.gate, fcntl.LOCK_UN)
+    yield
+    locks.is_kept = request.node.keeps_the_machine
+    if not locks.is_kept:
+        fcntl.flock(locks.machine, fcntl.LOCK_UN)

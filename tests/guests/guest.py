@@ -48,9 +48,10 @@ def pytest_sessionstart():
 
 
 def pytest_runtest_logreport(report):
-    """A run is long, so a failure is shown at once."""
+    """A run is long, so a failure is shown at once. It stands even if the guest crashes later."""
     if report.failed:
         print(f"\n{report.longreprtext}", flush=True)
+        ask_host(status=1)
 
 
 def pytest_sessionfinish(exitstatus):

@@ -19,6 +19,7 @@ from machine import HERE, run
 from x86_64 import X86
 
 ROOT = HERE.parents[1]
+CUT_SHORT = "The guest ended before its tests did."
 
 
 def selection(name):
@@ -70,7 +71,7 @@ def compile_for_guest(machine, argv, program):
 
 def serve(machine, channel):
     """Answers the guest until it powers off, and returns the status of its tests."""
-    status = "The guest ended before its tests did."
+    status = CUT_SHORT
     for line in channel:
         request = json.loads(line)
         status = request.get("status", status)
@@ -82,19 +83,29 @@ def serve(machine, channel):
     return status
 
 
-def run_boot(machine, boot, arguments):
-    if not any(argument.startswith("tests") for argument in arguments):
-        arguments += selection(boot.selection)
-    job = machine.folder / "job.tar"
-    pack_job(job, machine, arguments)
+def emulate(machine, boot, job, console):
     ours, theirs = socket.socketpair()
-    with subprocess.Popen(machine.command(boot, job, theirs.fileno()), pass_fds=[theirs.fileno()],
-                          stdin=subprocess.DEVNULL) as emulator:
+    with subprocess.Popen(["tee", console], stdin=subprocess.PIPE) as tee, \
+            subprocess.Popen(machine.command(boot, job, theirs.fileno()), pass_fds=[theirs.fileno()],
+                             stdin=subprocess.DEVNULL, stdout=tee.stdin) as emulator:
         theirs.close()
         try:
             return serve(machine, ours.makefile("rwb"))
         finally:
             emulator.kill()
+
+
+def run_boot(machine, boot, arguments):
+    if not any(argument.startswith("tests") for argument in arguments):
+        arguments += selection(boot.selection)
+    job = machine.folder / "job.tar"
+    pack_job(job, machine, arguments)
+    console = machine.folder / "console.log"
+    status = emulate(machine, boot, job, console)
+    if status == CUT_SHORT and b"int3: 0000 [#1]" in console.read_bytes():
+        print("qemu ran stale code as the kernel patched itself. Booting once more.", flush=True)
+        return emulate(machine, boot, job, console)
+    return status
 
 
 def main(folder, names, *arguments):
